@@ -1,0 +1,113 @@
+"""The functions of the Python API. Each imports only what it needs, to keep starting quick."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from spv2llvm import sources
+from spv2llvm.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from llvmlite import binding, ir
+
+    from spv2llvm.jit.kernel import Kernel
+    from spv2llvm.llvm.values import Module
+    from spv2llvm.reflection import Info
+
+    Source = os.PathLike[str] | bytes | bytearray | memoryview | str | ir.Module | binding.ModuleRef | sources.Input
+
+SpecConstants = Mapping[Any, Any]
+TARGET_ENVS = ("SPV-IR", "CL1.2", "CL2.0")
+
+
+def read(
+    given: sources.Input,
+    spec_constants: SpecConstants | None = None,
+    target_env: str = "SPV-IR",
+    specialise_all: bool = False,
+) -> Module:
+    """SPIR-V as LLVM IR that has not been verified."""
+    from spv2llvm.reader import module as reader
+    from spv2llvm.reader.context import Options
+
+    options = Options(spec_constants or {}, specialise_all, target_env != "SPV-IR")
+    return reader.read(given.spirv(), options, target_env)
+
+
+def parse(given: sources.Input) -> Module:
+    from spv2llvm.llvm import native, parser
+
+    return parser.parse(native.canonical(given.content))
+
+
+def to_llvm(
+    source: Source, spec_constants: SpecConstants | None = None, *, target_env: str = "SPV-IR"
+) -> ir.Module:
+    """Translates SPIR-V to LLVM IR that passes LLVM's verifier.
+
+    `spec_constants` gives values by id or by name; the others stay open. `target_env` may be
+    "CL1.2" or "CL2.0", for OpenCL C's built-in names in place of the `__spirv_` ones.
+    """
+    from spv2llvm.llvm import native
+
+    if target_env not in TARGET_ENVS:
+        raise UnsupportedError(f"target_env must be one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
+    native.start()
+    with sources.translating():
+        given = sources.load(source)
+        if not given.is_spirv:
+            if not spec_constants and target_env == "SPV-IR":
+                return parse(given)
+            given = sources.load(to_spirv(given))
+        module = read(given, spec_constants, target_env)
+        native.verify_translation(str(module))
+        return module
+
+
+def to_spirv(
+    source: Source, max_version: str | tuple[int, int] | None = None, extensions: Iterable[str] | None = None
+) -> bytes:
+    """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
+
+    `max_version` is such as "1.3". `extensions` lists those that may be used; by default, all.
+    SPIR-V in any form is just encoded.
+    """
+    from spv2llvm.spirv import module as spirv
+    from spv2llvm.writer.target import Target
+
+    target = Target.of(max_version, extensions)
+    with sources.translating():
+        given = sources.load(source)
+        if given.is_spirv:
+            return spirv.encode(given.spirv(target.max_version))
+        from spv2llvm.llvm import native
+
+        native.start()
+        from spv2llvm.writer.module import write
+
+        return write(native.canonical(given.content), target)
+
+
+def info(source: Source) -> Info:
+    """Entry points, their arguments and bindings, spec constants and capabilities."""
+    from spv2llvm.reflection import describe
+
+    with sources.translating():
+        given = sources.load(source)
+        return describe(read(given) if given.is_spirv else parse(given))
+
+
+def jit(
+    source: Source,
+    entry: str | None = None,
+    spec_constants: SpecConstants | None = None,
+    subgroup_size: int | None = None,
+    bounds: str = "error",
+    threads: int | None = None,
+) -> Kernel:
+    """An entry point as a function that runs on the CPU. See docs/running.md."""
+    from spv2llvm.jit.kernel import Kernel
+
+    return Kernel(sources.load(source), entry, dict(spec_constants or {}), subgroup_size, bounds, threads)

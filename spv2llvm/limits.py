@@ -1,0 +1,11 @@
+"""The sizes past which input is refused. docs/limits.md lists them for users."""
+
+ID_BOUND = 4_194_303  # the specification's universal limit
+NESTING = 128  # of types, and of constant expressions
+TYPE_BYTES = 1 << 40  # of one type
+VALUE_ELEMENTS = 1 << 18  # scalars in a value that has to be taken apart
+INTEGER_BITS = 4096
+VECTOR_LANES = 4096
+INLINED_INSTRUCTIONS = 2_000_000  # in one function, once its calls are inlined
+GROUP_SIZE = 1 << 16  # invocations in a work-group
+SCRATCH_BYTES = 1 << 32  # local and private memory of one work-group

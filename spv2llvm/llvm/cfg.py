@@ -1,0 +1,150 @@
+"""Block order, dominators and natural loops. Nothing here recurses, so depth is no limit."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from spv2llvm.llvm.values import Block, Function
+
+
+def reverse_postorder(entry: Block) -> list[Block]:
+    """A branch's first target comes before its second."""
+    order, seen, stack = [], {entry}, [(entry, list(entry.successors))]
+    while stack:
+        block, rest = stack[-1]
+        if not rest:
+            order.append(block)
+            stack.pop()
+        elif (successor := rest.pop()) not in seen:
+            seen.add(successor)
+            stack.append((successor, list(successor.successors)))
+    return order[::-1]
+
+
+class Loop:
+    parent: Loop | None = None
+    depth = 1
+
+    def __init__(self, header: Block) -> None:
+        self.header = header
+        self.latches: list[Block] = []
+
+    def holds(self, inner: Loop | None) -> bool:
+        while inner and inner.depth > self.depth:
+            inner = inner.parent
+        return inner is self
+
+
+class Graph:
+    """Of the reachable blocks, as they are when it is made."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.order = reverse_postorder(function.blocks[0])
+        self.index = {block: at for at, block in enumerate(self.order)}
+        self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order:
+            for successor in dict.fromkeys(block.successors):
+                self.predecessors[successor].append(block)
+
+    def prune(self) -> None:
+        """Removes the other blocks, and their entries in phis."""
+        blocks, index = self.function.blocks, self.index
+        if len(blocks) > len(index):
+            blocks[:] = [block for block in blocks if block in index]
+            for phi in [phi for block in blocks for phi in block.phis]:
+                phi.operands = [v for v, block in zip(phi.operands, phi.detail) if block in index]
+                phi.detail = [block for block in phi.detail if block in index]
+
+    @cached_property
+    def idom(self) -> dict[Block, Block]:
+        """The entry is its own. Cooper, Harvey and Kennedy's iteration."""
+        sources = [[self.index[p] for p in reversed(self.predecessors[b])] for b in self.order]
+        parents, changed = [0] + [-1] * (len(sources) - 1), True
+        while changed:
+            changed = False
+            for at in range(1, len(sources)):
+                common = -1
+                for other in sources[at]:
+                    if parents[other] >= 0:
+                        while common >= 0 and common != other:
+                            if common > other:
+                                common = parents[common]
+                            else:
+                                other = parents[other]
+                        common = other
+                changed |= parents[at] != common
+                parents[at] = common
+        return {block: self.order[parent] for block, parent in zip(self.order, parents)}
+
+    @cached_property
+    def _spans(self) -> dict[Block, tuple[int, int]]:
+        sizes = dict.fromkeys(self.order, 1)
+        for block in self.order[:0:-1]:
+            sizes[self.idom[block]] += sizes[block]
+        spans, free = {self.order[0]: (0, len(sizes))}, {self.order[0]: 1}
+        for block in self.order[1:]:
+            start = free[self.idom[block]]
+            free[self.idom[block]] += sizes[block]
+            spans[block], free[block] = (start, start + sizes[block]), start + 1
+        return spans
+
+    def dominates(self, first: Block, second: Block) -> bool:
+        start, end = self._spans[first]
+        return start <= self._spans[second][0] < end
+
+    def retreating(self) -> list[tuple[Block, Block]]:
+        index = self.index
+        return [(p, b) for b in self.order for p in self.predecessors[b] if index[p] >= index[b]]
+
+    @cached_property
+    def loop_of(self) -> dict[Block, Loop]:
+        """The innermost natural loop of each block that is in one."""
+        loops: dict[Block, Loop] = {}
+        for latch, header in self.retreating():
+            if self.dominates(header, latch):
+                loops.setdefault(header, Loop(header)).latches.append(latch)
+        found, outermost = dict(loops), {loop: loop for loop in loops.values()}
+        for loop in reversed(loops.values()):
+            pending = list(loop.latches)
+            while pending:
+                block = pending.pop()
+                inner = found.get(block)
+                if inner is None:
+                    found[block] = loop
+                    pending += self.predecessors[block]
+                    continue
+                while outermost[inner] is not inner:
+                    outermost[inner] = outermost[outermost[inner]]
+                    inner = outermost[inner]
+                if inner is not loop:
+                    inner.parent = outermost[inner] = loop
+                    pending += self.predecessors[inner.header]
+        for loop in loops.values():
+            loop.depth = loop.parent.depth + 1 if loop.parent else 1
+        return found
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """Each before those inside it."""
+        return [loop for b in self.order if (loop := self.loop_of.get(b)) and loop.header is b]
+
+    def inside(self, block: Block, loop: Loop) -> bool:
+        return loop.holds(self.loop_of.get(block))
+
+    def compact_order(self) -> list[Block]:
+        """A reverse postorder in which each loop's blocks are next to each other."""
+        members: dict[Loop | None, list[Block | Loop]] = {None: []}
+        for block in self.order:
+            loop = self.loop_of.get(block)
+            if loop and loop.header is block:
+                members[loop.parent].append(loop)
+            members.setdefault(loop, []).append(block)
+        order, pending = [], members[None][::-1]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Loop):
+                pending += reversed(members[item])
+            else:
+                order.append(item)
+        return order

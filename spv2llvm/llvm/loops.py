@@ -1,0 +1,189 @@
+"""Puts any control flow into the shape that the vectoriser and the structurer both need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.cfg import Graph, Loop
+from spv2llvm.llvm.constants import i32
+from spv2llvm.llvm.ssa import Slots
+from spv2llvm.llvm.types import I32, VOID
+from spv2llvm.llvm.values import Block, Function, Inst, Value
+
+ENTRY_TOKEN = "llvm.experimental.convergence.entry"
+LOOP_TOKEN = "llvm.experimental.convergence.loop"
+
+
+def block_to(target: Block) -> Block:
+    block = target.parent.append_basic_block()
+    block.instructions.append(Inst("br", VOID, [], [target]))
+    return block
+
+
+def split_edge(source: Block, target: Block) -> Block:
+    middle = block_to(target)
+    source.retarget(target, middle)
+    target.rename_predecessor(source, middle)
+    return middle
+
+
+def split_block(block: Block, at: int) -> Block:
+    """Moves the instructions from `at` on into a new block, to which this one then jumps."""
+    rest = block.parent.append_basic_block()
+    rest.instructions, block.instructions[at:] = block.instructions[at:], [Inst("br", VOID, [], [rest])]
+    for successor in dict.fromkeys(rest.successors):
+        successor.rename_predecessor(block, rest)
+    return rest
+
+
+def funnel(sources: Sequence[Block], target: Block) -> Block:
+    """Leads the edges from these blocks through one new block."""
+    middle, chosen = block_to(target), set(sources)
+    for source in sources:
+        source.retarget(target, middle)
+    for phi in target.phis:
+        pairs = list(zip(phi.operands, phi.detail))
+        values = [value for value, block in pairs if block in chosen]
+        if any(value is not values[0] for value in values):
+            values = [Inst("phi", phi.type, values, [block for _, block in pairs if block in chosen])]
+            middle.instructions.insert(-1, values[0])
+        phi.operands = [*(value for value, block in pairs if block not in chosen), values[0]]
+        phi.detail = [*(block for _, block in pairs if block not in chosen), middle]
+    return middle
+
+
+def _cycle(graph: Graph, source: Block, target: Block) -> set[Block]:
+    """The blocks on cycles through this edge that avoid the target's dominators."""
+
+    def reach(start: Block, forward: bool) -> set[Block]:
+        seen, pending = {start}, [start]
+        while pending:
+            block = pending.pop()
+            for other in block.successors if forward else graph.predecessors[block]:
+                if other not in seen and graph.index[other] >= graph.index[target]:
+                    seen.add(other)
+                    pending.append(other)
+        return seen
+
+    return reach(target, True) & reach(source, False)
+
+
+def make_reducible(function: Function) -> Graph:
+    """A cycle with several entries gets one header, which switches on the entry that was meant."""
+    while True:
+        graph = Graph(function)
+        graph.prune()
+        edge = next((e for e in graph.retreating() if not graph.dominates(e[1], e[0])), None)
+        if not edge:
+            return graph
+        cycle: set[Block] = set()
+        for source in graph.predecessors[edge[1]]:
+            cycle |= _cycle(graph, source, edge[1]) if graph.index[source] >= graph.index[edge[1]] else set()
+        entries = [b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])]
+        slots, header = Slots(function), function.append_basic_block()
+        choice = slots.new(I32)
+        for number, entry in enumerate(entries):
+            slots.demote_phis(entry)
+            for source in graph.predecessors[entry]:
+                way = block_to(header)
+                source.retarget(entry, way)
+                slots.store_at_end(way, i32(number), choice)
+        chosen = Inst("load", I32, [choice])
+        cases = [i32(number) for number in range(1, len(entries))]
+        header.instructions += [chosen, Inst("switch", VOID, [chosen, *cases], entries)]
+        slots.promote()
+
+
+def apply_tokens(function: Function) -> None:
+    """Removes convergence tokens, having made what they say true of the natural loops.
+
+    A block that uses a loop's token from outside it gets an edge back, which is never taken.
+    """
+    homes = {i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN}
+    if not homes:
+        return
+    graph = Graph(function)
+    outside: dict[tuple[Block, Block], None] = {}
+    for block in graph.order:
+        for inst in block.instructions:
+            token = inst.token
+            while isinstance(token, Inst) and token.token:
+                loop = graph.loop_of.get(homes[token])
+                if loop and loop.header is homes[token] and not graph.inside(block, loop):
+                    outside[block, loop.header] = None
+                token = token.token
+    for block in function.blocks:
+        block.instructions[:] = [inst for inst in block.instructions if inst not in homes]
+        for inst in block.instructions:
+            inst.token = None
+    for block, header in outside:
+        rest = split_block(block, len(block.instructions) - 1)
+        block.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, header])
+        for phi in header.phis:
+            phi.operands.append(constants.undef(phi.type))
+            phi.detail.append(block)
+
+
+def exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
+    """Each edge that leaves a loop, with the innermost loop that it leaves."""
+    return [
+        (block, target, loop)
+        for block in graph.order
+        if (loop := graph.loop_of.get(block))
+        for target in dict.fromkeys(block.successors)
+        if not graph.inside(target, loop)
+    ]
+
+
+def normalise(function: Function) -> Graph:
+    """Afterwards every cycle is a natural loop, with one block before it, one latch that only
+    jumps back, and a block of its own on each edge out. Values leave only through phis in those.
+    """
+    apply_tokens(function)
+    graph = make_reducible(function)
+    if not graph.loops:
+        return graph
+    for loop in graph.loops:
+        header, sources = loop.header, graph.predecessors[loop.header]
+        hints = loop.latches[0].instructions[-1].metadata
+        funnel([source for source in sources if source not in loop.latches], header)
+        funnel(loop.latches, header).instructions[-1].metadata = hints
+    for block, target, _ in exits(Graph(function)):
+        split_edge(block, target)
+    graph = Graph(function)
+    while _close(function, graph):
+        pass
+    return graph
+
+
+def _close(function: Function, graph: Graph) -> bool:
+    """Gives a phi to each value that is used outside its innermost loop."""
+    homes = {i: block for block in graph.order if block in graph.loop_of for i in block.instructions}
+    ways_out: dict[Loop, list[tuple[Block, Block]]] = {}
+    for source, target, innermost in exits(graph):
+        loop: Loop | None = innermost
+        while loop and not graph.inside(target, loop):
+            ways_out.setdefault(loop, []).append((source, target))
+            loop = loop.parent
+    slots = Slots(function)
+    escaped: dict[Value, Inst] = {}
+    loads: dict[tuple[Block, Value], Inst] = {}
+    for block in graph.order:
+        for inst in block.instructions:
+            for at, value in enumerate(inst.operands):
+                place = inst.detail[at] if inst.opname == "phi" else block
+                if value in homes and not graph.inside(place, graph.loop_of[homes[value]]):
+                    if value not in escaped:
+                        escaped[value] = slots.new(value.type)
+                    inst.operands[at] = loads.setdefault((place, value), Inst("load", value.type, [escaped[value]]))
+    for (block, _), load in loads.items():
+        block.instructions.insert(len(block.phis), load)
+    for value, slot in escaped.items():
+        for source, target in ways_out[graph.loop_of[homes[value]]]:
+            if graph.dominates(homes[value], source):
+                phi = Inst("phi", value.type, [value], [source])
+                target.instructions.insert(len(target.phis), Inst("store", VOID, [phi, slot]))
+                target.instructions.insert(0, phi)
+    slots.promote()
+    return bool(escaped)

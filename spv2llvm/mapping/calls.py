@@ -1,0 +1,185 @@
+"""The rule by which any SPIR-V instruction is a call to `__spirv_<name>`, and the reverse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from spv2llvm.llvm import types
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
+from spv2llvm.mapping import mangling
+from spv2llvm.mapping.mangling import CType
+from spv2llvm.mapping.opcodes import FINAL, ROUNDINGS
+from spv2llvm.mapping.storage import SPACE
+from spv2llvm.spirv.grammar import OP, Entry, table
+
+PREFIX = "__spirv_"
+BUILT_IN = PREFIX + "BuiltIn"
+DECLARED = "Declared"  # a constant that LLVM cannot spell, by its place in the declarations
+SETS = {
+    "OpenCL.std": "ocl", "GLSL.std.450": "glsl", "NonSemantic.DebugPrintf": "debug",
+    "SPV_AMD_gcn_shader": "amd", "SPV_AMD_shader_ballot": "amd",
+    "SPV_AMD_shader_explicit_vertex_parameter": "amd", "SPV_AMD_shader_trinary_minmax": "amd",
+    "Arm.MotionEngine.100": "arm", "TOSA.001000.1": "tosa",
+}  # fmt: skip
+UNSIGNED = re.compile(r"ocl_u_|(Atomic|Group|GroupNonUniform|glsl_|amd_)U[MC]|(Sat)?ConvertUTo|UConvert")
+RESULT_IN_NAME = re.compile(
+    r"(Sat)?Convert|[USF]Convert|Image(Read|Sample|Fetch|Query|Gather|Dref|Sparse)|ocl_vload|ocl_nan"
+    r"|[SU]+Dot|ReadClock|Subgroup\w*BlockRead"
+)
+PURE_FAMILIES = {"Conversion", "Arithmetic", "Relational_and_Logical", "Bit", "Composite", "Constant-Creation"}
+PURE = re.compile(r"\w*AccessChain\w*|\w*ArrayLength\w*|SampledImage|Image|\w*TexelPointer\w*|ImageQuery(?!Lod)\w+|ImageSparseTexelsResident|CooperativeMatrixLength\w+|BufferPointerEXT|Declared")
+READS = re.compile(r"Image(?!Write)\w+|Fragment\w*FetchAMD|ocl_vload\w+")
+ACROSS_LANES = re.compile(r"\w*ImplicitLod|ImageQueryLod|DPd\w+|Fwidth\w*|GroupNonUniform\w+|Subgroup\w+KHR|amd_(Swizzle|Write|Mbcnt)\w+")
+
+
+class Builtin(NamedTuple):
+    name: str  # an opcode without `Op`, or such as `ocl_fmax`
+    entry: Entry | None
+    imported: str = ""  # its extended instruction set
+    postfixes: tuple[str, ...] = ()
+    parameters: tuple[CType, ...] = ()
+
+    @property
+    def rounding(self) -> str:
+        return next((postfix for postfix in self.postfixes if postfix in ROUNDINGS), "")
+
+
+@cache
+def _extended(prefix: str) -> dict[str, tuple[Entry, str]]:
+    return {
+        f"{prefix}_{name}": (entry, imported)
+        for imported, short in SETS.items()
+        if short == prefix
+        for name, entry in table(imported).by_name.items()
+    }
+
+
+def entry_of(name: str) -> tuple[Entry | None, str]:
+    prefix, underscore, _ = name.partition("_")
+    if underscore and prefix in SETS.values():
+        return _extended(prefix).get(name, (None, ""))
+    return OP.by_name.get(name), ""
+
+
+@lru_cache(maxsize=4096)
+def parse_name(symbol: str) -> Builtin | None:
+    name, parameters = mangling.demangle(symbol)
+    if not name.startswith(PREFIX):
+        return None
+    name = name.removeprefix(PREFIX).partition(".")[0]
+    ends = [match.start() for match in re.finditer("_|$", name)]
+    for end in reversed(ends):
+        entry, imported = entry_of(name[:end])
+        if entry or name[:end] == DECLARED:
+            postfixes = re.findall(r"_+(R.*?(?=_(?:sat|rt.|nonuniform|fromE|toE)|$)|[^_]+)", name[end:])
+            canonical = entry.name if entry and not imported else name[:end]
+            return Builtin(canonical, entry, imported, tuple(postfixes), parameters)
+    return None
+
+
+def builtin(value: Value) -> Builtin | None:
+    """Which instruction a call stands for."""
+    if value.opname != "call" or value.detail.is_defined:
+        return None
+    return parse_name(value.detail.name)
+
+
+def name_of(value: Value) -> str:
+    found = builtin(value)
+    return found.name if found else ""
+
+
+def attributes(name: str, has_pointer: bool) -> set[str]:
+    """True ones, so that LLVM can optimise around the call.
+
+    `nomerge` keeps two calls from becoming one with a phi, where SPIR-V may need a constant.
+    """
+    entry, imported = entry_of(name)
+    found = {"nounwind", "nomerge"}
+    if name in FINAL:
+        return found | {"noreturn"}
+    if ACROSS_LANES.fullmatch(name):  # demotion changes who takes part
+        memory = "read" if name.startswith("Image") else "inaccessiblemem: read"
+        return found | {"convergent", "willreturn", f"memory({memory})"}
+    if name == "GenericCastToPtrExplicit" or PURE.fullmatch(name):
+        return found | {"willreturn", "memory(none)"}
+    if READS.fullmatch(name):
+        return found | {"willreturn", "memory(read)"}
+    if imported in ("OpenCL.std", "GLSL.std.450") and name != "ocl_printf":
+        return {"nounwind", "willreturn", f"memory({'argmem: readwrite' if has_pointer else 'none'})"}
+    if entry and entry.family in PURE_FAMILIES and not has_pointer and "Cooperative" not in name:
+        return found | {"willreturn", "memory(none)"}
+    return found | {"convergent"}
+
+
+class Calls:
+    """Declares the built-in functions and variables of one module as they are needed."""
+
+    def __init__(self, module: Module, convention: str = "spir_func") -> None:
+        self.module, self.convention = module, convention
+        self.functions: dict[tuple[Any, ...], Function] = {}
+        self.variables: dict[str, Variable] = {}
+
+    def declare(self, symbols: Sequence[str], type: Type, attributes: set[str]) -> Function:
+        """Under the first of the symbols that no other signature has."""
+        for symbol in symbols:
+            found = self.module.globals.get(symbol)
+            if isinstance(found, Function) and found.ftype is type and not found.is_defined:
+                return found
+            if not found:
+                break
+        made = Function(self.module, type, symbol)
+        made.calling_convention, made.attributes = self.convention, attributes
+        return made
+
+    def call(
+        self,
+        b: Builder,
+        name: str,
+        type: Type,
+        arguments: Sequence[Value],
+        postfix: str = "",
+        pointee: Type = types.I8,
+        flags: str = "",
+    ) -> Inst:
+        key = (name, postfix, type, pointee, *[argument.type for argument in arguments])
+        callee = self.functions.get(key)
+        if not callee:
+            callee = self.functions[key] = self._function(name, postfix, type, pointee, key[4:])
+        return b.emit("call", type, list(arguments), callee, flags)
+
+    def _function(
+        self, name: str, postfix: str, type: Type, pointee: Type, parameters: Sequence[Type]
+    ) -> Function:
+        unsigned, var_arg = bool(UNSIGNED.match(name)), name == "ocl_printf"
+        parameters = parameters[:1] if var_arg else parameters
+        spelled = [mangling.c_type(each, unsigned, pointee) for each in parameters]
+        result = "_R" + mangling.c_name(type, bool(re.search("ToU|^UConvert|^UDot", name)))
+        results = [result] if RESULT_IN_NAME.match(name) else ["", result]
+        symbols = [
+            mangling.mangle(f"{PREFIX}{name}{each}{postfix}", spelled + [CType("z")] * var_arg)
+            for each in results
+        ]
+        has_pointer = any(each.kind == "pointer" for each in parameters)
+        signature = types.function(type, parameters, var_arg)
+        return self.declare(symbols, signature, attributes(name, has_pointer))
+
+    def variable(self, built_in: str, type: Type) -> Variable:
+        found = self.variables.get(built_in) or self.module.globals.get(BUILT_IN + built_in)
+        if not isinstance(found, Variable):
+            found = Variable(self.module, type, BUILT_IN + built_in, SPACE["Input"])
+            found.global_constant = True
+        self.variables[built_in] = found
+        return found
+
+
+def built_in_name(variable: Value) -> str:
+    """The BuiltIn that a variable's or a function's name stands for, if any."""
+    name = mangling.demangle(variable.name)[0].partition(".")[0]
+    plain = name.removeprefix(BUILT_IN)
+    return plain if plain != name and plain in table("BuiltIn").by_name else ""

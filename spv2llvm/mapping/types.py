@@ -1,0 +1,115 @@
+"""The LLVM type of each SPIR-V type, as a value. `memory` has the same in storage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.llvm import types
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Module
+from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.storage import address_space
+from spv2llvm.spirv.grammar import OP, table
+
+DECLARED = "spirv.Declared"  # a type that LLVM cannot spell, by its place in the declarations
+ENCODING = table("FPEncoding")
+SMALL_FLOATS = {ENCODING["Float8E4M3EXT"]: "E4M3", ENCODING["Float8E5M2EXT"]: "E5M2"}
+
+
+def small_float(decl: Decl) -> str:
+    """The name of an 8-bit float encoding, which LLVM holds as an i8."""
+    scalar = decl.scalar
+    return SMALL_FLOATS.get(scalar.operands[-1], "") if scalar.op == "TypeFloat" else ""
+
+
+class ValueTypes:
+    def __init__(self, module: Module, index: Callable[[Decl], int]) -> None:
+        self.module, self.index = module, index
+        self.known: dict[Decl, Type] = {}
+
+    def of(self, decl: Decl) -> Type:
+        if decl not in self.known:
+            self.known[decl] = self._make(decl)
+        return self.known[decl]
+
+    def _make(self, decl: Decl) -> Type:
+        op, operands = decl.op, decl.operands
+        if op in ("TypeVoid", "TypeBool"):
+            return types.VOID if op == "TypeVoid" else types.I1
+        if op == "TypeInt" or (op == "TypeFloat" and small_float(decl)):
+            return types.integer(operands[0])
+        if op == "TypeFloat":
+            if operands[0] not in types.FLOATS or operands[1:] not in ([], [0]):
+                raise UnsupportedError(f"a float of {operands[0]} bits in this encoding")
+            return types.BFLOAT if operands[1:] else types.FLOATS[operands[0]]
+        if op in ("TypePointer", "TypeUntypedPointerKHR"):
+            return types.pointer(address_space(operands[0]))
+        if op == "TypeFunction":
+            return types.function(self.of(operands[0]), [self.of(each) for each in operands[1:]])
+        if op == "TypeOpaque":
+            return self.module.struct(operands[0])
+        if op == "TypeStruct":
+            return self.struct(decl, [self.of(member) for member in operands])
+        if op == "TypeVector":
+            return types.vector(self.of(decl.element), operands[1])
+        count = element_count(decl)
+        if count is not None:
+            return types.array(self.of(decl.element), count)
+        if not op.startswith("Type"):
+            raise TypeError(f"Op{op} is not a type")
+        return self._opaque(decl) or types.target(DECLARED, [], [self.index(decl)])
+
+    def struct(self, decl: Decl, fields: list[Type], packed: bool = False) -> Type:
+        packed |= has(decl.decorations, "CPacked")
+        if not decl.name:
+            return types.struct(fields, packed)
+        made = self.module.struct(decl.name)
+        made.define(fields, packed)
+        return made
+
+    def _opaque(self, decl: Decl) -> Type | None:
+        """Operands that are types become type parameters, and the rest numbers."""
+        name = decl.op.removeprefix("Type")
+        if name in ("SampledImage", "VmeImageINTEL"):
+            decl = decl.operands[0]
+        parts = [each for each in decl.operands if isinstance(each, Decl) and each.op[:4] == "Type"]
+        numbers = [each if isinstance(each, int) else each.known for each in decl.operands[len(parts) :]]
+        if None in numbers or decl.decorations or any(map(small_float, parts)):
+            return None
+        if any(part.is_signed for part in parts):
+            if decl.op != "TypeImage":
+                return None if name.endswith("NV") else self._target(name, parts, numbers)
+            name = "Signed" + name
+        return self._target(name, parts, numbers)
+
+    def _target(self, name: str, parts: list[Decl], numbers: list[int | None]) -> Type:
+        return types.target(f"spirv.{name}", [self.of(p) for p in parts], [n or 0 for n in numbers])
+
+
+def element_count(decl: Decl) -> int | None:
+    """None unless this is a composite of one element type, whose length is settled."""
+    if decl.op == "TypeRuntimeArray":
+        return 0
+    if decl.op in ("TypeVector", "TypeMatrix"):
+        return int(decl.operands[1])
+    count: int | None = decl.operands[1].known if decl.op == "TypeArray" else None
+    return count
+
+
+def opaque_declaration(type: Type, of: Callable[[Type], Decl], word: Callable[[int], Decl]) -> Decl:
+    """The reverse of `ValueTypes._opaque`. `word` makes a 32-bit constant."""
+    name = type.name.removeprefix("spirv.").removeprefix("Signed")
+    if name in ("SampledImage", "VmeImageINTEL"):
+        image = types.target(type.name.replace(name, "Image"), type.fields, type.numbers)
+        return Decl("Type" + name, of(image))
+    entry = OP.by_name.get("Type" + name)
+    if not entry or not type.name.startswith("spirv."):
+        raise UnsupportedError(f"the type {type} has no SPIR-V form")
+    parts = [of(field) for field in type.fields]
+    if type.name == "spirv.SignedImage":
+        parts = [Decl("TypeInt", type.fields[0].width, 1)]
+    kinds = entry.arguments[len(parts) :]
+    kinds += kinds[-1:] * len(type.numbers)
+    numbers = [word(n) if kind.startswith("Id") else n for kind, n in zip(kinds, type.numbers)]
+    return Decl(entry.name, *parts, *numbers)

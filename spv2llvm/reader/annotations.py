@@ -1,0 +1,119 @@
+"""Names, strings and decorations: what a module says about ids before it defines them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.mapping.declarations import Decoration
+from spv2llvm.reader.context import ModuleContext, name_of
+from spv2llvm.spirv.grammar import DECORATION, OP
+from spv2llvm.spirv.module import Instruction, unpack_string
+from spv2llvm.spirv.operands import unpack
+
+Note = Callable[[ModuleContext, Instruction], None]
+NOTES: dict[int, Note] = {}
+# Those whose operands are not just words.
+INVOLVED = {
+    number
+    for number, entry in DECORATION.by_number.items()
+    if any(kind.startswith(("Id", "LiteralString")) for kind in entry.operands)
+}
+
+
+class Reference(int):
+    """An id among a decoration's operands, which is defined only later."""
+
+
+def notes(*names: str) -> Callable[[Note], Note]:
+    def register(note: Note) -> Note:
+        NOTES.update({OP[name]: note for name in names})
+        return note
+
+    return register
+
+
+def operands_of(kind: str, words: Sequence[int]) -> tuple[Any, ...]:
+    """An enumerant and its operands."""
+    return tuple(Reference(v) if k.startswith("Id") else v for k, v in unpack([kind], words))
+
+
+def _decoration(words: Sequence[int]) -> Decoration:
+    if words[0] not in DECORATION.by_number:
+        raise UnsupportedError(f"decoration {words[0]} is not in the SPIR-V grammar")
+    return operands_of("Decoration", words) if words[0] in INVOLVED else tuple(words)
+
+
+def resolved(context: ModuleContext, decorations: Sequence[Decoration]) -> list[Decoration]:
+    """With each id as its declaration. One that names a variable is only for reflection."""
+    return [
+        tuple(context.decls[each] if isinstance(each, Reference) else each for each in decoration)
+        for decoration in decorations
+        if all(each in context.decls for each in decoration if isinstance(each, Reference))
+    ]
+
+
+@notes("Decorate", "DecorateId", "DecorateString")
+def decorate(context: ModuleContext, inst: Instruction) -> None:
+    context.decorations.setdefault(inst[1], []).append(_decoration(inst[2:]))
+
+
+@notes("MemberDecorate", "MemberDecorateString", "MemberDecorateIdEXT")
+def decorate_member(context: ModuleContext, inst: Instruction) -> None:
+    members = context.member_decorations.setdefault(inst[1], {})
+    members.setdefault(inst[2], []).append(_decoration(inst[3:]))
+
+
+@notes("GroupDecorate")
+def decorate_group(context: ModuleContext, inst: Instruction) -> None:
+    _, group, *targets = inst
+    for target in targets:
+        if target == group:
+            raise InvalidModuleError("a group is applied to itself")
+        own = context.decorations.setdefault(target, [])
+        own += [each for each in context.decorations.get(group, ()) if each not in own]
+
+
+@notes("GroupMemberDecorate")
+def decorate_group_members(context: ModuleContext, inst: Instruction) -> None:
+    _, group, *pairs = inst
+    for target, member in zip(pairs[::2], pairs[1::2], strict=True):
+        members = context.member_decorations.setdefault(target, {})
+        members.setdefault(member, []).extend(context.decorations.get(group, ()))
+
+
+@notes("Name")
+def name(context: ModuleContext, inst: Instruction) -> None:
+    context.names[inst[1]] = inst
+
+
+@notes("MemberName")
+def member_name(context: ModuleContext, inst: Instruction) -> None:
+    context.member_names.setdefault(inst[1], {})[inst[2]] = unpack_string(inst[3:])[0]
+
+
+@notes("String", "ExtInstImport")
+def string(context: ModuleContext, inst: Instruction) -> None:
+    found = context.strings if name_of(inst) == "String" else context.sets
+    found[inst[1]] = unpack_string(inst[2:])[0]
+
+
+@notes("Capability", "MemoryModel", "Source", "Extension", "SamplerImageAddressingModeNV")
+def record(context: ModuleContext, inst: Instruction) -> None:
+    kind, module = name_of(inst), context.module
+    operands = unpack_string(inst[1:])[:1] if kind == "Extension" else inst[1:3]
+    module.add_named_metadata(f"spirv.{kind}", module.node(*operands))
+
+
+@notes("ExtInst", "ExtInstWithForwardRefsKHR")
+def debug(context: ModuleContext, inst: Instruction) -> None:
+    context.debug[inst[2]] = inst
+
+
+@notes(
+    "Nop", "Line", "NoLine", "SourceContinued", "SourceExtension", "ModuleProcessed",
+    "DecorationGroup", "AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL",
+)  # fmt: skip
+def no_meaning(context: ModuleContext, inst: Instruction) -> None:
+    """Nothing that is computed depends on these."""

@@ -1,0 +1,120 @@
+"""Building vectors and aggregates, and taking them apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.llvm import constants
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Value
+from spv2llvm.reader import generic
+from spv2llvm.reader.context import Body, reads
+from spv2llvm.spirv.module import Instruction
+
+NO_LANE = 0xFFFFFFFF
+
+
+def _is_opaque(type: Type, indices: Sequence[int]) -> bool:
+    """Whether the indices go inside a type that LLVM cannot look into."""
+    for index in indices:
+        if type.kind == "target":
+            return True
+        if index >= type.size:
+            raise IndexError(index)
+        type = type.member(index)
+    return False
+
+
+@reads("CompositeExtract")
+def extract(r: Body, inst: Instruction) -> Value:
+    _, _, _, composite, *indices = inst
+    value = r.values[composite]
+    if _is_opaque(value.type, indices):
+        return generic.read(r, inst)
+    for index in indices:
+        value = r.b.extract(value, index)
+    return value
+
+
+@reads("CompositeInsert")
+def insert(r: Body, inst: Instruction) -> Value:
+    _, _, _, part, composite, *indices = inst
+    levels = [r.values[composite]]
+    if _is_opaque(levels[0].type, indices):
+        return generic.read(r, inst)
+    for index in indices[:-1]:
+        levels.append(r.b.extract(levels[-1], index))
+    value = r.values[part]
+    for level, index in reversed(list(zip(levels, indices))):
+        value = r.b.insert(level, value, index)
+    return value
+
+
+@reads("CompositeConstruct", "SpecConstantComposite", "ConstantComposite")
+def construct(r: Body, inst: Instruction) -> Value:
+    _, type_id, id, *operands = inst
+    type, parts = r.types[type_id], [r.values[operand] for operand in operands]
+    if type.kind == "target":
+        return r.context.calls.call(r.b, "CompositeConstruct", type, parts)
+    if type.lanes:
+        parts = [lane for part in parts for lane in r.b.parts(part)]
+    return r.b.compose(type, parts)
+
+
+@reads("CompositeConstructReplicateEXT", "SpecConstantCompositeReplicateEXT", "ConstantCompositeReplicateEXT")
+def replicate(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, operand = inst
+    type, value = r.types[type_id], r.values[operand]
+    if type.kind == "target":
+        return r.context.calls.call(r.b, "CompositeConstructReplicateEXT", type, [value])
+    return r.b.compose(type, [value for _ in constants.members(type)])
+
+
+@reads("VectorShuffle")
+def shuffle(r: Body, inst: Instruction) -> Value:
+    _, _, _, first, second, *lanes = inst
+    b, left, right = r.b, r.values[first], r.values[second]
+    count, width = left.type.lanes, max(left.type.lanes, right.type.lanes)
+    # LLVM needs inputs of one length. An undefined lane takes lane 0, as poison would spread.
+    left, right = (
+        side if side.type.lanes == width else
+        b.shuffle(side, None, [min(lane, side.type.lanes - 1) for lane in range(width)])
+        for side in (left, right)
+    )  # fmt: skip
+    mask = [0 if lane == NO_LANE else lane if lane < count else lane - count + width for lane in lanes]
+    return b.shuffle(left, right, mask)
+
+
+@reads("VectorExtractDynamic", "VectorInsertDynamic")
+def dynamic_lane(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, *operands = inst
+    values = [r.values[operand] for operand in operands]
+    if values[0].type.kind == "target":
+        return generic.read(r, inst)
+    return r.b.pure("extractelement" if len(values) == 2 else "insertelement", r.types[type_id], values)
+
+
+@reads("CopyObject")
+def copy(r: Body, inst: Instruction) -> Value:
+    _, _, id, operand = inst
+    if operand in r.pointees:
+        r.pointees[id] = r.pointees[operand]
+    return r.values[operand]
+
+
+def retype(b: Builder, value: Value, type: Type) -> Value:
+    """The same members in another aggregate type."""
+    if value.type is type:
+        return value
+    if not type.is_aggregate:
+        raise TypeError(f"{value.type} is not {type}")
+    return b.compose(type, [retype(b, part, type.member(at)) for at, part in enumerate(b.parts(value))])
+
+
+@reads("CopyLogical")
+def copy_logical(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, operand = inst
+    if r.context.decls[type_id].is_open:
+        return generic.read(r, inst)
+    return retype(r.b, r.values[operand], r.types[type_id])

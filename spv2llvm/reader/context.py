@@ -1,0 +1,146 @@
+"""What the reader knows about a module, and about the function that it is in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from spv2llvm.errors import InvalidModuleError
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.debug import LineTable
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Block, Function, Inst, Module, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import Calls
+from spv2llvm.mapping.declarations import Decl, Decoration, Encoder, first, has
+from spv2llvm.mapping.memory import Layouts, Memory
+from spv2llvm.mapping.types import ValueTypes
+from spv2llvm.spirv import module as spirv
+from spv2llvm.spirv.grammar import OP
+from spv2llvm.spirv.module import Instruction, unpack_string
+
+T = TypeVar("T")
+
+
+class Options(NamedTuple):
+    spec_constants: Mapping[int | str, Any] = {}
+    specialise_all: bool = False  # those not given take their defaults
+    atomics_as_calls: bool = False
+
+
+class Lazy(dict[int, T]):
+    """By id, made when first asked for."""
+
+    def __init__(self, make: Callable[[int], T]) -> None:
+        self.make = make
+
+    def __missing__(self, id: int) -> T:
+        made = self[id] = self.make(id)
+        return made
+
+
+def undefined(id: int) -> Any:
+    raise InvalidModuleError(f"%{id} is not defined")
+
+
+class ModuleContext:
+    def __init__(self, source: spirv.Module, module: Module, options: Options) -> None:
+        self.source, self.module, self.options = source, module, options
+        self.is_shader = "vulkan" in module.triple
+        self.encoder = Encoder(module)
+        self.value_types = ValueTypes(module, self.encoder.index)
+        self.layouts = Layouts(self.value_types)
+        self.calls = Calls(module)
+        self.lines = LineTable(module)
+
+        self.names: dict[int, Instruction] = {}
+        self.member_names: dict[int, dict[int, str]] = {}
+        self.decorations: dict[int, list[Decoration]] = {}
+        self.member_decorations: dict[int, dict[int, list[Decoration]]] = {}
+        self.strings: dict[int, str] = {}
+        self.sets: dict[int, str] = {}
+        self.debug: dict[int, Instruction] = {}  # the debug instructions outside functions
+
+        self.decls: Lazy[Decl] = Lazy(undefined)
+        self.types: Lazy[Type] = Lazy(lambda id: self.value_types.of(self.decls[id]))
+        self.pointees: Lazy[Memory | None] = Lazy(self._pointee)  # by a pointer type's id
+        self.type_ids: dict[int, int] = {}  # of every value
+        self.values: dict[int, Value] = {}  # constants, variables and functions
+        # Values that each function has to make for itself, such as open spec constants.
+        self.deferred: dict[int, Callable[[Body], Value]] = {}
+        self.non_uniform: set[int] = set()
+        self.specialised: set[int | str] = set()
+
+    def name(self, id: int) -> str:
+        return unpack_string(self.names[id][2:])[0] if id in self.names else ""
+
+    def _pointee(self, id: int) -> Memory | None:
+        decl = self.decls[id]
+        if decl.op == "TypeUntypedPointerKHR":
+            return None
+        return self.layouts.stored(decl.element, decl.storage)
+
+
+class Body:
+    """Handlers get this, and one instruction."""
+
+    def __init__(self, context: ModuleContext, b: Builder, contract: bool = False) -> None:
+        self.context, self.b = context, b
+        self.types, self.decorations = context.types, context.decorations
+        self.values: Lazy[Value] = Lazy(self._global)
+        self.blocks: Lazy[Block] = Lazy(lambda id: Block(self.function, context.name(id)))
+        self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
+        self.float_flags = "contract " if contract else ""
+        self.prologue: list[Inst] = []
+        self.phis: list[tuple[Inst, Instruction]] = []
+        self.loops: dict[Block, tuple[Block, int]] = {}  # by header: the merge block and control
+        self.pointees: dict[int, Memory] = {}  # where a pointer's type does not tell the layout
+
+    def _global(self, id: int) -> Value:
+        context, b = self.context, self.b
+        if id not in context.deferred:
+            return context.values.get(id) or undefined(id)
+        saved, b.out, b.location = (b.out, b.location), self.prologue, {}
+        value = context.deferred[id](self)
+        b.out, b.location = saved
+        return value
+
+    def type_of(self, id: int) -> Decl:
+        return self.context.decls[self.context.type_ids.get(id) or undefined(id)]
+
+    def pointee(self, id: int) -> Memory | None:
+        """None for an untyped pointer."""
+        context = self.context
+        return self.pointees.get(id) or context.pointees[context.type_ids.get(id) or undefined(id)]
+
+    def flags(self, id: int) -> str:
+        """The fast-math flags of a result."""
+        decorations = self.decorations.get(id)
+        if not decorations:
+            return self.float_flags
+        default = "" if has(decorations, "NoContraction") else self.float_flags
+        mask = first(decorations, "FPFastMathMode")
+        if mask is None:
+            return default
+        flags = "".join(f"{flag} " for flag, bit in opcodes.FAST_MATH.items() if mask & bit)
+        return flags if "contract" in flags or self.context.is_shader else flags + default
+
+
+Handler = Callable[[Body, Instruction], Value | None]
+HANDLERS: dict[int, Handler] = {}
+
+
+def reads(*names: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update({OP[name]: handler for name in names})
+        return handler
+
+    return register
+
+
+def by_opcode(table: Mapping[str, T]) -> dict[int, T]:
+    return {OP[name]: value for name, value in table.items()}
+
+
+def name_of(inst: Instruction) -> str:
+    return OP.name(inst[0] & 0xFFFF)

@@ -1,0 +1,101 @@
+"""Blocks, branches, phis and calls."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import InvalidModuleError
+from spv2llvm.llvm import constants
+from spv2llvm.llvm.types import VOID
+from spv2llvm.llvm.values import Function, Value
+from spv2llvm.reader.context import Body, reads
+from spv2llvm.spirv.module import Instruction, join_words
+
+
+@reads("Label")
+def label(r: Body, inst: Instruction) -> None:
+    _, id = inst
+    blocks, block = r.function.blocks, r.blocks[id]
+    if blocks and not blocks[-1].terminator:
+        raise InvalidModuleError("the block before it has no end")
+    if block.instructions:
+        raise InvalidModuleError(f"%{id} is defined twice")
+    blocks.append(block)
+    r.b.move(block)
+    r.b.location = {}
+
+
+@reads("Branch")
+def branch(r: Body, inst: Instruction) -> None:
+    _, target = inst
+    r.b.jump(r.blocks[target])
+
+
+@reads("BranchConditional")
+def branch_conditional(r: Body, inst: Instruction) -> None:
+    _, condition, yes, no, *weights = inst
+    made = r.b.branch(r.values[condition], r.blocks[yes], r.blocks[no])
+    if weights:
+        made.set_metadata("prof", r.context.module.node("branch_weights", *weights))
+
+
+@reads("Switch")
+def switch(r: Body, inst: Instruction) -> None:
+    _, selector, default, *words = inst
+    operands, targets = [r.values[selector]], [r.blocks[default]]
+    type = operands[0].type
+    width = (type.width + 31) // 32
+    for at in range(0, len(words), width + 1):
+        operands.append(constants.from_bits(type, join_words(words[at : at + width])))
+        targets.append(r.blocks[words[at + width]])
+    r.b.emit("switch", VOID, operands, targets)
+
+
+@reads("Return", "ReturnValue")
+def leave(r: Body, inst: Instruction) -> None:
+    r.b.emit("ret", VOID, [r.values[id] for id in inst[1:]])
+
+
+@reads("Unreachable")
+def unreachable(r: Body, inst: Instruction) -> None:
+    r.b.emit("unreachable", VOID, [])
+
+
+@reads("Phi")
+def phi(r: Body, inst: Instruction) -> Value:
+    """Its values may be defined later, so `finish_phi` fills them in."""
+    made = r.b.emit("phi", r.types[inst[1]], [], [])
+    r.phis.append((made, inst))
+    return made
+
+
+def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
+    made.operands = [r.values[id] for id in inst[3::2]]
+    made.detail = [r.blocks[id] for id in inst[4::2]]
+    if any(value.type is not made.type for value in made.operands) or len(inst) % 2 == 0:
+        raise TypeError("a value of another type")
+
+
+@reads("LoopMerge")
+def loop_merge(r: Body, inst: Instruction) -> None:
+    _, merge, _, control, *_ = inst
+    r.loops[r.b.block] = r.blocks[merge], control
+
+
+@reads("SelectionMerge", "Nop", "LoopControlINTEL")
+def hint(r: Body, inst: Instruction) -> None:
+    """These compute nothing, and the control-flow graph already says where branches meet."""
+
+
+@reads("FunctionCall")
+def call(r: Body, inst: Instruction) -> Value:
+    _, _, _, function, *operands = inst
+    callee, arguments = r.values[function], [r.values[id] for id in operands]
+    if not isinstance(callee, Function) or callee.ftype.fields != tuple(a.type for a in arguments):
+        raise TypeError("the arguments do not fit the function")
+    return r.b.call(callee, arguments)
+
+
+@reads("FunctionPointerCallINTEL")
+def call_indirect(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, *operands = inst
+    signature = r.context.value_types.of(r.type_of(operands[0]).element)
+    return r.b.emit("call_indirect", r.types[type_id], [r.values[id] for id in operands], signature, "spir_func ")

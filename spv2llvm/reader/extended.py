@@ -1,0 +1,80 @@
+"""Extended instruction sets, and source locations."""
+
+from __future__ import annotations
+
+import re
+
+from spv2llvm.errors import MISFITS, Error, UnsupportedError
+from spv2llvm.llvm import types
+from spv2llvm.llvm.debug import Location
+from spv2llvm.llvm.values import Value
+from spv2llvm.mapping.calls import SETS
+from spv2llvm.reader import generic
+from spv2llvm.reader.context import Body, reads, undefined
+from spv2llvm.reader.matrices import determinant_or_inverse
+from spv2llvm.reader.memory import Access, memory_at
+from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
+from spv2llvm.spirv.module import Instruction
+
+WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
+
+
+def _locate(r: Body, file: str, line: int, column: int) -> None:
+    r.b.location = r.context.lines.attachment(r.function, Location(file, line, column))
+
+
+@reads("Line")
+def line(r: Body, inst: Instruction) -> None:
+    _, file, number, column = inst
+    _locate(r, r.context.strings.get(file, ""), number, column)
+
+
+@reads("NoLine")
+def no_line(r: Body, inst: Instruction) -> None:
+    r.b.location = {}
+
+
+def _debug(r: Body, inst: Instruction) -> None:
+    """Takes what gives a location. Debug information that makes no sense is no failure."""
+    name, context = table(SHADER_DEBUG_SET).name(inst[4]), r.context
+    context.debug[inst[2]] = inst
+    if name == "DebugNoLine":
+        r.b.location = {}
+    elif name == "DebugLine":
+        try:
+            source, start, _, column, _ = inst[5:]
+            file = context.strings[context.debug[source][5]]
+            _locate(r, file, context.decls[start].known or 0, context.decls[column].known or 0)
+        except (Error, *MISFITS):
+            r.b.location = {}
+
+
+@reads("ExtInst", "ExtInstWithForwardRefsKHR")
+def extended(r: Body, inst: Instruction) -> Value | None:
+    _, type_id, id, set_id, number, *operands = inst
+    imported = r.context.sets.get(set_id) or undefined(set_id)
+    if imported not in SETS:
+        if not WITHOUT_MEANING.match(imported):
+            raise UnsupportedError(f"the instruction set {imported!r} is not in the SPIR-V grammar")
+        if imported.startswith(SHADER_DEBUG_SET):
+            _debug(r, inst)
+        return None
+    entry = table(imported).by_number.get(number)
+    if not entry:
+        raise UnsupportedError(f"{imported} has no instruction {number}")
+    name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
+    if name in ("glsl_Determinant", "glsl_MatrixInverse"):
+        (matrix,) = operands
+        return determinant_or_inverse(r.b, r.values[matrix], r.flags(id), name != "glsl_Determinant")
+    if name in ("glsl_Modf", "glsl_Frexp"):
+        return _with_output(r, name, *operands)
+    return generic.call(r, name, type, id, entry.operands, operands)
+
+
+def _with_output(r: Body, name: str, operand: int, pointer: int) -> Value:
+    """As the form that returns a struct, which does not keep its variable in memory."""
+    x = r.values[operand]
+    memory = memory_at(r, pointer, r.type_of(operand))
+    pair = r.context.calls.call(r.b, name + "Struct", types.struct([x.type, memory.type]), [x])
+    Access(r, ()).store(r.b.extract(pair, 1), r.values[pointer], memory)
+    return r.b.extract(pair, 0)

@@ -1,0 +1,106 @@
+"""The signatures of functions, and the metadata that describes a kernel's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.llvm.values import Argument, Function
+from spv2llvm.mapping import mangling, opcodes
+from spv2llvm.mapping.declarations import Decl, Decoration, has
+from spv2llvm.mapping.opencl_names import opaque_name
+from spv2llvm.reader.annotations import resolved
+from spv2llvm.reader.context import ModuleContext
+from spv2llvm.reader.variables import LINKAGES, keep_decorations, linkage_of, safe_name
+from spv2llvm.spirv.grammar import DECORATION, table
+from spv2llvm.spirv.module import Instruction
+
+ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
+ACCESS = ("read_only", "write_only", "read_write")
+
+
+def _describe(context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]) -> list[Decoration]:
+    """Returns the decorations that no attribute says."""
+    is_pointer, rest = argument.type.kind == "pointer", []
+    argument.attributes = []
+    for note in notes:
+        name = table("FunctionParameterAttribute").name(note[1]) if note[0] == ATTRIBUTE else ""
+        if name in ("ByVal", "Sret") and (memory := context.pointees[type_id]):
+            setattr(argument, "by_value" if name == "ByVal" else "returned_in", memory.type)
+        elif name in opcodes.PARAMETER_ATTRIBUTES:
+            if (argument.type.kind == "int") if name.endswith("ext") else is_pointer:
+                argument.attributes.append(opcodes.PARAMETER_ATTRIBUTES[name])
+        elif note[0] == ALIGNMENT and is_pointer:
+            argument.attributes.append(f"align {note[1]}")
+        else:
+            rest.append(note)
+    if "readnone" in argument.attributes and "readonly" in argument.attributes:
+        argument.attributes.remove("readonly")
+    return rest
+
+
+def declare(context: ModuleContext, head: Instruction, parameters: Sequence[Instruction], entry: str | None) -> Function:
+    _, _, id, control, type_id = head
+    decorations, encoder = context.decorations.get(id, []), context.encoder
+    name, linkage = linkage_of(decorations)
+    if entry is not None:
+        name, decorations = safe_name(entry), [d for d in decorations if d[0] != DECORATION["LinkageAttributes"]]
+    function = Function(context.module, context.types[type_id], name or safe_name(context.name(id)))
+    function.linkage = "" if entry is not None else LINKAGES[linkage] if linkage else "internal"
+    if not function.name.startswith("llvm."):
+        function.calling_convention = "spir_kernel" if entry is not None and not context.is_shader else "spir_func"
+        function.attributes = {"nounwind"} if context.is_shader and linkage != "Import" else {"nounwind", "convergent"}
+    for kind, attribute in opcodes.FUNCTION_CONTROLS.items():
+        if control & table("FunctionControl")[kind] and "alwaysinline" not in function.attributes:
+            function.attributes.add(attribute)
+    others = []
+    for argument, (_, parameter_type, parameter) in zip(function.args, parameters, strict=True):
+        argument.name = context.name(parameter)
+        others.append(_describe(context, argument, parameter_type, context.decorations.get(parameter, ())))
+        if context.types[parameter_type] is not argument.type:
+            raise TypeError("a parameter has another type than the function's type says")
+    if any(others):
+        nodes = [encoder.decorations(resolved(context, each)) for each in others]
+        function.set_metadata("spirv.ParameterDecorations", context.module.node(*nodes))
+    signature = context.decls[type_id]
+    if linkage and entry is None and any(each.op == "TypePointer" for each in signature.operands):
+        function.set_metadata("spirv.Type", encoder.node(signature))
+    keep_decorations(context, function, [each for each in decorations if each[0] != ATTRIBUTE])
+    return function
+
+
+def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 0) -> str:
+    if decl.op == "TypePointer":
+        return ("void" if depth > 8 else _type_name(context, decl.element, False, depth + 1)) + "*"
+    if decl.op in ("TypeStruct", "TypeOpaque"):
+        return decl.name.replace(".", " ", 1) or "struct"
+    if decl.op == "TypeUntypedPointerKHR" or decl.is_array or decl.op in ("TypeMatrix", "TypeFunction"):
+        return "void" + "*" * (decl.op == "TypeUntypedPointerKHR")
+    type = context.value_types.of(decl)
+    return opaque_name(type) + "_t" if type.kind == "target" else mangling.c_name(type, unsigned)
+
+
+def describe_kernel(context: ModuleContext, function: Function, parameters: Sequence[Instruction], stated: dict[str, str]) -> None:
+    """`stated` has the strings in which llvm-spirv keeps what the source said."""
+    rows = []
+    for argument, (_, type_id, id) in zip(function.args, parameters):
+        type, notes = argument.type, context.decorations.get(id, ())
+        has_access = type.name in ("spirv.Image", "spirv.Pipe") and len(type.numbers) in (1, 7)
+        qualifiers = {
+            "const": "readonly" in argument.attributes,
+            "restrict": "noalias" in argument.attributes,
+            "volatile": has(notes, "Volatile"),
+            "pipe": type.name == "spirv.Pipe",
+        }
+        decl = context.decls[type_id]
+        name = _type_name(context, decl.element if argument.by_value else decl, "zeroext" in argument.attributes)
+        rows.append({
+            "addr_space": 1 if has_access else type.addrspace,
+            "access_qual": ACCESS[type.numbers[-1]] if has_access else "none",
+            "type": name, "base_type": name, "name": argument.name,
+            "type_qual": " ".join(word for word, holds in qualifiers.items() if holds),
+        })  # fmt: skip
+    for key in ("addr_space", "access_qual", "type", "base_type", "type_qual", "name"):
+        column = stated.get(f"kernel_arg_{key}.{function.name}", "").split(",")[:-1]
+        column = column if len(column) == len(rows) else [row[key] for row in rows]
+        if key != "name" or any(column):
+            function.set_metadata(f"kernel_arg_{key}", context.module.node(*column))

@@ -1,0 +1,92 @@
+"""Instructions that LLVM has no word for become calls, by the grammar alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.types import I8, VOID, Type
+from spv2llvm.llvm.values import Value, Variable
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.declarations import Decl, first, has
+from spv2llvm.mapping.storage import SPACE
+from spv2llvm.mapping.types import DECLARED, small_float
+from spv2llvm.reader.context import Body, ModuleContext
+from spv2llvm.spirv.module import Instruction
+from spv2llvm.spirv.operands import known, unpack
+
+NOT_IN_FUNCTIONS = {"Annotation", "Mode-Setting", "Type-Declaration", "Debug", "Extension"}
+
+
+def declared(context: ModuleContext, decl: Decl) -> Value:
+    """A value that stands for a type, layout and all."""
+    return constants.poison(types.target(DECLARED, [], [context.encoder.index(decl)]))
+
+
+def string(context: ModuleContext, text: str) -> Value:
+    data = constants.string(text.encode(errors="surrogateescape") + b"\0")
+    variable = Variable(context.module, data.type, "string", SPACE["UniformConstant"])
+    variable.linkage, variable.global_constant, variable.initializer = "private", True, data
+    return variable
+
+
+def _argument(r: Body, id: int) -> Value:
+    context = r.context
+    if id in context.strings and id not in context.values:
+        context.values[id] = string(context, context.strings[id])
+    decl = context.decls.get(id)
+    if decl and decl.op.startswith("Type"):
+        type = r.types[id]
+        return constants.poison(type) if type.kind == "target" else declared(context, decl)
+    return r.values[id]
+
+
+def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
+    decorations = r.decorations.get(id, ())
+    rounding = first(decorations, "FPRoundingMode")
+    saturated = has(decorations, "SaturatedConversion")
+    saturated |= has(decorations, "SaturatedToLargestFloat8NormalConversionEXT")
+    postfix = "_sat" * saturated + ("" if rounding is None else "_" + opcodes.ROUNDINGS[rounding])
+    for side, each in zip(("from", "to"), operands):
+        encoding = small_float(r.context.decls[each])
+        postfix += f"_{side}{encoding}" * bool(encoding)
+    return postfix
+
+
+def call(
+    r: Body, name: str, type: Type, id: int, kinds: Sequence[str], words: Sequence[int], postfix: str = ""
+) -> Value:
+    """Ids are passed as their values, and all other operands as i32 constants."""
+    arguments, pointee = [], I8
+    plain = len(kinds) == len(words) == kinds.count("IdRef")
+    for kind, word in zip(kinds, words) if plain else unpack(kinds, words):
+        if kind == "Raw":
+            raise InvalidModuleError("it has too many operands")
+        if kind == "LiteralString":
+            arguments.append(string(r.context, word))
+        elif kind.startswith("Id"):
+            arguments.append(_argument(r, word))
+            if arguments[-1].type.kind == "pointer" and arguments[-1].opname != "function":
+                memory = r.pointee(word) if word in r.context.type_ids else None
+                pointee = memory.type if memory and memory.type.scalar.width else pointee
+        else:
+            arguments.append(constants.i32(word))
+    flags = r.flags(id) if type.scalar.kind == "float" else ""
+    return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
+
+
+def read(r: Body, inst: Instruction) -> Value:
+    entry = known(inst[0] & 0xFFFF)
+    if entry.family in NOT_IN_FUNCTIONS or entry.name.startswith(("Function", "Type")):
+        raise InvalidModuleError("it cannot stand here")
+    if entry.has_result and not entry.has_type:
+        raise UnsupportedError("it has no translation")
+    type, id = (r.types[inst[1]], inst[2]) if entry.has_type else (VOID, 0)
+    postfix = "_nonuniform" if id in r.context.non_uniform and "AccessChain" in entry.name else ""
+    if entry.family == "Conversion":
+        postfix = _postfix(r, id, [r.context.type_ids.get(inst[3], inst[1]), inst[1]])
+    value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)
+    if entry.name in opcodes.FINAL:
+        r.b.emit("unreachable", VOID, [])
+    return value

@@ -1,0 +1,93 @@
+"""What structured loops say beyond the control-flow graph: unrolling, and who runs together.
+
+In `while (true) { if (c) { subgroupAdd(x); break; } }` the add is outside LLVM's natural loop, yet
+runs once for each turn, with that turn's invocations. Convergence tokens say so.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from spv2llvm.llvm import types
+from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN
+from spv2llvm.llvm.values import Block, Function, Inst, Module, Node
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import ACROSS_LANES, name_of
+from spv2llvm.spirv.grammar import table
+
+Loops = Mapping[Block, tuple[Block, int]]  # by header: the merge block, and the loop control
+
+
+def mark_unrolling(function: Function, loops: Loops) -> None:
+    module, controls = function.parent, table("LoopControl")
+    graph = Graph(function) if any(control for _, control in loops.values()) else None
+    for header, (_, control) in loops.items():
+        hints = [(hint,) for name, hint in opcodes.LOOP_CONTROLS.items() if control & controls[name]]
+        if graph and hints and header in graph.index:
+            node = Node(module)
+            node.operands = [node, module.node(*hints[0])]
+            for latch in graph.predecessors[header]:
+                if graph.dominates(header, latch):
+                    latch.instructions[-1].set_metadata("llvm.loop", node)
+
+
+def _is_convergent(inst: Inst) -> bool:
+    return inst.opname == "call" and "convergent" in inst.detail.attributes
+
+
+def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
+    """LLVM lets a function have tokens on all its convergent calls or on none, also once inlined."""
+    callers: dict[Function, list[Function]] = {}
+    across_lanes = False
+    for function in bodies:
+        for inst in function.each():
+            if inst.opname == "call":
+                callers.setdefault(inst.detail, []).append(function)
+                across_lanes |= bool(ACROSS_LANES.fullmatch(name := name_of(inst))) and "Image" not in name
+    pending = [callee for callee in callers if "convergent" in callee.attributes]
+    while pending:
+        for caller in callers.get(pending.pop(), ()):
+            if "convergent" not in caller.attributes:
+                caller.attributes.add("convergent")
+                pending.append(caller)
+    if across_lanes and any(bodies.values()):
+        for function, loops in bodies.items():
+            if "convergent" in function.attributes:
+                _add_tokens(function, loops)
+
+
+def _token(block: Block, name: str, outer: Inst | None) -> Inst:
+    callee = block.parent.parent.declare(name, types.function(types.TOKEN, []))
+    token = Inst("call", types.TOKEN, [], callee)
+    token.token = outer
+    block.instructions.insert(len(block.phis), token)
+    return token
+
+
+def _add_tokens(function: Function, loops: Loops) -> None:
+    graph = Graph(function)
+    graph.prune()
+    calls = {block: list(filter(_is_convergent, block.instructions)) for block in graph.order}
+    merges = {merge: header for header, (merge, _) in loops.items()}
+    inside: dict[Block, Block | None] = {}  # the header of the innermost loop construct
+    outer: dict[Block, Block | None] = {}
+    for block in graph.order:
+        header = inside.get(graph.idom[block])
+        if merges.get(block) in outer:
+            header = outer[merges[block]]
+        if block in loops:
+            outer[block], header = header, block
+        inside[block] = header
+    needed: set[Block] = set()
+    for block in graph.order:
+        header = inside[block] if calls[block] else None
+        while header and header not in needed:
+            needed.add(header)
+            header = outer[header]
+    tokens: dict[Block | None, Inst] = {None: _token(function.blocks[0], ENTRY_TOKEN, None)}
+    for block in graph.order:
+        if block in needed:
+            tokens[block] = _token(block, LOOP_TOKEN, tokens[outer[block]])
+        for call in calls[block]:
+            call.token = tokens[inside[block]]

@@ -1,0 +1,244 @@
+"""Reads a whole module: its declarations, then its entry points, then each function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from spv2llvm.errors import MISFITS, Error, InvalidModuleError, LaunchError, UnsupportedError, located
+from spv2llvm.llvm import constants
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.values import Function, Module
+from spv2llvm.mapping import entries, storage
+from spv2llvm.mapping.declarations import first
+from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
+from spv2llvm.mapping.opcodes import FAST_MATH
+from spv2llvm.reader import (  # noqa: F401 (importing a family registers its handlers)
+    arithmetic,
+    atomics,
+    composites,
+    control,
+    conversions,
+    declarations,
+    extended,
+    functions,
+    generic,
+    loops,
+    variables,
+)
+from spv2llvm.reader.annotations import NOTES, Reference, operands_of, resolved
+from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, Options, undefined
+from spv2llvm.reader.sections import Sections, Source
+from spv2llvm.spirv import module as spirv
+from spv2llvm.spirv.grammar import DECORATION, OP, table
+from spv2llvm.spirv.module import Instruction, unpack_string
+from spv2llvm.spirv.operands import known, unpack
+
+TYPED = {number for number, entry in OP.by_number.items() if entry.has_type}
+WORKGROUP_SIZE = table("BuiltIn")["WorkgroupSize"]
+# Decorations of results that the handlers have turned into flags, names or attributes.
+CONSUMED = {
+    DECORATION[name]
+    for name in (
+        "NoSignedWrap", "NoUnsignedWrap", "NoContraction", "FPFastMathMode", "FPRoundingMode",
+        "SaturatedConversion", "Alignment", "NonUniform", "AliasedPointer", "RestrictPointer",
+        "SaturatedToLargestFloat8NormalConversionEXT",
+    )
+}  # fmt: skip
+
+
+class Reader:
+    """`declare`, then `define` for each of `sources`, then `finish`."""
+
+    def __init__(self, source: spirv.Module, options: Options) -> None:
+        self.sections = Sections(source)
+        self.module = Module(*self._target())
+        self.context = ModuleContext(source, self.module, options)
+        self.sources: dict[Function, Source] = {}
+        self.loops: dict[Function, loops.Loops] = {}
+        self.strict: set[int] = set()  # functions in which nothing may be fused
+        self.current: Instruction = (0,)
+
+    def _target(self) -> tuple[str, str]:
+        addressing, model = self.sections.memory_model
+        if table("MemoryModel").name(model) != "OpenCL":
+            return storage.SHADER_TARGET
+        return storage.KERNEL_TARGETS[32 if addressing == table("AddressingModel")["Physical32"] else 64]
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Makes whatever goes wrong an error that names the current instruction."""
+        try:
+            yield
+        except LaunchError:
+            raise
+        except Error as error:
+            raise located(error, self.context.source.locate(self.current)) from None
+        except MISFITS as error:
+            where = self.context.source.locate(self.current)
+            raise InvalidModuleError(f"{where}: {_diagnose(self.current)}") from error
+
+    def declare(self) -> None:
+        context = self.context
+        for self.current in self.sections.head:
+            note = NOTES.get(self.current[0] & 0xFFFF)
+            if not note:
+                entry = known(self.current[0] & 0xFFFF)
+                if entry.name.endswith(("INTEL", "ARM", "ALTERA")):
+                    raise UnsupportedError("it has no translation")
+                raise InvalidModuleError("it cannot stand outside a function")
+            note(context, self.current)
+        for id in context.decls.keys() & (context.decorations.keys() | context.member_decorations.keys()):
+            if context.decls[id].op.startswith("Type"):  # now that the ids in decorations are defined
+                declarations.annotate(context, id)
+        unknown = [key for key in context.options.spec_constants if key not in context.specialised]
+        if unknown:
+            raise LaunchError(f"the module has no spec constant {unknown[0]!r}")
+        for decl in list(context.decls.values()):
+            if decl.decorations and first(decl.decorations, "BuiltIn") == WORKGROUP_SIZE:
+                context.encoder.index(decl)  # it overrides LocalSize
+        context.non_uniform = self.sections.non_uniform(context.decorations)
+        self._declare_functions()
+
+    def _declare_functions(self) -> None:
+        """Entry points come first, so that they get their own names."""
+        context, sections = self.context, self.sections
+        stated = dict(text.rpartition(".")[::2] for text in context.strings.values())
+        sources, strict = dict(sections.functions), []
+        for inst in sections.entries:
+            self.current = inst
+            _, model, id = inst[:3]
+            name, length = unpack_string(inst[3:])
+            source = sections.functions.get(id) or undefined(id)
+            if not source.body or (model == MODEL["Kernel"]) == context.is_shader:
+                raise InvalidModuleError("its function has no body, or its memory model is another")
+            inner = sections.wrapped(source)
+            if inner and variables.linkage_of(context.decorations.get(inner.id, ()))[0] == name:
+                source = inner  # llvm-spirv wraps each kernel around an export of the same name
+            function = functions.declare(context, source.head, source.parameters, name)
+            self.sources[function] = source
+            if sections.call_counts[id] == 0:
+                sources.pop(id, None)
+                sources.pop(source.id, None)
+            if not context.is_shader:
+                functions.describe_kernel(context, function, source.parameters, stated)
+            interface = [context.values.get(each) or undefined(each) for each in inst[3 + length :]]
+            entry = EntryPoint(name, MODEL.by_number[model].name, function, interface, self._modes(id))
+            entries.record(entry, context.encoder)
+            if _forbids_contraction(entry):
+                strict.append(source.id)
+        for id, source in sources.items():
+            self.current = source.head
+            function = functions.declare(context, source.head, source.parameters, None)
+            context.values[id], context.type_ids[id] = function, source.head[4]
+            if source.body:
+                self.sources[function] = source
+            elif function.linkage:
+                raise InvalidModuleError("it has no body, and is not imported")
+        self.strict = sections.reachable(strict)
+
+    def _modes(self, function: int) -> list[entries.Mode]:
+        found = []
+        for self.current in self.sections.modes.get(function, ()):
+            number, *operands = operands_of("ExecutionMode", self.current[2:])
+            if number not in MODE.by_number:
+                raise UnsupportedError(f"execution mode {number} is not in the SPIR-V grammar")
+            operands = [self._mode_operand(each) for each in operands]
+            plain = MODE.by_name.get(MODE.name(number).removesuffix("Id"))
+            if plain and all(isinstance(each, int) for each in operands):
+                number = plain.number
+            found.append((number, *operands))
+        return found
+
+    def _mode_operand(self, operand: Any) -> Any:
+        if not isinstance(operand, Reference):
+            return operand
+        decl = self.context.decls[operand]
+        if decl.op.startswith("Type"):
+            return constants.poison(self.context.types[operand])
+        return decl if decl.known is None else decl.known
+
+    def define(self, function: Function) -> None:
+        context, source = self.context, self.sources[function]
+        b = Builder(self.module)
+        b.function = function
+        r = Body(context, b, contract=source.id not in self.strict)
+        for argument, (_, type_id, id) in zip(function.args, source.parameters):
+            r.values[id], context.type_ids[id] = argument, type_id
+        self._read_body(r, source.body)
+        for phi, self.current in r.phis:
+            control.finish_phi(r, phi, self.current)
+        self.current = source.head
+        if not function.blocks or not function.blocks[-1].terminator:
+            raise InvalidModuleError("its last block has no end")
+        if len(r.blocks) > len(function.blocks):
+            undefined(next(id for id, block in r.blocks.items() if not block.instructions))
+        function.blocks[0].instructions[:0] = r.prologue
+        context.lines.finish(function)
+        self.loops[function] = r.loops
+        if r.loops:
+            loops.mark_unrolling(function, r.loops)
+
+    def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
+        context, values, types = self.context, r.values, r.types
+        type_ids, names, decorations = context.type_ids, context.names, context.decorations
+        handlers, otherwise, inst = HANDLERS, generic.read, self.current
+        try:
+            for inst in body:
+                opcode = inst[0] & 0xFFFF
+                value = handlers.get(opcode, otherwise)(r, inst)
+                if value and opcode in TYPED:
+                    id = inst[2]
+                    if value.type is not types[inst[1]]:
+                        raise TypeError("the result has another type")
+                    values[id], type_ids[id] = value, inst[1]
+                    if (id in names or id in decorations) and r.b.out[-1:] == [value]:
+                        self._annotate(value, id)
+        finally:
+            self.current = inst
+
+    def _annotate(self, value: Any, id: int) -> None:
+        context = self.context
+        value.name = value.name or context.name(id)
+        kept = [each for each in context.decorations.get(id, ()) if each[0] not in CONSUMED]
+        if kept:
+            value.set_metadata("spirv.Decorations", context.encoder.decorations(resolved(context, kept)))
+
+    def finish(self) -> Module:
+        if self.context.is_shader:
+            loops.mark_convergence(self.module, self.loops)
+            variables.keep_alive(self.context)
+        return self.module
+
+
+def _forbids_contraction(entry: EntryPoint) -> bool:
+    defaults = [mode[2] for mode in entry.modes if mode[0] == MODE["FPFastMathDefault"]]
+    allowed = all(isinstance(mask, int) and mask & FAST_MATH["contract"] for mask in defaults)
+    return entry.mode("ContractionOff") is not None or not allowed
+
+
+def _diagnose(inst: Instruction) -> str:
+    try:
+        operands = unpack(known(inst[0] & 0xFFFF).operands, inst[1:])
+    except Error as error:
+        if "missing" in str(error):
+            return str(error)
+    else:
+        if operands and operands[-1][0] == "Raw":
+            return "it has too many operands"
+    return "its operands do not have the types or the values that it needs"
+
+
+def read(source: spirv.Module, options: Options, target_env: str = "SPV-IR") -> Module:
+    reader = Reader(source, options)
+    with reader.locating():
+        reader.declare()
+        for function in reader.sources:
+            reader.define(function)
+        module = reader.finish()
+        if target_env != "SPV-IR" and not reader.context.is_shader:
+            from spv2llvm.mapping import to_opencl
+
+            to_opencl.rewrite(module, modern=target_env == "CL2.0")
+        return module

@@ -1,0 +1,119 @@
+"""A module cut into its parts, and what can be seen of its functions without reading them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from spv2llvm.errors import InvalidModuleError
+from spv2llvm.mapping.declarations import Decoration
+from spv2llvm.spirv import module as spirv
+from spv2llvm.spirv.grammar import DECORATION, OP
+from spv2llvm.spirv.module import Instruction
+
+FUNCTION, END, CALL, PARAMETER = (OP["Function" + part] for part in ("", "End", "Call", "Parameter"))
+LABEL, RETURN, ENTRY, MEMORY_MODEL = OP["Label"], OP["Return"], OP["EntryPoint"], OP["MemoryModel"]
+MODES = {OP["ExecutionMode"], OP["ExecutionModeId"]}
+CONTINUED = {OP[f"{name}ContinuedINTEL"] for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")}
+LANDMARKS = {FUNCTION, END, CALL}
+LINES = {OP["Line"], OP["NoLine"]}
+# What lies between a descriptor array and its use.
+DESCRIPTOR_STEPS = {
+    OP[name]
+    for name in (
+        "AccessChain", "InBoundsAccessChain", "Load", "CopyObject", "SampledImage", "Image",
+        "ImageTexelPointer",
+    )
+}  # fmt: skip
+
+
+class Source(NamedTuple):
+    head: Instruction
+    parameters: Sequence[Instruction]
+    body: Sequence[Instruction]
+    callees: Sequence[int]
+
+    @property
+    def id(self) -> int:
+        return self.head[2]
+
+
+class Sections:
+    def __init__(self, module: spirv.Module) -> None:
+        self.module = module
+        self.head: list[Instruction] = []  # everything outside functions that is not listed below
+        self.entries: list[Instruction] = []
+        self.modes: dict[int, list[Instruction]] = {}
+        self.functions: dict[int, Source] = {}
+        self.memory_model: Sequence[int] = ()
+
+        insts, start, inside, callees = module.instructions, 0, False, []
+        for at in [at for at, inst in enumerate(insts) if inst[0] & 0xFFFF in LANDMARKS]:
+            inst = insts[at]
+            opcode = inst[0] & 0xFFFF
+            if inside == (opcode == FUNCTION) or len(inst) < (1 if opcode == END else 4):
+                raise InvalidModuleError(f"{module.locate(inst)}: it is out of place, or too short")
+            if opcode == CALL:
+                callees.append(inst[3])
+            elif opcode == FUNCTION:
+                self._outside(insts[start:at])
+                start, inside, callees = at, True, []
+            else:
+                self._function(insts[start:at], callees)
+                start, inside = at + 1, False
+        if inside:
+            raise InvalidModuleError(f"{module.locate(insts[start])}: the module ends inside it")
+        self._outside(insts[start:])
+        if len(self.memory_model) != 2:
+            raise InvalidModuleError("the module has no OpMemoryModel")
+        self.call_counts = Counter(id for source in self.functions.values() for id in source.callees)
+
+    def _outside(self, insts: Sequence[Instruction]) -> None:
+        for inst in insts:
+            opcode = inst[0] & 0xFFFF
+            if opcode == ENTRY:
+                self.entries.append(inst)
+            elif opcode in MODES and len(inst) > 1:
+                self.modes.setdefault(inst[1], []).append(inst)
+            elif opcode in CONTINUED and self.head:
+                self.head[-1] = (*self.head[-1], *inst[1:])
+            else:
+                self.head.append(inst)
+                if opcode == MEMORY_MODEL:
+                    self.memory_model = inst[1:]
+
+    def _function(self, insts: Sequence[Instruction], callees: list[int]) -> None:
+        start = next((at for at, inst in enumerate(insts) if inst[0] & 0xFFFF == LABEL), len(insts))
+        parameters = [inst for inst in insts[1:start] if inst[0] & 0xFFFF == PARAMETER]
+        self.functions[insts[0][2]] = Source(insts[0], parameters, insts[start:], callees)
+
+    def wrapped(self, source: Source) -> Source | None:
+        """The function to which this one only passes its arguments, if nothing else calls that."""
+        body = [inst for inst in source.body[:8] if inst[0] & 0xFFFF not in LINES]
+        if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:
+            return None
+        same = list(body[1][4:]) == [parameter[2] for parameter in source.parameters]
+        return self.functions.get(body[1][3]) if same and self.call_counts[body[1][3]] == 1 else None
+
+    def reachable(self, roots: Iterable[int]) -> set[int]:
+        seen, pending = set(), list(roots)
+        while pending:
+            id = pending.pop()
+            if id not in seen and id in self.functions:
+                seen.add(id)
+                pending += self.functions[id].callees
+        return seen
+
+    def non_uniform(self, decorations: Mapping[int, Sequence[Decoration]]) -> set[int]:
+        """Producers put NonUniform anywhere from a descriptor's index to its use."""
+        note = (DECORATION["NonUniform"],)
+        found = {id for id, notes in decorations.items() if note in notes}
+        steps = [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS] if found else []
+        for inst in steps:
+            if inst[0] & 0xFFFF != OP["Load"] and not found.isdisjoint(inst[4:]):
+                found.update(inst[2:3])
+        for inst in reversed(steps):
+            if not found.isdisjoint(inst[2:3]):
+                found.update(inst[3:5] if inst[0] & 0xFFFF == OP["SampledImage"] else inst[3:4])
+        return found

@@ -1,0 +1,102 @@
+"""Variables outside functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.values import Global, Inst, Value, Variable
+from spv2llvm.mapping.calls import BUILT_IN
+from spv2llvm.mapping.declarations import Decoration, find, first, has
+from spv2llvm.mapping.memory import Memory
+from spv2llvm.reader.annotations import notes, resolved
+from spv2llvm.reader.context import ModuleContext
+from spv2llvm.reader.memory import variable_parts
+from spv2llvm.spirv.grammar import DECORATION, table
+from spv2llvm.spirv.module import Instruction
+
+LINKAGES = {"Export": "", "Import": "", "LinkOnceODR": "linkonce_odr"}
+OWN_STORAGE = {"Private", "Workgroup", "CrossWorkgroup", "Function"}
+READ_ONLY = {"Input", "UniformConstant", "PushConstant"}
+SAID_BY_LLVM = {DECORATION[name] for name in ("LinkageAttributes", "Alignment", "Constant")}
+
+
+def safe_name(name: str) -> str:
+    """A debug name must not pass for an intrinsic's or a built-in's."""
+    return "_" + name if name.startswith(("llvm.", BUILT_IN, "\x01")) else name
+
+
+def linkage_of(decorations: Sequence[Decoration]) -> tuple[str, str]:
+    """The name that other modules know, and the kind of linkage; or two empty strings."""
+    found = find(decorations, "LinkageAttributes")
+    return (found[0], table("LinkageType").name(found[1])) if found else ("", "")
+
+
+def keep_decorations(context: ModuleContext, value: Global, decorations: Sequence[Decoration]) -> None:
+    kept = [each for each in decorations if each[0] not in SAID_BY_LLVM]
+    if linkage_of(decorations)[0] not in ("", value.name) and not value.name.startswith(BUILT_IN):
+        kept += [each for each in decorations if each[0] == DECORATION["LinkageAttributes"]]
+    if kept:
+        value.set_metadata("spirv.Decorations", context.encoder.decorations(resolved(context, kept)))
+
+
+def stored_form(value: Value, memory: Memory) -> Value:
+    """A constant in the type that it has in memory."""
+    type = memory.type
+    if value.type is type:
+        return value
+    if value.opname != "aggregate":
+        return constants.Const("zero" if value.known == 0 else value.opname, type)
+    parts = [stored_form(each, part) for each, (_, part) in zip(value.operands, memory.parts(), strict=True)]
+    return constants.aggregate(type, parts)
+
+
+@notes("Variable", "UntypedVariableKHR")
+def variable(context: ModuleContext, inst: Instruction) -> None:
+    _, type_id, id = inst[:3]
+    pointer, decorations = context.decls[type_id], context.decorations.get(id, [])
+    storage, (decl, initialiser) = pointer.storage, variable_parts(inst, context.decls)
+    memory = context.layouts.stored(decl, storage) if decl else None
+    name, linkage = linkage_of(decorations)
+    built_in = first(decorations, "BuiltIn")
+    if built_in is not None and not context.is_shader:
+        name = BUILT_IN + table("BuiltIn").name(built_in)
+    type = memory.type if memory else types.array(types.I8, 0)
+    made = Variable(context.module, type, name or safe_name(context.name(id)), context.types[type_id].addrspace)
+    made.align = first(decorations, "Alignment", 0)
+    made.global_constant = storage in READ_ONLY or has(decorations, "Constant")
+    made.global_constant &= not has(decorations, "Volatile") and built_in != table("BuiltIn")["HelperInvocation"]
+    context.values[id], context.type_ids[id] = made, type_id
+
+    shares_memory = bool(decl and decl.is_block and storage == "Workgroup")
+    is_open = bool(initialiser) and initialiser[0] not in context.values
+    own = linkage != "Import" and (storage in OWN_STORAGE or (storage == "UniformConstant" and not context.is_shader))
+    if memory and initialiser and not is_open:
+        made.initializer = stored_form(context.values[initialiser[0]], memory)
+    elif own and not (is_open or shares_memory or built_in is not None):
+        made.initializer = (constants.zero if storage == "CrossWorkgroup" else constants.undef)(type)
+    if is_open:
+        made.set_metadata("spirv.Initializer", context.encoder.node(context.decls[initialiser[0]]))
+    if made.initializer and own:
+        made.linkage = LINKAGES[linkage] if linkage else "internal"
+
+    if context.is_shader or built_in is None:
+        keep_decorations(context, made, decorations)
+    if context.is_shader and made.linkage != "internal":
+        if decl:
+            made.set_metadata("spirv.Type", context.encoder.node(decl))
+        if pointer.op != "TypePointer":
+            made.set_metadata("spirv.Untyped", context.module.node())
+    if shares_memory or (has(decorations, "Aliased") and context.is_shader):
+        # LLVM takes two globals for separate memory, so these are reached through a call.
+        context.deferred[id] = lambda r: context.calls.call(r.b, "AccessChain", made.type, [made])
+
+
+def keep_alive(context: ModuleContext) -> None:
+    """Stops LLVM's optimiser from removing unused parts of a shader's interface."""
+    kept = [each for each in context.module.variables if each.addrspace and not each.is_local]
+    if kept and context.is_shader:
+        pointers = [constants.expression(Inst("addrspacecast", types.PTR, [each])) for each in kept]
+        listed = constants.aggregate(types.array(types.PTR, len(kept)), pointers)
+        used = Variable(context.module, listed.type, "llvm.compiler.used")
+        used.linkage, used.initializer, used.section = "appending", listed, "llvm.metadata"

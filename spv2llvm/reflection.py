@@ -1,0 +1,315 @@
+"""What a module expects of its caller, read from the LLVM form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from spv2llvm.errors import MISFITS, InvalidModuleError
+from spv2llvm.llvm import types
+from spv2llvm.llvm.layout import DataLayout
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable
+from spv2llvm.mapping import entries
+from spv2llvm.mapping.declarations import Decl, Decoder, first, has
+from spv2llvm.mapping.mangling import c_name
+from spv2llvm.mapping.memory import Layouts, Memory
+from spv2llvm.mapping.storage import is_shader, storage_class
+from spv2llvm.mapping.types import ValueTypes, element_count
+from spv2llvm.spirv.grammar import table
+
+DType = np.dtype[Any]
+ARGUMENT_KINDS = {"CrossWorkgroup": "buffer", "UniformConstant": "buffer", "Generic": "buffer", "Workgroup": "local"}
+RESOURCE_KINDS = {
+    "TypeImage": "image", "TypeSampledImage": "sampled image", "TypeSampler": "sampler",
+    "TypeAccelerationStructureKHR": "acceleration structure",
+}  # fmt: skip
+
+
+def _hidden() -> Any:
+    return field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument of an OpenCL kernel."""
+
+    name: str
+    kind: str  # buffer, local, value, image, sampler or other
+    type: str  # as OpenCL C spells it
+    dtype: DType | None  # of a value
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A shader's resource, or its block of push constants."""
+
+    set: int | None
+    binding: int | None
+    name: str
+    kind: str  # storage buffer, uniform buffer, push constants, image, sampled image, sampler, ...
+    count: int | None  # the length of an array of descriptors: 0 if it is unsized
+    # A block's layout. If its only member is an unsized array, this is one element's worth, so
+    # `np.zeros(n, dtype)` has n. After other members such an array is empty here; see `sized`.
+    dtype: DType | None
+    _variable: Variable = _hidden()
+    _memory: Memory = _hidden()  # of one descriptor
+
+    def sized(self, length: int) -> DType:
+        """The block's layout, with this many elements in its unsized array."""
+        return dtype_of(self._memory, length)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """An input or an output of a shader stage."""
+
+    name: str
+    location: int | None
+    built_in: str | None
+    dtype: DType | None
+    _variable: Variable = _hidden()
+    _offset: int = _hidden()  # within the variable, for a member of a block
+
+
+@dataclass(frozen=True)
+class SpecConstant:
+    id: int
+    name: str
+    dtype: DType
+    default: Any
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    name: str
+    stage: str  # SPIR-V's execution model, such as Kernel, GLCompute or Fragment
+    local_size: tuple[int, ...] | None
+    modes: dict[str, list[Any]]
+    arguments: list[Parameter]
+    bindings: list[Binding]
+    push_constants: Binding | None
+    inputs: list[Attribute]
+    outputs: list[Attribute]
+    _function: Function = _hidden()
+
+
+@dataclass(frozen=True)
+class Info:
+    entry_points: list[EntryPoint]
+    bindings: list[Binding]  # of the whole module, push constants included
+    spec_constants: list[SpecConstant]
+    capabilities: list[str]
+    extensions: list[str]
+
+
+def scalar_dtype(type: Type, signed: bool = True) -> DType:
+    if type.width == 1:
+        return np.dtype(bool)
+    if type.width not in (8, 16, 32, 64) or type is types.BFLOAT:
+        return np.dtype(f"V{(type.width + 7) // 8}")
+    return np.dtype(f"{'f' if type.kind == 'float' else 'i' if signed else 'u'}{type.width // 8}")
+
+
+def _record(names: Iterable[str], parts: Iterable[tuple[int, DType]], size: int) -> DType:
+    unique: list[str] = []
+    for index, name in enumerate(names):
+        unique.append(f"{name}_{index}" if not name or name in unique else name)
+    offsets, formats = [offset for offset, _ in parts], [dtype for _, dtype in parts]
+    size = max([size, *(offset + dtype.itemsize for offset, dtype in zip(offsets, formats))])
+    return np.dtype({"names": unique, "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+def dtype_of(memory: Memory, length: int = 0) -> DType:
+    """A matrix is [column, row], or [row, column] if it is row-major. Padding after a vector
+    shows as further components; after anything else, the element is the field `value`.
+    """
+    decl, element = memory.decl, memory.element
+    if decl.op == "TypeStruct":
+        names = [decl.member_names.get(index, "") for index in range(len(memory.members))]
+        return _record(names, [(at, dtype_of(part, length)) for at, part in memory.members], memory.size)
+    if not element:
+        return scalar_dtype(memory.type, decl.is_signed) if memory.type.width else np.dtype("u8")
+    count, stride = memory.count or length, memory.stride
+    if element.element and element.decl.op == "TypeVector":
+        scalar = dtype_of(element.element)
+        if element.stride != scalar.itemsize:
+            count, stride = element.count, element.stride
+        return np.dtype((scalar, (count, stride // scalar.itemsize)))
+    inner = dtype_of(element)
+    if inner.itemsize != stride:
+        is_record = inner.names is not None and inner.itemsize < stride
+        fields = [(inner.fields[name][1], inner[name]) for name in inner.names or ()]  # type: ignore[index]
+        inner = _record(inner.names or (), fields, stride) if is_record else _record(["value"], [(0, inner)], stride)
+    return np.dtype((inner.base, (count, *inner.shape)))
+
+
+def _block_dtype(memory: Memory) -> DType:
+    dtype = dtype_of(memory)
+    if len(memory.members) == 1 and memory.members[0][1].decl.op == "TypeRuntimeArray" and not memory.members[0][0]:
+        one = dtype_of(memory.members[0][1], 1)
+        return _record(dtype.names or (), [(0, np.dtype((one.base, one.shape[1:])))], 0)
+    return dtype
+
+
+def _value_dtype(type: Type, layout: DataLayout, signed: bool) -> DType:
+    if type.kind == "struct":
+        parts = [(layout.offset(type, at), _value_dtype(f, layout, True)) for at, f in enumerate(type.fields)]
+        return _record([f"f{at}" for at in range(type.size)], parts, layout.size(type))
+    if type.size or type.kind == "array":
+        inner = _value_dtype(type.element, layout, signed)
+        return np.dtype((inner.base, (layout.size(type) // max(inner.itemsize, 1), *inner.shape)))
+    return scalar_dtype(type if type.width else types.integer(layout.bits(type)), signed)
+
+
+class Reflection:
+    def __init__(self, module: Module) -> None:
+        self.module, self.decoder = module, Decoder(module)
+        self.layouts = Layouts(ValueTypes(Module(module.triple, module.data_layout), lambda _: 0))
+        found = map(self._binding, module.variables if is_shader(module.triple) else ())
+        self.bindings = {binding._variable: binding for binding in found if binding}
+
+    def _binding(self, variable: Variable) -> Binding | None:
+        decl, notes = self.decoder.type_of(variable), self.decoder.decorations(variable)
+        storage = storage_class(variable.addrspace)
+        if not decl or not (has(notes, "Binding") or storage == "PushConstant"):
+            return None
+        inner, count = decl.innermost, None
+        while decl.is_array:
+            decl, count = decl.element, (count or 1) * (element_count(decl) or 0)
+        memory, dtype, kind = self.layouts.stored(inner, storage), None, RESOURCE_KINDS.get(inner.op, "other")
+        if inner.op == "TypeStruct":
+            uniform = storage == "Uniform" and not has(inner.decorations, "BufferBlock")
+            kind = "push constants" if storage == "PushConstant" else f"{'uniform' if uniform else 'storage'} buffer"
+            dtype = _block_dtype(memory) if memory.size < 1 << 31 else None
+        number = first(notes, "Binding")
+        group = first(notes, "DescriptorSet", None if number is None else 0)
+        return Binding(group, number, source_name(variable) or inner.name, kind, count, dtype, variable, memory)
+
+    def _parameter(self, function: Function, index: int, argument: Argument) -> Parameter:
+        def stated(key: str) -> str:
+            node = function.metadata.get(f"kernel_arg_{key}")
+            return str(node.operands[index]) if node and index < len(node.operands) else ""
+
+        type, dtype = argument.by_value or argument.type, None
+        if type.kind == "pointer":
+            kind = ARGUMENT_KINDS.get(storage_class(type.addrspace), "other")
+        elif type.kind == "target":
+            kind = {"spirv.Image": "image", "spirv.Sampler": "sampler"}.get(type.name, "other")
+        else:
+            kind, dtype = "value", _value_dtype(type, self.layouts.data, not stated("base_type").startswith("u"))
+        spelled = stated("type") or ("void*" if type.kind == "pointer" else c_name(type))
+        return Parameter(stated("name") or argument.name, kind, spelled, dtype)
+
+    def _attributes(self, variable: Variable) -> list[Attribute]:
+        decl, notes = self.decoder.type_of(variable), self.decoder.decorations(variable)
+        if not decl:
+            return []
+        memory, location = self.layouts.of(decl, False), first(notes, "Location")
+        rows = [(source_name(variable), notes, 0, memory)]
+        if decl.op == "TypeStruct":
+            rows = [
+                (decl.member_names.get(at, ""), decl.members.get(at, []), offset, part)
+                for at, (offset, part) in enumerate(memory.members)
+            ]
+        found = []
+        for name, own, offset, part in rows:
+            location, number = first(own, "Location", location), first(own, "BuiltIn")
+            built_in = None if number is None else table("BuiltIn").name(number)
+            found.append(Attribute(name, None if built_in else location, built_in, dtype_of(part), variable, offset))
+            location = None if location is None else location + _locations(part)
+        return found
+
+    def entry_point(self, entry: entries.EntryPoint) -> EntryPoint:
+        function = entry.function
+        arguments = [self._parameter(function, *pair) for pair in enumerate(function.args)]
+        used = used_globals(function) if self.bindings else set()
+        bindings = [binding for variable, binding in self.bindings.items() if variable in used]
+        stage: dict[str, list[Attribute]] = {"Input": [], "Output": []}
+        for variable in entry.interface:
+            if isinstance(variable, Variable) and storage_class(variable.addrspace) in stage:
+                stage[storage_class(variable.addrspace)] += self._attributes(variable)
+        modes = {entries.MODE.name(mode[0]): [_default(each) for each in mode[1:]] for mode in entry.modes}
+        size = modes.get("LocalSize") or modes.get("LocalSizeId")
+        for decl in self.decoder.listed:
+            if has(decl.decorations, "BuiltIn") and entry.model not in ("Vertex", "Fragment"):
+                size = _default(decl)
+        return EntryPoint(
+            entry.name, entry.model, tuple(size) if size else None, modes, arguments,
+            [binding for binding in bindings if binding.kind != "push constants"],
+            next((binding for binding in bindings if binding.kind == "push constants"), None),
+            stage["Input"], stage["Output"], function,
+        )  # fmt: skip
+
+    def entry_points(self) -> list[entries.EntryPoint]:
+        return entries.entry_points(self.module, self.decoder)
+
+    def spec_constants(self) -> list[SpecConstant]:
+        found = []
+        for decl in self.decoder.listed:
+            if has(decl.decorations, "SpecId") and decl.op in ("SpecConstant", "SpecConstantTrue", "SpecConstantFalse"):
+                dtype = scalar_dtype(self.layouts.values.of(decl.operands[0]), decl.operands[0].is_signed)
+                value = np.frombuffer(_default(decl).to_bytes(max(dtype.itemsize, 8), "little"), dtype, 1)[0]
+                found.append(SpecConstant(first(decl.decorations, "SpecId"), decl.name, dtype, value.item()))
+        return found
+
+    def info(self) -> Info:
+        named = {key: [node.plain[0] for node in self.module.named(f"spirv.{key}")] for key in ("Capability", "Extension")}
+        return Info(
+            [self.entry_point(entry) for entry in self.entry_points()],
+            list(self.bindings.values()),
+            self.spec_constants(),
+            [table("Capability").name(number) for number in named["Capability"]],
+            named["Extension"],
+        )
+
+
+def _locations(memory: Memory) -> int:
+    if memory.decl.op == "TypeVector" or not (memory.element or memory.members):
+        return 1 + (memory.size > 16)
+    return sum(_locations(part) for _, part in memory.parts())
+
+
+def _default(operand: Any) -> Any:
+    """What a mode's operand is unless it is specialised; None if that takes computing."""
+    if isinstance(operand, Value):
+        return operand.type.text
+    if not isinstance(operand, Decl):
+        return operand
+    if operand.op.endswith("Composite"):
+        return [_default(part) for part in operand.operands[1:]]
+    return Decl(operand.op.removeprefix("Spec"), *operand.operands).known
+
+
+def source_name(value: Value) -> str:
+    return "" if value.name.partition(".")[0] == "unnamed" else value.name
+
+
+def used_globals(root: Function) -> set[Value]:
+    """The variables and functions that a function can reach."""
+    seen: set[Value] = set()
+    pending: list[Value] = [root]
+    while pending:
+        value = pending.pop()
+        if value in seen:
+            continue
+        seen.add(value)
+        if isinstance(value, Function):
+            for inst in value.each():
+                pending += [each for each in inst.operands if each.is_constant and not each.type.width]
+                pending += [inst.detail] * (inst.opname == "call")
+        elif isinstance(value, Variable):
+            pending += [value.initializer] * bool(value.initializer)
+        else:
+            pending += value.detail.operands if value.opname == "expression" else value.operands
+    return {value for value in seen if value.opname in ("variable", "function")}
+
+
+def describe(module: Module) -> Info:
+    try:
+        return Reflection(module).info()
+    except MISFITS as error:
+        raise InvalidModuleError("the module's interface has types or metadata that make no sense") from error

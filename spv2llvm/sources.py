@@ -1,0 +1,92 @@
+"""Tells what kind of module an input holds, from its content."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.llvm.helper import BITCODE_MAGIC
+from spv2llvm.spirv import module as spirv
+from spv2llvm.spirv.grammar import LATEST
+
+FIRST_WORDS = re.compile(r"(?:\s++|;[^\n]*+)*+(.{0,200})", re.DOTALL)
+ASSEMBLY = re.compile(r"(%\S+\s+=\s+)?Op[A-Z]\w*(\s|$)|!(0x)?[\da-fA-F]+\s+[^=\s]")
+LLVM = re.compile(r"(target|source_filename|define|declare|attributes|module)\b|[%@!$^]")
+LANGUAGES = (
+    (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "glslang -V shader.comp -o shader.spv"),
+    (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b|\bregister\s*\(", "HLSL", "dxc -spirv -T cs_6_0 shader.hlsl -Fo shader.spv"),
+    (r"\b(__)?kernel\b|\bget_global_id\b", "OpenCL C", "clang -c -target spir64 -emit-llvm kernel.cl -o kernel.bc"),
+    (r"@(compute|vertex|fragment)\b", "WGSL", "naga shader.wgsl shader.spv"),
+)  # fmt: skip
+
+
+class Input(NamedTuple):
+    form: str  # spv, spvasm, spt, ll or bc
+    content: Any  # bytes for the binary forms, and else text
+
+    @property
+    def is_spirv(self) -> bool:
+        return self.form.startswith("sp")
+
+    def spirv(self, version: int = LATEST) -> spirv.Module:
+        """`version` is for assembly that does not state its own."""
+        if self.form == "spv":
+            return spirv.decode(self.content)
+        from spv2llvm.spirv import assembly, spt
+
+        return spt.parse(self.content) if self.form == "spt" else assembly.assemble(self.content, version)
+
+
+def load(source: Any) -> Input:
+    if isinstance(source, Input):
+        return source
+    if isinstance(source, os.PathLike):
+        with open(source, "rb") as file:
+            source = file.read()
+    if type(source).__name__ == "ModuleRef" or hasattr(source, "namedmetadata"):
+        return Input("ll", str(source))
+    if not isinstance(source, str):
+        data = bytes(memoryview(source))
+        if data.startswith(spirv.MAGIC_BYTES + BITCODE_MAGIC):
+            return Input("bc" if data.startswith(BITCODE_MAGIC) else "spv", data)
+        source = data.decode("utf-8-sig", "surrogateescape")
+    text = source.removeprefix("\ufeff").replace("\r\n", "\n")
+    return Input(_text_form(text), text)
+
+
+def _text_form(text: str) -> str:
+    start = FIRST_WORDS.match(text)[1]  # type: ignore[index]
+    if start.startswith(str(spirv.MAGIC)):
+        return "spt"
+    if ASSEMBLY.match(start):
+        return "spvasm"
+    if LLVM.match(start) and not re.match(LANGUAGES[-1][0], start):
+        return "ll"
+    for pattern, language, command in LANGUAGES:
+        if re.search(pattern, text):
+            raise InvalidModuleError(f"this looks like {language} source; compile it first: {command}")
+    if re.fullmatch(r"[^\n]+\.(spv|spvasm|spt|ll|bc)", text):
+        raise InvalidModuleError(f"a str is read as a module's text; for a file, pass pathlib.Path({text!r})")
+    if not start:
+        raise InvalidModuleError("the input is empty")
+    raise InvalidModuleError(f"the input is neither SPIR-V nor LLVM IR: it starts with {start[:16]!r}")
+
+
+@contextmanager
+def translating() -> Iterator[None]:
+    """Pauses the cyclic collector, which would more than double the time."""
+    import gc
+
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    except RecursionError:
+        raise UnsupportedError("types, constants or metadata are nested too deeply") from None
+    finally:
+        if was_enabled:
+            gc.enable()

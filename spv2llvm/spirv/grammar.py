@@ -1,0 +1,89 @@
+"""The Khronos grammar, as tables of instructions and enumerants (see tools/make_grammar.py)."""
+
+from __future__ import annotations
+
+import json
+import os
+from functools import cache
+
+with open(os.path.join(os.path.dirname(__file__), "grammar.json"), "rb") as _file:
+    _DATA = json.load(_file)
+
+MASKS = frozenset(_DATA["masks"])
+ID_KINDS = frozenset({"IdRef", "IdScope", "IdMemorySemantics", "IdResultType"})
+SHADER_DEBUG_SET = "NonSemantic.Shader.DebugInfo"
+
+
+class Entry:
+    """An instruction or an enumerant."""
+
+    __slots__ = (
+        "aliases", "capabilities", "extensions", "family", "has_result", "has_type", "name",
+        "number", "operands", "version",
+    )  # fmt: skip
+
+    def __init__(self, row: str) -> None:
+        name, number, operands, capabilities, extensions, version, aliases, family = row.split("|")
+        self.name, self.number, self.family = name, int(number), family
+        self.operands = operands.split()  # kinds; `?` marks an optional one, `*` a repeated one
+        self.capabilities = capabilities.split()  # any one of them enables it
+        self.extensions = extensions.split()
+        self.version = version_word(version) if version else None  # since which it is core
+        self.aliases = aliases.split()
+        self.has_type = operands.startswith("IdResultType")
+        self.has_result = "IdResult" in self.operands[:2]
+
+    @property
+    def arguments(self) -> list[str]:
+        """The operand kinds after the result type and id."""
+        return self.operands[self.has_type + self.has_result :]
+
+
+class Table:
+    """The entries of one operand kind or instruction set. `table["Name"]` is a number."""
+
+    def __init__(self, rows: list[str]) -> None:
+        entries = [Entry(row) for row in rows]
+        self.by_number = {entry.number: entry for entry in reversed(entries)}
+        self.by_name = {name: e for e in entries for name in (e.name, *e.aliases)}
+
+    def __getitem__(self, name: str) -> int:
+        return self.by_name[name].number
+
+    def name(self, number: int) -> str:
+        entry = self.by_number.get(number)
+        return entry.name if entry else str(number)
+
+
+def version_word(text: str) -> int:
+    major, minor = text.split(".")
+    return int(major) << 16 | int(minor) << 8
+
+
+def version_text(word: int) -> str:
+    return f"{word >> 16 & 255}.{word >> 8 & 255}"
+
+
+def is_enumeration(kind: str) -> bool:
+    return kind in _DATA["tables"]
+
+
+@cache
+def table(kind: str) -> Table:
+    return Table(_DATA["tables"][kind])
+
+
+def extended_set(imported: str) -> Table | None:
+    """The instructions of the set imported under this name, if the grammar has them."""
+    if imported == "SPIRV.debug":  # llvm-spirv's old name
+        imported = "OpenCL.DebugInfo.100"
+    for name in (imported, imported.rpartition(".")[0]):  # some names end in their revision
+        if name in _DATA["sets"]:
+            return table(name)
+    return None
+
+
+OP = table("Op")
+DECORATION = table("Decoration")
+STORAGE = table("StorageClass")
+LATEST = version_word("1.6")

@@ -1,0 +1,81 @@
+"""Numeric literals of the assembly syntax, to and from their bits."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+
+from spv2llvm.errors import InvalidModuleError
+from spv2llvm.spirv.operands import NumberType
+
+# By width and FPEncoding: the bits of the exponent.
+EXPONENT_BITS = {(16, None): 5, (32, None): 8, (64, None): 11, (16, 0): 8, (8, 4214): 4, (8, 4215): 5}
+HEX_FLOAT = re.compile(r"0[xX]([\da-fA-F]*)\.?([\da-fA-F]*)[pP]([-+]?\d{1,5})")
+DECIMAL_FLOAT = re.compile(r"(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][-+]?\d{1,4})?")
+
+
+def parse_integer(token: str, type: NumberType) -> int:
+    """The literal's words as one unsigned number: sign-extended only for a signed type."""
+    digits = token.lstrip("+-").lower()
+    base = 16 if digits.startswith("0x") else 8 if digits.startswith("0") else 10
+    try:
+        value = int(token, base)
+    except ValueError:
+        raise InvalidModuleError(f"'{token[:40]}' is not an integer") from None
+    if not -(1 << type.bits - 1) <= value < 1 << type.bits:
+        raise InvalidModuleError(f"{token[:40]} does not fit in {type.bits} bits")
+    value %= 1 << type.bits
+    return signed(value, type) % (1 << (type.bits + 31) // 32 * 32)
+
+
+def signed(bits: int, type: NumberType) -> int:
+    bits %= 1 << type.bits
+    return bits - (1 << type.bits) if type.signed and bits >> type.bits - 1 else bits
+
+
+def _fields(type: NumberType) -> tuple[int, int]:
+    """The bits of the fraction, and the exponent's bias."""
+    exponent = EXPONENT_BITS.get((type.bits, type.encoding))
+    if exponent is None:
+        raise InvalidModuleError(f"there are no {type.bits}-bit float literals of this encoding")
+    return type.bits - 1 - exponent, (1 << exponent - 1) - 1
+
+
+def parse_float(token: str, type: NumberType) -> int:
+    """Rounds to nearest. One past the largest exponent, a hex float is an infinity or a NaN."""
+    fraction_bits, bias = _fields(type)
+    sign, digits = token.startswith("-") << type.bits - 1, token.lstrip("+-")
+    hexadecimal = HEX_FLOAT.fullmatch(digits)
+    if hexadecimal:
+        whole, fraction, power = hexadecimal.groups()
+        value = int("0" + whole + fraction, 16) * Fraction(2) ** (int(power) - 4 * len(fraction))
+    elif DECIMAL_FLOAT.fullmatch(digits):
+        value = Fraction(digits)
+    else:
+        raise InvalidModuleError(f"'{token[:40]}' is not a float")
+    if not value:
+        return sign
+    exponent = value.numerator.bit_length() - value.denominator.bit_length()
+    exponent = max(exponent - (value < Fraction(2) ** exponent), 1 - bias)
+    scaled = value / Fraction(2) ** (exponent - fraction_bits)
+    # spirv-as cuts 16-bit and smaller floats towards zero.
+    steps = round(scaled) if type.bits > 16 else int(scaled * (1 + Fraction(1, 1 << 24)))
+    bits = (exponent + bias - 1 << fraction_bits) + steps
+    if bits >> type.bits - 1 or (not hexadecimal and bits >> fraction_bits > 2 * bias + (bias == 7)):
+        raise InvalidModuleError(f"{token[:40]} does not fit in a {type.bits}-bit float")
+    return sign | bits
+
+
+def format_float(bits: int, type: NumberType) -> str:
+    fraction_bits, bias = _fields(type)
+    sign = "-" * (bits >> type.bits - 1 & 1)
+    field, fraction = divmod(bits % (1 << type.bits - 1), 1 << fraction_bits)
+    if type.bits >= 32 and field <= 2 * bias and (field or not fraction):
+        value = (bool(field) + fraction / 2**fraction_bits) * 2.0 ** (field - bias)
+        for digits in range(6, 18):
+            text = f"{sign}{value:.{digits}g}"
+            if parse_float(text, type) == bits:
+                return text
+    places = (fraction_bits + 3) // 4
+    tail = f".{fraction << 4 * places - fraction_bits:0{places}x}".rstrip("0").rstrip(".")
+    return f"{sign}0x{int(field > 0)}{tail}p{max(field, 1) - bias if field or fraction else 0:+}"

@@ -1,0 +1,60 @@
+"""What the two text forms share: turning a stream of tokens into instructions."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections.abc import Callable
+
+from spv2llvm.errors import Error, InvalidModuleError, located
+from spv2llvm.spirv.grammar import Entry, Table
+from spv2llvm.spirv.module import Instruction, instruction
+from spv2llvm.spirv.operands import Context, Source, pack
+
+
+class Tokens(Source):
+    def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
+        super().__init__(Context())
+        breaks = [match.start() for match in re.finditer("\n", text)]
+        matches = [match for match in pattern.finditer(text) if match[0][0] != ";"]
+        self.tokens = [match[0] for match in matches]
+        self.token_lines = [bisect(breaks, match.start()) + 1 for match in matches]
+        self.at = 0
+        self.instructions: list[Instruction] = []
+        self.lines: list[int] = []
+
+    def next(self) -> str:
+        if self.at == len(self.tokens):
+            raise InvalidModuleError("the text ends in the middle of an instruction")
+        self.at += 1
+        return self.tokens[self.at - 1]
+
+    def read_all(self, read_one: Callable[[], Instruction]) -> None:
+        while self.at < len(self.tokens):
+            line = self.token_lines[self.at]
+            try:
+                inst = read_one()
+            except Error as error:
+                raise located(error, f"line {line}") from None
+            if inst:
+                self.instructions.append(inst)
+                self.lines.append(line)
+
+    def operands_of(self, entry: Entry, surplus: str) -> Instruction:
+        """Operands past the grammar's are read as the kind `surplus`."""
+        operands = self.walk([*entry.operands, surplus + "*"])
+        self.context.note(entry, operands)
+        return instruction(entry.number, pack(operands, self.context.number.bits))
+
+    def string(self) -> str:
+        """The next token, less its quotes."""
+        token = self.next()
+        if len(token) < 2 or token[0] != '"' or token[-1] != '"' or "\0" in token:
+            raise InvalidModuleError(f"expected a string, found '{token[:40]}'")
+        return token[1:-1]
+
+
+def lookup(table: Table | None, name: str, what: str) -> Entry:
+    if table is None or name not in table.by_name:
+        raise InvalidModuleError(f"'{name[:60]}' is not a known {what}")
+    return table.by_name[name]

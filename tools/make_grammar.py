@@ -1,0 +1,75 @@
+"""Makes spv2llvm/spirv/grammar.json from Khronos's grammar files.
+
+usage: make_grammar.py [--check] HEADERS, where HEADERS is include/spirv/unified1 of SPIRV-Headers
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+TABLE = Path(__file__).resolve().parent.parent / "spv2llvm/spirv/grammar.json"
+SETS = {
+    "GLSL.std.450": "glsl.std.450",
+    "OpenCL.std": "opencl.std.100",
+    "DebugInfo": "debuginfo",
+    "OpenCL.DebugInfo.100": "opencl.debuginfo.100",
+    "NonSemantic.Shader.DebugInfo": "nonsemantic.shader.debuginfo",
+    "NonSemantic.DebugPrintf": "nonsemantic.debugprintf",
+    "NonSemantic.DebugBreak": "nonsemantic.debugbreak",
+    "NonSemantic.ClspvReflection": "nonsemantic.clspvreflection",
+    "NonSemantic.VkspReflection": "nonsemantic.vkspreflection",
+    "SPV_AMD_gcn_shader": "spv-amd-gcn-shader",
+    "SPV_AMD_shader_ballot": "spv-amd-shader-ballot",
+    "SPV_AMD_shader_explicit_vertex_parameter": "spv-amd-shader-explicit-vertex-parameter",
+    "SPV_AMD_shader_trinary_minmax": "spv-amd-shader-trinary-minmax",
+    "Arm.MotionEngine.100": "arm.motion-engine.100",
+    "TOSA.001000.1": "tosa.001000.1",
+}
+
+
+def row(entry, prefix, own_kinds):
+    """name|number|operands|capabilities|extensions|version|aliases|class"""
+    operands = [
+        prefix * (operand["kind"] in own_kinds) + operand["kind"] + operand.get("quantifier", "")
+        for operand in entry.get("operands", entry.get("parameters", []))
+    ]
+    strip = "Op" if "opname" in entry and not prefix else ""
+    number = entry.get("opcode", entry.get("value"))
+    version = entry.get("version", "1.0")
+    fields = [
+        entry.get("opname", entry.get("enumerant")).removeprefix(strip),
+        str(int(str(number), 0)),
+        " ".join(operands),
+        " ".join(entry.get("capabilities", [])),
+        " ".join(entry.get("extensions", [])),
+        "" if version == "None" else version,
+        " ".join(alias.removeprefix(strip) for alias in entry.get("aliases", [])),
+        entry.get("class", ""),
+    ]
+    return "|".join(fields)
+
+
+def make(headers):
+    tables, masks = {}, []
+    files = {"": "spirv.core"} | {name: f"extinst.{stem}" for name, stem in SETS.items()}
+    for name, stem in files.items():
+        grammar = json.loads((headers / f"{stem}.grammar.json").read_text())
+        kinds = [kind for kind in grammar.get("operand_kinds", []) if "enumerants" in kind]
+        prefix, own = name and f"{name}/", {kind["kind"] for kind in kinds}
+        tables[name or "Op"] = [row(entry, prefix, own) for entry in grammar["instructions"]]
+        for kind in kinds:
+            tables[prefix + kind["kind"]] = [row(e, prefix, own) for e in kind["enumerants"]]
+            masks += [prefix + kind["kind"]] * (kind["category"] == "BitEnum")
+    return json.dumps({"masks": masks, "sets": list(SETS), "tables": tables}, indent=0) + "\n"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("headers", type=Path)
+    parser.add_argument("--check", action="store_true", help="fail if the table would change")
+    options = parser.parse_args()
+    text = make(options.headers)
+    if options.check:
+        sys.exit(text != TABLE.read_text())
+    TABLE.write_text(text)
