@@ -27,12 +27,13 @@ def read(
     spec_constants: SpecConstants | None = None,
     target_env: str = "SPV-IR",
     specialise_all: bool = False,
+    entry: str | None = None,
 ) -> Module:
-    """SPIR-V as LLVM IR that has not been verified."""
+    """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs."""
     from spv2llvm.reader import module as reader
     from spv2llvm.reader.context import Options
 
-    options = Options(spec_constants or {}, specialise_all, target_env != "SPV-IR")
+    options = Options(spec_constants or {}, specialise_all, target_env != "SPV-IR", entry)
     return reader.read(given.spirv(), options, target_env)
 
 

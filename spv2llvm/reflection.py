@@ -41,6 +41,7 @@ class Parameter:
     kind: str  # buffer, local, value, image, sampler or other
     type: str  # as OpenCL C spells it
     dtype: DType | None  # of a value
+    _type: Type = _hidden()
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Attribute:
     built_in: str | None
     dtype: DType | None
     _variable: Variable = _hidden()
+    _memory: Memory = _hidden()
     _offset: int = _hidden()  # within the variable, for a member of a block
 
 
@@ -202,7 +204,7 @@ class Reflection:
         else:
             kind, dtype = "value", _value_dtype(type, self.layouts.data, not stated("base_type").startswith("u"))
         spelled = stated("type") or ("void*" if type.kind == "pointer" else c_name(type))
-        return Parameter(stated("name") or argument.name, kind, spelled, dtype)
+        return Parameter(stated("name") or argument.name, kind, spelled, dtype, type)
 
     def _attributes(self, variable: Variable) -> list[Attribute]:
         decl, notes = self.decoder.type_of(variable), self.decoder.decorations(variable)
@@ -219,7 +221,7 @@ class Reflection:
         for name, own, offset, part in rows:
             location, number = first(own, "Location", location), first(own, "BuiltIn")
             built_in = None if number is None else table("BuiltIn").name(number)
-            found.append(Attribute(name, None if built_in else location, built_in, dtype_of(part), variable, offset))
+            found.append(Attribute(name, None if built_in else location, built_in, dtype_of(part), variable, part, offset))
             location = None if location is None else location + _locations(part)
         return found
 

@@ -26,6 +26,7 @@ class Options(NamedTuple):
     spec_constants: Mapping[int | str, Any] = {}
     specialise_all: bool = False  # those not given take their defaults
     atomics_as_calls: bool = False
+    entry: str | None = None  # if the module has it, other functions are left out
 
 
 class Lazy(dict[int, T]):

@@ -106,7 +106,11 @@ class Reader:
         context, sections = self.context, self.sections
         stated = dict(text.rpartition(".")[::2] for text in context.strings.values())
         sources, strict = dict(sections.functions), []
-        for inst in sections.entries:
+        wanted = [inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry]
+        if wanted:
+            needed = sections.reachable(inst[2] for inst in wanted)
+            sources = {id: source for id, source in sources.items() if id in needed}
+        for inst in wanted or sections.entries:
             self.current = inst
             _, model, id = inst[:3]
             name, length = unpack_string(inst[3:])

@@ -1,0 +1,90 @@
+"""Has LLVM simplify the flat form, while it is still one invocation's code and cheap to work on."""
+
+from __future__ import annotations
+
+from spv2llvm.jit import machine
+from spv2llvm.jit.flat import Flat
+from spv2llvm.llvm import fold, parser, ssa
+from spv2llvm.llvm.cfg import Graph, Loop
+from spv2llvm.llvm.types import I1, VOID
+from spv2llvm.llvm.values import Function, Inst, Node, Value
+
+MOST_TURNS = 64
+# The instructions that a loop may become. More where unrolling puts a private array in registers.
+BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
+
+
+def _evaluate(value: Value, known: dict[Value, Value], depth: int = 4) -> Value | None:
+    if value.is_constant or value in known:
+        return known.get(value, value)
+    if not depth or not isinstance(value, Inst) or value.opname in ("phi", "call", "load"):
+        return None
+    operands = [_evaluate(operand, known, depth - 1) for operand in value.operands]
+    found = [operand for operand in operands if operand]
+    return fold.simplify(value.opname, value.type, found, value.detail) if all(operands) else None
+
+
+def _turns(graph: Graph, loop: Loop, blocks: list[Value]) -> int | None:
+    """By running the loop's counters, if they start from constants."""
+    tests = [
+        block.instructions[-1]  # type: ignore[attr-defined]
+        for block in blocks
+        if len(block.successors) == 2 and not all(graph.inside(s, loop) for s in block.successors)  # type: ignore[attr-defined]
+    ]
+    phis = [phi for phi in loop.header.phis if phi.type.kind == "int" and len(phi.operands) == 2]
+    outer = {phi: int(graph.inside(phi.detail[0], loop)) for phi in phis}
+    known: dict[Value, Value] = {phi: phi.operands[outer[phi]] for phi in phis if phi.operands[outer[phi]].is_constant}
+    for turn in range(MOST_TURNS + 1 if known else 0):
+        outcomes = [(test, _evaluate(test.operands[0], known)) for test in tests]
+        decided = [(test, each.known) for test, each in outcomes if each and each.type is I1]
+        if any(not graph.inside(test.detail[not taken], loop) for test, taken in decided):
+            return turn + 1
+        if not decided:
+            break
+        following = {phi: _evaluate(phi.operands[1 - outer[phi]], known) for phi in known}  # type: ignore[index]
+        known = {phi: value for phi, value in following.items() if value}
+    return None
+
+
+def _request_unrolling(flat: Flat) -> None:
+    """LLVM's own threshold is for scalar code, where a loop's control costs little."""
+    graph = Graph(flat.function)
+    sizes: dict[Loop, int] = {}
+    touches_array: dict[Loop, bool] = {}
+    for loop in reversed(graph.loops):
+        blocks = [block for block in graph.order if graph.loop_of.get(block) is loop]
+        insts = [inst for block in blocks for inst in block.instructions]
+        inner = [each for each in sizes if each.parent is loop]
+        sizes[loop] = sum(inst.opname not in ("br", "phi") for inst in insts) + sum(sizes[each] for each in inner)
+        touches_array[loop] = any(touches_array[each] for each in inner) or any(
+            inst in flat.origins and not flat.origins[inst][1].is_constant for inst in insts
+        )
+        turns = _turns(graph, loop, list(blocks))
+        if turns and turns * sizes[loop] <= (BUDGET_FOR_ARRAYS if touches_array[loop] else BUDGET):
+            sizes[loop] *= turns
+            node = Node(flat.module)
+            node.operands = [node, flat.module.node("llvm.loop.unroll.full")]
+            for latch in loop.latches:
+                latch.instructions[-1].set_metadata("llvm.loop", node)
+
+
+def clean(flat: Flat) -> Function:
+    """The function has one `ret`. A block that faults ends there."""
+    ssa.remove_dead(flat.function)
+    _request_unrolling(flat)
+    with machine.parsed(str(flat.module)) as module:
+        machine.simplify(module, flat.machine)
+        function: Function = parser.parse(str(module)).globals[flat.function.name]
+    end = function.append_basic_block()
+    for block in function.blocks[:-1]:
+        insts = block.instructions
+        faults = [at for at, i in enumerate(insts) if i.opname == "call" and i.detail.name.startswith("jit.fault")]
+        if faults:
+            for phi in [phi for successor in set(block.successors) for phi in successor.phis]:
+                del phi.operands[phi.detail.index(block)]
+                phi.detail.remove(block)
+            insts[faults[0] + 1 :] = [Inst("unreachable", VOID, [])]
+        elif insts[-1].opname == "ret":
+            insts[-1] = Inst("br", VOID, [], [end])
+    end.instructions.append(Inst("ret", VOID, []))
+    return function

@@ -1,0 +1,45 @@
+"""The steps from a program to machine code."""
+
+from __future__ import annotations
+
+from spv2llvm.jit import machine, positions, shaping
+from spv2llvm.jit.abi import Plan, Variant
+from spv2llvm.jit.addresses import Lowering
+from spv2llvm.jit.clean import clean
+from spv2llvm.jit.driver import Driver, analyse
+from spv2llvm.jit.flat import Flat, Settings
+from spv2llvm.jit.flatten import Flattener
+from spv2llvm.jit.machine import Machine
+from spv2llvm.jit.program import Program
+from spv2llvm.llvm import loops
+
+
+def vectorise(program: Program, variant: Variant, settings: Settings, target: Machine) -> tuple[str, Plan]:
+    """The text of a module that defines `run`."""
+    flat = Flat(program, variant, settings, target)
+    Flattener(flat).run()
+    function = clean(flat)
+    graph = loops.normalise(function)
+    lowering = Lowering(flat, function)
+    lowering.run(graph)
+
+    size = settings.subgroup_size
+    varying = positions.varying_in_group(variant.local, size) if settings.cooperates and variant.local else {"x", "lane", "slot"}
+    profile = shaping.Profile(lowering, analyse(lowering, graph, size, varying))
+    width, row_lanes = shaping.choose(lowering, profile)
+    driver = Driver(lowering, width, row_lanes)
+    text = str(driver.build(graph))
+    plan = Plan(
+        width, row_lanes, driver.scratch, profile.cost * driver.vectors * max(width // target.lanes, 1),
+        lowering.regions, sorted(lowering.written), sorted(flat.written_images), lowering.needs_table, flat.sites,
+    )  # fmt: skip
+    return text, plan
+
+
+def optimised(text: str, target: Machine, form: str) -> bytes:
+    """As `object` code, `assembly` or `ir`."""
+    with machine.parsed(text) as module:
+        machine.simplify(module, target)
+        if form == "object":
+            return machine.object_code(module, target)
+        return (machine.assembly(module, target) if form == "assembly" else str(module)).encode()

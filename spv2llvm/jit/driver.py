@@ -1,0 +1,290 @@
+"""Builds `run`: the loops over units and over a group's vectors, around the widened kernel."""
+
+from __future__ import annotations
+
+import math
+
+from spv2llvm import limits
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.jit import abi, barriers, collectives, machine, positions
+from spv2llvm.jit.abi import AXES, Site
+from spv2llvm.jit.addresses import Lowering, lane_stride
+from spv2llvm.jit.divergence import Divergence
+from spv2llvm.jit.lanes import Lanes
+from spv2llvm.jit.positions import Position
+from spv2llvm.jit.ranges import operation
+from spv2llvm.jit.widen import POLL_INTERVAL, Widener, poll, repair_dominance
+from spv2llvm.llvm import constants, loops, ssa
+from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.constants import i32, i64
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.layout import round_up
+from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
+from spv2llvm.llvm.values import Inst, Module, Value
+
+
+def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> Divergence:
+    def is_own(inst: Inst) -> bool | None:
+        if width == 1:
+            return False
+        if inst.opname in ("read", "write") and lowering.regions[inst.detail.region].kind == "private":
+            return True
+        if inst.opname in ("atomic", "reload"):
+            return inst.opname == "atomic" or bool(inst.detail.varies)
+        name = operation(inst)
+        return collectives.is_varying(name, width) if name.startswith("lanes.") else None
+
+    sources = [value for value, given in lowering.inputs.items() if given.kind == "position" and given.key in varying]
+    return Divergence(graph, sources, is_own)
+
+
+def split_inductions(flow: Divergence) -> bool:
+    """`for (i = id; ; i += n)` becomes `id + k`, in which all lanes share k."""
+    changed = False
+    for loop in flow.graph.loops:
+        header = loop.header
+        for phi in [phi for phi in header.phis if phi in flow.varying and phi.type.kind == "int"]:
+            inner = phi.detail.index(loop.latches[0])
+            start, following = phi.operands[1 - inner], phi.operands[inner]
+            steps = [each for each in following.operands if each is not phi]
+            if following.opname == "add" and len(steps) == 1 and steps[0] not in flow.varying:
+                shared = Inst("phi", phi.type, [constants.zero(phi.type)] * 2, list(phi.detail))
+                shared.operands[inner] = Inst("add", phi.type, [shared, steps[0]])
+                loop.latches[0].instructions.insert(-1, shared.operands[inner])  # type: ignore[arg-type]
+                header.instructions.remove(phi)
+                header.instructions.insert(0, shared)
+                header.instructions.insert(len(header.phis), phi)
+                phi.opname, phi.operands, phi.detail, changed = "add", [start, shared], None, True
+    return changed
+
+
+class Driver:
+    def __init__(self, lowering: Lowering, width: int, row_lanes: int) -> None:
+        self.lowering, self.flat = lowering, lowering.flat
+        flat = self.flat
+        module = Module(flat.machine.triple, machine.data_layout(flat.machine))
+        self.x = Lanes(lowering, module, width, row_lanes)
+        self.local = flat.variant.local if flat.settings.cooperates else None
+        self.quads = flat.program.entry.stage == "Fragment"
+        self.vectors = -(-math.prod(self.local) // width) if self.local else 1
+        has_barrier = any(operation(inst) == "jit.barrier" for inst in lowering.function.each())
+        self.has_stages = has_barrier and self.vectors > 1
+        if self.local:
+            self.varying = positions.varying_in_group(self.local, width)
+        else:
+            self.varying = positions.varying_in_tile(width, row_lanes, self.quads)
+        self.scratch = 0
+        self.saved: dict[barriers.Saved, int] = {}
+
+    def _reserve(self, size: int) -> int:
+        start, self.scratch = self.scratch, self.scratch + round_up(size, 64)
+        if self.scratch > limits.SCRATCH_BYTES:
+            raise UnsupportedError(f"a work-group needs more local and private memory than the limit of {limits.SCRATCH_BYTES} bytes")
+        return start
+
+    def build(self, graph: Graph) -> Module:
+        x, lowering = self.x, self.lowering
+        flow = analyse(lowering, graph, x.width, self.varying)
+        if split_inductions(flow):
+            flow = analyse(lowering, graph, x.width, self.varying)
+        flows = [flow]
+        if self.has_stages:
+            stages = barriers.cut(lowering.function, flow.varying)
+            flows = [analyse(lowering, loops.normalise(stage), x.width, self.varying) for stage in stages]
+        self.scratch_start = x.top.load(PTR, x.top.offset(x.worker, 8 * abi.WORKER_WORD["scratch"]), 8)
+        self.where = x.slots.new(I64), x.slots.new(I32)
+        self._place_regions()
+        self._bind_inputs()
+        x.b.store(i32(POLL_INTERVAL), x.countdown)
+        self._units(flows)
+        self._finish()
+        return x.module
+
+    def _place_regions(self) -> None:
+        regions, known = self.lowering.regions, len(self.flat.regions)
+        for number, region in enumerate(regions):
+            if region.kind == "local" and region.size is not None:
+                regions[number] = region._replace(start=self._reserve(region.size))
+            elif region.kind == "private" and number >= known:
+                copies = self.x.width * (self.vectors if self.has_stages else 1)
+                regions[number] = region._replace(start=self._reserve(lane_stride(region) * copies))
+            elif region.kind == "private":  # LLVM has put it in registers, or given it a new number
+                regions[number] = region._replace(start=-1)
+
+    def _word(self, type: Type, name: str | int) -> Value:
+        x = self.x
+        return x.top.load(type, x.top.offset(x.launch, 8 * abi.WORD[name] if isinstance(name, str) else name), 1)
+
+    def _bind_inputs(self) -> None:
+        x, top = self.x, self.x.top
+        for argument, (kind, key, _) in self.lowering.inputs.items():
+            if kind == "launch":
+                value = self._word(argument.type, key)
+            elif kind == "scratch":
+                value = top.cast("ptrtoint", self.scratch_start, I64)
+            elif kind == "region":
+                region = self.lowering.regions[key]
+                if region.kind in ("buffer", "launch"):
+                    value = self._word(PTR, 8 * region.word) if region.kind == "buffer" else top.offset(x.launch, 8 * region.word)
+                else:
+                    start = self._word(I64, 8 * region.word) if region.size is None else i64(region.start)
+                    value = top.offset(self.scratch_start, start)
+            else:
+                continue
+            x.values[argument] = value
+            if not (kind == "region" and self.lowering.is_interleaved(key)):
+                x.invariant.add(argument)
+
+    def _units(self, flows: list[Divergence]) -> None:
+        """A row of units at a time, so that only x changes in the inner loop."""
+        x, b, type = self.x, self.x.b, self.flat.id_type
+        across, down = (x.expr(self._word(I64, f"units_{axis}")) for axis in "xy")
+        before, head = b.block, b.new_block()
+        b.jump(head)
+        b.move(head)
+        unit = b.phi(I64, [(x.first_unit, before)])
+        with b.when(b.compare("ult", unit, x.last_unit)):
+            row, start = x.expr(unit).udiv(across), x.expr(unit).urem(across)
+            stop = across.call("umin", start + x.expr(x.last_unit) - x.expr(unit))
+            rest = [row.urem(down), row.udiv(down)]
+            with b.count(start.value, stop.value) as column:
+                x.unit = (x.expr(unit) - start + x.expr(column)).value
+                b.store(x.unit, self.where[0])
+                place = [each.to(type) for each in (x.expr(column), *rest)]
+                self._group(flows, place) if self.local else self._tile(flows[0], place)
+            unit.operands.append((x.expr(unit) - start + stop).value)
+            unit.detail.append(b.block)
+            b.jump(head)
+        b.ret(i32(0))
+
+    def _enter(self, found: dict[str, Position]) -> None:
+        x = self.x
+        x.affine = {}
+        for argument, (kind, key, _) in self.lowering.inputs.items():
+            if kind == "position" and key in found:
+                x.values[argument] = x.b.resize(found[key].value, argument.type)
+                if found[key].value.type.scalar is argument.type:
+                    x.affine[argument] = found[key].shape
+        x.b.store(x.vector_number, self.where[1])
+
+    def _tile(self, flow: Divergence, place: list[Expr]) -> None:
+        x, steps = self.x, (*positions.tile_size(self.x.width, self.x.row_lanes, self.quads), 1)
+        found = positions.in_tile(x, [at * step for at, step in zip(place, steps)], self.quads)
+        self._enter(found)
+
+        def within(rounding: int) -> Value:
+            mask = x.all_lanes
+            for axis in [axis for axis, step in zip("xy", steps) if step > 1]:
+                size = x.expr(self._word(self.flat.id_type, f"size_{axis}")) + (rounding - 1) & -rounding
+                mask = x.b.and_(mask, x.b.compare("slt", found[axis].value, x.spread(size.value)))
+            return mask
+
+        x.entry_mask = within(2 if self.quads else 1)
+        x.reporting = within(1) if self.quads else x.all_lanes
+        Widener(x, flow, {}).run()
+
+    def _group(self, flows: list[Divergence], place: list[Expr]) -> None:
+        x, b = self.x, self.x.b
+        group = [at + x.expr(self._word(at.type, f"first_group_{axis}")) for at, axis in zip(place, AXES)]
+        starts, done = [b.new_block() for _ in flows], b.new_block()
+        b.jump(starts[0])
+        for number, (start, flow) in enumerate(zip(starts, flows)):
+            b.move(start)
+            spills = [inst for block in flow.order for inst in block.instructions if inst.opname == "spill"]
+            targets = sorted({inst.operands[0].known or 0 for inst in spills if not inst.detail})
+            ends = any(block.instructions[-1].opname == "ret" and len(flow.graph.predecessors[block]) > len(targets) for block in flow.order)
+            following = self._stage(flow, group, checks=len(targets) + ends > 1)
+            if targets and min(targets) <= number:
+                poll(x)
+            b.emit("switch", VOID, [following, *map(i32, targets)], [done, *(starts[at] for at in targets)])
+        b.move(done)
+
+    def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> Value:
+        """Gives the number of the next stage, or 0."""
+        x, b, local = self.x, self.x.b, self.local or ()
+        own, agreed = x.slots.new(I32), x.slots.new(I32)
+        b.store(i32(0), agreed)
+        before, body = b.block, b.new_block()
+        b.jump(body)
+        b.move(body)
+        x.vector_number = number = b.phi(I32, [(i32(0), before)])
+        vector = x.expr(number if self.vectors > 1 else i32(0)).to(self.flat.id_type)
+        found = positions.in_group(x, local, group, vector, self.has_stages)
+        self._enter(found)
+        total = math.prod(local)
+        x.entry_mask = b.compare("slt", found["local_index"].value, total) if total % x.width else x.all_lanes
+        self._move_private(vector)
+        b.store(i32(0), own)
+        Widener(x, flow, {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}).run()
+        following = x.expr(b.load(I32, own))
+        if checks:
+            same = following.eq(x.expr(b.load(I32, agreed))) | x.expr(number).eq(0)
+            x.require(same.value, lambda: x.fault(x.site(Site(DIVERGED)), x.bits(x.entry_mask)))
+        b.store(following.value, agreed)
+        number.operands.append(b.add(number, 1))
+        number.detail.append(b.block)
+        after = b.new_block()
+        b.branch(b.compare("ult", number.operands[1], self.vectors), body, after).set_metadata("llvm.loop", x.rolled())
+        b.move(after)
+        return following.value
+
+    def _move_private(self, vector: Expr) -> None:
+        x = self.x
+        for argument, (kind, key, _) in self.lowering.inputs.items():
+            if kind == "region" and self.has_stages and self.lowering.is_interleaved(key):
+                region = self.lowering.regions[key]
+                distance = vector.to(I64) * (lane_stride(region) * x.width) + region.start
+                x.values[argument] = x.b.offset(self.scratch_start, distance.value)
+
+    def _saved(self, saved: barriers.Saved) -> tuple[Type, Value]:
+        """Its type in memory, and its place."""
+        x = self.x
+        type = x.wide(saved.type) if saved.varies else saved.type
+        size = round_up(_bytes(type), 8)
+        if saved not in self.saved:
+            self.saved[saved] = self._reserve(size * self.vectors)
+        distance = x.expr(x.vector_number).to(I64) * size + self.saved[saved]
+        return type, x.b.offset(self.scratch_start, distance.value)
+
+    def _spill(self, inst: Inst, stage: Value) -> None:
+        x, value = self.x, self.x.get(inst.operands[0])
+        if not inst.detail:
+            x.b.store(value, stage)
+        else:
+            value = x.spread(value) if inst.detail.varies else x.lane(value, x.first())
+            x.b.store(value, self._saved(inst.detail)[1], 8)
+
+    def _reload(self, inst: Inst) -> Value:
+        return self.x.b.load(*self._saved(inst.detail), 8)
+
+    def _finish(self) -> None:
+        x, b, function = self.x, self.x.b, self.x.function
+        x.top.jump(function.blocks[1])
+        function.blocks += [x.fault_block, x.stop_block]
+        b.move(x.fault_block)
+        site, lanes, index, region = x.fault_phis
+        where = [b.load(slot.detail, slot) for slot in self.where]
+        for name, value in zip(abi.WORKER[-6:], (site, *where, lanes, index, region)):
+            b.store(b.resize(value, I64), x.worker_word(name), 8)
+        b.jump(x.stop_block)
+        b.move(x.stop_block)
+        b.ret(i32(1))
+        repair_dominance(x)
+        x.slots.promote()
+        ssa.remove_dead(function, lambda inst: ssa.has_effect(inst) and not _is_query(inst))
+        function.attributes = {"nounwind", '"prefer-vector-width"="512"', '"min-legal-vector-width"="512"', '"no-builtins"', '"probe-stack"="inline-asm"'}
+        x.launch.attributes = ["noalias", "readonly"]
+
+
+DIVERGED = "went another way than the rest of its work-group, of which only a part reached a barrier"
+
+
+def _is_query(inst: Inst) -> bool:
+    return inst.opname == "call" and inst.detail.name == "spv2llvm_lookup"
+
+
+def _bytes(type: Type) -> int:
+    """No less than it takes on any CPU."""
+    if type.kind == "struct":
+        return 2 * len(type.fields) * max(map(_bytes, type.fields))
+    return round_up(type.scalar.width or 64, 8) // 8 * (type.lanes or 1)

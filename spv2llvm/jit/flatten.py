@@ -1,0 +1,401 @@
+"""Takes a program's vectors and aggregates apart, and puts the library in place of its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+
+from spv2llvm import limits
+from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
+from spv2llvm.jit import library
+from spv2llvm.jit.data import initial_bytes
+from spv2llvm.jit.flat import Flat, flat_type
+from spv2llvm.jit.library import conversions, ids, images, stages
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.debug import location_of
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.loops import ENTRY_TOKEN
+from spv2llvm.llvm.printer import BINARY, CASTS
+from spv2llvm.llvm.types import I8, PTR, VOID, Type
+from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
+from spv2llvm.mapping.storage import SPACE
+from spv2llvm.reflection import source_name
+
+LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
+
+
+@lru_cache(maxsize=256)
+def scalar_count(type: Type) -> int:
+    if type.kind == "struct":
+        return sum(map(scalar_count, type.fields))
+    return type.count * scalar_count(type.element) if type.lanes or type.is_aggregate else type is not VOID
+
+
+def scalar_types(type: Type) -> list[Type]:
+    if scalar_count(type) > limits.VALUE_ELEMENTS:
+        raise UnsupportedError(f"a value is past the limit of {limits.VALUE_ELEMENTS} elements")
+    if type.lanes or type.is_aggregate:
+        return [each for index in range(type.size) for each in scalar_types(type.member(index))]
+    return [] if type is VOID else [flat_type(type)]
+
+
+class Flattener:
+    def __init__(self, flat: Flat) -> None:
+        self.flat, self.b, self.program = flat, flat.b, flat.program
+        self.values: dict[Value, list[Value]] = {}
+        self.starts: dict[Block, Block] = {}
+        self.ends: dict[Block, Block] = {}
+        self.phis: list[Inst] = []
+        self.shared_block: Value | None = None
+
+    def run(self) -> None:
+        flat, b, function = self.flat, self.b, self.program.function
+        order = Graph(function).order
+        self._start()
+        self.starts = {block: b.new_block() for block in order}
+        b.jump(self.starts[order[0]])
+        for block in order:
+            b.move(self.starts[block])
+            previous = None
+            for inst, following in zip(block.instructions, [*block.instructions[1:], None]):
+                flat.location = location_of(inst) if inst.metadata else None
+                b.location = flat.lines.attachment(flat.function, flat.location) if flat.location else {}
+                try:
+                    if not self._is_part_of_copy(previous, inst, following):
+                        self.values[inst] = RULES.get(inst.opname, _unknown)(self, inst)
+                except Error as error:
+                    raise located(error, f"in {function.ref}") from None
+                except MISFITS as error:
+                    what = inst.detail.ref if inst.opname == "call" else inst.opname
+                    raise InvalidModuleError(f"in {function.ref}: {what} has operands that do not fit it") from error
+                previous = inst
+            self.ends[block] = b.block
+        for phi in self.phis:
+            self._finish_phi(phi)
+        flat.finish()
+
+    def _start(self) -> None:
+        flat, function = self.flat, self.program.function
+        self.uses: dict[Value, int] = {}
+        for inst in function.each():
+            for operand in inst.operands:
+                self.uses[operand] = self.uses.get(operand, 0) + 1
+            if inst.opname == "call" and inst.detail.name == ENTRY_TOKEN:
+                token = flat.top.call(flat.module.declare(ENTRY_TOKEN, inst.detail.ftype), [])
+                self.values[inst], flat.state["token"] = [token], token
+        for argument in function.args:
+            self.values[argument] = self._argument(argument)
+        for variable in self.program.variables:
+            self.values[variable] = [self._variable(variable)]
+        for variable in self.program.variables:
+            self._initialise(variable, self.values[variable][0])
+        stages.enter(flat, self.values)
+
+    def _argument(self, argument: Argument) -> list[Value]:
+        flat, slot = self.flat, self.program.slots[argument]
+        if slot.kind in ("image", "sampler"):
+            return [images.handle(flat, slot).value]
+        address = flat.region(slot.region)
+        if slot.kind == "value" and not argument.by_value:
+            return flat.load(argument.type, address)
+        if argument.by_value and "readonly" not in argument.attributes:
+            size = flat.layout.size(argument.by_value)
+            address, source = flat.private(slot.label, size), address
+            flat.copy(address, source, flat.number(flat.word_type, size))
+        return [address]
+
+    def _variable(self, variable: Variable) -> Value:
+        flat, slot = self.flat, self.program.slots.get(variable)
+        name, size = f"the variable {source_name(variable)!r}", flat.layout.size(variable.value_type)
+        if slot and slot.kind == "data" and variable.global_constant:
+            data, pointers = initial_bytes(variable, flat.layout)
+            if not pointers:
+                return flat.constant(slot.region, bytes(data))
+        if slot and slot.region:
+            address = flat.region(slot.region)
+            flat.state["size", address] = flat.word(slot.word + 1) if slot.kind == "buffer" else None
+            return address
+        if slot and slot.kind == "buffers":
+            address = flat.private(name, 0)
+            flat.state["descriptors", address] = slot
+            return address
+        if variable.addrspace != SPACE["Workgroup"]:
+            return images.variable(flat, slot) if slot else flat.private(name, size)
+        blocks = [each for each in self.program.variables if each.addrspace == variable.addrspace and not each.initializer]
+        if variable not in blocks or not self.program.is_shader:
+            return flat.local(name, size)
+        if not self.shared_block:  # blocks in Workgroup storage all start at the same byte
+            self.shared_block = flat.local(name, max(flat.layout.size(each.value_type) for each in blocks))
+        return self.shared_block
+
+    def _initialise(self, variable: Variable, address: Value) -> None:
+        flat, value = self.flat, variable.initializer
+        if variable in self.program.slots:
+            return
+        if name := self.program.built_in(variable):
+            if variable.addrspace != SPACE["Output"]:
+                flat.store(ids.built_in(flat, name, variable.value_type), variable.value_type, address)
+        elif value and value.opname not in ("undef", "poison"):
+            is_shared = variable.addrspace == SPACE["Workgroup"]
+            with self.b.when(ids.local_index(flat).eq(0).value) if is_shared else nullcontext():
+                self.store(value, address)
+            if is_shared:
+                flat.barrier()
+
+    def _is_part_of_copy(self, previous: Inst | None, inst: Inst, following: Inst | None) -> bool:
+        def moves(load: Inst | None, store: Inst | None) -> bool:
+            return bool(
+                load and store and (load.opname, store.opname) == ("load", "store")
+                and store.operands[0] is load and self.uses[load] == 1 and scalar_count(load.type) > LARGE
+            )  # fmt: skip
+
+        if previous and moves(previous, inst):
+            size = self.flat.number(self.flat.word_type, self.flat.layout.store_size(previous.type))
+            with self.writing(inst.operands[1]):
+                self.flat.copy(self.one(inst.operands[1]), self.one(previous.operands[0]), size)
+            return True
+        return moves(inst, following)
+
+    def _finish_phi(self, phi: Inst) -> None:
+        for value, source in zip(phi.operands, phi.detail):
+            end = self.ends[source]
+            last = end.instructions.pop()
+            self.b.move(end)
+            for made, part in zip(self.values[phi], self.parts(value)):
+                made.operands.append(part)
+                made.detail.append(end)
+            end.instructions.append(last)
+
+    def parts(self, value: Value) -> list[Value]:
+        """Undefined values are zero, so that nothing a kernel does is undefined for LLVM."""
+        found = self.values.get(value)
+        if found is not None:
+            return found
+        if value.opname == "expression":
+            return RULES[value.detail.opname](self, value.detail)
+        if value.opname in ("int", "float"):
+            return [value]
+        if value.opname in ("aggregate", "bytes"):
+            return [each for part in constants.parts(value) for each in self.parts(part)]
+        if value.opname == "function":
+            raise UnsupportedError(f"the address of the function {value.ref} cannot be run")
+        return [] if value.opname == "metadata" else [constants.zero(each) for each in scalar_types(value.type)]
+
+    def one(self, value: Value) -> Value:
+        (part,) = self.parts(value)
+        return part
+
+    def exprs(self, value: Value) -> list[Expr]:
+        return [Expr(self.b, part) for part in self.parts(value)]
+
+    def writing(self, address: Value) -> AbstractContextManager[object]:
+        return stages.writing(self.flat, address.type.addrspace)
+
+    def store(self, value: Value, address: Value, flags: str = "") -> None:
+        flat, type = self.flat, value.type
+        if value.opname in ("zero", "undef", "poison") and scalar_count(type) > LARGE:
+            flat.copy(address, flat.number(I8, 0), flat.number(flat.word_type, flat.layout.store_size(type)))
+        else:
+            flat.store(self.parts(value), type, address, flags)
+
+
+Rule = Callable[[Flattener, Inst], list[Value]]
+
+
+def _unknown(f: Flattener, inst: Inst) -> list[Value]:
+    raise UnsupportedError("a call through a pointer cannot be run")
+
+
+def _division(opname: str, left: Expr, right: Expr) -> Value:
+    """Neither 0 nor the one quotient that overflows may trap."""
+    traps = right.eq(0)
+    if opname[0] == "s":
+        traps |= right.eq(-1) & left.eq(1 << left.width - 1) if right.value.known is None or right.eq(-1).value.known else traps
+    right = traps.select(1, right)
+    if left.width <= 64:
+        return left.b.binary(opname, left.value, right.value)
+    # LLVM writes out a division this wide, where for 128 bits it would call a library.
+    wide = [each.to(types.integer(max(left.width, 192)), opname[0] == "s").value for each in (left, right)]
+    return left.b.resize(left.b.binary(opname, *wide), left.type)
+
+
+def _binary(f: Flattener, inst: Inst) -> list[Value]:
+    opname, found = inst.opname, []
+    flags = "contract " if "contract" in inst.flags or "fast" in inst.flags else ""
+    for left, right in zip(*map(f.exprs, inst.operands)):
+        if opname in ("udiv", "sdiv", "urem", "srem"):
+            found.append(_division(opname, left, right))
+        elif opname == "frem":
+            found.append(f.flat.libm("fmod", [left, right]).value)
+        else:
+            amount = right.urem(left.width) if opname in ("shl", "lshr", "ashr") else right
+            found.append(f.b.binary(opname, left.value, amount.value, flags))
+    return found
+
+
+def _lanewise(f: Flattener, inst: Inst) -> list[Value]:
+    columns, count = [f.parts(operand) for operand in inst.operands], scalar_count(inst.type)
+    rows = zip(scalar_types(inst.type), *(column * (count // len(column)) for column in columns))
+    return [f.b.pure(inst.opname, type, list(row), inst.detail) for type, *row in rows]
+
+
+def _cast(f: Flattener, inst: Inst) -> list[Value]:
+    opname, parts, target = inst.opname, f.exprs(inst.operands[0]), flat_type(inst.type.scalar)
+    if opname == "addrspacecast" or (opname == "bitcast" and target is PTR):
+        return [part.value for part in parts]
+    if opname == "bitcast":
+        return f.flat.bitcast([part.value for part in parts], inst.type)
+    if opname in ("fptosi", "fptoui", "sitofp", "uitofp"):
+        return [conversions.convert(part, target, "s" in opname).value for part in parts]
+    f.flat.has_wild_pointers |= opname == "inttoptr"
+    return [f.b.cast(opname.replace("toaddr", "toint"), part.value, target) for part in parts]
+
+
+def _span(type: Type, indices: tuple[int, ...]) -> slice:
+    start = 0
+    for index in indices:
+        start += sum(map(scalar_count, type.fields[:index])) if type.kind == "struct" else index * scalar_count(type.element)
+        type = type.member(index)
+    return slice(start, start + scalar_count(type))
+
+
+def _extract_value(f: Flattener, inst: Inst) -> list[Value]:
+    return f.parts(inst.operands[0])[_span(inst.operands[0].type, inst.detail)]
+
+
+def _insert_value(f: Flattener, inst: Inst) -> list[Value]:
+    parts = list(f.parts(inst.operands[0]))
+    parts[_span(inst.type, inst.detail)] = f.parts(inst.operands[1])
+    return parts
+
+
+def _extract_lane(f: Flattener, inst: Inst) -> list[Value]:
+    return [library.pick(f.exprs(inst.operands[0]), f.exprs(inst.operands[1])[0]).value]
+
+
+def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
+    lanes, (new,), (index,) = map(f.exprs, inst.operands)
+    return [index.eq(at).select(new, lane).value for at, lane in enumerate(lanes)]
+
+
+def _shuffle(f: Flattener, inst: Inst) -> list[Value]:
+    lanes = [*f.parts(inst.operands[0]), *f.parts(inst.operands[1]), constants.zero(flat_type(inst.type.scalar))]
+    return [lanes[at] for at in inst.detail]
+
+
+def _alloca(f: Flattener, inst: Inst) -> list[Value]:
+    count = f.one(inst.operands[0]).known if inst.operands else 1
+    if count is None:
+        raise UnsupportedError("an array whose length is only known when running cannot be run")
+    name = f"the variable {inst.name!r}" if inst.name else "a private variable"
+    return [f.flat.private(name, count * f.flat.layout.size(inst.detail))]
+
+
+def _address(f: Flattener, inst: Inst) -> list[Value]:
+    flat, (base, *indices) = f.flat, inst.operands
+    start, terms = flat.layout.steps(inst.detail, indices)
+    found = []
+    for lane in range(inst.type.lanes or 1):
+        distance = flat.number(flat.word_type, start)
+        for index, stride in terms:
+            distance += f.exprs(index)[lane * bool(index.type.lanes)].to(flat.word_type) * stride
+        found.append(flat.offset(f.parts(base)[lane * bool(base.type.lanes)], distance))
+    return found
+
+
+def _access_flags(inst: Inst) -> str:
+    return "volatile " if inst.ordering or (inst.flags and inst.operands[-1].type.addrspace not in (0, SPACE["Private"])) else ""
+
+
+def _load(f: Flattener, inst: Inst) -> list[Value]:
+    if inst.operands[0].opname == "variable" and f.program.built_in(inst.operands[0]) == "HelperInvocation":
+        return [stages.is_helper(f.flat).value]
+    values = f.flat.load(inst.type, f.one(inst.operands[0]), _access_flags(inst))
+    library.order_memory(f.flat, inst.ordering)
+    return values
+
+
+def _store(f: Flattener, inst: Inst) -> list[Value]:
+    value, address = inst.operands
+    with f.writing(address):
+        library.order_memory(f.flat, inst.ordering)
+        f.store(value, f.one(address), _access_flags(inst))
+        library.order_memory(f.flat, inst.ordering)
+    return []
+
+
+def _atomic(f: Flattener, inst: Inst) -> list[Value]:
+    address, *operands = inst.operands
+    found: list[Value] = []
+    library.order_memory(f.flat, inst.ordering)
+    for lane, values in enumerate(zip(*map(f.exprs, operands))):
+        place = f.flat.offset(f.one(address), lane * values[0].width // 8)
+        old = library.atomics.update(f.flat, inst.detail or "cmpxchg", place, list(values))
+        found += [old.value] if inst.detail else [old.value, old.eq(values[0]).value]
+    library.order_memory(f.flat, inst.ordering)
+    return found
+
+
+def _fence(f: Flattener, inst: Inst) -> list[Value]:
+    f.flat.fence(across_threads=True)
+    return []
+
+
+def _call(f: Flattener, inst: Inst) -> list[Value]:
+    flat = f.flat
+    if inst in f.values:
+        return f.values[inst]
+    if inst.token:
+        flat.state["token"] = f.one(inst.token)
+    if inst.type is types.TOKEN:
+        token = f.b.call(flat.module.declare(inst.detail.name, inst.detail.ftype), [])
+        token.token = flat.state["token"]
+        return [token]
+    results = [each.value for each in library.call(flat, inst, [f.exprs(operand) for operand in inst.operands])]
+    if [each.type for each in results] != scalar_types(inst.type):
+        raise TypeError("the result has another type")
+    return results
+
+
+def _phi(f: Flattener, inst: Inst) -> list[Value]:
+    f.phis.append(inst)
+    return [f.b.phi(type) for type in scalar_types(inst.type)]
+
+
+def _branch(f: Flattener, inst: Inst) -> list[Value]:
+    f.b.emit(inst.opname, VOID, [f.one(each) for each in inst.operands], [f.starts[b] for b in inst.detail])
+    return []
+
+
+def _leave(f: Flattener, inst: Inst) -> list[Value]:
+    if inst.opname == "ret":
+        stages.leave(f.flat, f.values)
+    elif not f.flat.state.pop("left", False):
+        f.flat.fault("reached code that is marked unreachable")
+    f.b.ret()
+    return []
+
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(BINARY, _binary),
+    **dict.fromkeys(CASTS, _cast),
+    **dict.fromkeys(("icmp", "fcmp", "fneg", "select"), _lanewise),
+    **dict.fromkeys(("atomicrmw", "cmpxchg"), _atomic),
+    **dict.fromkeys(("br", "switch"), _branch),
+    **dict.fromkeys(("ret", "unreachable"), _leave),
+    "freeze": lambda f, inst: f.parts(inst.operands[0]),
+    "extractvalue": _extract_value,
+    "insertvalue": _insert_value,
+    "extractelement": _extract_lane,
+    "insertelement": _insert_lane,
+    "shufflevector": _shuffle,
+    "alloca": _alloca,
+    "getelementptr": _address,
+    "load": _load,
+    "store": _store,
+    "fence": _fence,
+    "call": _call,
+    "phi": _phi,
+}

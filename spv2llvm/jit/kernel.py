@@ -1,0 +1,213 @@
+"""A kernel as a Python callable."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spv2llvm import sources
+from spv2llvm.errors import KernelError, LaunchError
+from spv2llvm.jit import abi, cache, compiler, grids, library, machine
+from spv2llvm.jit.abi import Variant
+from spv2llvm.jit.binder import Binder, Bound
+from spv2llvm.jit.compiled import Compiled, Step, place_locals, table_rows
+from spv2llvm.jit.flat import Settings
+from spv2llvm.jit.grids import Grid, Piece
+from spv2llvm.jit.loading import load_program
+from spv2llvm.jit.reports import Reports
+from spv2llvm.jit.runtime import OUT_OF_MEMORY, OUT_OF_TIME, cores, runtime
+from spv2llvm.llvm.types import TOKEN
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64)
+BOUNDS = ("error", "robust", "off")
+MOST_VARIANTS, MOST_GRIDS = 32, 256
+MOST_LOCAL_SIZES = 4  # after which one variant serves them all, if the kernel allows it
+NEVER = 1 << 62
+START = struct.Struct("7Q")  # the header's words that change from call to call
+
+
+class Kernel:
+    """What `spv2llvm.jit` returns. Code is compiled when a launch first needs it."""
+
+    def __init__(
+        self,
+        source: sources.Input,
+        entry: str | None,
+        spec_constants: dict[Any, Any],
+        subgroup_size: int | None,
+        bounds: str,
+        threads: int | None,
+        target: machine.Machine | None = None,
+    ) -> None:
+        if subgroup_size not in (None, *SUBGROUP_SIZES):
+            raise LaunchError(f"subgroup_size is 4, 8, 16, 32, 64 or None, not {subgroup_size!r}")
+        if bounds not in BOUNDS:
+            raise LaunchError(f"bounds is 'error', 'robust' or 'off', not {bounds!r}")
+        if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= 4096):
+            raise LaunchError(f"threads is a number from 1 to 4096, or None; not {threads!r}")
+        self._recipe = (source, entry, spec_constants, subgroup_size, bounds, threads)
+        self._threads, self._target = threads and int(threads), target or machine.host()
+        with sources.translating():
+            self._program = program = load_program(source, entry, spec_constants)
+        for callee in program.callees:
+            if callee.ftype.return_type is not TOKEN:
+                library.name_of(callee)
+        self.entry = program.entry
+        """The entry point's arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
+        self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
+        self._settings = Settings(bounds, self.subgroup_size, program.uses_subgroups, program.cooperates)
+        self._cares_for_local = bool(program.built_ins & {"LocalInvocationId", "LocalInvocationIndex", "WorkgroupId", "WorkgroupSize", "EnqueuedWorkgroupSize"})
+        content = source.content if isinstance(source.content, bytes) else source.content.encode(errors="replace")
+        values = sorted((str(key), repr(value)) for key, value in spec_constants.items())
+        self._key = (hashlib.sha256(content).hexdigest(), self.entry.name, values, self._settings, self._target)
+        self._binder = Binder(program)
+        self._runtime = runtime()
+        self._variants: dict[Variant, Compiled] = {}
+        self._steps: dict[Any, list[Step]] = {}
+        self._latest: list[Step] = []
+
+    def _subgroup_size(self, chosen: int | None) -> int:
+        (required,) = self.entry.modes.get("SubgroupSize", [chosen])
+        if chosen and chosen != required:
+            raise LaunchError(f"the kernel requires a subgroup size of {required}, not {chosen}")
+        if required not in (None, *SUBGROUP_SIZES):
+            raise LaunchError(f"the kernel requires a subgroup size of {required}; only 4, 8, 16, 32 and 64 can be run")
+        return required or (16 if self.entry.stage == "Fragment" else 32)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The module and the options travel. The other side compiles for its own CPU."""
+        return Kernel, self._recipe
+
+    def __repr__(self) -> str:
+        return f"<spv2llvm.Kernel {self.entry.name!r} ({self.entry.stage})>"
+
+    # Compiling
+
+    def _compiled(self, variant: Variant) -> Compiled:
+        def build() -> cache.Entry:
+            text, plan = compiler.vectorise(self._program, variant, self._settings, self._target)
+            return compiler.optimised(text, self._target, "object"), plan
+
+        with machine.LOCK, sources.translating():
+            compiled = self._variants.pop(variant, None) or Compiled(cache.cached((self._key, variant), build), self._target)
+            self._variants[variant] = compiled
+            if len(self._variants) > MOST_VARIANTS:
+                del self._variants[next(iter(self._variants))]
+                self._steps = {}
+        return compiled
+
+    def _plan(self, grid: Grid, is_large: bool, may_overlap: bool, formats: tuple[Any, ...], local_is_given: bool) -> list[Step]:
+        has_offset = any(grid.offset)
+        general = Variant(None, True, grid.row, has_offset, is_large or grid.is_large, may_overlap, formats)
+        if not all(grid.size):
+            return []
+        if self._settings.cooperates:
+            steps = []
+            for local, first, counts in grid.pieces():
+                variant = general._replace(local=local, whole_groups=local == grid.local, row=64)
+                steps.append(Step(variant, self._compiled(variant), Piece(grid, local, first, counts, [])))
+            return steps
+        sizes = {variant.local for variant in list(self._variants)} | {grid.local}
+        fixes_local = self._cares_for_local and local_is_given and grid.is_even and len(sizes) <= MOST_LOCAL_SIZES
+        variant = general._replace(local=grid.local) if fixes_local else general
+        compiled = self._compiled(variant)
+        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan, self.entry.stage == "Fragment"))]
+
+    def _listing(self, form: str) -> str:
+        variant = self._latest[0].variant if self._latest else None
+        if not variant:
+            if self._binder.textures:
+                raise LaunchError("the code depends on the images' formats, so launch the kernel first")
+            x, y, z = self.entry.local_size or (grids.LARGEST_DEFAULT_GROUP, 1, 1)
+            variant = Variant((x, y, z), True, 64, False, False, False)
+        with machine.LOCK, sources.translating():
+            text, _ = compiler.vectorise(self._program, variant, self._settings, self._target)
+            return compiler.optimised(text, self._target, form).decode()
+
+    def ir(self) -> str:
+        """The optimised LLVM IR of the latest launch's code; before any launch, of a typical one's."""
+        return self._listing("ir")
+
+    def assembly(self) -> str:
+        """The same, as assembly."""
+        return self._listing("assembly")
+
+    # Launching
+
+    def __call__(
+        self,
+        *args: Any,
+        global_size: Any = None,
+        local_size: Any = None,
+        global_offset: Any = None,
+        bindings: Mapping[Any, Any] | None = None,
+        push_constants: Any = None,
+        groups: Any = None,
+        size: Any = None,
+        inputs: Mapping[Any, Any] | None = None,
+        addressable: Sequence[Any] = (),
+        timeout: float | None = None,
+    ) -> Any:
+        """Runs to the end. Fragment and vertex shaders return their outputs."""
+        binder = self._binder
+        bound = binder.bind(args, bindings, push_constants, inputs, size, addressable)
+        shape = (global_size, local_size, global_offset, groups, bound.size)
+        key = (shape, *bound.memory.facts(abi.SMALL), bound.formats)
+        try:
+            steps = self._steps[key]
+        except (KeyError, TypeError):
+            steps = self._plan(binder.grid(*shape), *key[1:], local_size is not None or self.entry.local_size is not None)
+            if all(isinstance(each, tuple | int | None) for each in shape):
+                self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
+                self._steps[key] = steps
+        self._latest = steps
+        limit = NEVER if timeout is None else _nanoseconds(timeout)
+        printed: list[tuple[tuple[int, ...], str]] = []
+        try:
+            for step in steps:
+                self._launch(step, bound, limit, printed)
+        finally:
+            if printed:
+                sys.stdout.write("".join(text for _, text in sorted(printed, key=lambda pair: pair[0])))
+        return bound.outputs
+
+    def _launch(self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]) -> None:
+        binder, plan, native, words, memory = self._binder, step.plan, self._runtime, bound.words, bound.memory
+        if memory.read_only:
+            binder.refuse_read_only(plan, bound)
+        scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
+        pointer_bits, table = self._program.layout.pointers[0], 0
+        if plan.needs_table:
+            rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
+            table = memory.keep([len(rows), *(word for row in rows for word in row[:-1])])
+        threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
+        start = START.pack(native.pool, threads, limit, threading.get_ident() == native.main_thread, scratch, table, bound.images)
+        result = native.launch(start + step.header + binder.layout.pack(*words))
+        if not result:
+            return
+        first, outcome = result & ~3, result & 3
+        try:
+            rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
+            reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
+            if outcome == OUT_OF_MEMORY:
+                raise KernelError("there is not enough memory for the kernel's variables, or for what it prints")
+            printed += reports.printed()
+            if fault := reports.fault():
+                raise fault
+        finally:
+            native.release(first)
+        if outcome == OUT_OF_TIME:
+            raise KernelError(f"the kernel was stopped by its timeout of {limit / 1e9:g} s")
+
+
+def _nanoseconds(timeout: Any) -> int:
+    try:
+        if timeout > 0:
+            return int(min(timeout * 1e9, NEVER))
+    except TypeError:
+        pass
+    raise LaunchError(f"timeout is a positive number of seconds, not {timeout!r}")

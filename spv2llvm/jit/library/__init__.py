@@ -1,0 +1,46 @@
+"""What each built-in instruction and LLVM intrinsic computes, written on scalars."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.jit.flat import Flat
+from spv2llvm.jit.library import (  # noqa: F401 (importing a family registers its functions)
+    atomics,
+    conversions,
+    floats,
+    geometry,
+    groups,
+    images,
+    integers,
+    intrinsics,
+    memory,
+    stages,
+    subgroups,
+    transcendental,
+)
+from spv2llvm.jit.library.atomics import order_memory
+from spv2llvm.jit.library.registry import FUNCTIONS, Call, pick
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.intrinsics import base_name
+from spv2llvm.llvm.values import Function, Inst
+from spv2llvm.mapping.calls import parse_name
+from spv2llvm.mapping.mangling import demangle
+
+__all__ = ["atomics", "call", "name_of", "order_memory", "pick"]
+
+
+def name_of(callee: Function) -> str:
+    """Its key in the library. Raises if there is none."""
+    found = parse_name(callee.name)
+    name = found.name if found else base_name(callee.name)
+    if name in FUNCTIONS and (found or name.startswith("llvm.")):
+        return name
+    if found or name.startswith("llvm."):
+        raise UnsupportedError(f"{'Op' * bool(found and not found.imported)}{name} cannot be run")
+    raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
+
+
+def call(flat: Flat, inst: Inst, arguments: list[list[Expr]]) -> list[Expr]:
+    name = name_of(inst.callee)
+    result = FUNCTIONS[name](Call(flat, inst, name), *arguments)
+    return [result] if isinstance(result, Expr) else list(result or ())

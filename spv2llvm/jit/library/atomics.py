@@ -1,0 +1,101 @@
+"""Atomic operations, barriers and fences."""
+
+from __future__ import annotations
+
+from spv2llvm.jit.flat import Flat
+from spv2llvm.jit.library import stages
+from spv2llvm.jit.library.registry import Call, Vector, whole
+from spv2llvm.llvm import types
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.values import Value
+from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
+
+ORDERED = sum(set(ORDERINGS.values()))
+WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
+
+
+def order_memory(flat: Flat, ordering: str) -> None:
+    if any(ORDERINGS[word] for word in ordering.split()):
+        flat.fence(across_threads=True)
+
+
+def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
+    """A work-group stays on one thread, where program order is all that is needed."""
+    known = semantics[0].value.known
+    if known is None or known & ORDERED:
+        flat.fence(scope[0].value.known not in WITHIN_THREAD)
+
+
+def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
+    """An `atomicrmw` operation, or `cmpxchg` of the expected and the new value. Gives the old one."""
+    b, type = flat.b, values[0].type
+
+    def perform() -> Expr:
+        operands = [address, *(each.value for each in values)]
+        if operation == "cmpxchg":
+            inst = b.emit("cmpxchg", types.struct([type, types.I1]), operands, None, "volatile ")
+        else:
+            inst = b.emit("atomicrmw", type, operands, operation, "volatile ")
+        inst.ordering, inst.align = " ".join(["monotonic"] * len(values)), flat.layout.size(type)
+        return flat.expr(b.extract(inst, 0) if operation == "cmpxchg" else inst)
+
+    return stages.unless_helper(flat, type, perform)
+
+
+@whole(" ".join(ATOMICS) + " AtomicIIncrement AtomicIDecrement AtomicFlagTestAndSet")
+def read_modify_write(call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None) -> Vector:
+    flat, is_flag = call.flat, "Flag" in call.name
+    operation = ATOMICS.get(call.name, "xchg" if is_flag else "add" if "Inc" in call.name else "sub")
+    value = value or [flat.number(types.I32 if is_flag else call.type, 1)]
+    _order(flat, scope, semantics)
+    places = [flat.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)]
+    old = [update(flat, operation, place, [lane]) for place, lane in zip(places, value)]
+    _order(flat, scope, semantics)
+    return [old[0].ne(0)] if is_flag else old
+
+
+@whole("AtomicCompareExchange AtomicCompareExchangeWeak")
+def compare_exchange(call: Call, address: Vector, scope: Vector, equal: Vector, _: Vector, new: Vector, expected: Vector) -> Expr:
+    _order(call.flat, scope, equal)
+    old = update(call.flat, "cmpxchg", address[0].value, [expected[0], new[0]])
+    _order(call.flat, scope, equal)
+    return old
+
+
+@whole("AtomicLoad")
+def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
+    value = call.flat.load_scalar(call.type, address[0].value, "volatile ")
+    _order(call.flat, scope, semantics)
+    return call.flat.expr(value)
+
+
+@whole("AtomicStore AtomicFlagClear")
+def store(call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None) -> None:
+    flat = call.flat
+    (new,) = value or [flat.number(types.I32, 0)]
+    _order(flat, scope, semantics)
+    with stages.writing(flat, call.inst.operands[0].type.addrspace):
+        flat.store_scalar(new.value, new.type, address[0].value, "volatile ")
+    _order(flat, scope, semantics)
+
+
+@whole("MemoryBarrier")
+def memory_barrier(call: Call, scope: Vector, semantics: Vector) -> None:
+    _order(call.flat, scope, semantics)
+
+
+@whole("ControlBarrier")
+def control_barrier(call: Call, who: Vector, scope: Vector, semantics: Vector) -> None:
+    """A subgroup is one vector, whose lanes are always together."""
+    if scope[0].value.known not in WITHIN_THREAD:
+        _order(call.flat, scope, semantics)
+    if call.literal(who, "scope") == SCOPE["Workgroup"]:
+        call.flat.barrier()
+    else:
+        call.flat.fence()
+
+
+@whole("BeginInvocationInterlockEXT EndInvocationInterlockEXT")
+def interlock(call: Call) -> None:
+    """No two invocations have the same pixel, so none has to wait."""
+    call.flat.fence()

@@ -1,0 +1,129 @@
+"""Instructions on pointers: vector and half loads, copies, descriptors, and printing."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.jit.abi import Site
+from spv2llvm.jit.flat import REPORTS
+from spv2llvm.jit.library import images, stages
+from spv2llvm.jit.library.conversions import to_float
+from spv2llvm.jit.library.registry import Call, Vector, whole
+from spv2llvm.llvm import constants
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.types import HALF, I32, I64, PTR, VOID, Type
+from spv2llvm.llvm.values import Value
+from spv2llvm.mapping.opcodes import ROUNDINGS, SEMANTICS
+from spv2llvm.spirv.grammar import STORAGE
+
+SPACES = {"Function": 0, "Workgroup": 1, "CrossWorkgroup": 2}  # as `jit.space` numbers them
+
+
+def _places(call: Call, index: Vector, address: Vector, type: Type, count: int) -> list[Value]:
+    flat, size = call.flat, call.flat.layout.size(type)
+    stride = 4 if count == 3 and "a_half" in call.name else count
+    start = flat.offset(address[0].value, index[0] * (stride * size))
+    return [flat.offset(start, at * size) for at in range(count)]
+
+
+@whole("ocl_ vloadn vload_half vload_halfn vloada_halfn")
+def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vector:
+    flat, type = call.flat, HALF if "half" in call.name else call.type.scalar
+    places = _places(call, index, address, type, call.type.lanes or 1)
+    return [flat.expr(flat.load_scalar(type, place)).to(call.type.scalar) for place in places]
+
+
+@whole("ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r vstorea_halfn vstorea_halfn_r")
+def vector_store(call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None) -> None:
+    if "half" in call.name:
+        rounding = ROUNDINGS[call.literal(mode, "rounding mode")] if mode else ""
+        data = [to_float(lane, HALF, rounding) for lane in data]
+    for lane, place in zip(data, _places(call, index, address, data[0].type, len(data))):
+        call.flat.store_scalar(lane.value, lane.type, place)
+
+
+@whole("ocl_prefetch UntypedPrefetchKHR")
+def prefetch(call: Call, *_: Vector) -> None:
+    """A hint, which the CPU's own prefetcher makes needless."""
+
+
+@whole("llvm. memcpy memcpy.inline memmove memset memset.inline")
+def copy(call: Call, target: Vector, source: Vector, size: Vector, _: Vector) -> None:
+    with stages.writing(call.flat, call.inst.operands[0].type.addrspace):
+        given = source[0] if "memset" in call.name else source[0].value
+        call.flat.copy(target[0].value, given, size[0].to(call.flat.word_type, False), "move" in call.name)
+
+
+@whole("Load")
+def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
+    return [call.flat.expr(each) for each in call.flat.load(call.type, address[0].value, "volatile ")]
+
+
+@whole("Store")
+def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> None:
+    pointer, stored = call.inst.operands[:2]
+    with stages.writing(call.flat, pointer.type.addrspace):
+        call.flat.store([each.value for each in value], stored.type, address[0].value, "volatile ")
+
+
+@whole("AccessChain")
+def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
+    """An element of an array of descriptors. For buffers, the launch has an address and a size each."""
+    flat, slot = call.flat, call.flat.state.get(("descriptors", base[0].value))
+    if not index:
+        return base[0]
+    if not slot:
+        return images.element(flat, base[0], index[0])
+    if slot.about._variable.value_type.element.kind == "array":
+        raise UnsupportedError(f"{slot.label} is an array of arrays of buffers")
+    at = images.checked_index(flat, slot.label, index[0], flat.word(slot.word + 1))
+    address, size = (flat.peek(flat.word(slot.word) + at * 16 + k) for k in (0, 8))
+    pointer = flat.b.cast("inttoptr", address.value, PTR)
+    flat.state["size", pointer], flat.has_wild_pointers = size, True
+    return flat.expr(pointer)
+
+
+@whole("ArrayLength UntypedArrayLengthKHR")
+def array_length(call: Call, *operands: Vector) -> Expr:
+    flat, (*_, block, member) = call.flat, operands
+    size, reflection, source = flat.state.get(("size", block[0].value)), flat.program.reflection, call.inst.operands[-2]
+    while source.opname == "call":
+        source = source.operands[0]
+    if not size or source not in reflection.bindings:
+        raise UnsupportedError("OpArrayLength cannot be run on a buffer that is chosen while running")
+    memory = reflection.bindings[source]._memory  # type: ignore[index]
+    if len(operands) == 3:
+        memory = reflection.layouts.of(reflection.decoder.listed[call.inst.operands[0].type.numbers[0]], True)
+    start, array = memory.members[call.literal(member, "member")]
+    return size.call("usub.sat", start).udiv(array.stride).to(call.type)
+
+
+@whole("GenericCastToPtrExplicit")
+def checked_cast(call: Call, address: Vector, storage: Vector) -> Expr:
+    space = call.flat.pseudo("jit.space", I32, [address[0].value])
+    wanted = SPACES[STORAGE.name(call.literal(storage, "storage class"))]
+    return space.eq(wanted).select(address[0], call.flat.expr(constants.zero(PTR)))
+
+
+@whole("GenericPtrMemSemantics")
+def semantics_of(call: Call, address: Vector) -> Expr:
+    space = call.flat.pseudo("jit.space", I32, [address[0].value])
+    return space.eq(SPACES["Workgroup"]).select(SEMANTICS["WorkgroupMemory"], space.lift(SEMANTICS["CrossWorkgroupMemory"]))
+
+
+@whole("ocl_printf debug_DebugPrintf")
+def print_formatted(call: Call, *arguments: Vector) -> Vector:
+    """Only records its arguments, as words. Python formats them after the launch."""
+    flat, words = call.flat, []
+    for lane in [lane for argument in arguments for lane in argument]:
+        bits = flat.expr(flat.b.cast("ptrtoint", lane.value, I64)) if lane.type is PTR else lane.bits
+        words.append(bits.to(I64, False).value)
+    kinds = tuple(f"{len(each)} {each[0].type}" for each in arguments)
+    with stages.writing(flat, None):
+        flat.pseudo("jit.print", VOID, [flat.site(Site("print", arguments=kinds)), *words], (*REPORTS, "nomerge"))
+    return [] if call.type is VOID else [flat.number(call.type, 0)]
+
+
+@whole("ReadClockKHR amd_TimeAMD llvm.readcyclecounter")
+def clock(call: Call, *_: Vector) -> Vector:
+    now = call.flat.pseudo("jit.clock", I64, [], REPORTS)
+    return [call.flat.expr(each) for each in call.flat.bitcast([now.value], call.type)]

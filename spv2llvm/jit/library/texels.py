@@ -1,0 +1,129 @@
+"""Finding, reading and writing the texels of one image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from spv2llvm.errors import LaunchError
+from spv2llvm.jit import abi
+from spv2llvm.jit.flat import Flat
+from spv2llvm.jit.library import conversions
+from spv2llvm.jit.library.integers import saturate
+from spv2llvm.jit.library.registry import Vector
+from spv2llvm.jit.resources import Sampler
+from spv2llvm.llvm import types
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.types import FLOAT, I32, I64, Type
+from spv2llvm.llvm.values import Value
+from spv2llvm.spirv.grammar import table
+
+SIZES = ("width", "height", "depth")
+
+
+class Shape(NamedTuple):
+    """What an image's type says."""
+
+    dim: str
+    arrayed: bool
+    multisampled: bool
+    format: str
+
+    @staticmethod
+    def of(type: Type) -> Shape:
+        dim, _, arrayed, multisampled, _, format = type.numbers[:6]
+        return Shape(table("Dim").name(dim), bool(arrayed), bool(multisampled), table("ImageFormat").name(format))
+
+    @property
+    def axes(self) -> int:
+        return {"1D": 1, "Buffer": 1, "3D": 3}.get(self.dim, 2)
+
+    @property
+    def has_layers(self) -> bool:
+        return self.arrayed or self.dim == "Cube"
+
+
+class Format(NamedTuple):
+    """What a variant assumes about one image."""
+
+    kind: str  # NumPy's: f, i or u
+    bits: int
+    channels: int
+    has_mips: bool
+    has_mask: bool
+    sampler: Sampler | None
+
+
+class Texels:
+    def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
+        self.flat, self.label, self.shape, self.format = flat, label, shape, format
+        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (8 * (len(abi.IMAGE) + abi.MOST_LEVELS))
+        self.channel = types.FLOATS[format.bits] if format.kind == "f" else types.integer(format.bits)
+
+    def field(self, name: str) -> Expr:
+        return self.flat.peek(self.record + 8 * abi.IMAGE.index(name)).to(I32)
+
+    def sizes(self, level: Expr) -> Vector:
+        """Along each axis, and then the number of layers if there are any."""
+        sizes = [self.field(name) for name in SIZES[: self.shape.axes]]
+        if level.value.known != 0:
+            sizes = [size.lshr(level & 31).max(1) for size in sizes]
+        return sizes + [self.field("layers")] * self.shape.has_layers
+
+    def index(self, place: Sequence[Expr], sizes: Sequence[Expr]) -> Expr:
+        pairs = [(at.to(self.flat.id_type, False), size.to(self.flat.id_type, False)) for at, size in zip(place, sizes)]
+        return reduce(lambda total, pair: total * pair[1] + pair[0], pairs[-2::-1], pairs[-1][0])
+
+    def address(self, level: Expr, index: Expr) -> Value:
+        flat, first = self.flat, self.record + 8 * len(abi.IMAGE)
+        start = flat.peek(first)
+        distance = index.to(I64) * (self.format.channels * self.format.bits // 8)
+        return flat.offset(flat.host(start), flat.peek(first + level.to(I64) * 8) - start + distance if level.value.known != 0 else distance)
+
+    def _unit(self) -> Type:
+        """Small channels move together."""
+        bits = self.format.bits * self.format.channels
+        return types.integer(bits) if self.format.bits < 32 and bits in (16, 32, 64) else self.channel
+
+    def _require_fit(self, type: Type) -> None:
+        format = self.format
+        if (format.kind == "f") != (type.kind == "float") and (format.kind == "f" or format.bits > 16):
+            wanted = "floats, or 8-bit or 16-bit integers" if type.kind == "float" else "integers"
+            raise LaunchError(f"{self.label} is used as an image of {wanted}, and holds {format.kind}{format.bits}")
+
+    def require_words(self) -> None:
+        if self.format.channels != 1 or self.format.bits < 32:
+            raise LaunchError(f"{self.label} is used atomically, so it needs one channel of 32 or 64 bits")
+
+    def read(self, address: Value, type: Type) -> Vector:
+        """The channels that there are, as floats or integers of this type."""
+        flat, unit, format = self.flat, self._unit(), self.format
+        self._require_fit(type)
+        size = flat.layout.size(unit)
+        units = [flat.load_scalar(unit, flat.offset(address, at)) for at in range(0, format.bits * format.channels // 8, size)]
+        if unit is not self.channel:
+            units = flat.bitcast(units, types.vector(self.channel, format.channels))
+        channels = [flat.expr(each) for each in units]
+        if type.kind == "float" and format.kind != "f":
+            channels = [conversions.from_normalised(each, format.kind == "i") for each in channels]
+        return [each.to(type, format.kind == "i") for each in channels]
+
+    def write(self, address: Value, texel: Vector) -> None:
+        flat, unit, format, signed = self.flat, self._unit(), self.format, self.format.kind == "i"
+        self._require_fit(texel[0].type)
+        channels = complete(texel)[: format.channels]
+        if format.kind == "f":
+            channels = [each.to(self.channel) for each in channels]
+        elif texel[0].is_float:
+            channels = [conversions.to_normalised(each.to(FLOAT), self.channel, signed) for each in channels]
+        else:
+            channels = [saturate(each, signed, self.channel, signed) for each in channels]
+        units = [each.value for each in channels]
+        for at, value in enumerate(units if unit is self.channel else flat.bitcast(units, unit)):
+            flat.store_scalar(value, unit, flat.offset(address, at * flat.layout.size(unit)))
+
+
+def complete(channels: Vector) -> Vector:
+    """Missing colours are 0, and a missing alpha is 1."""
+    return channels + [channels[0].lift(value) for value in (0, 0, 0, 1)[len(channels) :]]

@@ -1,0 +1,126 @@
+"""LLVM in this process: the CPU to compile for, the optimiser, and the linker."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+from llvmlite import binding
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.llvm.types import Type
+
+LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
+_library_numbers = itertools.count()
+
+
+class Machine(NamedTuple):
+    triple: str
+    cpu: str
+    features: str = ""  # such as "+avx2,+fma"
+
+    def has(self, *features: str) -> bool:
+        return all(f"+{feature}," in self.features + "," for feature in features)
+
+    @property
+    def has_avx512(self) -> bool:
+        return self.has("avx512f", "avx512bw", "avx512dq", "avx512vl")
+
+    @property
+    def has_fma(self) -> bool:
+        return self.has("fma") or not self.triple.startswith("x86")
+
+    @property
+    def lanes(self) -> int:
+        """The floats in a register."""
+        return 16 if self.has_avx512 else 8 if self.has("avx2") else 4
+
+    def can_mask(self, type: Type) -> bool:
+        """Whether it has masked loads and stores of this element."""
+        return self.has_avx512 or (self.has("avx2") and type.width >= 32)
+
+    def can_gather(self, type: Type) -> bool:
+        """Whether its gather beats a load for each lane."""
+        return self.has_avx512 and type.width >= 32
+
+
+@cache
+def host() -> Machine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = binding.get_host_cpu_features().flatten()
+    return Machine(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+
+
+@cache
+def _target(machine: Machine, effort: int) -> Any:
+    if machine.triple != host().triple:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+    target = binding.Target.from_triple(machine.triple)
+    return target.create_target_machine(machine.cpu, machine.features, effort, "pic", "small")
+
+
+def data_layout(machine: Machine) -> str:
+    return str(_target(machine, 2).target_data)
+
+
+@contextmanager
+def parsed(text: str) -> Iterator[Any]:
+    """In a context of its own, so that closing it frees all its types and constants."""
+    with LOCK, binding.create_context() as context, binding.parse_assembly(text, context) as module:
+        module.verify()
+        yield module
+
+
+def simplify(module: Any, machine: Machine, passes: Sequence[str] = ()) -> None:
+    """These passes; by default, those that LLVM's -O2 runs on a function before it vectorises."""
+    with binding.create_pipeline_tuning_options(2) as tuning, binding.create_pass_builder(_target(machine, 2), tuning) as builder:
+        manager = binding.create_new_function_pass_manager() if passes else builder.getFunctionPassManager()
+        for name in passes:
+            getattr(manager, f"add_{name}_pass")()
+        for function in module.functions:
+            if not function.is_declaration:
+                manager.run(function, builder)
+        manager.close()
+
+
+def object_code(module: Any, machine: Machine, effort: int = 2) -> bytes:
+    return bytes(_target(machine, effort).emit_object(module))
+
+
+def assembly(module: Any, machine: Machine) -> str:
+    return str(_target(machine, 2).emit_assembly(module))
+
+
+@cache
+def _linker() -> Any:
+    host()
+    linker = binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    linker._dispose = lambda: None  # workers may still be running its code when Python exits
+    return linker
+
+
+def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence[str]) -> Any:
+    """`[name]` of the result is an address. The code is freed when the result is."""
+    library = binding.JITLibraryBuilder().add_current_process()
+    for code in objects:
+        library.add_object_img(code)
+    for name, address in imports.items():
+        library.import_symbol(name, address)
+    for name in exports:
+        library.export_symbol(name)
+    with LOCK:
+        try:
+            return library.link(_linker(), f"spv2llvm{next(_library_numbers)}")
+        except RuntimeError as error:
+            raise UnsupportedError(f"the compiled code cannot be linked: {error}") from None
+
+
+# A child must not be forked while another thread is inside LLVM.
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit)  # type: ignore[attr-defined]

@@ -1,0 +1,204 @@
+"""An entry point as one function, with what is needed to call it: the same for every variant."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.jit.abi import HEADER, Region
+from spv2llvm.llvm import constants, ssa
+from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.inline import inline_calls
+from spv2llvm.llvm.layout import DataLayout
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
+from spv2llvm.mapping import calls
+from spv2llvm.mapping.declarations import first
+from spv2llvm.mapping.from_opencl import Rewriter
+from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
+from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection, source_name, used_globals
+from spv2llvm.spirv.grammar import table
+
+STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
+# Modes that change what arithmetic gives, in ways that the CPU's defaults do not.
+REFUSED_MODES = ("RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero")
+DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
+
+
+class Slot(NamedTuple):
+    """Something that the caller provides, and the words of the launch that it fills."""
+
+    label: str  # for messages
+    kind: str  # buffer, buffers, local, value, image, sampler, data, input or output
+    word: int
+    words: int
+    region: int  # 0 if it has none
+    about: Any  # its Parameter, Binding, Attribute or Variable
+
+    @property
+    def type(self) -> Type:
+        """Of a parameter, or of one of a binding's descriptors."""
+        return self.about._type if isinstance(self.about, Parameter) else self.about._memory.type  # type: ignore[no-any-return]
+
+
+class Program:
+    def __init__(self, module: Module, entry: str | None) -> None:
+        self.module, self.layout = module, DataLayout(module.data_layout)
+        self.is_shader = is_shader(module.triple)
+        self.reflection = Reflection(module)
+        chosen = self._choose(entry)
+        self.function = function = chosen.function
+        inline_calls(function)
+        Rewriter(module, calls.Calls(module)).rewrite(function)
+        Graph(function).prune()
+        ssa.promote(function, ssa.promotable(function), constants.zero)
+        self._share_tables()
+        self.entry = self.reflection.entry_point(chosen)
+        for mode in REFUSED_MODES:
+            if mode in self.entry.modes:
+                raise UnsupportedError(f"the execution mode {mode} cannot be run")
+
+        used = used_globals(function)
+        self.variables = [variable for variable in module.variables if variable in used]
+        self.callees = [each for each in module.functions if each in used and each is not function]
+        self.regions = [Region("", "buffer", size=0)]
+        self.slots: dict[Value | Attribute, Slot] = {}
+        self.words = len(HEADER)
+        self._lay_out()
+
+    def _choose(self, name: str | None) -> Any:
+        found = self.reflection.entry_points()
+        names = ", ".join(repr(entry.name) for entry in found)
+        if not found:
+            raise LaunchError("the module has no entry point")
+        if name is None and len(found) > 1:
+            raise LaunchError(f"say which entry point to run: {names}")
+        matching = [entry for entry in found if name in (None, entry.name)]
+        if not matching:
+            raise LaunchError(f"the module has no entry point {name!r}; it has {names}")
+        for entry in matching:
+            if entry.model in STAGES:
+                return entry
+        raise UnsupportedError(
+            f"{matching[0].name!r} is a {matching[0].model} shader; "
+            "only kernels and compute, fragment and vertex shaders can be run"
+        )
+
+    def _share_tables(self) -> None:
+        """GLSL copies a constant array into a variable to index it. One copy serves all lanes."""
+        users = ssa.users(self.function)
+
+        def writers(pointer: Value) -> list[Inst]:
+            found, pending = [], [pointer]
+            while pending:
+                for user in users.get(pending.pop(), ()):
+                    if user.opname == "getelementptr":
+                        pending.append(user)
+                    elif user.opname != "load":
+                        found.append(user)
+            return found
+
+        changes: dict[Value, Value] = {}
+        for inst in self.function.each():
+            stores = writers(inst) if inst.opname == "alloca" and not inst.operands else []
+            if len(stores) == 1 and stores[0].opname == "store" and stores[0].operands[1] is inst:
+                value = stores[0].operands[0]
+                if value.opname == "aggregate" and value.type is inst.detail:
+                    made = Variable(self.module, value.type, inst.name, SPACE["UniformConstant"])
+                    made.initializer, made.global_constant = value, True
+                    changes[inst] = changes[stores[0]] = made
+        ssa.replace(self.function, changes)
+
+    def built_in(self, variable: Value) -> str:
+        number = first(self.reflection.decoder.decorations(variable), "BuiltIn")
+        return calls.built_in_name(variable) if number is None else table("BuiltIn").name(number)
+
+    def _add(self, key: Any, label: str, kind: str, about: Any, words: int, region: str = "", size: int | None = None) -> None:
+        if region:
+            self.regions.append(Region(label, region, self.words, size))
+        self.slots[key] = Slot(label, kind, self.words, words, len(self.regions) - 1 if region else 0, about)
+        self.words += words
+
+    def _lay_out(self) -> None:
+        for index, (argument, parameter) in enumerate(zip(self.function.args, self.entry.arguments)):
+            self._add_parameter(argument, parameter, f"argument {index}" + f" ({parameter.name})" * bool(parameter.name))
+        for binding in self.entry.bindings:
+            self._add_binding(binding)
+        if block := self.entry.push_constants:
+            size = max((at + part.size for at, part in block._memory.members), default=0)
+            self._add(block._variable, "the push constants", "value", block, -(-size // 8), "launch", size)
+        for variable in self.variables:
+            if variable in self.slots or self.built_in(variable):
+                continue
+            label, storage = f"the variable {source_name(variable)!r}", storage_class(variable.addrspace)
+            if storage in DATA_CLASSES:
+                if not variable.initializer:
+                    raise UnsupportedError(f"{label} is declared, and defined nowhere")
+                self._add(variable, label, "data", variable, 2, "buffer", self.layout.size(variable.value_type))
+            elif storage not in ("Private", "Workgroup", "Input", "Output"):
+                raise UnsupportedError(f"{label} has the storage class {storage}, which cannot be run")
+        if self.entry.stage in ("Fragment", "Vertex"):
+            inputs = [each for each in self.entry.inputs if each._variable in self.variables and not each.built_in]
+            for kind, attributes in (("input", inputs), ("output", self.entry.outputs)):
+                for attribute in attributes:
+                    label = f"{kind} {attribute.built_in or attribute.location}" + f" ({attribute.name})" * bool(attribute.name)
+                    self._add((kind, attribute), label, kind, attribute, 2, "buffer")
+            if self.entry.stage == "Fragment":
+                self._add("discarded", "the mask of discarded pixels", "output", None, 2, "buffer")
+
+    def _add_parameter(self, argument: Value, parameter: Parameter, label: str) -> None:
+        if parameter.kind in ("buffer", "local"):
+            self._add(argument, label, parameter.kind, parameter, 2, parameter.kind)
+        elif parameter.dtype is not None:
+            size = parameter.dtype.itemsize
+            self._add(argument, label, "value", parameter, -(-size // 8), "launch", size)
+        elif parameter.kind in ("image", "sampler"):
+            self._add(argument, label, parameter.kind, parameter, 0)
+        else:
+            raise UnsupportedError(f"{label} has the type {parameter.type}, which cannot be passed")
+
+    def _add_binding(self, binding: Binding) -> None:
+        label = f"binding ({binding.set}, {binding.binding})" + f" ({binding.name})" * bool(binding.name)
+        if binding.kind.endswith("buffer"):
+            is_array = binding.count is not None
+            self._add(binding._variable, label, "buffers" if is_array else "buffer", binding, 2, "" if is_array else "buffer")
+        elif binding.kind in ("image", "sampled image", "sampler"):
+            self._add(binding._variable, label, binding.kind.split()[-1], binding, 0)
+        else:
+            raise UnsupportedError(f"{label} is of the kind '{binding.kind}', which cannot be run")
+
+    @property
+    def operations(self) -> dict[str, Function]:
+        """The built-in instructions that it calls, by name."""
+        found = {callee: calls.parse_name(callee.name) for callee in self.callees}
+        return {builtin.name: callee for callee, builtin in found.items() if builtin}
+
+    @property
+    def built_ins(self) -> set[str]:
+        return {self.built_in(variable) for variable in self.variables} - {""}
+
+    @property
+    def uses_subgroups(self) -> bool:
+        """Whether anything that it computes could depend on the subgroup size."""
+        if any("Subgroup" in name for name in self.built_ins):
+            return True
+        for inst in self.function.each():
+            name = calls.name_of(inst)
+            if name.startswith(("Group", "ControlBarrier")):
+                if "NonUniform" in name or inst.operands[0].known != table("Scope")["Workgroup"]:
+                    return True
+            elif name.startswith("Subgroup") or calls.ACROSS_LANES.fullmatch(name):
+                return True
+        return False
+
+    @property
+    def cooperates(self) -> bool:
+        """Whether the invocations of a work-group have to run together."""
+        if self.entry.stage not in ("Kernel", "GLCompute"):
+            return False
+        return (
+            self.uses_subgroups
+            or any(name.startswith(("Group", "ControlBarrier")) for name in self.operations)
+            or any(variable.addrspace == SPACE["Workgroup"] for variable in self.variables)
+            or any(slot.kind == "local" for slot in self.slots.values())
+        )

@@ -1,0 +1,96 @@
+"""Turns what workers report into printed text and errors."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from spv2llvm.errors import Error, KernelError, LaunchError
+from spv2llvm.jit import abi, printf
+from spv2llvm.jit.abi import Plan, Site
+from spv2llvm.jit.grids import Piece
+
+Place = tuple[int, ...]
+
+
+class Row(NamedTuple):
+    """One region as a launch has it. The first six fields are those of `abi.ROW`."""
+
+    address: int
+    size: int
+    writable_size: int
+    start: int
+    in_scratch: int
+    lane_stride: int
+    name: str
+
+
+def _signed(value: int, bits: int) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+class Reports:
+    def __init__(self, first: int, plan: Plan, piece: Piece, rows: list[Row], is_shader: bool) -> None:
+        self.plan, self.piece, self.rows, self.is_shader = plan, piece, rows, is_shader
+        self.workers: list[dict[str, int]] = []
+        while first:
+            self.workers.append(dict(zip(abi.WORKER, (ctypes.c_uint64 * len(abi.WORKER)).from_address(first))))
+            first = self.workers[-1]["next"]
+
+    def _string_at(self, address: int) -> str:
+        for row in self.rows:
+            if 0 <= address - row.address < row.size and not row.in_scratch:
+                offset = address - row.address
+                data = ctypes.string_at(row.start + offset, min(row.size - offset, 1 << 16))
+                return data.partition(b"\0")[0].decode(errors="replace")
+        raise KernelError("printf was given a string that is in no buffer and no constant")
+
+    def printed(self) -> Iterator[tuple[Place, str]]:
+        """Each piece of text, with its invocation's id from z to x."""
+        for worker in self.workers:
+            words, at = np.frombuffer(ctypes.string_at(worker["output"], worker["output_size"]), np.uint64).tolist(), 0
+            while at < len(words):
+                number, *place = words[at : at + 4]
+                types = self.plan.sites[number].arguments
+                start, at = at + 4, at + 4 + sum(int(each.split()[0]) for each in types)
+                text = printf.formatted(types, words[start:at], self._string_at, ", " if self.is_shader else ",")
+                yield self.piece.invocation(self.plan, *place)[::-1], text
+
+    def fault(self) -> Error | None:
+        """That of the first unit that had one."""
+        faults = [worker for worker in self.workers if worker["site"]]
+        if not faults:
+            return None
+        worker = min(faults, key=lambda each: each["unit"])
+        site = self.plan.sites[worker["site"]]
+        lanes = [lane for lane in range(self.plan.width) if worker["lanes"] >> lane & 1]
+        lane, problem, kind = lanes[0], site.kind, KernelError
+        if site.kind in ("read", "write"):
+            lane, problem, kind = self._access(site, worker, lanes)
+        elif site.kind == "element":
+            problem = f"used element {_signed(worker['index'], 64)} of {site.arguments[0]}, which has no such element"
+        elif site.kind == "texel":
+            place = tuple(_signed(worker["index"] >> 21 * axis, 21) for axis in range(site.length))
+            problem = f"{site.arguments[1]} the texel at {place}, or a level or a sample of it, outside {site.arguments[0]}"
+        ids = self.piece.invocation(self.plan, worker["unit"], worker["vector"], lane)
+        return kind(f"{site.location + ': ' if site.location else ''}invocation {ids} {problem}")
+
+    def _access(self, site: Site, worker: dict[str, int], lanes: list[int]) -> tuple[int, str, type]:
+        number, verb = site.region or worker["region"], "read" if site.kind == "read" else "wrote"
+        row = self.rows[number]
+        size = self.plan.regions[number].size if site.region else row.size
+        places = [
+            (lane, _signed(worker["index"] + lane * site.stride, site.index_bits) * site.scale + position)
+            for lane in lanes
+            for position in site.positions
+        ]
+        outside = [place for place in places if not 0 <= place[1] <= (size or 0) - site.length]
+        lane, offset = (outside or places)[0]
+        if not number:
+            return lane, f"{verb} {site.length} bytes at the address {offset % (1 << 64):#x}, which is in no buffer", KernelError
+        if not outside and not row.writable_size:
+            return lane, f"wrote to {row.name}, which is read-only", LaunchError
+        return lane, f"{verb} {site.length} bytes at offset {offset} of {row.name}, which has {size} bytes", KernelError
