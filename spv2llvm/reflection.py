@@ -12,7 +12,7 @@ from spv2llvm.errors import MISFITS, InvalidModuleError
 from spv2llvm.llvm import types
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable
+from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable, source_name
 from spv2llvm.mapping import entries
 from spv2llvm.mapping.declarations import Decl, Decoder, first, has
 from spv2llvm.mapping.mangling import c_name
@@ -284,10 +284,6 @@ def _default(operand: Any) -> Any:
     if operand.op.endswith("Composite"):
         return [_default(part) for part in operand.operands[1:]]
     return Decl(operand.op.removeprefix("Spec"), *operand.operands).known
-
-
-def source_name(value: Value) -> str:
-    return "" if value.name.partition(".")[0] == "unnamed" else value.name
 
 
 def used_globals(root: Function) -> set[Value]:

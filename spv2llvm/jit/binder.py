@@ -13,7 +13,7 @@ from spv2llvm.jit import abi, grids, textures
 from spv2llvm.jit.abi import Plan
 from spv2llvm.jit.arguments import Array, Memory, described, value_packer
 from spv2llvm.jit.compiled import data_address
-from spv2llvm.jit.data import initial_bytes
+from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.jit.grids import ONES, ZEROS, Grid, triple
 from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory

@@ -9,7 +9,7 @@ from functools import lru_cache
 from spv2llvm import limits
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.jit import library
-from spv2llvm.jit.data import initial_bytes
+from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.jit.flat import Flat, flat_type
 from spv2llvm.jit.library import conversions, ids, images, stages
 from spv2llvm.llvm import constants, types
@@ -21,7 +21,7 @@ from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import I8, PTR, VOID, Type
 from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
 from spv2llvm.mapping.storage import SPACE
-from spv2llvm.reflection import source_name
+from spv2llvm.llvm.values import source_name
 
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
 

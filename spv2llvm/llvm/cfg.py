@@ -93,6 +93,10 @@ class Graph:
         start, end = self._spans[first]
         return start <= self._spans[second][0] < end
 
+    def dominated_count(self, block: Block) -> int:
+        start, end = self._spans[block]
+        return end - start
+
     def retreating(self) -> list[tuple[Block, Block]]:
         index = self.index
         return [(p, b) for b in self.order for p in self.predecessors[b] if index[p] >= index[b]]

@@ -162,16 +162,16 @@ def _drop_trivial(phis: list[Inst], changes: dict[Value, Value]) -> None:
             changes[start] = value
         return value
 
-    waiting: dict[Value, list[Inst]] = {}
-    pending = list(phis)
+    waiting: dict[Value, dict[Inst, None]] = {}
+    pending = dict.fromkeys(phis)
     while pending:
-        phi = pending.pop()
+        phi, _ = pending.popitem()
         if phi in changes:
             continue
         values = [value for value in dict.fromkeys(map(settled, phi.operands)) if value is not phi]
         if len(values) == 1 or all(value.opname == "undef" for value in values):
             changes[phi] = values[0] if values else constants.undef(phi.type)
-            pending += waiting.pop(phi, ())
+            pending |= waiting.pop(phi, {})
         else:
             for value in values:
-                waiting.setdefault(value, []).append(phi)
+                waiting.setdefault(value, {})[phi] = None

@@ -170,6 +170,10 @@ class Global(Value):
         return global_text(self)
 
 
+def source_name(value: Value) -> str:
+    return "" if value.name.partition(".")[0] == "unnamed" else value.name
+
+
 class Variable(Global, ir.GlobalVariable):
     opname = "variable"
     initializer: Any = None

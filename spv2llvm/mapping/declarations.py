@@ -98,9 +98,9 @@ class Decl:
         elif value.opname in ("int", "float"):
             bits = constants.signed(value) if type.is_signed else value.detail
             self.op, self.operands = "Constant", [type, *split_words(bits, value.type.width)]
-        elif value.opname == "aggregate":
+        elif value.opname in ("aggregate", "bytes"):
             self.op = "ConstantComposite"
-            for index, part in enumerate(value.operands):
+            for index, part in enumerate(constants.parts(value)):
                 self.operands.append(Decl("", type.member(index)))
                 self.operands[-1].become(part)
 

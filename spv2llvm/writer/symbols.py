@@ -1,0 +1,222 @@
+"""A module's variables, constants and function signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.data import initial_bytes
+from spv2llvm.llvm.types import I8, VOID, Type
+from spv2llvm.llvm.values import Argument, Function, Global, Value, Variable, source_name
+from spv2llvm.mapping import mangling
+from spv2llvm.mapping.calls import built_in_name, name_of
+from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.storage import storage_class
+from spv2llvm.spirv.grammar import STORAGE, table
+from spv2llvm.writer import type_needs
+from spv2llvm.writer.code import ConstantCode, Place, literal
+from spv2llvm.writer.legal import Types
+from spv2llvm.writer.legalise import signature
+from spv2llvm.writer.output import Output
+
+LINKAGE = table("LinkageType")
+C_TYPES = {name: type for name, type in mangling.SCALARS.values() if type is not VOID}
+
+
+class Signature(NamedTuple):
+    decl: Decl
+    places: list[Place | None]  # of a kernel's pointers
+
+
+class Symbols:
+    def __init__(self, out: Output, kinds: Types, read_body: Callable[[Function], None]) -> None:
+        self.out, self.kinds, self.read_body = out, kinds, read_body
+        self.ids: dict[Value, int] = {}
+        self.references: dict[Value, dict[Value, None]] = {}  # what each function or variable uses
+        self.signatures: dict[Function, Signature] = {}
+        self.parameters: dict[Value, Decl] = {}  # what a shader's pointer parameters point at
+        self.spec_constants: set[int] = set()
+        self.built_ins: dict[str, Variable] = {}
+        self.has_fast_math_default = False
+        self.keeps_wraps = out.target.names("SPV_KHR_no_integer_wrap_decoration")
+
+    # Variables
+
+    def storage(self, variable: Value) -> str:
+        if not self.out.is_shader and built_in_name(variable):
+            return "Input"
+        own = storage_class(variable.type.addrspace)
+        if own in ("Function", "Generic") or (own == "Private" and not self.out.is_shader):
+            return "Private" if self.out.is_shader else "CrossWorkgroup"
+        return own
+
+    def held(self, variable: Variable) -> Type:
+        type = variable.value_type
+        if type.kind == "array" and not type.count and self.kinds.is_storable(type.element):
+            return types.array(type.element, 1)
+        return self.kinds.stored(type)
+
+    def place(self, pointer: Value) -> Place:
+        """Of a constant."""
+        if isinstance(pointer, Variable):
+            return self.storage(pointer), self.held(pointer)
+        if isinstance(pointer, Function):
+            return "CodeSectionINTEL", signature(pointer, self.kinds)
+        return self.out.storage(pointer.type), I8
+
+    def pointee(self, root: Value) -> Memory | None:
+        """What a shader's variable, parameter or texel pointer holds. None if it is untyped."""
+        out = self.out
+        if isinstance(root, Variable):
+            decl = out.decoder.type_of(root)
+            if not decl and "spirv.Untyped" in root.metadata:
+                return None
+            return out.layouts.stored(decl or out.decl(self.held(root)), self.storage(root))
+        if name_of(root) == "ImageTexelPointer":
+            image = root.operands[0]
+            while not isinstance(image, Variable):
+                image = image.operands[0]
+            return out.layouts.of(self.pointee(image).decl.innermost.operands[0], False)  # type: ignore[union-attr]
+        decl = out.decl(root.detail) if root.opname == "alloca" else self.parameters.get(root)
+        return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
+
+    def link(self, id: int, value: Global, is_defined: bool) -> None:
+        out, decorations = self.out, self.out.decoder.decorations(value)
+        for decoration in decorations:
+            out.decorate(id, decoration)
+        is_shared = not value.is_local and not has(decorations, "LinkageAttributes") and not has(decorations, "BuiltIn")
+        if is_shared and source_name(value) and not (out.is_shader and isinstance(value, Variable) and value.addrspace not in (3, 10)):
+            merges = value.linkage.startswith(("linkonce", "weak")) and out.target.allows("SPV_KHR_linkonce_odr")
+            kind = "Import" if not is_defined else "LinkOnceODR" if merges else "Export"
+            out.mark(id, "LinkageAttributes", value.name, LINKAGE[kind])
+
+    def variable(self, variable: Variable) -> int:
+        out, name = self.out, "" if self.out.is_shader else built_in_name(variable)
+        if variable in self.ids:
+            if not self.ids[variable]:
+                raise UnsupportedError(f"the initialiser of {variable.ref} refers to itself, which SPIR-V cannot say")
+            return self.ids[variable]
+        self.ids[variable], used = 0, self.references.setdefault(variable, {})
+        storage, memory = self.storage(variable), self.pointee(variable) if out.is_shader else None
+        decl = memory.decl if memory else out.decl(self.held(variable))
+        initialiser = self._initialiser(variable, decl, storage, used)
+        if "spirv.Untyped" in variable.metadata:
+            type = out.once("declarations", "TypeUntypedPointerKHR", [STORAGE[storage]])
+            opcode, operands = "UntypedVariableKHR", [out.declare(decl), *initialiser] if memory else []
+        else:
+            opcode, type, operands = "Variable", out.pointer(storage, out.declare(decl)), initialiser
+        id = self.ids[variable] = out.new_id()
+        out.add("declarations", opcode, [type, id, STORAGE[storage], *operands])
+        out.name(id, source_name(variable))
+        if name:
+            out.mark(id, "BuiltIn", table("BuiltIn")[name])
+        elif out.is_shader and storage == "Workgroup" and decl.is_block or "spirv.Initializer" in variable.metadata:
+            for decoration in out.decoder.decorations(variable):
+                out.decorate(id, decoration)
+        else:
+            self.link(id, variable, bool(variable.initializer))
+        if memory:
+            type_needs.in_storage(decl, storage, out.needs)
+        elif not out.is_shader:
+            if variable.global_constant:
+                out.mark(id, "Constant")
+            if variable.align and not name:
+                out.mark(id, "Alignment", variable.align)
+        return id
+
+    def _initialiser(self, variable: Variable, decl: Decl, storage: str, used: dict[Value, None]) -> list[int]:
+        out, value = self.out, variable.initializer
+        if "spirv.Initializer" in variable.metadata:
+            return [out.declare(out.decoder.decl(variable.metadata["spirv.Initializer"]))]
+        if not value or (value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")):
+            return []
+        if value.opname in ("zero", "undef", "poison"):
+            return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
+        held = self.held(variable)
+        if held is not variable.value_type:
+            data, pointers = initial_bytes(variable, self.kinds.layout)
+            if pointers:
+                raise UnsupportedError(f"{variable.ref} holds addresses beside types that SPIR-V lacks")
+            step, data = held.element.width // 8, data.ljust(self.kinds.layout.size(held), b"\0")
+            words = [int.from_bytes(data[at : at + step], "little") for at in range(0, len(data), step)]
+            value = constants.aggregate(held, [constants.from_bits(held.element, word) for word in words])
+        return [self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)]
+
+    def _declared(self, value: Value, decl: Decl) -> int:
+        """A shader's constant, in the type that its variable states."""
+        made = Decl("", decl)
+        made.become(constants.zero(value.type) if value.opname in ("undef", "poison") else value)
+        return self.out.declare(made)
+
+    def constant(self, value: Value, used: dict[Value, None]) -> int:
+        if isinstance(value, Variable):
+            used[value] = None
+            return self.variable(value)
+        if isinstance(value, Function):
+            used[value] = None
+            type = self.out.pointer("CodeSectionINTEL", self.out.declare(self.signature(value).decl))
+            return self.out.once("declarations", "ConstantFunctionPointerINTEL", [self.function(value)], [type])
+        if value.opname in ("aggregate", "bytes", "expression"):
+            return ConstantCode(self).stored(value, used)
+        return literal(self.out, value)
+
+    # Functions
+
+    def function(self, function: Function) -> int:
+        if function not in self.ids:
+            self.ids[function] = self.out.new_id()
+        return self.ids[function]
+
+    def signature(self, function: Function) -> Signature:
+        if function not in self.signatures:
+            out, type = self.out, signature(function, self.kinds)
+            stated = out.decoder.type_of(function)
+            stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
+            if out.is_shader:
+                own = [
+                    Decl("TypePointer", STORAGE["Function"], self.parameters[argument]) if argument in self.parameters else None
+                    for argument in function.args
+                ]
+                decl = stated or Decl("TypeFunction", out.decl(type.return_type), *(d or out.decl(t) for d, t in zip(own, type.fields)))
+                self.signatures[function] = Signature(decl, [None] * len(own))
+            else:
+                places = [self._parameter(function, at, stated) if each.kind == "pointer" else None for at, each in enumerate(type.fields)]
+                decls = [Decl("TypePointer", STORAGE[p[0]], out.decl(p[1])) if p else out.decl(t) for p, t in zip(places, type.fields)]
+                self.signatures[function] = Signature(Decl("TypeFunction", out.decl(type.return_type), *decls), places)
+        return self.signatures[function]
+
+    def _parameter(self, function: Function, index: int, stated: Decl | None) -> Place:
+        """A pointee is only a guess: every use casts the pointer to what it needs."""
+        argument: Argument = function.args[index]
+        if copied := argument.by_value or argument.returned_in:
+            return storage_class(argument.type.addrspace), self.kinds.stored(copied)
+        for guess in (self._by_name, self._by_use):
+            found = guess(function, index)
+            if stated and stated.operands[index + 1].op == "TypePointer":
+                found = self.out.value_types.of(stated.operands[index + 1].element)
+            if found and found is not VOID and self.kinds.is_storable(found):
+                return self.out.storage(argument.type), found
+        return self.out.storage(argument.type), I8
+
+    def _by_name(self, function: Function, index: int) -> Type | None:
+        node, parameters = function.metadata.get("kernel_arg_base_type"), mangling.demangle(function.name)[1]
+        if node and index < len(node.operands):
+            name = str(node.operands[index]).removesuffix("*")
+            scalar, lanes = C_TYPES.get(name.rstrip("0123456789")), name[len(name.rstrip("0123456789")) :]
+            return types.vector(scalar, int(lanes)) if scalar and lanes in ("2", "3", "4", "8", "16") else scalar
+        pointee = parameters[index].pointee if len(parameters) == len(function.args) else None
+        return pointee and pointee.type
+
+    def _by_use(self, function: Function, index: int) -> Type | None:
+        self.read_body(function)
+        argument = function.args[index]
+        for inst in function.each():
+            if argument in inst.operands[inst.opname == "store" :][:1]:
+                if inst.opname == "getelementptr" and inst.detail is not I8:
+                    return inst.detail  # type: ignore[no-any-return]
+                if inst.opname in ("load", "store"):
+                    return (inst.operands[0] if inst.opname == "store" else inst).type
+        return None

@@ -1,0 +1,36 @@
+"""Which SPIR-V may be written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.spirv.grammar import LATEST, version_word
+
+VERSIONS = [f"1.{minor}" for minor in range((LATEST >> 8 & 255) + 1)]
+
+
+class Target(NamedTuple):
+    max_version: int = LATEST
+    # In llvm-spirv's syntax: a name or "all", after + or -. The last that matches decides.
+    rules: tuple[str, ...] = ("+all",)
+
+    @staticmethod
+    def of(max_version: Any, extensions: Iterable[str] | None) -> Target:
+        version = ".".join(map(str, max_version)) if isinstance(max_version, tuple | list) else str(max_version or VERSIONS[-1])
+        if version not in VERSIONS:
+            raise UnsupportedError(f"the SPIR-V version must be one of {', '.join(VERSIONS)}, not {max_version!r}")
+        names = ["all"] if extensions is None else extensions.split(",") if isinstance(extensions, str) else extensions
+        rules = tuple(name if name[0] in "+-" else "+" + name for name in names if name)
+        for rule in rules:
+            if rule[1:] != "all" and not rule[1:].startswith("SPV_"):
+                raise UnsupportedError(f"{rule[1:]!r} is not the name of a SPIR-V extension")
+        return Target(version_word(version), rules)
+
+    def allows(self, extension: str) -> bool:
+        return next((rule[0] == "+" for rule in reversed(self.rules) if rule[1:] in ("all", extension)), False)
+
+    def names(self, extension: str) -> bool:
+        """Whether the user asked for it by name, so that mere hints may use it too."""
+        return self.allows(extension) and f"+{extension}" in self.rules

@@ -1,0 +1,72 @@
+"""The capabilities that types need, where the grammar does not tell."""
+
+from __future__ import annotations
+
+from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.spirv.grammar import table
+from spv2llvm.writer.requirements import Requirements
+
+NUMBERS = {("TypeInt", 8): "Int8", ("TypeInt", 16): "Int16", ("TypeInt", 64): "Int64", ("TypeFloat", 64): "Float64"}
+# By storage class: what 8-bit and 16-bit numbers in it need.
+NARROW_STORAGE = {
+    "StorageBuffer": {8: "StorageBuffer8BitAccess", 16: "StorageBuffer16BitAccess"},
+    "PhysicalStorageBuffer": {8: "StorageBuffer8BitAccess", 16: "StorageBuffer16BitAccess"},
+    "Uniform": {8: "UniformAndStorageBuffer8BitAccess", 16: "UniformAndStorageBuffer16BitAccess"},
+    "PushConstant": {8: "StoragePushConstant8", 16: "StoragePushConstant16"},
+    "Input": {16: "StorageInputOutput16"},
+    "Output": {16: "StorageInputOutput16"},
+}
+STORAGE_IMAGES = {"1D": "Image1D", "Rect": "ImageRect", "Buffer": "ImageBuffer"}
+
+
+def _widths(decl: Decl) -> set[int]:
+    if decl.op in ("TypeInt", "TypeFloat"):
+        return {decl.operands[0]}
+    parts = decl.operands if decl.op in ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "TypeMatrix") else []
+    return set().union(*(_widths(part) for part in dict.fromkeys(parts) if isinstance(part, Decl)))
+
+
+def _image(decl: Decl, is_shader: bool) -> list[str]:
+    texel, number, _, arrayed, multisampled, sampled, _, *access = decl.operands
+    dim = table("Dim").name(number)
+    if not is_shader:
+        return ["ImageBasic"] + ["ImageReadWrite"] * (access == [2])
+    is_storage = sampled == 2 and dim != "SubpassData"
+    return [
+        *[STORAGE_IMAGES[dim] if dim in STORAGE_IMAGES else ""] * is_storage,
+        *["ImageCubeArray" if is_storage else "SampledCubeArray"] * (dim == "Cube" and arrayed),
+        *["StorageImageMultisample"] * (is_storage and multisampled),
+        *["ImageMSArray"] * (is_storage and multisampled and arrayed),
+        *["Int64ImageEXT"] * (texel.op == "TypeInt" and texel.operands[0] == 64),
+    ]
+
+
+def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
+    """For a shader's variable, or what a buffer address points at."""
+    inner = decl.innermost
+    for width in sorted(_widths(decl)):
+        name = NARROW_STORAGE.get("StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}).get(width)
+        if name:
+            needs.capability(name)
+    if decl.op == "TypeRuntimeArray" and storage in ("Uniform", "StorageBuffer", "UniformConstant"):
+        needs.capability("RuntimeDescriptorArray")
+    if storage == "Workgroup" and inner.is_block:
+        needs.capability("WorkgroupMemoryExplicitLayoutKHR")
+
+
+def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
+    op, operands, names = decl.op, decl.operands, []
+    if op == "TypeFloat" and operands == [16]:
+        names = ["Float16" if is_shader else "Float16Buffer"]
+    elif op in ("TypeInt", "TypeFloat"):
+        names = [NUMBERS.get((op, operands[0]), "")]
+    elif op == "TypeVector" and operands[1] > 4:
+        names = ["Vector16"]
+    elif op == "TypeImage":
+        names = _image(decl, is_shader)
+    elif op == "TypeCooperativeMatrixKHR" and operands[0].op == "TypeFloat" and operands[0].operands[1:]:
+        names = ["Float8CooperativeMatrixEXT" if operands[0].operands[1] else "BFloat16CooperativeMatrixKHR"]
+    elif op == "TypePointer" and decl.storage == "PhysicalStorageBuffer":
+        in_storage(decl.element, decl.storage, needs)
+    for name in filter(None, names):
+        needs.capability(name)
