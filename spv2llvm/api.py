@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from spv2llvm.llvm.values import Module
     from spv2llvm.reflection import Info
 
-    Source = os.PathLike[str] | bytes | bytearray | memoryview | str | ir.Module | binding.ModuleRef | sources.Input
+    Source = (
+        os.PathLike[str]
+        | bytes
+        | bytearray
+        | memoryview
+        | str
+        | ir.Module
+        | binding.ModuleRef
+        | sources.Input
+    )
 
 SpecConstants = Mapping[Any, Any]
 TARGET_ENVS = ("SPV-IR", "CL1.2", "CL2.0")
@@ -54,7 +63,9 @@ def to_llvm(
     from spv2llvm.llvm import native
 
     if target_env not in TARGET_ENVS:
-        raise UnsupportedError(f"target_env must be one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
+        raise UnsupportedError(
+            f"target_env must be one of {', '.join(TARGET_ENVS)}, not {target_env!r}"
+        )
     native.start()
     with sources.translating():
         given = sources.load(source)
@@ -68,7 +79,9 @@ def to_llvm(
 
 
 def to_spirv(
-    source: Source, max_version: str | tuple[int, int] | None = None, extensions: Iterable[str] | None = None
+    source: Source,
+    max_version: str | tuple[int, int] | None = None,
+    extensions: Iterable[str] | None = None,
 ) -> bytes:
     """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
 
@@ -111,4 +124,6 @@ def jit(
     """An entry point as a function that runs on the CPU. See docs/running.md."""
     from spv2llvm.jit.kernel import Kernel
 
-    return Kernel(sources.load(source), entry, dict(spec_constants or {}), subgroup_size, bounds, threads)
+    return Kernel(
+        sources.load(source), entry, dict(spec_constants or {}), subgroup_size, bounds, threads
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from spv2llvm.errors import MISFITS, InvalidModuleError
 from spv2llvm.llvm import types
+from spv2llvm.llvm.inline import used_globals
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable, source_name
@@ -22,7 +23,12 @@ from spv2llvm.mapping.types import ValueTypes, element_count
 from spv2llvm.spirv.grammar import table
 
 DType = np.dtype[Any]
-ARGUMENT_KINDS = {"CrossWorkgroup": "buffer", "UniformConstant": "buffer", "Generic": "buffer", "Workgroup": "local"}
+ARGUMENT_KINDS = {
+    "CrossWorkgroup": "buffer",
+    "UniformConstant": "buffer",
+    "Generic": "buffer",
+    "Workgroup": "local",
+}
 RESOURCE_KINDS = {
     "TypeImage": "image", "TypeSampledImage": "sampled image", "TypeSampler": "sampler",
     "TypeAccelerationStructureKHR": "acceleration structure",
@@ -132,7 +138,9 @@ def dtype_of(memory: Memory, length: int = 0) -> DType:
     decl, element = memory.decl, memory.element
     if decl.op == "TypeStruct":
         names = [decl.member_names.get(index, "") for index in range(len(memory.members))]
-        return _record(names, [(at, dtype_of(part, length)) for at, part in memory.members], memory.size)
+        return _record(
+            names, [(at, dtype_of(part, length)) for at, part in memory.members], memory.size
+        )
     if not element:
         return scalar_dtype(memory.type, decl.is_signed) if memory.type.width else np.dtype("u8")
     count, stride = memory.count or length, memory.stride
@@ -145,13 +153,21 @@ def dtype_of(memory: Memory, length: int = 0) -> DType:
     if inner.itemsize != stride:
         is_record = inner.names is not None and inner.itemsize < stride
         fields = [(inner.fields[name][1], inner[name]) for name in inner.names or ()]  # type: ignore[index]
-        inner = _record(inner.names or (), fields, stride) if is_record else _record(["value"], [(0, inner)], stride)
+        inner = (
+            _record(inner.names or (), fields, stride)
+            if is_record
+            else _record(["value"], [(0, inner)], stride)
+        )
     return np.dtype((inner.base, (count, *inner.shape)))
 
 
 def _block_dtype(memory: Memory) -> DType:
     dtype = dtype_of(memory)
-    if len(memory.members) == 1 and memory.members[0][1].decl.op == "TypeRuntimeArray" and not memory.members[0][0]:
+    if (
+        len(memory.members) == 1
+        and memory.members[0][1].decl.op == "TypeRuntimeArray"
+        and not memory.members[0][0]
+    ):
         one = dtype_of(memory.members[0][1], 1)
         return _record(dtype.names or (), [(0, np.dtype((one.base, one.shape[1:])))], 0)
     return dtype
@@ -159,7 +175,10 @@ def _block_dtype(memory: Memory) -> DType:
 
 def _value_dtype(type: Type, layout: DataLayout, signed: bool) -> DType:
     if type.kind == "struct":
-        parts = [(layout.offset(type, at), _value_dtype(f, layout, True)) for at, f in enumerate(type.fields)]
+        parts = [
+            (layout.offset(type, at), _value_dtype(f, layout, True))
+            for at, f in enumerate(type.fields)
+        ]
         return _record([f"f{at}" for at in range(type.size)], parts, layout.size(type))
     if type.size or type.kind == "array":
         inner = _value_dtype(type.element, layout, signed)
@@ -182,14 +201,24 @@ class Reflection:
         inner, count = decl.innermost, None
         while decl.is_array:
             decl, count = decl.element, (count or 1) * (element_count(decl) or 0)
-        memory, dtype, kind = self.layouts.stored(inner, storage), None, RESOURCE_KINDS.get(inner.op, "other")
+        memory, dtype, kind = (
+            self.layouts.stored(inner, storage),
+            None,
+            RESOURCE_KINDS.get(inner.op, "other"),
+        )
         if inner.op == "TypeStruct":
             uniform = storage == "Uniform" and not has(inner.decorations, "BufferBlock")
-            kind = "push constants" if storage == "PushConstant" else f"{'uniform' if uniform else 'storage'} buffer"
+            kind = (
+                "push constants"
+                if storage == "PushConstant"
+                else f"{'uniform' if uniform else 'storage'} buffer"
+            )
             dtype = _block_dtype(memory) if memory.size < 1 << 31 else None
         number = first(notes, "Binding")
         group = first(notes, "DescriptorSet", None if number is None else 0)
-        return Binding(group, number, source_name(variable) or inner.name, kind, count, dtype, variable, memory)
+        return Binding(
+            group, number, source_name(variable) or inner.name, kind, count, dtype, variable, memory
+        )
 
     def _parameter(self, function: Function, index: int, argument: Argument) -> Parameter:
         def stated(key: str) -> str:
@@ -202,7 +231,10 @@ class Reflection:
         elif type.kind == "target":
             kind = {"spirv.Image": "image", "spirv.Sampler": "sampler"}.get(type.name, "other")
         else:
-            kind, dtype = "value", _value_dtype(type, self.layouts.data, not stated("base_type").startswith("u"))
+            kind, dtype = (
+                "value",
+                _value_dtype(type, self.layouts.data, not stated("base_type").startswith("u")),
+            )
         spelled = stated("type") or ("void*" if type.kind == "pointer" else c_name(type))
         return Parameter(stated("name") or argument.name, kind, spelled, dtype, type)
 
@@ -221,20 +253,33 @@ class Reflection:
         for name, own, offset, part in rows:
             location, number = first(own, "Location", location), first(own, "BuiltIn")
             built_in = None if number is None else table("BuiltIn").name(number)
-            found.append(Attribute(name, None if built_in else location, built_in, dtype_of(part), variable, part, offset))
+            found.append(
+                Attribute(
+                    name,
+                    None if built_in else location,
+                    built_in,
+                    dtype_of(part),
+                    variable,
+                    part,
+                    offset,
+                )
+            )
             location = None if location is None else location + _locations(part)
         return found
 
     def entry_point(self, entry: entries.EntryPoint) -> EntryPoint:
         function = entry.function
         arguments = [self._parameter(function, *pair) for pair in enumerate(function.args)]
-        used = used_globals(function) if self.bindings else set()
+        used = used_globals([function]) if self.bindings else set()
         bindings = [binding for variable, binding in self.bindings.items() if variable in used]
         stage: dict[str, list[Attribute]] = {"Input": [], "Output": []}
         for variable in entry.interface:
             if isinstance(variable, Variable) and storage_class(variable.addrspace) in stage:
                 stage[storage_class(variable.addrspace)] += self._attributes(variable)
-        modes = {entries.MODE.name(mode[0]): [_default(each) for each in mode[1:]] for mode in entry.modes}
+        modes = {
+            entries.MODE.name(mode[0]): [_default(each) for each in mode[1:]]
+            for mode in entry.modes
+        }
         size = modes.get("LocalSize") or modes.get("LocalSizeId")
         for decl in self.decoder.listed:
             if has(decl.decorations, "BuiltIn") and entry.model not in ("Vertex", "Fragment"):
@@ -252,14 +297,27 @@ class Reflection:
     def spec_constants(self) -> list[SpecConstant]:
         found = []
         for decl in self.decoder.listed:
-            if has(decl.decorations, "SpecId") and decl.op in ("SpecConstant", "SpecConstantTrue", "SpecConstantFalse"):
-                dtype = scalar_dtype(self.layouts.values.of(decl.operands[0]), decl.operands[0].is_signed)
-                value = np.frombuffer(_default(decl).to_bytes(max(dtype.itemsize, 8), "little"), dtype, 1)[0]
-                found.append(SpecConstant(first(decl.decorations, "SpecId"), decl.name, dtype, value.item()))
+            if has(decl.decorations, "SpecId") and decl.op in (
+                "SpecConstant",
+                "SpecConstantTrue",
+                "SpecConstantFalse",
+            ):
+                dtype = scalar_dtype(
+                    self.layouts.values.of(decl.operands[0]), decl.operands[0].is_signed
+                )
+                value = np.frombuffer(
+                    _default(decl).to_bytes(max(dtype.itemsize, 8), "little"), dtype, 1
+                )[0]
+                found.append(
+                    SpecConstant(first(decl.decorations, "SpecId"), decl.name, dtype, value.item())
+                )
         return found
 
     def info(self) -> Info:
-        named = {key: [node.plain[0] for node in self.module.named(f"spirv.{key}")] for key in ("Capability", "Extension")}
+        named = {
+            key: [node.plain[0] for node in self.module.named(f"spirv.{key}")]
+            for key in ("Capability", "Extension")
+        }
         return Info(
             [self.entry_point(entry) for entry in self.entry_points()],
             list(self.bindings.values()),
@@ -286,28 +344,10 @@ def _default(operand: Any) -> Any:
     return Decl(operand.op.removeprefix("Spec"), *operand.operands).known
 
 
-def used_globals(root: Function) -> set[Value]:
-    """The variables and functions that a function can reach."""
-    seen: set[Value] = set()
-    pending: list[Value] = [root]
-    while pending:
-        value = pending.pop()
-        if value in seen:
-            continue
-        seen.add(value)
-        if isinstance(value, Function):
-            for inst in value.each():
-                pending += [each for each in inst.operands if each.is_constant and not each.type.width]
-                pending += [inst.detail] * (inst.opname == "call")
-        elif isinstance(value, Variable):
-            pending += [value.initializer] * bool(value.initializer)
-        else:
-            pending += value.detail.operands if value.opname == "expression" else value.operands
-    return {value for value in seen if value.opname in ("variable", "function")}
-
-
 def describe(module: Module) -> Info:
     try:
         return Reflection(module).info()
     except MISFITS as error:
-        raise InvalidModuleError("the module's interface has types or metadata that make no sense") from error
+        raise InvalidModuleError(
+            "the module's interface has types or metadata that make no sense"
+        ) from error

@@ -38,7 +38,11 @@ class Input(NamedTuple):
             return spirv.decode(self.content)
         from spv2llvm.spirv import assembly, spt
 
-        return spt.parse(self.content) if self.form == "spt" else assembly.assemble(self.content, version)
+        return (
+            spt.parse(self.content)
+            if self.form == "spt"
+            else assembly.assemble(self.content, version)
+        )
 
 
 def load(source: Any) -> Input:
@@ -68,12 +72,18 @@ def _text_form(text: str) -> str:
         return "ll"
     for pattern, language, command in LANGUAGES:
         if re.search(pattern, text):
-            raise InvalidModuleError(f"this looks like {language} source; compile it first: {command}")
+            raise InvalidModuleError(
+                f"this looks like {language} source; compile it first: {command}"
+            )
     if re.fullmatch(r"[^\n]+\.(spv|spvasm|spt|ll|bc)", text):
-        raise InvalidModuleError(f"a str is read as a module's text; for a file, pass pathlib.Path({text!r})")
+        raise InvalidModuleError(
+            f"a str is read as a module's text; for a file, pass pathlib.Path({text!r})"
+        )
     if not start:
         raise InvalidModuleError("the input is empty")
-    raise InvalidModuleError(f"the input is neither SPIR-V nor LLVM IR: it starts with {start[:16]!r}")
+    raise InvalidModuleError(
+        f"the input is neither SPIR-V nor LLVM IR: it starts with {start[:16]!r}"
+    )
 
 
 @contextmanager

@@ -16,7 +16,17 @@ from spv2llvm.llvm.types import I1, I32, I64, VOID
 from spv2llvm.llvm.values import Inst, Value
 
 LONGEST_STRIDE = 16  # scalars: up to here, whole vectors are loaded and taken apart
-FOLDABLE = {"add": "add", "sub": "add", "and": "and", "or": "or", "xor": "xor", "min": "smin", "max": "smax", "umin": "umin", "umax": "umax"}
+FOLDABLE = {
+    "add": "add",
+    "sub": "add",
+    "and": "and",
+    "or": "or",
+    "xor": "xor",
+    "min": "smin",
+    "max": "smax",
+    "umin": "umin",
+    "umax": "umax",
+}
 
 
 def is_dense(access: Access, step: int) -> bool:
@@ -33,7 +43,10 @@ def deinterleave(x: Lanes, vectors: Results) -> list[Value]:
     count, lanes = len(vectors), vectors[0].type.lanes
     if count % 2 == 0:
         pairs = list(zip(vectors[::2], vectors[1::2]))
-        even, odd = (deinterleave(x, [x.b.shuffle(*p, range(k, 2 * lanes, 2)) for p in pairs]) for k in (0, 1))
+        even, odd = (
+            deinterleave(x, [x.b.shuffle(*p, range(k, 2 * lanes, 2)) for p in pairs])
+            for k in (0, 1)
+        )
         return [vector for pair in zip(even, odd) for vector in pair]
     whole = x.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
     return [x.b.shuffle(whole, None, range(k, count * lanes, count)) for k in range(count)]
@@ -44,7 +57,9 @@ def interleave(x: Lanes, vectors: Results) -> list[Value]:
     if count % 2 == 0:
         zipped = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
         pairs = zip(interleave(x, vectors[::2]), interleave(x, vectors[1::2]))
-        return [x.b.shuffle(*pair, half) for pair in pairs for half in (zipped[:lanes], zipped[lanes:])]
+        return [
+            x.b.shuffle(*pair, half) for pair in pairs for half in (zipped[:lanes], zipped[lanes:])
+        ]
     whole = x.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
     order = [k % count * lanes + k // count for k in range(count * lanes)]
     return [x.b.shuffle(whole, None, order[at : at + lanes]) for at in range(0, len(order), lanes)]
@@ -55,7 +70,11 @@ class Emitter:
         """`again` computes a vector anew, so that a rare path costs the usual one nothing."""
         self.x, self.b, self.inst, self.again = x, x.b, inst, again
         self.access: Access = inst.detail
-        self.type, self.positions, self.reads = self.access.type, self.access.positions, inst.opname == "read"
+        self.type, self.positions, self.reads = (
+            self.access.type,
+            self.access.positions,
+            inst.opname == "read",
+        )
         start, self.index, count, region, *self.values = inst.operands
         self.start, self.count, self.region = x.get(start), x.get(count), x.get(region)
         self.is_interleaved = x.lowering.is_interleaved(self.access.region)
@@ -68,7 +87,17 @@ class Emitter:
 
     def site(self, stride: int = 0) -> Value:
         access, kind = self.access, "read" if self.reads else "write"
-        return self.x.site(Site(kind, access.location, access.positions, access.size, access.scale, stride, self.index.type.width))
+        return self.x.site(
+            Site(
+                kind,
+                access.location,
+                access.positions,
+                access.size,
+                access.scale,
+                stride,
+                self.index.type.width,
+            )
+        )
 
     def address(self, index: Expr, position: int, start: Value | None = None) -> Value:
         b, scale = self.b, self.access.scale
@@ -89,7 +118,11 @@ class Emitter:
         if self.index not in x.varying:
             return self._uniform()
         shape = affine.derive(x, self.index)
-        if shape and is_dense(self.access, shape.stride * self.access.scale) and (self.reads or shape.stride):
+        if (
+            shape
+            and is_dense(self.access, shape.stride * self.access.scale)
+            and (self.reads or shape.stride)
+        ):
             return self._dense(shape)
         return self._general(x.vector(self.index), cold=False)
 
@@ -136,31 +169,61 @@ class Emitter:
         whole = x.rows > 1 or (not masks and scalars != 0) or abs(scalars) > 1
         conditions = list(shape.conditions)
         # Idle lanes are read too if they are inside the region, and are never written.
-        reads_idle = self.reads and access.is_bounded and not x.is_full() and (not masks if scalars else x.rows > 1)
+        reads_idle = (
+            self.reads
+            and access.is_bounded
+            and not x.is_full()
+            and (not masks if scalars else x.rows > 1)
+        )
         if not masks and not reads_idle and (scalars or x.rows > 1):
             conditions.append(x.bits().eq(-1).value)
-        if not self.reads and abs(scalars) > 1 and len(self.positions) < scalars and not x.machine.can_mask(self.type):
+        if (
+            not self.reads
+            and abs(scalars) > 1
+            and len(self.positions) < scalars
+            and not x.machine.can_mask(self.type)
+        ):
             return self._general(x.vector(self.index), cold=False)
-        beyond = max(scalars * access.size - (self.positions[-1] - self.positions[0] + access.size), 0) if self.reads and scalars > 1 else 0
+        beyond = (
+            max(scalars * access.size - (self.positions[-1] - self.positions[0] + access.size), 0)
+            if self.reads and scalars > 1
+            else 0
+        )
         if beyond and not access.is_bounded:
             return self._general(x.vector(self.index), cold=False)
         if access.is_checked or reads_idle or beyond:
-            inside = [self._inside(start, shape.stride, whole, -(-beyond // access.scale)) for start in shape.starts]
+            inside = [
+                self._inside(start, shape.stride, whole, -(-beyond // access.scale))
+                for start in shape.starts
+            ]
             if not (conditions or whole or self.drops) and access.is_checked:
-                x.require(inside[0], lambda: x.fault(self.site(shape.stride), x.bits(), shape.starts[0], self.region))
+                x.require(
+                    inside[0],
+                    lambda: x.fault(
+                        self.site(shape.stride), x.bits(), shape.starts[0], self.region
+                    ),
+                )
             else:
                 conditions += inside
         usable = x.mask if masks else x.all_lanes
         return x.choose(
             x.all_of(conditions),
             lambda: self._rows(shape, scalars, usable),
-            lambda: self._general(self.again(self.index), cold=len(self.positions) > 1 or not scalars),
+            lambda: self._general(
+                self.again(self.index), cold=len(self.positions) > 1 or not scalars
+            ),
         )
 
     def _inside(self, start: Value, stride: int, whole: bool, extra: int) -> Value:
         x = self.x
-        lanes = (x.expr(constants.i32(0)), x.expr(constants.i32(x.row_lanes - 1))) if whole else x.ends()
-        low, high = (lane.to(start.type) * stride for lane in (lanes if stride >= 0 else lanes[::-1]))
+        lanes = (
+            (x.expr(constants.i32(0)), x.expr(constants.i32(x.row_lanes - 1)))
+            if whole
+            else x.ends()
+        )
+        low, high = (
+            lane.to(start.type) * stride for lane in (lanes if stride >= 0 else lanes[::-1])
+        )
         span, count = high - low + extra, x.expr(self.count)
         room = count if span.value.known == 0 else count.call("usub.sat", span)
         return (x.expr(start) + low).below(room).value
@@ -174,7 +237,9 @@ class Emitter:
                 rows.append(rows[0])
             else:
                 start = x.expr(shape.starts[row % len(shape.starts)])
-                rows.append(self._row(start, scalars, row_mask, [column[row] for column in columns]))
+                rows.append(
+                    self._row(start, scalars, row_mask, [column[row] for column in columns])
+                )
         return [x.concatenate(pieces) for pieces in zip(*rows)]
 
     def _row(self, start: Expr, scalars: int, mask: Value, values: Results) -> Results:
@@ -183,16 +248,28 @@ class Emitter:
             return [b.splat(each, lanes) for each in self._scalars(start, None, ())]
         if abs(scalars) == 1:
             order = range(lanes)[::scalars]
-            places = [self.address(start, at - (scalars < 0) * (lanes - 1) * size) for at in self.positions]
+            places = [
+                self.address(start, at - (scalars < 0) * (lanes - 1) * size)
+                for at in self.positions
+            ]
             for place, value in zip(places, values):
                 self._masked(place, b.shuffle(mask, None, order), b.shuffle(value, None, order))
-            return [b.shuffle(self._masked(p, b.shuffle(mask, None, order)), None, order) for p in places if self.reads]
-        places = [self.address(start, self.positions[0] + at * lanes * size) for at in range(scalars)]
+            return [
+                b.shuffle(self._masked(p, b.shuffle(mask, None, order)), None, order)
+                for p in places
+                if self.reads
+            ]
+        places = [
+            self.address(start, self.positions[0] + at * lanes * size) for at in range(scalars)
+        ]
         if self.reads:
             fields = deinterleave(x, [self._masked(place, mask) for place in places])
             return [fields[(at - self.positions[0]) // size] for at in self.positions]
         padded = [*values, *[constants.undef(values[0].type)] * (scalars - len(values))]
-        wanted = x.slices(constants.vector_of(I1, [at % scalars < len(values) for at in range(scalars * lanes)]), lanes)
+        wanted = x.slices(
+            constants.vector_of(I1, [at % scalars < len(values) for at in range(scalars * lanes)]),
+            lanes,
+        )
         for place, own, vector in zip(places, wanted, interleave(x, padded)):
             self._masked(place, own, vector)
         return []
@@ -219,29 +296,43 @@ class Emitter:
         if (count == 1 or self.start.type.lanes) and x.machine.can_gather(self.type) and not cold:
             places = [self.address(x.expr(index), at) for at in self.positions]
             never_full = self.b.pure("freeze", mask.type, [mask]) if x.is_full(mask) else mask
-            found = [self._masked(place, never_full, value) for place, value in zip(places, values or [None] * count)]
+            found = [
+                self._masked(place, never_full, value)
+                for place, value in zip(places, values or [None] * count)
+            ]
             return found if self.reads else []
 
         def loop() -> Results:
             def one(_: Expr, start: Value, at: Value, *own: Value) -> Results:
                 return self._scalars(x.expr(at), start, own)
 
-            return x.each_lane(mask, [self.start, index, *values], [self.type] * count * self.reads, one)
+            return x.each_lane(
+                mask, [self.start, index, *values], [self.type] * count * self.reads, one
+            )
 
         if cold or self.start.type.lanes or (count == 1 and not self.reads):
             return loop()
         if not self.reads:
-            return x.choose(x.bits(mask).eq(-1).value, lambda: self._store_rows(index, values), loop)
+            return x.choose(
+                x.bits(mask).eq(-1).value, lambda: self._store_rows(index, values), loop
+            )
         if not self.drops:
             return self._load_rows(index, mask)
         zeros = [constants.zero(x.wide(self.type))] * count
-        return x.choose(x.any(mask), lambda: [self.b.select(mask, v, 0) for v in self._load_rows(index, mask)], lambda: zeros)
+        return x.choose(
+            x.any(mask),
+            lambda: [self.b.select(mask, v, 0) for v in self._load_rows(index, mask)],
+            lambda: zeros,
+        )
 
     def _lane_addresses(self, index: Value) -> list[Value]:
         x, scale = self.x, self.access.scale
         offsets = (x.expr(index).to(I32 if self.access.is_narrow else I64) * scale).value
         start = self.b.offset(self.start, self.positions[0])
-        return [self.b.offset(start, x.expr(each).to(I64, False).value) for each in self.b.parts(offsets)]
+        return [
+            self.b.offset(start, x.expr(each).to(I64, False).value)
+            for each in self.b.parts(offsets)
+        ]
 
     def _load_rows(self, index: Value, mask: Value) -> Results:
         """Each lane's scalars in one load. Idle lanes read what an active one does."""
@@ -249,16 +340,26 @@ class Emitter:
         index = b.select(mask, index, x.spread(x.lane(index, x.first(mask))))
         count = (self.positions[-1] - self.positions[0]) // size + 1
         if count == 1:
-            return [b.compose(x.wide(self.type), [b.load(self.type, at, 1) for at in self._lane_addresses(index)])]
+            return [
+                b.compose(
+                    x.wide(self.type),
+                    [b.load(self.type, at, 1) for at in self._lane_addresses(index)],
+                )
+            ]
         padding = [*range(count), *[-1] * (power_of_two(count) - count)]
-        rows = [b.shuffle(b.load(types.vector(self.type, count), at, 1), None, padding) for at in self._lane_addresses(index)]
+        rows = [
+            b.shuffle(b.load(types.vector(self.type, count), at, 1), None, padding)
+            for at in self._lane_addresses(index)
+        ]
         fields = deinterleave(x, self._regroup(rows, x.width))
         return [fields[(at - self.positions[0]) // size] for at in self.positions]
 
     def _store_rows(self, index: Value, values: Results) -> Results:
         x, count = self.x, len(values)
         padded = [*values, *[constants.undef(values[0].type)] * (power_of_two(count) - count)]
-        for place, row in zip(self._lane_addresses(index), self._regroup(interleave(x, padded), len(padded))):
+        for place, row in zip(
+            self._lane_addresses(index), self._regroup(interleave(x, padded), len(padded))
+        ):
             self.b.store(self.b.shuffle(row, None, range(count)), place, 1)
         return []
 
@@ -271,7 +372,9 @@ class Emitter:
     def _private(self) -> Results:
         """Element e of lane i is at e * width + i."""
         x, access, index = self.x, self.access, self.x.get(self.index)
-        element = x.expr(index).to(I32) * (access.scale // access.size) + self.positions[0] // access.size
+        element = (
+            x.expr(index).to(I32) * (access.scale // access.size) + self.positions[0] // access.size
+        )
         self.positions, self.access = (0,), access._replace(scale=access.size, is_narrow=True)
         if index.type.lanes:
             place = element * x.width + x.expr(x.iota(I32))
@@ -284,7 +387,11 @@ class Emitter:
             address, full = self.address(element * x.width, 0), x.all_lanes
             if self.reads:
                 return [self._masked(address, full)]
-            self._masked(address, full, self.b.select(x.mask, x.vector(self.values[0]), self._masked(address, full)))
+            self._masked(
+                address,
+                full,
+                self.b.select(x.mask, x.vector(self.values[0]), self._masked(address, full)),
+            )
             return []
 
         kept, self.access = self.access, access
@@ -303,7 +410,11 @@ class Emitter:
             if name in ("xchg", "cmpxchg"):
                 new = old.eq(given[0]).select(given[1], old) if given[1:] else given[0]
             else:
-                new = old - given[0] if name == "sub" else collectives.combine(FOLDABLE.get(name, name), old, given[0])
+                new = (
+                    old - given[0]
+                    if name == "sub"
+                    else collectives.combine(FOLDABLE.get(name, name), old, given[0])
+                )
             b.store(new.value, address, 1)
             return old.value
         if name == "cmpxchg":
@@ -319,14 +430,22 @@ class Emitter:
         zeros = [constants.zero(x.wide(self.type))]
         if self.is_interleaved:
             raise TypeError("an atomic operation on private memory")
-        if name in FOLDABLE and x.width > 1 and not (index.type.lanes or self.start.type.lanes or self.count.type.lanes):
+        if (
+            name in FOLDABLE
+            and x.width > 1
+            and not (index.type.lanes or self.start.type.lanes or self.count.type.lanes)
+        ):
             step, own = FOLDABLE[name], x.spread(values[0])
 
             def once() -> Results:
                 total = collectives.fold(x, step, "reduce", x.width, own)
                 old = x.expr(x.spread(self._update(self.address(x.expr(index), at), [total])))
                 earlier = x.expr(collectives.fold(x, step, "exclusive", x.width, own))
-                return [(old - earlier if name == "sub" else collectives.combine(step, old, earlier)).value]
+                return [
+                    (
+                        old - earlier if name == "sub" else collectives.combine(step, old, earlier)
+                    ).value
+                ]
 
             return self._guarded(index, once, zeros)
         index = self.b.pure("freeze", x.wide(index.type.scalar), [x.spread(index)])
@@ -335,4 +454,9 @@ class Emitter:
         def one(_: Expr, start: Value, own: Value, *given: Value) -> Results:
             return [self._update(self.address(x.expr(own), at, start), given)][:is_used]
 
-        return x.each_lane(self._checked(index), [self.start, index, *values], [self.type] * is_used, one) or zeros
+        return (
+            x.each_lane(
+                self._checked(index), [self.start, index, *values], [self.type] * is_used, one
+            )
+            or zeros
+        )

@@ -60,7 +60,9 @@ class Lowering:
         self.arguments = {each[:2]: argument for argument, each in self.inputs.items()}
         self.ranges = Ranges(self.inputs)
         self.roots: dict[Value, Roots] = {}
-        self.places: dict[Value, tuple[Value, Value]] = {}  # of a phi or a select: its tag and offset
+        self.places: dict[
+            Value, tuple[Value, Value]
+        ] = {}  # of a phi or a select: its tag and offset
         self.written: set[int] = set()
         self.exposed: set[int] = set()  # regions that are reached through the table
         self.sizes: dict[int, set[int]] = {}  # of a private region's accesses; 0 if unaligned
@@ -84,7 +86,11 @@ class Lowering:
         if pointer.opname == "variable":
             return frozenset({int(pointer.name.removeprefix("region"))})
         if pointer.opname == "expression":
-            return self._roots(pointer.detail.operands[0]) if pointer.detail.opname == "getelementptr" else ANYWHERE
+            return (
+                self._roots(pointer.detail.operands[0])
+                if pointer.detail.opname == "getelementptr"
+                else ANYWHERE
+            )
         return frozenset({0}) if pointer.is_constant else self.roots.get(pointer, frozenset())
 
     def _find_roots(self, order: list[Inst]) -> None:
@@ -100,7 +106,9 @@ class Lowering:
             changed = False
             for inst in pointers:
                 if inst.opname in ("getelementptr", "phi", "select", "freeze"):
-                    found = frozenset().union(*(self._roots(v) for v in inst.operands if v.type.kind == "pointer"))
+                    found = frozenset().union(
+                        *(self._roots(v) for v in inst.operands if v.type.kind == "pointer")
+                    )
                     found = ANYWHERE if -1 in found else found
                 else:
                     found = self.roots.get(inst, ANYWHERE)
@@ -110,7 +118,10 @@ class Lowering:
     def _linear(self, pointer: Value) -> tuple[Value, int, dict[Value, int]]:
         """The pointer that this one is derived from, and the constant and the terms that it adds."""
         start, terms, pending = 0, {}, []  # type: int, dict[Value, int], list[tuple[Value, int]]
-        while (inst := pointer.detail if pointer.opname == "expression" else pointer).opname in ("getelementptr", "freeze"):
+        while (inst := pointer.detail if pointer.opname == "expression" else pointer).opname in (
+            "getelementptr",
+            "freeze",
+        ):
             constant, steps = self.layout.steps(inst.detail, inst.operands[1:])
             start, pointer, pending = start + constant, inst.operands[0], pending + steps
         for _ in range(64):
@@ -121,9 +132,16 @@ class Lowering:
             known = constants.signed(others[0]) if others and others[0].known is not None else None
             if value.known is not None:
                 start += constants.signed(value) * scale
-            elif value.type is I64 and (name in ("add", "sub") or (name == "or" and "disjoint" in value.flags)):
+            elif value.type is I64 and (
+                name in ("add", "sub") or (name == "or" and "disjoint" in value.flags)
+            ):
                 pending += [(left, scale), (others[0], -scale if name == "sub" else scale)]
-            elif value.type is I64 and name in ("mul", "shl") and known is not None and abs(known) < (1 << 20 if name == "mul" else 20):
+            elif (
+                value.type is I64
+                and name in ("mul", "shl")
+                and known is not None
+                and abs(known) < (1 << 20 if name == "mul" else 20)
+            ):
                 pending.append((left, scale * (known if name == "mul" else 1 << known)))
             else:
                 terms[value] = terms.get(value, 0) + scale
@@ -148,7 +166,9 @@ class Lowering:
 
     def _lookup(self, address: Value) -> Value:
         self.needs_table = True
-        return self._pseudo("jit.lookup", I32, [self.input(I64, "launch", 8 * abi.WORD["table"]), address])
+        return self._pseudo(
+            "jit.lookup", I32, [self.input(I64, "launch", 8 * abi.WORD["table"]), address]
+        )
 
     def _base(self, base: Value) -> tuple[Value, Value]:
         """A tag and an offset. The tag is a region's number, or for a wild pointer an address."""
@@ -156,7 +176,9 @@ class Lowering:
             return self.places[base]
         inst = base.detail if base.opname == "expression" else base
         if inst.opname in ("inttoptr", "load"):
-            return self.b.resize(inst.operands[0] if inst.opname == "inttoptr" else self.changes[inst], I64), i64(0)
+            return self.b.resize(
+                inst.operands[0] if inst.opname == "inttoptr" else self.changes[inst], I64
+            ), i64(0)
         return i64(max(min(self._roots(base), default=0), 0)), i64(0)
 
     def _split(self, pointer: Value, as_address: bool) -> tuple[Value, Value]:
@@ -173,39 +195,66 @@ class Lowering:
     # Accesses
 
     def _request(self, inst: Inst) -> Request:
-        pointer, values = (inst.operands[1], inst.operands[:1]) if inst.opname == "store" else (inst.operands[0], inst.operands[1:])
+        pointer, values = (
+            (inst.operands[1], inst.operands[:1])
+            if inst.opname == "store"
+            else (inst.operands[0], inst.operands[1:])
+        )
         type = values[0].type if values else inst.type
         base, start, terms = self._linear(pointer)
         roots = self._roots(base)
         region = min(roots) if len(roots) == 1 and min(roots) >= 0 else 0
         scale = math.gcd(*terms.values()) or self.layout.store_size(type)
         index: object = (base, *((value, step // scale) for value, step in terms.items()))
-        if region and base not in self.places and len(terms) == 1 and not self.flat.variant.is_large:
+        is_chosen = base.opname in ("phi", "select")  # so it brings an offset in bytes
+        if region and not is_chosen and len(terms) == 1 and not self.flat.variant.is_large:
             ((value, step),) = terms.items()
             narrow = value.operands[0] if value.opname in ("sext", "zext") else value
-            wraps = value.opname == "zext" and start >= scale and self.ranges.most(narrow) >= abi.SMALL
+            wraps = (
+                value.opname == "zext" and start >= scale and self.ranges.most(narrow) >= abi.SMALL
+            )
             if narrow.type is I32 and step == scale and abs(start) < abi.SMALL and not wraps:
                 index, extra = _without_constant(narrow)
                 start += extra * scale
-        elif base in self.places or not region:
+        elif is_chosen or not (region or roots == TRUSTED):
             scale, index = 1, (base, *terms.items())
-            if roots == TRUSTED and base not in self.places and terms:
-                scale = math.gcd(*terms.values())
-                index = (base, *((value, step // scale) for value, step in terms.items()))
         kind = self.regions[region].kind if region else ""
-        memory = region if region and (kind != "buffer" or not self.flat.variant.may_overlap) else None
-        is_alone = inst.opname not in ("load", "store") or bool(inst.flags) or self.flat.settings.bounds == "robust"
-        return Request(inst, (base, index, scale), start, self.layout.store_size(type), memory, is_alone or kind == "private", list(values))
+        memory = (
+            region if region and (kind != "buffer" or not self.flat.variant.may_overlap) else None
+        )
+        is_alone = (
+            inst.opname not in ("load", "store")
+            or bool(inst.flags)
+            or self.flat.settings.bounds == "robust"
+        )
+        return Request(
+            inst,
+            (base, index, scale),
+            start,
+            self.layout.store_size(type),
+            memory,
+            is_alone or kind == "private",
+            list(values),
+        )
 
     def _index(self, key: object, extra: int, region: int) -> Value:
         if isinstance(key, Value):
             return self.b.add(key, extra)
         terms = dict(key[1:])  # type: ignore[index]
-        reach = abs(extra) + sum(abs(step) * self.ranges.most(value) for value, step in terms.items())
-        is_small = region and reach < 2 * abi.SMALL and not self.flat.variant.is_large and key[0] not in self.places  # type: ignore[index]
+        reach = abs(extra) + sum(
+            abs(step) * self.ranges.most(value) for value, step in terms.items()
+        )
+        is_small = (
+            region
+            and reach < 2 * abi.SMALL
+            and not self.flat.variant.is_large
+            and key[0] not in self.places
+        )  # type: ignore[index]
         return self._sum(extra, terms, I32 if is_small else I64)
 
-    def _extent(self, base: Value, roots: Roots, index: Value, writes: bool) -> tuple[Value, Value, Value, Value]:
+    def _extent(
+        self, base: Value, roots: Roots, index: Value, writes: bool
+    ) -> tuple[Value, Value, Value, Value]:
         """The region's start, its size and its number, and the index from that start."""
         b, (tag, offset) = self.b, self._base(base)
         index = index if offset.known == 0 else b.add(index, offset)
@@ -216,38 +265,76 @@ class Lowering:
             (number,) = roots
             region = self.regions[number]
             self.written |= roots if writes else set()
-            size = self.input(I64, "launch", 8 * region.word + 8) if region.size is None else i64(region.size)
+            size = (
+                self.input(I64, "launch", 8 * region.word + 8)
+                if region.size is None
+                else i64(region.size)
+            )
             return self.input(PTR, "region", number), size, i32(number), index
         self.exposed |= roots
         found = self._lookup(tag) if roots == ANYWHERE else b.resize(tag, I32)
         start = Expr(b, self._row(found, "start"))
-        if self.flat.settings.cooperates or any(each.kind == "private" for each in self.regions[len(self.flat.regions) :]):
-            start += Expr(b, self._row(found, "in_scratch")) * Expr(b, self.input(I64, "scratch", 0))
+        if self.flat.settings.cooperates or any(
+            each.kind == "private" for each in self.regions[len(self.flat.regions) :]
+        ):
+            start += Expr(b, self._row(found, "in_scratch")) * Expr(
+                b, self.input(I64, "scratch", 0)
+            )
         if any(self.regions[each].kind == "private" for each in self.possible(roots)):
             start += Expr(b, self._row(found, "lane_stride")) * Expr(b, slot).to(I64)
         if roots == ANYWHERE:
             index = b.add(index, b.sub(tag, self._row(found, "address")))
-        return b.cast("inttoptr", start.value, PTR), self._row(found, "writable_size" if writes else "size"), found, index
+        return (
+            b.cast("inttoptr", start.value, PTR),
+            self._row(found, "writable_size" if writes else "size"),
+            found,
+            index,
+        )
 
     def possible(self, roots: Roots) -> list[int]:
-        return list(range(len(self.flat.regions), len(self.regions))) if roots == ANYWHERE else list(roots)
+        return (
+            list(range(len(self.flat.regions), len(self.regions)))
+            if roots == ANYWHERE
+            else list(roots)
+        )
 
     def _emit(self, batch: Batch) -> None:
         b, first = self.b, batch.requests[0]
         inst, (base, key, scale), roots = first.inst, first.key, self._roots(first.key[0])
         extra, field = divmod(first.position, scale)
-        positions = tuple(dict.fromkeys(each.position - first.position + field for each in batch.requests))
+        positions = tuple(
+            dict.fromkeys(each.position - first.position + field for each in batch.requests)
+        )
         region = min(roots) if len(roots) == 1 and min(roots) > 0 else 0
         values = [self._stored(value) for each in batch.requests for value in each.values]
         type = _unit(values[0].type if values else inst.type, first.size)
-        start, size, number, index = self._extent(base, roots, self._index(key, extra, region), inst.opname != "load")
-        usable = Expr(b, size).call("usub.sat", positions[-1] + first.size - scale) if positions[-1] + first.size >= scale else Expr(b, size) + (scale - positions[-1] - first.size)
-        count = usable.udiv(scale).to(index.type).value if size.known is None else constants.number(index.type, max(size.known + scale - positions[-1] - first.size, 0) // scale)
+        start, size, number, index = self._extent(
+            base, roots, self._index(key, extra, region), inst.opname != "load"
+        )
+        usable = (
+            Expr(b, size).call("usub.sat", positions[-1] + first.size - scale)
+            if positions[-1] + first.size >= scale
+            else Expr(b, size) + (scale - positions[-1] - first.size)
+        )
+        count = (
+            usable.udiv(scale).to(index.type).value
+            if size.known is None
+            else constants.number(
+                index.type, max(size.known + scale - positions[-1] - first.size, 0) // scale
+            )
+        )
         is_safe = count.known is not None and self.ranges.most(index) < count.known
-        if inst.opname == "load" and is_safe and index.known is not None and self.regions[region].kind == "launch":
+        if (
+            inst.opname == "load"
+            and is_safe
+            and index.known is not None
+            and self.regions[region].kind == "launch"
+        ):
             at = 8 * self.regions[region].word + index.known * scale + field - first.position
             for each in batch.requests:
-                self.changes[each.inst] = self.input(_unit(each.inst.type, each.size), "launch", at + each.position)
+                self.changes[each.inst] = self.input(
+                    _unit(each.inst.type, each.size), "launch", at + each.position
+                )
             return
         aligned = not (scale % first.size or field % first.size)
         self.sizes.setdefault(region, set()).add(first.size * aligned)
@@ -267,7 +354,9 @@ class Lowering:
         elif inst.opname == "load":
             read = b.emit("read", VOID, operands, access)
             for each in batch.requests:
-                part = b.emit("part", type, [read], positions.index(each.position - first.position + field))
+                part = b.emit(
+                    "part", type, [read], positions.index(each.position - first.position + field)
+                )
                 self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
         else:
             self.changes[inst] = b.emit("atomic", type, operands, access)
@@ -294,7 +383,10 @@ class Lowering:
         elif name == "icmp" and inst.operands[0].type.kind == "pointer":
             left, right = map(self._roots, inst.operands)
             if left == right and len(left) == 1 and min(left) >= 0:
-                ends, test = [self._split(each, False)[1] for each in inst.operands], inst.detail.replace("u", "s")
+                ends, test = (
+                    [self._split(each, False)[1] for each in inst.operands],
+                    inst.detail.replace("u", "s"),
+                )
             else:
                 ends, test = [self._address(each) for each in inst.operands], inst.detail
             self.changes[inst] = b.compare(test, *ends)
@@ -303,12 +395,17 @@ class Lowering:
             self.changes[inst] = b.compare("eq", old, expected) if inst.detail[0] else old
         elif name == "jit.space":
             found = self._lookup(self._split(inst.operands[0], True)[0])
-            own, scratch = (Expr(b, self._row(found, field)).ne(0) for field in ("lane_stride", "in_scratch"))
+            own, scratch = (
+                Expr(b, self._row(found, field)).ne(0) for field in ("lane_stride", "in_scratch")
+            )
             self.changes[inst] = own.select(0, scratch.select(1, Expr(b, i32(2)))).value
         elif name in ("jit.barrier", "jit.fence"):
             inst.operands[1:] = []
             b.out.append(inst)
-        elif not (name.startswith(("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")) or self._is_settled(inst)):
+        elif not (
+            name.startswith(("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias"))
+            or self._is_settled(inst)
+        ):
             b.out.append(inst)
 
     def _is_settled(self, inst: Inst) -> bool:
@@ -321,7 +418,11 @@ class Lowering:
     def run(self, graph: Graph) -> None:
         b, order = self.b, [inst for block in graph.order for inst in block.instructions]
         self._find_roots(order)
-        bases = [self._linear(i.operands[i.opname == "store"])[0] for i in order if i.opname in ("load", "store")]
+        bases = [
+            self._linear(i.operands[i.opname == "store"])[0]
+            for i in order
+            if i.opname in ("load", "store")
+        ]
         self.survivors = {base.name for base in bases}
         for block in graph.order:
             original, block.instructions = block.instructions, []
@@ -335,7 +436,9 @@ class Lowering:
             for value, source in zip(phi.operands, phi.detail):
                 last = source.instructions.pop()
                 b.move(source)
-                for made, part in zip(self.places[phi], self._split(value, self._roots(phi) == ANYWHERE)):
+                for made, part in zip(
+                    self.places[phi], self._split(value, self._roots(phi) == ANYWHERE)
+                ):
                     made.operands.append(part)
                     made.detail.append(source)
                 source.instructions.append(last)
@@ -345,7 +448,12 @@ class Lowering:
     def is_interleaved(self, region: int) -> bool:
         """Whether a private region's elements can lie lane by lane, so that a vector is contiguous."""
         sizes = self.sizes.get(region, set())
-        return self.regions[region].kind == "private" and region not in self.exposed and len(sizes) == 1 and 0 not in sizes
+        return (
+            self.regions[region].kind == "private"
+            and region not in self.exposed
+            and len(sizes) == 1
+            and 0 not in sizes
+        )
 
 
 def _unit(type: Type, size: int) -> Type:

@@ -36,7 +36,9 @@ def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
     if value not in x.varying:
         return Affine((x.get(value),))
     if value not in x.affine and depth and value.type.kind == "int" and operation(value) in RULES:
-        operands = [derive(x, each, depth - 1) for each in value.operands[value.opname == "select" :]]
+        operands = [
+            derive(x, each, depth - 1) for each in value.operands[value.opname == "select" :]
+        ]
         known = [operand for operand in operands if operand]
         found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
         x.affine[value] = found if found and abs(found.stride) <= LARGEST_STRIDE else None
@@ -49,8 +51,12 @@ Step = Callable[..., tuple[Expr, list[Expr]]]  # from each operand's start: a st
 
 def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> Affine:
     count = max(len(operand.starts) for operand in operands)
-    rows = [step(*(x.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)]
-    conditions = [c for operand in operands for c in operand.conditions] + [c.value for _, own in rows for c in own]
+    rows = [
+        step(*(x.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)
+    ]
+    conditions = [c for operand in operands for c in operand.conditions] + [
+        c.value for _, own in rows for c in own
+    ]
     return Affine(tuple(start.value for start, _ in rows), stride, tuple(dict.fromkeys(conditions)))
 
 
@@ -74,7 +80,11 @@ def _additive(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | N
     if not (left.stride or right.stride):
         return _exactly(x, value, 0, left, right)
     # Flipping or setting only bits above those in which the lanes differ keeps their order.
-    return _keeps_stride(x, value, left, right) if not right.stride else _keeps_stride(x, value, right, left)
+    return (
+        _keeps_stride(x, value, left, right)
+        if not right.stride
+        else _keeps_stride(x, value, right, left)
+    )
 
 
 def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affine | None:
@@ -83,7 +93,9 @@ def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affi
         return None
 
     def step(start: Expr, bits: Expr) -> tuple[Expr, list[Expr]]:
-        return _apply(x, value, start, bits), [((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)]
+        return _apply(x, value, start, bits), [
+            ((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)
+        ]
 
     return _by_row(x, (moving, fixed), moving.stride, step)
 
@@ -94,7 +106,13 @@ def _scaled(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | Non
         return _exactly(x, value, 0, left, right)
     if factor.known is None or (value.opname == "shl" and factor.known > 20):
         return None
-    return _exactly(x, value, left.stride * (constants.signed(factor) if value.opname == "mul" else 1 << factor.known), left, right)
+    return _exactly(
+        x,
+        value,
+        left.stride * (constants.signed(factor) if value.opname == "mul" else 1 << factor.known),
+        left,
+        right,
+    )
 
 
 def _same_slope(x: Lanes, value: Value, moving: Affine, *others: Affine) -> Affine:
@@ -119,9 +137,17 @@ def _in_order(value: Value, moving: Affine, first: Expr, last: Expr) -> Expr:
 def _resized(x: Lanes, value: Value, source: Affine) -> Affine | None:
     operand = value.operands[0]
     is_small = x.lowering.ranges.most(operand) < 1 << operand.type.width - 1
-    if min(value.type.width, operand.type.width) < 32 and source.stride and not (is_small and value.opname == "trunc"):
+    if (
+        min(value.type.width, operand.type.width) < 32
+        and source.stride
+        and not (is_small and value.opname == "trunc")
+    ):
         return None
-    if value.opname in ("trunc", "freeze") or not source.stride or (is_small and not source.conditions):
+    if (
+        value.opname in ("trunc", "freeze")
+        or not source.stride
+        or (is_small and not source.conditions)
+    ):
         return _exactly(x, value, source.stride, source)
     return _same_slope(x, value, source)
 
@@ -136,7 +162,10 @@ def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
     def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
         first, last = ends(x, start.value, moving.stride)
         nearest = last if (moving.stride > 0) == operation(value).endswith("min") else first
-        return start, [_apply(x, value, nearest, bound).eq(nearest), _in_order(value, moving, first, last)]
+        return start, [
+            _apply(x, value, nearest, bound).eq(nearest),
+            _in_order(value, moving, first, last),
+        ]
 
     return _by_row(x, (moving, limit), moving.stride, step)
 
@@ -189,7 +218,9 @@ def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
     if yes.stride and no.stride:
         return None
     moving = yes if yes.stride else no
-    return moving._replace(conditions=(*moving.conditions, (agreed & (taken if yes.stride else ~taken)).value))
+    return moving._replace(
+        conditions=(*moving.conditions, (agreed & (taken if yes.stride else ~taken)).value)
+    )
 
 
 SIGNED = {"sdiv", "srem", "ashr", "llvm.smin", "llvm.smax"}

@@ -30,13 +30,21 @@ def as_array(value: Any, label: str) -> Array:
         try:
             if isinstance(value, np.generic | str | Image | LocalMemory):
                 raise TypeError
-            array = np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(memoryview(value))
+            array = (
+                np.from_dlpack(value)
+                if hasattr(value, "__dlpack__")
+                else np.asarray(memoryview(value))
+            )
         except (TypeError, ValueError, BufferError, RuntimeError):
-            raise LaunchError(f"{label} takes an array in the CPU's memory, not {described(value)}") from None
+            raise LaunchError(
+                f"{label} takes an array in the CPU's memory, not {described(value)}"
+            ) from None
     if array.dtype.hasobject:
         raise LaunchError(f"{label} takes an array of numbers, not of Python objects")
     if not array.flags.c_contiguous:
-        raise LaunchError(f"{label} takes a C-contiguous array, and this one is strided; see numpy.ascontiguousarray")
+        raise LaunchError(
+            f"{label} takes a C-contiguous array, and this one is strided; see numpy.ascontiguousarray"
+        )
     return array  # type: ignore[no-any-return]
 
 
@@ -87,7 +95,9 @@ def fill(target: Array, value: Any, label: str) -> None:
     if dtype.names and not target.shape and isinstance(value, Mapping | tuple | list):
         given = value if isinstance(value, Mapping) else dict(zip(dtype.names, value))
         if set(given) != set(dtype.names) or len(value) != len(dtype.names):
-            raise LaunchError(f"{label} takes the members {', '.join(dtype.names)}; it was given {', '.join(map(str, value)) or 'none'}")
+            raise LaunchError(
+                f"{label} takes the members {', '.join(dtype.names)}; it was given {', '.join(map(str, value)) or 'none'}"
+            )
         for name in dtype.names:
             fill(target[name], given[name], f"{name} of {label}")
     elif dtype.names == ("value",):
@@ -101,32 +111,57 @@ def fill(target: Array, value: Any, label: str) -> None:
 
 def _fill_numbers(target: Array, value: Any, label: str) -> None:
     dtype, given = target.dtype, np.array(value, object)
-    if given.ndim == target.ndim > 0 and given.shape[-1] < target.shape[-1] <= 2 * given.shape[-1] <= 8:
+    if (
+        given.ndim == target.ndim > 0
+        and given.shape[-1] < target.shape[-1] <= 2 * given.shape[-1] <= 8
+    ):
         target = target[..., : given.shape[-1]]  # the rest is padding
     kind = numbers.Real if dtype.kind == "f" else numbers.Integral
-    if given.shape == target.shape and not dtype.names and all(isinstance(each, kind | np.bool_) for each in given.flat):
+    if (
+        given.shape == target.shape
+        and not dtype.names
+        and all(isinstance(each, kind | np.bool_) for each in given.flat)
+    ):
         bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
         if dtype.kind == "f":
             if all(not np.finfo(dtype).max.item() < abs(each) < np.inf for each in given.flat):
                 target[...] = given
                 return
         elif dtype.kind != "V" and all(-(1 << bits - 1) <= each < 1 << bits for each in given.flat):
-            target[...] = np.array([int(each) % (1 << bits) for each in given.flat], f"u{dtype.itemsize}").view(dtype).reshape(given.shape)
+            target[...] = (
+                np.array([int(each) % (1 << bits) for each in given.flat], f"u{dtype.itemsize}")
+                .view(dtype)
+                .reshape(given.shape)
+            )
             return
     wanted = f"{dtype}" + f" with shape {target.shape}" * bool(target.shape)
     raise LaunchError(f"{label} takes {wanted}, which cannot hold {value!r:.80}")
 
 
-def value_bytes(value: Any, dtype: np.dtype[Any], size: int, label: str, may_be_longer: bool = False) -> bytes:
+def value_bytes(
+    value: Any, dtype: np.dtype[Any], size: int, label: str, may_be_longer: bool = False
+) -> bytes:
     """NumPy's values and bytes must have the right type already; Python's are converted."""
-    if isinstance(value, numbers.Number | Mapping | tuple | list) and not isinstance(value, np.generic):
+    if isinstance(value, numbers.Number | Mapping | tuple | list) and not isinstance(
+        value, np.generic
+    ):
         block = np.zeros(1, dtype)
         fill(block[0, ...], value, label)
         return block.tobytes()[:size]
-    data = value.tobytes() if isinstance(value, np.generic | np.ndarray) else as_array(value, label).tobytes()
+    data = (
+        value.tobytes()
+        if isinstance(value, np.generic | np.ndarray)
+        else as_array(value, label).tobytes()
+    )
     if isinstance(value, np.generic | np.ndarray) and not (dtype.base.names or value.dtype.names):
-        kinds = {each.kind.replace("u", "i").replace("b", "i") for each in (dtype.base, value.dtype)}
-        if len(kinds) > 1 or value.dtype.itemsize != dtype.base.itemsize or (value.ndim and not dtype.shape):
+        kinds = {
+            each.kind.replace("u", "i").replace("b", "i") for each in (dtype.base, value.dtype)
+        }
+        if (
+            len(kinds) > 1
+            or value.dtype.itemsize != dtype.base.itemsize
+            or (value.ndim and not dtype.shape)
+        ):
             raise LaunchError(f"{label} takes a value of {dtype}, not {described(value)}")
         data += bytes(dtype.base.itemsize) * (dtype.shape == (4,) and value.size == 3)
     if len(data) < size or (len(data) > size and not may_be_longer):
@@ -139,7 +174,11 @@ def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], 
     quick: dict[type, Callable[[Any], bytes]] = {}
     if not dtype.shape and dtype.kind in "iuf":
         pack = struct.Struct(dtype.char).pack
-        quick = {dtype.type: pack, int: pack} | {float: struct.Struct("=" + dtype.char).pack} if dtype.kind == "f" else {}
+        quick = (
+            {dtype.type: pack, int: pack} | {float: struct.Struct("=" + dtype.char).pack}
+            if dtype.kind == "f"
+            else {}
+        )
         for kind in "iu" if dtype.kind != "f" else "":
             same = np.dtype(f"{kind}{dtype.itemsize}")
             quick |= {same.type: struct.Struct(same.char).pack, int: pack}
@@ -151,7 +190,9 @@ def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], 
             return quick[type(value)](value)
         except (KeyError, struct.error, OverflowError):
             if isinstance(value, Image | Sampler | LocalMemory | str) or value is None:
-                raise LaunchError(f"{slot.label} takes a value of {dtype}, not {described(value)}") from None
+                raise LaunchError(
+                    f"{slot.label} takes a value of {dtype}, not {described(value)}"
+                ) from None
             return value_bytes(value, dtype, size, slot.label, may_be_longer)
 
     return packed

@@ -15,7 +15,21 @@ from spv2llvm.llvm.types import PTR, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst, Value
 
 # Recomputing these keeps indices as what they are made of, which saved vectors would hide.
-CHEAP = {"add", "sub", "mul", "shl", "lshr", "and", "or", "xor", "zext", "sext", "trunc", "icmp", "select"}
+CHEAP = {
+    "add",
+    "sub",
+    "mul",
+    "shl",
+    "lshr",
+    "and",
+    "or",
+    "xor",
+    "zext",
+    "sext",
+    "trunc",
+    "icmp",
+    "select",
+}
 MOST_RECOMPUTED = 16
 
 
@@ -34,7 +48,9 @@ def _live_in(graph: Graph, resumes: Collection[Block]) -> dict[Value, list[Block
     for inst, block in homes.items():
         for at, value in enumerate(inst.operands):
             if value in homes:
-                places.setdefault(value, []).append(inst.detail[at] if inst.opname == "phi" else block)
+                places.setdefault(value, []).append(
+                    inst.detail[at] if inst.opname == "phi" else block
+                )
     found = {}
     for value, pending in places.items():
         seen = {homes[value]}
@@ -53,8 +69,14 @@ def _redirect_uses(graph: Graph, values: Collection[Value], supply: Supplier) ->
     for block in graph.order:
         own, made, start = set(block.instructions), {}, len(block.phis)  # type: set[Value], dict[Value, Value], int
         added: list[Inst] = []
-        uses = [(inst, at) for inst in block.instructions[start:] for at in range(len(inst.operands))]
-        uses += [(phi, phi.detail.index(block)) for s in dict.fromkeys(block.successors) for phi in s.phis]
+        uses = [
+            (inst, at) for inst in block.instructions[start:] for at in range(len(inst.operands))
+        ]
+        uses += [
+            (phi, phi.detail.index(block))
+            for s in dict.fromkeys(block.successors)
+            for phi in s.phis
+        ]
         for inst, at in uses:
             if inst.operands[at] in values and inst.operands[at] not in own:
                 inst.operands[at] = supply(inst.operands[at], made, added)
@@ -67,10 +89,16 @@ Supplier = Callable[[Value, dict[Value, Value], list[Inst]], Value]
 def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) -> None:
     """What can be had from the position and from values that all lanes share is not saved."""
     costs: dict[Value, int] = {}
-    for inst in [inst for block in graph.order for inst in block.instructions if inst.opname in CHEAP]:
+    for inst in [
+        inst for block in graph.order for inst in block.instructions if inst.opname in CHEAP
+    ]:
         leaves = [v for v in inst.operands if isinstance(v, Inst) and v not in costs]
         cost = 1 + sum(costs.get(operand, 0) for operand in inst.operands)
-        if cost <= MOST_RECOMPUTED and varying.isdisjoint(leaves) and (inst in varying or not leaves):
+        if (
+            cost <= MOST_RECOMPUTED
+            and varying.isdisjoint(leaves)
+            and (inst in varying or not leaves)
+        ):
             costs[inst] = cost
     definitions = {inst: list(inst.operands) for inst in costs}
 
@@ -89,14 +117,18 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
     """Stage 0 starts the kernel. A stage ends with `spill`s, the last of which names the next one."""
     resumes: dict[Block, Block] = {}  # by the block after each barrier, the one that it ends
     for block in function.blocks:
-        at = next((at for at, i in enumerate(block.instructions) if operation(i) == "jit.barrier"), None)
+        at = next(
+            (at for at, i in enumerate(block.instructions) if operation(i) == "jit.barrier"), None
+        )
         if at is not None:
             resumes[split_block(block, at + 1)] = block
     graph = Graph(function)
     _recompute(graph, resumes, varying)
     remove_dead(function)
     live = _live_in(graph, resumes)
-    saved = {value: Saved(number, value.type, value in varying) for number, value in enumerate(live)}
+    saved = {
+        value: Saved(number, value.type, value in varying) for number, value in enumerate(live)
+    }
     slots = {value: Inst("alloca", PTR, [], value.type) for value in live}
 
     def supply(value: Value, made: dict[Value, Value], added: list[Inst]) -> Value:
@@ -107,7 +139,9 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
 
     _redirect_uses(graph, live, supply)
     for block in graph.order:
-        block.instructions[-1:-1] = [Inst("store", VOID, [i, slots[i]]) for i in block.instructions if i in live]
+        block.instructions[-1:-1] = [
+            Inst("store", VOID, [i, slots[i]]) for i in block.instructions if i in live
+        ]
     end = next((block for block in graph.order if block.instructions[-1].opname == "ret"), None)
     if not end:
         end = function.append_basic_block()
@@ -116,11 +150,18 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
     for number, (resume, before) in enumerate(resumes.items(), 1):
         leaving, entering = [], function.append_basic_block()
         for value in [value for value in live if resume in live[value]]:
-            load, reload = Inst("load", value.type, [slots[value]]), Inst("reload", value.type, [], saved[value])
+            load, reload = (
+                Inst("load", value.type, [slots[value]]),
+                Inst("reload", value.type, [], saved[value]),
+            )
             leaving += [load, Inst("spill", VOID, [load], saved[value])]
             entering.instructions += [reload, Inst("store", VOID, [reload, slots[value]])]
         entering.instructions.append(Inst("br", VOID, [], [resume]))
-        before.instructions[-1:] = [*leaving, Inst("spill", VOID, [constants.i32(number)]), Inst("br", VOID, [], [end])]
+        before.instructions[-1:] = [
+            *leaving,
+            Inst("spill", VOID, [constants.i32(number)]),
+            Inst("br", VOID, [], [end]),
+        ]
         starts.append(entering)
     return [_stage(start, set(slots.values())) for start in starts]
 
@@ -129,14 +170,18 @@ def _stage(start: Block, slots: set[Value]) -> Function:
     stage = Function(start.parent.parent, types.function(VOID, []), "stage")
     blocks = set(copy_blocks(reverse_postorder(start), stage, {}))
     for phi in [phi for block in stage.blocks for phi in block.phis]:
-        phi.operands = [value for value, source in zip(phi.operands, phi.detail) if source in blocks]
+        phi.operands = [
+            value for value, source in zip(phi.operands, phi.detail) if source in blocks
+        ]
         phi.detail = [source for source in phi.detail if source in blocks]
     ssa.promote(stage, slots, constants.zero)
     for block in stage.blocks:
         block.instructions[:] = [
             inst
             for inst in block.instructions
-            if inst.opname != "spill" or inst.operands[0].opname != "reload" or inst.operands[0].detail != inst.detail
+            if inst.opname != "spill"
+            or inst.operands[0].opname != "reload"
+            or inst.operands[0].detail != inst.detail
         ]
     remove_dead(stage)
     return stage

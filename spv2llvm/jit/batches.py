@@ -28,7 +28,10 @@ class Request(NamedTuple):
     def overlaps(self, other: Request) -> bool:
         """In one invocation. If those of two invocations overlap, the kernel has a race."""
         if self.key == other.key:
-            return self.position < other.position + other.size and other.position < self.position + self.size
+            return (
+                self.position < other.position + other.size
+                and other.position < self.position + self.size
+            )
         return None in (self.memory, other.memory) or self.memory == other.memory
 
 
@@ -50,7 +53,9 @@ class Batch:
         for request in sorted(self.requests, key=lambda each: each.position):
             if run:
                 steps, rest = divmod(request.position - run[0].position, request.size)
-                gap = request.position - run[-1].position > request.size * (1 if request.writes else 4)
+                gap = request.position - run[-1].position > request.size * (
+                    1 if request.writes else 4
+                )
                 if rest or gap or steps >= MOST_SCALARS:
                     yield Batch(run)
                     run = []
@@ -58,7 +63,9 @@ class Batch:
         yield Batch(run)
 
 
-def batch_accesses(insts: Sequence[Inst], describe: Callable[[Inst], Request]) -> Iterator[Inst | Batch]:
+def batch_accesses(
+    insts: Sequence[Inst], describe: Callable[[Inst], Request]
+) -> Iterator[Inst | Batch]:
     steps: dict[Inst | Batch, None] = {}
     pending: list[Batch] = []
     for inst in insts:
@@ -71,10 +78,16 @@ def batch_accesses(insts: Sequence[Inst], describe: Callable[[Inst], Request]) -
         pending = [
             batch
             for batch in pending[-MOST_OPEN:]
-            if not (batch.requests[0].writes and any(request.overlaps(each) for each in batch.requests))
+            if not (
+                batch.requests[0].writes and any(request.overlaps(each) for each in batch.requests)
+            )
             and len(batch.requests) + len(batch.passed) < 16 * MOST_SCALARS
         ]
-        batch = None if request.is_alone else next((each for each in pending if each.takes(request)), None)
+        batch = (
+            None
+            if request.is_alone
+            else next((each for each in pending if each.takes(request)), None)
+        )
         for other in pending if request.writes else ():
             if not other.requests[0].writes:
                 other.passed.append(request)

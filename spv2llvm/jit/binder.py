@@ -13,10 +13,10 @@ from spv2llvm.jit import abi, grids, textures
 from spv2llvm.jit.abi import Plan
 from spv2llvm.jit.arguments import Array, Memory, described, value_packer
 from spv2llvm.jit.compiled import data_address
-from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.jit.grids import ONES, ZEROS, Grid, triple
 from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory
+from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.values import Variable
 from spv2llvm.reflection import Binding
 
@@ -65,27 +65,42 @@ class Bound:
 
 def _names(binding: Binding) -> list[Any]:
     decl = binding._memory.decl
-    first = [decl.member_names.get(0)] if len(decl.operands) == 1 and decl.op == "TypeStruct" else []
+    first = (
+        [decl.member_names.get(0)] if len(decl.operands) == 1 and decl.op == "TypeStruct" else []
+    )
     return [(binding.set, binding.binding), *filter(None, [binding.name, decl.name, *first])]
 
 
 class Binder:
     def __init__(self, program: Program) -> None:
-        self.program, self.stage, self.slots = program, program.entry.stage, list(program.slots.values())
+        self.program, self.stage, self.slots = (
+            program,
+            program.entry.stage,
+            list(program.slots.values()),
+        )
         self.textures = [slot for slot in self.slots if slot.kind in ("image", "sampler")]
         self.packers = {
             slot.word: value_packer(slot, program.regions[slot.region].size or 0, program.is_shader)
             for slot in self.slots
             if slot.kind == "value"
         }
-        codes = [f"{8 * slot.words}s" if slot.kind == "value" else "Q" * slot.words for slot in self.slots]
+        codes = [
+            f"{8 * slot.words}s" if slot.kind == "value" else "Q" * slot.words
+            for slot in self.slots
+        ]
         self.layout = struct.Struct("".join(codes))
         counts = [1 if slot.kind == "value" else slot.words for slot in self.slots]
         self.places = [sum(counts[:at]) for at in range(len(counts))]  # in `Bound.words`
         self.locals = [at for at, slot in zip(self.places, self.slots) if slot.kind == "local"]
         self.arity = len(program.entry.arguments)
-        self.bindings = [(slot, _names(slot.about)) for slot in self.slots if slot.kind != "value" and isinstance(slot.about, Binding)]
-        self.known_names = {name for binding in program.reflection.bindings.values() for name in _names(binding)}
+        self.bindings = [
+            (slot, _names(slot.about))
+            for slot in self.slots
+            if slot.kind != "value" and isinstance(slot.about, Binding)
+        ]
+        self.known_names = {
+            name for binding in program.reflection.bindings.values() for name in _names(binding)
+        }
         self.data = self._program_data()
         self.rest = self.slots[self.arity + len(self.bindings) :]
 
@@ -98,8 +113,14 @@ class Binder:
         width = layout.pointers[0] // 8
         for variable, (data, pointers) in images.items():
             for at, target, offset in pointers:
-                start = data_address(slots[target].region, program.regions) if width == 4 else arrays[target].ctypes.data
-                data[at : at + width] = ((start + offset) % (1 << 8 * width)).to_bytes(width, "little")
+                start = (
+                    data_address(slots[target].region, program.regions)
+                    if width == 4
+                    else arrays[target].ctypes.data
+                )
+                data[at : at + width] = ((start + offset) % (1 << 8 * width)).to_bytes(
+                    width, "little"
+                )
             arrays[variable].flags.writeable = not variable.global_constant
         return arrays
 
@@ -107,20 +128,36 @@ class Binder:
         """With each value's bytes at the place of its first word."""
         found: list[Any] = []
         for slot, at in zip(self.slots, self.places):
-            found += [words[at]] * slot.words if slot.kind == "value" else words[at : at + slot.words]
+            found += (
+                [words[at]] * slot.words if slot.kind == "value" else words[at : at + slot.words]
+            )
         return found
 
     def _misuse(self, what: str) -> LaunchError:
-        return LaunchError(f"a {self.stage} entry point does not take {what}; it takes {USAGE[self.stage]}")
+        return LaunchError(
+            f"a {self.stage} entry point does not take {what}; it takes {USAGE[self.stage]}"
+        )
 
-    def bind(self, args: Sequence[Any], bindings: Any, push_constants: Any, inputs: Any, size: Any, addressable: Sequence[Any]) -> Bound:
+    def bind(
+        self,
+        args: Sequence[Any],
+        bindings: Any,
+        push_constants: Any,
+        inputs: Any,
+        size: Any,
+        addressable: Sequence[Any],
+    ) -> Bound:
         bound = Bound()
         words, add = bound.words, bound.memory.add
         if len(args) != self.arity:
             if self.program.is_shader:
                 raise self._misuse("positional arguments")
-            wanted = ", ".join(f"{each.type} {each.name}".strip() for each in self.program.entry.arguments)
-            raise LaunchError(f"the kernel takes {self.arity} arguments ({wanted}), not {len(args)}")
+            wanted = ", ".join(
+                f"{each.type} {each.name}".strip() for each in self.program.entry.arguments
+            )
+            raise LaunchError(
+                f"the kernel takes {self.arity} arguments ({wanted}), not {len(args)}"
+            )
         for slot, value in zip(self.slots, args):
             if slot.kind == "buffer":
                 words += add(value, slot.label)
@@ -131,7 +168,9 @@ class Binder:
             elif isinstance(value, LocalMemory):
                 words += 0, value.nbytes
             else:
-                raise LaunchError(f"{slot.label} is a local pointer, and takes spv2llvm.LocalMemory(nbytes), not {described(value)}")
+                raise LaunchError(
+                    f"{slot.label} is a local pointer, and takes spv2llvm.LocalMemory(nbytes), not {described(value)}"
+                )
         if self.program.is_shader:
             self._resources(bound, {} if bindings is None else bindings)
         elif bindings is not None or push_constants is not None:
@@ -143,12 +182,17 @@ class Binder:
         for slot in self.rest:
             if slot.kind == "value":
                 if push_constants is None:
-                    raise LaunchError(f"the shader needs push_constants, with {', '.join(slot.about.dtype.names)}")
+                    raise LaunchError(
+                        f"the shader needs push_constants, with {', '.join(slot.about.dtype.names)}"
+                    )
                 words.append(self.packers[slot.word](push_constants))
             elif slot.kind == "data":
                 words += add(self.data[slot.about], slot.label)
             else:
-                words += add(inputs[slot.word] if slot.kind == "input" else self._output(bound, slot), slot.label)
+                words += add(
+                    inputs[slot.word] if slot.kind == "input" else self._output(bound, slot),
+                    slot.label,
+                )
         for array in addressable:
             bound.others = [*bound.others, add(array, "each of `addressable`")]
         if self.textures:
@@ -161,7 +205,9 @@ class Binder:
 
     def _resources(self, bound: Bound, given: Any) -> None:
         if not isinstance(given, Mapping):
-            raise LaunchError(f"bindings is a dict, by (set, binding) or by name; not {described(given)}")
+            raise LaunchError(
+                f"bindings is a dict, by (set, binding) or by name; not {described(given)}"
+            )
         memory, taken = bound.memory, 0
         for slot, names in self.bindings:
             for name in names:
@@ -174,8 +220,19 @@ class Binder:
                 bound.words += memory.add(value, slot.label)
                 continue
             count, values = slot.about.count, value if isinstance(value, list | tuple) else [value]
-            if value is None or not values or len(values) != (1 if count is None else count or len(values)):
-                raise LaunchError(f"{slot.label} takes " + (f"a list of {count or 'one or more'} descriptors" if count is not None else f"one {slot.about.kind}"))
+            if (
+                value is None
+                or not values
+                or len(values) != (1 if count is None else count or len(values))
+            ):
+                raise LaunchError(
+                    f"{slot.label} takes "
+                    + (
+                        f"a list of {count or 'one or more'} descriptors"
+                        if count is not None
+                        else f"one {slot.about.kind}"
+                    )
+                )
             if slot.kind == "buffers":
                 spans = [memory.add(each, slot.label) for each in values]
                 bound.others = [*bound.others, *spans]
@@ -212,14 +269,25 @@ class Binder:
                 raise LaunchError(f"{slot.label} is missing from inputs")
             arrays[slot.word] = slot, np.asarray(given[key])
         axes = 2 if self.stage == "Fragment" else 1
-        shapes = [array.shape[:axes] for slot, array in arrays.values() if array.ndim == axes + len(slot.about.dtype.shape)]
+        shapes = [
+            array.shape[:axes]
+            for slot, array in arrays.values()
+            if array.ndim == axes + len(slot.about.dtype.shape)
+        ]
         if size is None and not shapes:
-            raise LaunchError(f"a {self.stage} shader needs size={'(width, height)' if axes == 2 else 'count'}, or inputs that tell it")
+            raise LaunchError(
+                f"a {self.stage} shader needs size={'(width, height)' if axes == 2 else 'count'}, or inputs that tell it"
+            )
         bound.size, count = triple("size", shapes[0][::-1] if size is None else size, 1)
         if count != axes:
-            raise LaunchError(f"size is {'(width, height)' if axes == 2 else 'the number of vertices'}, not {size!r}")
+            raise LaunchError(
+                f"size is {'(width, height)' if axes == 2 else 'the number of vertices'}, not {size!r}"
+            )
         bound.outputs = Outputs()
-        return {word: _attribute(slot, array, bound.size[:axes][::-1]) for word, (slot, array) in arrays.items()}
+        return {
+            word: _attribute(slot, array, bound.size[:axes][::-1])
+            for word, (slot, array) in arrays.items()
+        }
 
     def _output(self, bound: Bound, slot: Slot) -> Array:
         outputs, attribute = bound.outputs, slot.about
@@ -236,25 +304,49 @@ class Binder:
     def refuse_read_only(self, plan: Plan, bound: Bound) -> None:
         fixed = bound.memory.read_only
         for slot, at in zip(self.slots, self.places):
-            if slot.region in plan.written and slot.kind in ("buffer", "data") and bound.words[at] in fixed and bound.words[at + 1]:
+            if (
+                slot.region in plan.written
+                and slot.kind in ("buffer", "data")
+                and bound.words[at] in fixed
+                and bound.words[at + 1]
+            ):
                 raise LaunchError(f"{slot.label} is read-only, and the kernel writes to it")
-        labels = [slot.label for slot, formats in zip(self.textures, bound.formats) for _ in formats]
+        labels = [
+            slot.label for slot, formats in zip(self.textures, bound.formats) for _ in formats
+        ]
         for number in plan.written_images:
             start = number * textures.RECORD_WORDS
-            if any(word in fixed for word in bound.image_words[start + len(abi.IMAGE) : start + textures.RECORD_WORDS]):
+            if any(
+                word in fixed
+                for word in bound.image_words[
+                    start + len(abi.IMAGE) : start + textures.RECORD_WORDS
+                ]
+            ):
                 raise LaunchError(f"{labels[number]} is read-only, and the kernel writes to it")
 
-    def grid(self, global_size: Any, local_size: Any, global_offset: Any, groups: Any, size: Any) -> Grid:
-        given = {"global_size": global_size, "local_size": local_size, "global_offset": global_offset, "groups": groups}
+    def grid(
+        self, global_size: Any, local_size: Any, global_offset: Any, groups: Any, size: Any
+    ) -> Grid:
+        given = {
+            "global_size": global_size,
+            "local_size": local_size,
+            "global_offset": global_offset,
+            "groups": groups,
+        }
         for name, value in given.items():
             if value is not None and name not in USAGE[self.stage]:
                 raise self._misuse(name)
         offset = ZEROS if global_offset is None else triple("global_offset", global_offset, 0)[0]
-        required = self.program.entry.local_size and triple("the work-group size", self.program.entry.local_size, 1, 1)[0]
+        required = (
+            self.program.entry.local_size
+            and triple("the work-group size", self.program.entry.local_size, 1, 1)[0]
+        )
         if size:
             return Grid(size, ONES, offset).checked()
         if given["groups" if self.program.is_shader else "global_size"] is None:
-            raise LaunchError(f"a {self.stage} entry point needs {'groups' if self.program.is_shader else 'global_size'}")
+            raise LaunchError(
+                f"a {self.stage} entry point needs {'groups' if self.program.is_shader else 'global_size'}"
+            )
         if self.program.is_shader:
             local = required or ONES
             x, y, z = (count * each for count, each in zip(triple("groups", groups, 1)[0], local))
@@ -276,7 +368,10 @@ def _attribute(slot: Slot, given: Array, rows: tuple[int, ...]) -> Array:
     shape = (*rows, *dtype.shape)
     if given.shape not in (shape, dtype.shape):
         raise LaunchError(f"{slot.label} takes an array of shape {shape}, not {given.shape}")
-    if given.dtype.kind not in ("iuf" if dtype.base.kind == "f" else "iu") and given.dtype != dtype.base:
+    if (
+        given.dtype.kind not in ("iuf" if dtype.base.kind == "f" else "iu")
+        and given.dtype != dtype.base
+    ):
         raise LaunchError(f"{slot.label} takes {dtype.base}, not {given.dtype}")
     array = np.ascontiguousarray(np.broadcast_to(given, shape), dtype.base)
     if dtype.base.kind in "iu" and given.dtype != dtype.base and not (array == given).all():

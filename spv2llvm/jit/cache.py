@@ -57,7 +57,9 @@ def _write(path: Path, entry: Entry) -> None:
         file.write(hashlib.sha256(path.name.encode() + body).digest() + body)
     os.replace(temporary, path)
     # Each of the 16 subfolders keeps its share, so that no write has to look at them all.
-    entries = sorted(((e.stat(), e) for e in path.parent.glob("*.code")), key=lambda pair: -pair[0].st_mtime)
+    entries = sorted(
+        ((e.stat(), e) for e in path.parent.glob("*.code")), key=lambda pair: -pair[0].st_mtime
+    )
     total = 0
     for status, other in entries:
         total += max(status.st_size, 64 << 10)

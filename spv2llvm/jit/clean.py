@@ -33,7 +33,9 @@ def _turns(graph: Graph, loop: Loop, blocks: list[Value]) -> int | None:
     ]
     phis = [phi for phi in loop.header.phis if phi.type.kind == "int" and len(phi.operands) == 2]
     outer = {phi: int(graph.inside(phi.detail[0], loop)) for phi in phis}
-    known: dict[Value, Value] = {phi: phi.operands[outer[phi]] for phi in phis if phi.operands[outer[phi]].is_constant}
+    known: dict[Value, Value] = {
+        phi: phi.operands[outer[phi]] for phi in phis if phi.operands[outer[phi]].is_constant
+    }
     for turn in range(MOST_TURNS + 1 if known else 0):
         outcomes = [(test, _evaluate(test.operands[0], known)) for test in tests]
         decided = [(test, each.known) for test, each in outcomes if each and each.type is I1]
@@ -55,7 +57,9 @@ def _request_unrolling(flat: Flat) -> None:
         blocks = [block for block in graph.order if graph.loop_of.get(block) is loop]
         insts = [inst for block in blocks for inst in block.instructions]
         inner = [each for each in sizes if each.parent is loop]
-        sizes[loop] = sum(inst.opname not in ("br", "phi") for inst in insts) + sum(sizes[each] for each in inner)
+        sizes[loop] = sum(inst.opname not in ("br", "phi") for inst in insts) + sum(
+            sizes[each] for each in inner
+        )
         touches_array[loop] = any(touches_array[each] for each in inner) or any(
             inst in flat.origins and not flat.origins[inst][1].is_constant for inst in insts
         )
@@ -78,7 +82,11 @@ def clean(flat: Flat) -> Function:
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions
-        faults = [at for at, i in enumerate(insts) if i.opname == "call" and i.detail.name.startswith("jit.fault")]
+        faults = [
+            at
+            for at, i in enumerate(insts)
+            if i.opname == "call" and i.detail.name.startswith("jit.fault")
+        ]
         if faults:
             for phi in [phi for successor in set(block.successors) for phi in successor.phis]:
                 del phi.operands[phi.detail.index(block)]

@@ -43,7 +43,11 @@ def fold(x: Lanes, step: str, scan: str, cluster: int, vector: Value) -> Value:
         return b.extract(total, 0)
     total = shifted(total, 1) if scan == "exclusive" else total
     for distance in distances:
-        other = b.shuffle(total, None, [k ^ distance for k in range(width)]) if scan == "reduce" else shifted(total, distance)
+        other = (
+            b.shuffle(total, None, [k ^ distance for k in range(width)])
+            if scan == "reduce"
+            else shifted(total, distance)
+        )
         total = merged(other, total)
     return total
 
@@ -68,7 +72,9 @@ def _permute(x: Lanes, vector: Value, lanes: Value) -> Value:
         for at in range(0, len(sources), 2):
             arguments = [sources[at], wanted, sources[(at + 1) % len(sources)]]
             found = b.call(b.declare(name, wanted.type, arguments), arguments)
-            chosen = b.select(b.compare("uge", wanted, at * count), found, chosen) if chosen else found
+            chosen = (
+                b.select(b.compare("uge", wanted, at * count), found, chosen) if chosen else found
+            )
         pieces += [chosen] if chosen else []
     return b.bitcast(x.concatenate(pieces), vector.type)
 

@@ -22,7 +22,9 @@ from spv2llvm.llvm.layout import round_up
 
 def plan_from_json(fields: list[Any]) -> Plan:
     plan = Plan(*fields)
-    return plan._replace(regions=[Region(*each) for each in plan.regions], sites=[Site(*each) for each in plan.sites])
+    return plan._replace(
+        regions=[Region(*each) for each in plan.regions], sites=[Site(*each) for each in plan.sites]
+    )
 
 
 class Compiled:
@@ -45,18 +47,35 @@ class Step:
 
 def data_address(number: int, regions: Sequence[Region]) -> int:
     """With 32-bit pointers, a program-scope variable's address. It never changes."""
-    return 4096 + sum(round_up((each.size or 0) + 1, 128) for each in regions[:number] if each.kind == "buffer")
+    return 4096 + sum(
+        round_up((each.size or 0) + 1, 128) for each in regions[:number] if each.kind == "buffer"
+    )
 
 
-def table_rows(plan: Plan, words: Sequence[Any], memory: Memory, others: Sequence[tuple[int, int]], pointer_bits: int) -> list[Row]:
+def table_rows(
+    plan: Plan,
+    words: Sequence[Any],
+    memory: Memory,
+    others: Sequence[tuple[int, int]],
+    pointer_bits: int,
+) -> list[Row]:
     """`words` are the launch's, after the header. `others` are arrays that have no region."""
     narrow, rows = pointer_bits == 32, []
     made_up = data_address(len(plan.regions), plan.regions) if narrow else 0xFFFF << 48
-    extra = [Region("an array that is reached by its address", "buffer", -1 - at) for at in range(len(others))]
+    extra = [
+        Region("an array that is reached by its address", "buffer", -1 - at)
+        for at in range(len(others))
+    ]
     for number, region in enumerate([*plan.regions, *extra]):
         at, size, start = region.word - len(abi.HEADER), region.size or 0, region.start
         if region.kind == "launch":
-            start = memory.keep(list(struct.unpack(f"{round_up(size, 8) // 8}Q", words[at].ljust(round_up(size, 8), b"\0"))))
+            start = memory.keep(
+                list(
+                    struct.unpack(
+                        f"{round_up(size, 8) // 8}Q", words[at].ljust(round_up(size, 8), b"\0")
+                    )
+                )
+            )
         elif region.word:
             start, size = others[-1 - region.word] if region.word < 0 else words[at : at + 2]
         size = 0 if start < 0 else size
@@ -69,7 +88,17 @@ def table_rows(plan: Plan, words: Sequence[Any], memory: Memory, others: Sequenc
         in_scratch = region.kind in ("local", "private")
         is_fixed = region.kind == "launch" or (start in memory.read_only and not in_scratch)
         stride = lane_stride(region) if region.kind == "private" else 0
-        rows.append(Row(address, size, 0 if is_fixed else size, max(start, 0), in_scratch, stride, region.name))
+        rows.append(
+            Row(
+                address,
+                size,
+                0 if is_fixed else size,
+                max(start, 0),
+                in_scratch,
+                stride,
+                region.name,
+            )
+        )
     if narrow and made_up >= 1 << 32 and plan.needs_table:
         raise LaunchError("the arrays do not fit the addresses of a 32-bit kernel")
     return rows
@@ -81,5 +110,7 @@ def place_locals(plan: Plan, words: list[Any], places: Sequence[int]) -> int:
     for at in places:
         words[at], end = end, end + round_up(words[at + 1], 128)
     if end > limits.SCRATCH_BYTES:
-        raise LaunchError(f"{end} bytes of local memory are past the limit of {limits.SCRATCH_BYTES}")
+        raise LaunchError(
+            f"{end} bytes of local memory are past the limit of {limits.SCRATCH_BYTES}"
+        )
     return end

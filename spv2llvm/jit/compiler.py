@@ -14,7 +14,9 @@ from spv2llvm.jit.program import Program
 from spv2llvm.llvm import loops
 
 
-def vectorise(program: Program, variant: Variant, settings: Settings, target: Machine) -> tuple[str, Plan]:
+def vectorise(
+    program: Program, variant: Variant, settings: Settings, target: Machine
+) -> tuple[str, Plan]:
     """The text of a module that defines `run`."""
     flat = Flat(program, variant, settings, target)
     Flattener(flat).run()
@@ -24,7 +26,11 @@ def vectorise(program: Program, variant: Variant, settings: Settings, target: Ma
     lowering.run(graph)
 
     size = settings.subgroup_size
-    varying = positions.varying_in_group(variant.local, size) if settings.cooperates and variant.local else {"x", "lane", "slot"}
+    varying = (
+        positions.varying_in_group(variant.local, size)
+        if settings.cooperates and variant.local
+        else {"x", "lane", "slot"}
+    )
     profile = shaping.Profile(lowering, analyse(lowering, graph, size, varying))
     width, row_lanes = shaping.choose(lowering, profile)
     driver = Driver(lowering, width, row_lanes)

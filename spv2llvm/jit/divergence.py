@@ -16,7 +16,9 @@ from spv2llvm.llvm.values import Block, Inst, Value
 
 
 class Divergence:
-    def __init__(self, graph: Graph, sources: Iterable[Value], is_own: Callable[[Inst], bool | None]) -> None:
+    def __init__(
+        self, graph: Graph, sources: Iterable[Value], is_own: Callable[[Inst], bool | None]
+    ) -> None:
         """`is_own` says whether an instruction varies, or None if its operands decide."""
         self.graph, self.order = graph, graph.compact_order()
         self.bit = {block: 1 << at for at, block in enumerate(self.order)}
@@ -33,14 +35,18 @@ class Divergence:
         while before != (state := (len(self.varying), len(self.joins), sum(self.waiting.values()))):
             before = state
             for block in self.order:
-                undecided[block] = [inst for inst in undecided[block] if not self._mark(inst, block)]
+                undecided[block] = [
+                    inst for inst in undecided[block] if not self._mark(inst, block)
+                ]
                 self._follow(block)
 
     def _mark(self, inst: Inst, block: Block) -> bool:
         if inst.opname == "call" and operation(inst) == "lanes.read":
             varies = self.varying.issuperset(inst.operands)
         else:
-            varies = not self.varying.isdisjoint(inst.operands) or (inst.opname == "phi" and block in self.joins)
+            varies = not self.varying.isdisjoint(inst.operands) or (
+                inst.opname == "phi" and block in self.joins
+            )
         if varies:
             self.varying.add(inst)
         return varies
@@ -67,6 +73,8 @@ class Divergence:
         ways = [targets] if self.diverges(block) else [[target] for target in targets]
         for way in [*ways, *[[]] * self.has_guard(block)]:
             following = self.next(block, way)
-            self.waiting[following] |= (self.waiting[block] | sum(map(self.bit.__getitem__, way))) & ~self.bit[following]
+            self.waiting[following] |= (
+                self.waiting[block] | sum(map(self.bit.__getitem__, way))
+            ) & ~self.bit[following]
             if way != [following]:
                 self.may_be_empty.add(following)

@@ -27,14 +27,21 @@ def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> 
     def is_own(inst: Inst) -> bool | None:
         if width == 1:
             return False
-        if inst.opname in ("read", "write") and lowering.regions[inst.detail.region].kind == "private":
+        if (
+            inst.opname in ("read", "write")
+            and lowering.regions[inst.detail.region].kind == "private"
+        ):
             return True
         if inst.opname in ("atomic", "reload"):
             return inst.opname == "atomic" or bool(inst.detail.varies)
         name = operation(inst)
         return collectives.is_varying(name, width) if name.startswith("lanes.") else None
 
-    sources = [value for value, given in lowering.inputs.items() if given.kind == "position" and given.key in varying]
+    sources = [
+        value
+        for value, given in lowering.inputs.items()
+        if given.kind == "position" and given.key in varying
+    ]
     return Divergence(graph, sources, is_own)
 
 
@@ -79,7 +86,9 @@ class Driver:
     def _reserve(self, size: int) -> int:
         start, self.scratch = self.scratch, self.scratch + round_up(size, 64)
         if self.scratch > limits.SCRATCH_BYTES:
-            raise UnsupportedError(f"a work-group needs more local and private memory than the limit of {limits.SCRATCH_BYTES} bytes")
+            raise UnsupportedError(
+                f"a work-group needs more local and private memory than the limit of {limits.SCRATCH_BYTES} bytes"
+            )
         return start
 
     def build(self, graph: Graph) -> Module:
@@ -90,8 +99,12 @@ class Driver:
         flows = [flow]
         if self.has_stages:
             stages = barriers.cut(lowering.function, flow.varying)
-            flows = [analyse(lowering, loops.normalise(stage), x.width, self.varying) for stage in stages]
-        self.scratch_start = x.top.load(PTR, x.top.offset(x.worker, 8 * abi.WORKER_WORD["scratch"]), 8)
+            flows = [
+                analyse(lowering, loops.normalise(stage), x.width, self.varying) for stage in stages
+            ]
+        self.scratch_start = x.top.load(
+            PTR, x.top.offset(x.worker, 8 * abi.WORKER_WORD["scratch"]), 8
+        )
         self.where = x.slots.new(I64), x.slots.new(I32)
         self._place_regions()
         self._bind_inputs()
@@ -113,7 +126,9 @@ class Driver:
 
     def _word(self, type: Type, name: str | int) -> Value:
         x = self.x
-        return x.top.load(type, x.top.offset(x.launch, 8 * abi.WORD[name] if isinstance(name, str) else name), 1)
+        return x.top.load(
+            type, x.top.offset(x.launch, 8 * abi.WORD[name] if isinstance(name, str) else name), 1
+        )
 
     def _bind_inputs(self) -> None:
         x, top = self.x, self.x.top
@@ -125,9 +140,17 @@ class Driver:
             elif kind == "region":
                 region = self.lowering.regions[key]
                 if region.kind in ("buffer", "launch"):
-                    value = self._word(PTR, 8 * region.word) if region.kind == "buffer" else top.offset(x.launch, 8 * region.word)
+                    value = (
+                        self._word(PTR, 8 * region.word)
+                        if region.kind == "buffer"
+                        else top.offset(x.launch, 8 * region.word)
+                    )
                 else:
-                    start = self._word(I64, 8 * region.word) if region.size is None else i64(region.start)
+                    start = (
+                        self._word(I64, 8 * region.word)
+                        if region.size is None
+                        else i64(region.start)
+                    )
                     value = top.offset(self.scratch_start, start)
             else:
                 continue
@@ -175,7 +198,10 @@ class Driver:
         def within(rounding: int) -> Value:
             mask = x.all_lanes
             for axis in [axis for axis, step in zip("xy", steps) if step > 1]:
-                size = x.expr(self._word(self.flat.id_type, f"size_{axis}")) + (rounding - 1) & -rounding
+                size = (
+                    x.expr(self._word(self.flat.id_type, f"size_{axis}")) + (rounding - 1)
+                    & -rounding
+                )
                 mask = x.b.and_(mask, x.b.compare("slt", found[axis].value, x.spread(size.value)))
             return mask
 
@@ -185,18 +211,34 @@ class Driver:
 
     def _group(self, flows: list[Divergence], place: list[Expr]) -> None:
         x, b = self.x, self.x.b
-        group = [at + x.expr(self._word(at.type, f"first_group_{axis}")) for at, axis in zip(place, AXES)]
+        group = [
+            at + x.expr(self._word(at.type, f"first_group_{axis}")) for at, axis in zip(place, AXES)
+        ]
         starts, done = [b.new_block() for _ in flows], b.new_block()
         b.jump(starts[0])
         for number, (start, flow) in enumerate(zip(starts, flows)):
             b.move(start)
-            spills = [inst for block in flow.order for inst in block.instructions if inst.opname == "spill"]
+            spills = [
+                inst
+                for block in flow.order
+                for inst in block.instructions
+                if inst.opname == "spill"
+            ]
             targets = sorted({inst.operands[0].known or 0 for inst in spills if not inst.detail})
-            ends = any(block.instructions[-1].opname == "ret" and len(flow.graph.predecessors[block]) > len(targets) for block in flow.order)
+            ends = any(
+                block.instructions[-1].opname == "ret"
+                and len(flow.graph.predecessors[block]) > len(targets)
+                for block in flow.order
+            )
             following = self._stage(flow, group, checks=len(targets) + ends > 1)
             if targets and min(targets) <= number:
                 poll(x)
-            b.emit("switch", VOID, [following, *map(i32, targets)], [done, *(starts[at] for at in targets)])
+            b.emit(
+                "switch",
+                VOID,
+                [following, *map(i32, targets)],
+                [done, *(starts[at] for at in targets)],
+            )
         b.move(done)
 
     def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> Value:
@@ -212,10 +254,14 @@ class Driver:
         found = positions.in_group(x, local, group, vector, self.has_stages)
         self._enter(found)
         total = math.prod(local)
-        x.entry_mask = b.compare("slt", found["local_index"].value, total) if total % x.width else x.all_lanes
+        x.entry_mask = (
+            b.compare("slt", found["local_index"].value, total) if total % x.width else x.all_lanes
+        )
         self._move_private(vector)
         b.store(i32(0), own)
-        Widener(x, flow, {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}).run()
+        Widener(
+            x, flow, {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}
+        ).run()
         following = x.expr(b.load(I32, own))
         if checks:
             same = following.eq(x.expr(b.load(I32, agreed))) | x.expr(number).eq(0)
@@ -224,7 +270,9 @@ class Driver:
         number.operands.append(b.add(number, 1))
         number.detail.append(b.block)
         after = b.new_block()
-        b.branch(b.compare("ult", number.operands[1], self.vectors), body, after).set_metadata("llvm.loop", x.rolled())
+        b.branch(b.compare("ult", number.operands[1], self.vectors), body, after).set_metadata(
+            "llvm.loop", x.rolled()
+        )
         b.move(after)
         return following.value
 
@@ -272,11 +320,19 @@ class Driver:
         repair_dominance(x)
         x.slots.promote()
         ssa.remove_dead(function, lambda inst: ssa.has_effect(inst) and not _is_query(inst))
-        function.attributes = {"nounwind", '"prefer-vector-width"="512"', '"min-legal-vector-width"="512"', '"no-builtins"', '"probe-stack"="inline-asm"'}
+        function.attributes = {
+            "nounwind",
+            '"prefer-vector-width"="512"',
+            '"min-legal-vector-width"="512"',
+            '"no-builtins"',
+            '"probe-stack"="inline-asm"',
+        }
         x.launch.attributes = ["noalias", "readonly"]
 
 
-DIVERGED = "went another way than the rest of its work-group, of which only a part reached a barrier"
+DIVERGED = (
+    "went another way than the rest of its work-group, of which only a part reached a barrier"
+)
 
 
 def _is_query(inst: Inst) -> bool:

@@ -63,14 +63,27 @@ def flat_type(type: Type) -> Type:
 
 
 class Flat:
-    def __init__(self, program: Program, variant: Variant, settings: Settings, machine: Machine) -> None:
-        self.program, self.variant, self.settings, self.machine = program, variant, settings, machine
+    def __init__(
+        self, program: Program, variant: Variant, settings: Settings, machine: Machine
+    ) -> None:
+        self.program, self.variant, self.settings, self.machine = (
+            program,
+            variant,
+            settings,
+            machine,
+        )
         self.layout = program.layout
         self.word_type = types.integer(self.layout.bits(PTR))
         self.id_type = I64 if variant.is_large else I32
         self.module = Module("", f"e-p:{self.word_type.width}:{self.word_type.width}-i64:64")
         self.function = Function(self.module, types.function(VOID, []), "kernel")
-        self.function.attributes = {"convergent", "nounwind", "null_pointer_is_valid", '"no-builtins"', '"no-jump-tables"="true"'}
+        self.function.attributes = {
+            "convergent",
+            "nounwind",
+            "null_pointer_is_valid",
+            '"no-builtins"',
+            '"no-jump-tables"="true"',
+        }
         self.top = Folder(self.module, self.function.append_basic_block())
         self.b = Folder(self.module, self.function.append_basic_block())
         self.lines = LineTable(self.module)
@@ -102,7 +115,9 @@ class Flat:
     def grid(self, name: str, axis: int | None = None) -> Expr:
         """A word of the launch's header, in the type of ids."""
         index = abi.WORD[name if axis is None else f"{name}_{AXES[axis]}"]
-        return self.input(self.id_type, "launch", 8 * index, None if self.variant.is_large else abi.SMALL - 1)
+        return self.input(
+            self.id_type, "launch", 8 * index, None if self.variant.is_large else abi.SMALL - 1
+        )
 
     def position(self, name: str, count: int | None = None) -> Expr:
         """Where the invocation is, as a number below `count`."""
@@ -118,7 +133,9 @@ class Flat:
 
     def _add_region(self, name: str, kind: str, size: int) -> int:
         if size > limits.SCRATCH_BYTES:
-            raise UnsupportedError(f"{name} has {size} bytes, past the limit of {limits.SCRATCH_BYTES}")
+            raise UnsupportedError(
+                f"{name} has {size} bytes, past the limit of {limits.SCRATCH_BYTES}"
+            )
         self.regions.append(Region(name, kind, size=size))
         return len(self.regions) - 1
 
@@ -156,7 +173,9 @@ class Flat:
         index, offset = self.origins[address]
         inside = self.b.compare("ult", offset, max((self.regions[index].size or 0) - length + 1, 0))
         if inside.known != 1 and self.settings.bounds == "error":
-            self.require(self.expr(inside), Site(kind, "", (0,), length, region=index), self.expr(offset))
+            self.require(
+                self.expr(inside), Site(kind, "", (0,), length, region=index), self.expr(offset)
+            )
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
@@ -190,24 +209,43 @@ class Flat:
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             self._check(place, self.layout.store_size(unit), "write")
-            part = value if unit is value.type else self.expr(value).lshr(8 * at).to(unit, False).value
+            part = (
+                value if unit is value.type else self.expr(value).lshr(8 * at).to(unit, False).value
+            )
             self.b.store(part, place, 1, flags)
 
     def load(self, type: Type, address: Value, flags: str = "") -> list[Value]:
         if type.is_aggregate:
-            places = [(type.member(i), self.layout.offset(type, i)) for i in constants.members(type)]
-            return [v for part, at in places for v in self.load(part, self.offset(address, at), flags)]
+            places = [
+                (type.member(i), self.layout.offset(type, i)) for i in constants.members(type)
+            ]
+            return [
+                v for part, at in places for v in self.load(part, self.offset(address, at), flags)
+            ]
         if self._in_memory(type) is not type:
             return self.bitcast([self.load_scalar(self._in_memory(type), address, flags)], type)
-        return [self.load_scalar(part, self.offset(address, at), flags) for at, part in self.layout.leaves(type)]
+        return [
+            self.load_scalar(part, self.offset(address, at), flags)
+            for at, part in self.layout.leaves(type)
+        ]
 
     def store(self, values: Iterable[Value], type: Type, address: Value, flags: str = "") -> None:
         rest = iter(values)
         if type.is_aggregate:
             for index in constants.members(type):
-                self.store(rest, type.member(index), self.offset(address, self.layout.offset(type, index)), flags)
+                self.store(
+                    rest,
+                    type.member(index),
+                    self.offset(address, self.layout.offset(type, index)),
+                    flags,
+                )
         elif (packed := self._in_memory(type)) is not type:
-            self.store(self.bitcast([next(rest) for _ in range(type.lanes)], packed), packed, address, flags)
+            self.store(
+                self.bitcast([next(rest) for _ in range(type.lanes)], packed),
+                packed,
+                address,
+                flags,
+            )
         else:
             for at, part in self.layout.leaves(type):
                 self.store_scalar(next(rest), part, self.offset(address, at), flags)
@@ -224,7 +262,9 @@ class Flat:
             found.append(total.view(target).value)
         return found
 
-    def copy(self, target: Value, source: Value | Expr, size: Expr, may_overlap: bool = False) -> None:
+    def copy(
+        self, target: Value, source: Value | Expr, size: Expr, may_overlap: bool = False
+    ) -> None:
         """From an address, or of one byte again and again."""
         known, b = size.value.known, self.b
         step = 1 if known is None else min(known & -known, 4) or 1
@@ -239,15 +279,23 @@ class Flat:
             for at, value in [(at, fetch(at)) for at in range(0, known, step)]:
                 self.store_scalar(value, unit, self.offset(target, at))
             return
-        backwards = b.compare("ugt", target, source) if may_overlap and isinstance(source, Value) else constants.FALSE
+        backwards = (
+            b.compare("ugt", target, source)
+            if may_overlap and isinstance(source, Value)
+            else constants.FALSE
+        )
         with b.count(constants.zero(size.type), size.value, step) as index:
             place = self.expr(backwards).select(size - step - self.expr(index), self.expr(index))
             self.store_scalar(fetch(place), unit, self.offset(target, place))
 
     # What the vectoriser does
 
-    def pseudo(self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE) -> Expr:
-        symbol = ".".join([name, *(each.intrinsic_name for each in (type, *(a.type for a in arguments)))])
+    def pseudo(
+        self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
+    ) -> Expr:
+        symbol = ".".join(
+            [name, *(each.intrinsic_name for each in (type, *(a.type for a in arguments)))]
+        )
         callee = self.b.declare(symbol, type, arguments, attributes)
         call = self.b.call(callee, arguments)
         if "convergent" in attributes:
@@ -268,7 +316,9 @@ class Flat:
 
     def _ordering(self, name: str, operand: Value) -> None:
         """`finish` adds every region as an argument, so that LLVM sees them touched."""
-        callee = self.module.declare(name, types.function(VOID, [I32], True), ["nounwind", "nomerge"])
+        callee = self.module.declare(
+            name, types.function(VOID, [I32], True), ["nounwind", "nomerge"]
+        )
         call = self.b.call(callee, [operand])
         if name == "jit.barrier":
             callee.attributes.add("convergent")
@@ -287,23 +337,38 @@ class Flat:
     def fault(self, problem: str) -> None:
         self.pseudo("jit.fault", VOID, [self.site(Site(problem))], (*REPORTS, "nomerge"))
 
-    def libm(self, name: str, arguments: Sequence[Expr], wanted: Expr | None = None, otherwise: Expr | None = None) -> Expr:
+    def libm(
+        self,
+        name: str,
+        arguments: Sequence[Expr],
+        wanted: Expr | None = None,
+        otherwise: Expr | None = None,
+    ) -> Expr:
         """The C library's function on doubles, only in the lanes that want it."""
         x = arguments[0]
-        doubles = [each.to(types.DOUBLE).value if each.is_float else each.value for each in arguments]
+        doubles = [
+            each.to(types.DOUBLE).value if each.is_float else each.value for each in arguments
+        ]
         condition = wanted.value if wanted else constants.TRUE
-        return self.pseudo(f"jit.libm.{name}", x.type, [condition, (otherwise or x).value, *doubles])
+        return self.pseudo(
+            f"jit.libm.{name}", x.type, [condition, (otherwise or x).value, *doubles]
+        )
 
     def finish(self) -> None:
         self.top.jump(self.function.blocks[1])
         arguments = list(self.inputs.values())
-        self.function.args, self.function.ftype = arguments, types.function(VOID, [a.type for a in arguments])
+        self.function.args, self.function.ftype = (
+            arguments,
+            types.function(VOID, [a.type for a in arguments]),
+        )
         separate = not (self.variant.may_overlap or self.has_wild_pointers)
         for (kind, _, most), argument in self.inputs.items():
             if kind == "region":
                 argument.attributes = ["noalias"] * separate
             else:
-                argument.attributes = ["noundef"] + [f"range({argument.type} 0, {(most or 0) + 1})"] * bool(most)
+                argument.attributes = ["noundef"] + [
+                    f"range({argument.type} 0, {(most or 0) + 1})"
+                ] * bool(most)
         for inst in self.function.each():
             if inst.opname == "call" and inst.detail.ftype.var_arg:
                 inst.operands += [argument for argument in arguments if argument.type is PTR]

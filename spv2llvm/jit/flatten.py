@@ -9,19 +9,18 @@ from functools import lru_cache
 from spv2llvm import limits
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.jit import library
-from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.jit.flat import Flat, flat_type
 from spv2llvm.jit.library import conversions, ids, images, stages
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.loops import ENTRY_TOKEN
 from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import I8, PTR, VOID, Type
-from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
+from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable, source_name
 from spv2llvm.mapping.storage import SPACE
-from spv2llvm.llvm.values import source_name
 
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
 
@@ -30,7 +29,11 @@ LARGE = 64  # scalars: a larger value that only moves between memories is copied
 def scalar_count(type: Type) -> int:
     if type.kind == "struct":
         return sum(map(scalar_count, type.fields))
-    return type.count * scalar_count(type.element) if type.lanes or type.is_aggregate else type is not VOID
+    return (
+        type.count * scalar_count(type.element)
+        if type.lanes or type.is_aggregate
+        else type is not VOID
+    )
 
 
 def scalar_types(type: Type) -> list[Type]:
@@ -61,7 +64,9 @@ class Flattener:
             previous = None
             for inst, following in zip(block.instructions, [*block.instructions[1:], None]):
                 flat.location = location_of(inst) if inst.metadata else None
-                b.location = flat.lines.attachment(flat.function, flat.location) if flat.location else {}
+                b.location = (
+                    flat.lines.attachment(flat.function, flat.location) if flat.location else {}
+                )
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
                         self.values[inst] = RULES.get(inst.opname, _unknown)(self, inst)
@@ -69,7 +74,9 @@ class Flattener:
                     raise located(error, f"in {function.ref}") from None
                 except MISFITS as error:
                     what = inst.detail.ref if inst.opname == "call" else inst.opname
-                    raise InvalidModuleError(f"in {function.ref}: {what} has operands that do not fit it") from error
+                    raise InvalidModuleError(
+                        f"in {function.ref}: {what} has operands that do not fit it"
+                    ) from error
                 previous = inst
             self.ends[block] = b.block
         for phi in self.phis:
@@ -108,14 +115,19 @@ class Flattener:
 
     def _variable(self, variable: Variable) -> Value:
         flat, slot = self.flat, self.program.slots.get(variable)
-        name, size = f"the variable {source_name(variable)!r}", flat.layout.size(variable.value_type)
+        name, size = (
+            f"the variable {source_name(variable)!r}",
+            flat.layout.size(variable.value_type),
+        )
         if slot and slot.kind == "data" and variable.global_constant:
             data, pointers = initial_bytes(variable, flat.layout)
             if not pointers:
                 return flat.constant(slot.region, bytes(data))
         if slot and slot.region:
             address = flat.region(slot.region)
-            flat.state["size", address] = flat.word(slot.word + 1) if slot.kind == "buffer" else None
+            flat.state["size", address] = (
+                flat.word(slot.word + 1) if slot.kind == "buffer" else None
+            )
             return address
         if slot and slot.kind == "buffers":
             address = flat.private(name, 0)
@@ -123,11 +135,17 @@ class Flattener:
             return address
         if variable.addrspace != SPACE["Workgroup"]:
             return images.variable(flat, slot) if slot else flat.private(name, size)
-        blocks = [each for each in self.program.variables if each.addrspace == variable.addrspace and not each.initializer]
+        blocks = [
+            each
+            for each in self.program.variables
+            if each.addrspace == variable.addrspace and not each.initializer
+        ]
         if variable not in blocks or not self.program.is_shader:
             return flat.local(name, size)
         if not self.shared_block:  # blocks in Workgroup storage all start at the same byte
-            self.shared_block = flat.local(name, max(flat.layout.size(each.value_type) for each in blocks))
+            self.shared_block = flat.local(
+                name, max(flat.layout.size(each.value_type) for each in blocks)
+            )
         return self.shared_block
 
     def _initialise(self, variable: Variable, address: Value) -> None:
@@ -136,7 +154,9 @@ class Flattener:
             return
         if name := self.program.built_in(variable):
             if variable.addrspace != SPACE["Output"]:
-                flat.store(ids.built_in(flat, name, variable.value_type), variable.value_type, address)
+                flat.store(
+                    ids.built_in(flat, name, variable.value_type), variable.value_type, address
+                )
         elif value and value.opname not in ("undef", "poison"):
             is_shared = variable.addrspace == SPACE["Workgroup"]
             with self.b.when(ids.local_index(flat).eq(0).value) if is_shared else nullcontext():
@@ -181,7 +201,11 @@ class Flattener:
             return [each for part in constants.parts(value) for each in self.parts(part)]
         if value.opname == "function":
             raise UnsupportedError(f"the address of the function {value.ref} cannot be run")
-        return [] if value.opname == "metadata" else [constants.zero(each) for each in scalar_types(value.type)]
+        return (
+            []
+            if value.opname == "metadata"
+            else [constants.zero(each) for each in scalar_types(value.type)]
+        )
 
     def one(self, value: Value) -> Value:
         (part,) = self.parts(value)
@@ -196,7 +220,11 @@ class Flattener:
     def store(self, value: Value, address: Value, flags: str = "") -> None:
         flat, type = self.flat, value.type
         if value.opname in ("zero", "undef", "poison") and scalar_count(type) > LARGE:
-            flat.copy(address, flat.number(I8, 0), flat.number(flat.word_type, flat.layout.store_size(type)))
+            flat.copy(
+                address,
+                flat.number(I8, 0),
+                flat.number(flat.word_type, flat.layout.store_size(type)),
+            )
         else:
             flat.store(self.parts(value), type, address, flags)
 
@@ -212,12 +240,19 @@ def _division(opname: str, left: Expr, right: Expr) -> Value:
     """Neither 0 nor the one quotient that overflows may trap."""
     traps = right.eq(0)
     if opname[0] == "s":
-        traps |= right.eq(-1) & left.eq(1 << left.width - 1) if right.value.known is None or right.eq(-1).value.known else traps
+        traps |= (
+            right.eq(-1) & left.eq(1 << left.width - 1)
+            if right.value.known is None or right.eq(-1).value.known
+            else traps
+        )
     right = traps.select(1, right)
     if left.width <= 64:
         return left.b.binary(opname, left.value, right.value)
     # LLVM writes out a division this wide, where for 128 bits it would call a library.
-    wide = [each.to(types.integer(max(left.width, 192)), opname[0] == "s").value for each in (left, right)]
+    wide = [
+        each.to(types.integer(max(left.width, 192)), opname[0] == "s").value
+        for each in (left, right)
+    ]
     return left.b.resize(left.b.binary(opname, *wide), left.type)
 
 
@@ -256,7 +291,11 @@ def _cast(f: Flattener, inst: Inst) -> list[Value]:
 def _span(type: Type, indices: tuple[int, ...]) -> slice:
     start = 0
     for index in indices:
-        start += sum(map(scalar_count, type.fields[:index])) if type.kind == "struct" else index * scalar_count(type.element)
+        start += (
+            sum(map(scalar_count, type.fields[:index]))
+            if type.kind == "struct"
+            else index * scalar_count(type.element)
+        )
         type = type.member(index)
     return slice(start, start + scalar_count(type))
 
@@ -281,7 +320,11 @@ def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
 
 
 def _shuffle(f: Flattener, inst: Inst) -> list[Value]:
-    lanes = [*f.parts(inst.operands[0]), *f.parts(inst.operands[1]), constants.zero(flat_type(inst.type.scalar))]
+    lanes = [
+        *f.parts(inst.operands[0]),
+        *f.parts(inst.operands[1]),
+        constants.zero(flat_type(inst.type.scalar)),
+    ]
     return [lanes[at] for at in inst.detail]
 
 
@@ -306,11 +349,19 @@ def _address(f: Flattener, inst: Inst) -> list[Value]:
 
 
 def _access_flags(inst: Inst) -> str:
-    return "volatile " if inst.ordering or (inst.flags and inst.operands[-1].type.addrspace not in (0, SPACE["Private"])) else ""
+    return (
+        "volatile "
+        if inst.ordering
+        or (inst.flags and inst.operands[-1].type.addrspace not in (0, SPACE["Private"]))
+        else ""
+    )
 
 
 def _load(f: Flattener, inst: Inst) -> list[Value]:
-    if inst.operands[0].opname == "variable" and f.program.built_in(inst.operands[0]) == "HelperInvocation":
+    if (
+        inst.operands[0].opname == "variable"
+        and f.program.built_in(inst.operands[0]) == "HelperInvocation"
+    ):
         return [stages.is_helper(f.flat).value]
     values = f.flat.load(inst.type, f.one(inst.operands[0]), _access_flags(inst))
     library.order_memory(f.flat, inst.ordering)
@@ -353,7 +404,10 @@ def _call(f: Flattener, inst: Inst) -> list[Value]:
         token = f.b.call(flat.module.declare(inst.detail.name, inst.detail.ftype), [])
         token.token = flat.state["token"]
         return [token]
-    results = [each.value for each in library.call(flat, inst, [f.exprs(operand) for operand in inst.operands])]
+    results = [
+        each.value
+        for each in library.call(flat, inst, [f.exprs(operand) for operand in inst.operands])
+    ]
     if [each.type for each in results] != scalar_types(inst.type):
         raise TypeError("the result has another type")
     return results
@@ -365,7 +419,12 @@ def _phi(f: Flattener, inst: Inst) -> list[Value]:
 
 
 def _branch(f: Flattener, inst: Inst) -> list[Value]:
-    f.b.emit(inst.opname, VOID, [f.one(each) for each in inst.operands], [f.starts[b] for b in inst.detail])
+    f.b.emit(
+        inst.opname,
+        VOID,
+        [f.one(each) for each in inst.operands],
+        [f.starts[b] for b in inst.detail],
+    )
     return []
 
 

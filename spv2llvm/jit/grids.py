@@ -24,11 +24,15 @@ WORTH_SHARING, CHUNK = 60_000, 20_000
 def triple(name: str, given: Any, rest: int, least: int = 0) -> tuple[Triple, int]:
     """With the number of axes that were given."""
     try:
-        values = [operator.index(each) for each in (given if hasattr(given, "__len__") else [given])]
+        values = [
+            operator.index(each) for each in (given if hasattr(given, "__len__") else [given])
+        ]
     except TypeError:
         values = []
     if not 1 <= len(values) <= 3 or not least <= min(values) <= max(values) < 1 << 62:
-        raise LaunchError(f"{name} takes one to three whole numbers of at least {least}, not {given!r}")
+        raise LaunchError(
+            f"{name} takes one to three whole numbers of at least {least}, not {given!r}"
+        )
     x, y, z, *_ = [*values, rest, rest]
     return (x, y, z), len(values)
 
@@ -41,7 +45,9 @@ class Grid(NamedTuple):
 
     def checked(self) -> Grid:
         if math.prod(self.local) > limits.GROUP_SIZE:
-            raise LaunchError(f"a work-group of {self.local} is past the limit of {limits.GROUP_SIZE} invocations")
+            raise LaunchError(
+                f"a work-group of {self.local} is past the limit of {limits.GROUP_SIZE} invocations"
+            )
         if math.prod(self.size) >= 1 << 62:
             raise LaunchError(f"a launch of {self.size} has too many invocations to count")
         return self
@@ -100,7 +106,12 @@ class Piece(NamedTuple):
     def words(self, plan: Plan) -> list[int]:
         """From `units` to the end of the header."""
         grid = self.grid
-        counts = [math.prod(self.units), max(CHUNK // max(plan.cost, 1), 1), *self.units[:2], grid.axes]
+        counts = [
+            math.prod(self.units),
+            max(CHUNK // max(plan.cost, 1), 1),
+            *self.units[:2],
+            grid.axes,
+        ]
         return [*counts, *grid.size, *grid.offset, *grid.local, *grid.groups, *self.first]
 
     def invocation(self, plan: Plan, unit: int, vector: int, lane: int) -> tuple[int, ...]:
@@ -108,9 +119,15 @@ class Piece(NamedTuple):
         place = _unravel(unit, self.units)
         if self.local:
             within = _unravel(vector * plan.width + lane, self.local)
-            ids = [(at + first) * size + own for at, first, size, own in zip(place, self.first, self.grid.local, within)]
+            ids = [
+                (at + first) * size + own
+                for at, first, size, own in zip(place, self.first, self.grid.local, within)
+            ]
         else:
-            ids = [at * (last + 1) + own for at, last, own in zip(place, (*self.lanes[-1], 0), (*self.lanes[lane], 0))]
+            ids = [
+                at * (last + 1) + own
+                for at, last, own in zip(place, (*self.lanes[-1], 0), (*self.lanes[lane], 0))
+            ]
         return tuple(map(operator.add, ids, self.grid.offset))
 
 

@@ -59,11 +59,32 @@ class Kernel:
         self.entry = program.entry
         """The entry point's arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
         self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
-        self._settings = Settings(bounds, self.subgroup_size, program.uses_subgroups, program.cooperates)
-        self._cares_for_local = bool(program.built_ins & {"LocalInvocationId", "LocalInvocationIndex", "WorkgroupId", "WorkgroupSize", "EnqueuedWorkgroupSize"})
-        content = source.content if isinstance(source.content, bytes) else source.content.encode(errors="replace")
+        self._settings = Settings(
+            bounds, self.subgroup_size, program.uses_subgroups, program.cooperates
+        )
+        self._cares_for_local = bool(
+            program.built_ins
+            & {
+                "LocalInvocationId",
+                "LocalInvocationIndex",
+                "WorkgroupId",
+                "WorkgroupSize",
+                "EnqueuedWorkgroupSize",
+            }
+        )
+        content = (
+            source.content
+            if isinstance(source.content, bytes)
+            else source.content.encode(errors="replace")
+        )
         values = sorted((str(key), repr(value)) for key, value in spec_constants.items())
-        self._key = (hashlib.sha256(content).hexdigest(), self.entry.name, values, self._settings, self._target)
+        self._key = (
+            hashlib.sha256(content).hexdigest(),
+            self.entry.name,
+            values,
+            self._settings,
+            self._target,
+        )
         self._binder = Binder(program)
         self._runtime = runtime()
         self._variants: dict[Variant, Compiled] = {}
@@ -75,7 +96,9 @@ class Kernel:
         if chosen and chosen != required:
             raise LaunchError(f"the kernel requires a subgroup size of {required}, not {chosen}")
         if required not in (None, *SUBGROUP_SIZES):
-            raise LaunchError(f"the kernel requires a subgroup size of {required}; only 4, 8, 16, 32 and 64 can be run")
+            raise LaunchError(
+                f"the kernel requires a subgroup size of {required}; only 4, 8, 16, 32 and 64 can be run"
+            )
         return required or (16 if self.entry.stage == "Fragment" else 32)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -93,35 +116,61 @@ class Kernel:
             return compiler.optimised(text, self._target, "object"), plan
 
         with machine.LOCK, sources.translating():
-            compiled = self._variants.pop(variant, None) or Compiled(cache.cached((self._key, variant), build), self._target)
+            compiled = self._variants.pop(variant, None) or Compiled(
+                cache.cached((self._key, variant), build), self._target
+            )
             self._variants[variant] = compiled
             if len(self._variants) > MOST_VARIANTS:
                 del self._variants[next(iter(self._variants))]
                 self._steps = {}
         return compiled
 
-    def _plan(self, grid: Grid, is_large: bool, may_overlap: bool, formats: tuple[Any, ...], local_is_given: bool) -> list[Step]:
+    def _plan(
+        self,
+        grid: Grid,
+        is_large: bool,
+        may_overlap: bool,
+        formats: tuple[Any, ...],
+        local_is_given: bool,
+    ) -> list[Step]:
         has_offset = any(grid.offset)
-        general = Variant(None, True, grid.row, has_offset, is_large or grid.is_large, may_overlap, formats)
+        general = Variant(
+            None, True, grid.row, has_offset, is_large or grid.is_large, may_overlap, formats
+        )
         if not all(grid.size):
             return []
         if self._settings.cooperates:
             steps = []
             for local, first, counts in grid.pieces():
                 variant = general._replace(local=local, whole_groups=local == grid.local, row=64)
-                steps.append(Step(variant, self._compiled(variant), Piece(grid, local, first, counts, [])))
+                steps.append(
+                    Step(variant, self._compiled(variant), Piece(grid, local, first, counts, []))
+                )
             return steps
         sizes = {variant.local for variant in list(self._variants)} | {grid.local}
-        fixes_local = self._cares_for_local and local_is_given and grid.is_even and len(sizes) <= MOST_LOCAL_SIZES
+        fixes_local = (
+            self._cares_for_local
+            and local_is_given
+            and grid.is_even
+            and len(sizes) <= MOST_LOCAL_SIZES
+        )
         variant = general._replace(local=grid.local) if fixes_local else general
         compiled = self._compiled(variant)
-        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan, self.entry.stage == "Fragment"))]
+        return [
+            Step(
+                variant,
+                compiled,
+                Piece.of_tiles(grid, compiled.plan, self.entry.stage == "Fragment"),
+            )
+        ]
 
     def _listing(self, form: str) -> str:
         variant = self._latest[0].variant if self._latest else None
         if not variant:
             if self._binder.textures:
-                raise LaunchError("the code depends on the images' formats, so launch the kernel first")
+                raise LaunchError(
+                    "the code depends on the images' formats, so launch the kernel first"
+                )
             x, y, z = self.entry.local_size or (grids.LARGEST_DEFAULT_GROUP, 1, 1)
             variant = Variant((x, y, z), True, 64, False, False, False)
         with machine.LOCK, sources.translating():
@@ -160,7 +209,11 @@ class Kernel:
         try:
             steps = self._steps[key]
         except (KeyError, TypeError):
-            steps = self._plan(binder.grid(*shape), *key[1:], local_size is not None or self.entry.local_size is not None)
+            steps = self._plan(
+                binder.grid(*shape),
+                *key[1:],
+                local_size is not None or self.entry.local_size is not None,
+            )
             if all(isinstance(each, tuple | int | None) for each in shape):
                 self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
                 self._steps[key] = steps
@@ -172,11 +225,21 @@ class Kernel:
                 self._launch(step, bound, limit, printed)
         finally:
             if printed:
-                sys.stdout.write("".join(text for _, text in sorted(printed, key=lambda pair: pair[0])))
+                sys.stdout.write(
+                    "".join(text for _, text in sorted(printed, key=lambda pair: pair[0]))
+                )
         return bound.outputs
 
-    def _launch(self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]) -> None:
-        binder, plan, native, words, memory = self._binder, step.plan, self._runtime, bound.words, bound.memory
+    def _launch(
+        self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]
+    ) -> None:
+        binder, plan, native, words, memory = (
+            self._binder,
+            step.plan,
+            self._runtime,
+            bound.words,
+            bound.memory,
+        )
         if memory.read_only:
             binder.refuse_read_only(plan, bound)
         scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
@@ -185,7 +248,15 @@ class Kernel:
             rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
             table = memory.keep([len(rows), *(word for row in rows for word in row[:-1])])
         threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
-        start = START.pack(native.pool, threads, limit, threading.get_ident() == native.main_thread, scratch, table, bound.images)
+        start = START.pack(
+            native.pool,
+            threads,
+            limit,
+            threading.get_ident() == native.main_thread,
+            scratch,
+            table,
+            bound.images,
+        )
         result = native.launch(start + step.header + binder.layout.pack(*words))
         if not result:
             return
@@ -194,7 +265,9 @@ class Kernel:
             rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
             reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
             if outcome == OUT_OF_MEMORY:
-                raise KernelError("there is not enough memory for the kernel's variables, or for what it prints")
+                raise KernelError(
+                    "there is not enough memory for the kernel's variables, or for what it prints"
+                )
             printed += reports.printed()
             if fault := reports.fault():
                 raise fault

@@ -42,7 +42,9 @@ class Lanes:
         self.mask = self.entry_mask = self.all_lanes
         self.reporting = self.all_lanes  # the lanes whose faults count
         self.fault_block = Block(self.function)
-        self.fault_phis = [Folder(module, self.fault_block).phi(type) for type in (I32, I64, I64, I32)]
+        self.fault_phis = [
+            Folder(module, self.fault_block).phi(type) for type in (I32, I64, I64, I32)
+        ]
         self.spare = self.top.alloca(types.array(I8, 0), 64)
         self.stop_block = Block(self.function)
         self.countdown = self.slots.new(I32)
@@ -67,8 +69,14 @@ class Lanes:
 
     def spread(self, value: Value) -> Value:
         if value.type.kind == "struct" and not value.type.fields[0].lanes:
-            return self.b.compose(self.wide(value.type), [self.spread(part) for part in self.b.parts(value)])
-        return value if value.type.lanes or value.type.kind == "struct" else self.b.splat(value, self.width)
+            return self.b.compose(
+                self.wide(value.type), [self.spread(part) for part in self.b.parts(value)]
+            )
+        return (
+            value
+            if value.type.lanes or value.type.kind == "struct"
+            else self.b.splat(value, self.width)
+        )
 
     def vector(self, value: Value) -> Value:
         return self.spread(self.get(value))
@@ -80,11 +88,16 @@ class Lanes:
         """Of a power of two of vectors."""
         while len(pieces) > 1:
             mask = range(2 * pieces[0].type.lanes)
-            pieces = [self.b.shuffle(low, high, mask) for low, high in zip(pieces[::2], pieces[1::2])]
+            pieces = [
+                self.b.shuffle(low, high, mask) for low, high in zip(pieces[::2], pieces[1::2])
+            ]
         return pieces[0]
 
     def slices(self, vector: Value, lanes: int) -> list[Value]:
-        return [self.b.shuffle(vector, None, range(at, at + lanes)) for at in range(0, vector.type.lanes, lanes)]
+        return [
+            self.b.shuffle(vector, None, range(at, at + lanes))
+            for at in range(0, vector.type.lanes, lanes)
+        ]
 
     # Masks
 
@@ -107,10 +120,16 @@ class Lanes:
         """The first and the last active lane of a row."""
         if self.is_full() or self.rows > 1:
             return self.expr(i32(0)), self.expr(i32(self.row_lanes - 1))
-        return self.first(), (self.width - 1 - self._count("ctlz", self.bits().value)).to(I32, False)
+        return self.first(), (self.width - 1 - self._count("ctlz", self.bits().value)).to(
+            I32, False
+        )
 
     def first(self, mask: Value | None = None) -> Expr:
-        return self.expr(i32(0)) if self.is_full(mask) else self._count("cttz", self.bits(mask).value).to(I32, False)
+        return (
+            self.expr(i32(0))
+            if self.is_full(mask)
+            else self._count("cttz", self.bits(mask).value).to(I32, False)
+        )
 
     def _count(self, name: str, bits: Value) -> Expr:
         return self.expr(self.b.intrinsic(name, [bits, constants.FALSE]))
@@ -118,7 +137,9 @@ class Lanes:
     def lane(self, vector: Value, index: Expr) -> Value:
         if not vector.type.lanes:
             return vector
-        return self.b.pure("extractelement", vector.type.element, [vector, (index & self.width - 1).value])
+        return self.b.pure(
+            "extractelement", vector.type.element, [vector, (index & self.width - 1).value]
+        )
 
     # Control flow
 
@@ -142,7 +163,9 @@ class Lanes:
         self.b.move(block)
         self.b.made = made
 
-    def choose(self, condition: Value, usual: Callable[[], Results], rare: Callable[[], Results]) -> Results:
+    def choose(
+        self, condition: Value, usual: Callable[[], Results], rare: Callable[[], Results]
+    ) -> Results:
         if condition.known is not None:
             return usual() if condition.known else rare()
         b, ways = self.b, []
@@ -160,10 +183,14 @@ class Lanes:
         self.sites.append(site)
         return i32(len(self.sites) - 1)
 
-    def fault(self, site: Value, lanes: Expr, index: Value | None = None, region: Value | None = None) -> None:
+    def fault(
+        self, site: Value, lanes: Expr, index: Value | None = None, region: Value | None = None
+    ) -> None:
         """Ends the block. `lanes` has a bit for each lane that may be the one."""
         index = self.b.resize(index, I64, True) if index else i64(0)
-        for phi, value in zip(self.fault_phis, (site, lanes.to(I64, False).value, index, region or i32(0))):
+        for phi, value in zip(
+            self.fault_phis, (site, lanes.to(I64, False).value, index, region or i32(0))
+        ):
             phi.operands.append(value)
             phi.detail.append(self.b.block)
         self.b.jump(self.fault_block)
@@ -176,7 +203,9 @@ class Lanes:
                 report()
             self.continue_in(good)
 
-    def require_each(self, holds: Value, site: Value, index: Value, region: Value | None = None) -> None:
+    def require_each(
+        self, holds: Value, site: Value, index: Value, region: Value | None = None
+    ) -> None:
         """In every active lane. The other operands may be vectors or scalars."""
         watched = self.b.and_(self.mask, self.reporting)
         if not holds.type.lanes and self.is_full(self.reporting):
@@ -187,17 +216,30 @@ class Lanes:
 
         def report() -> None:
             lane = self.first(bad)
-            self.fault(site, self.expr(i64(1)) << lane.to(I64), self.lane(index, lane), region and self.lane(region, lane))
+            self.fault(
+                site,
+                self.expr(i64(1)) << lane.to(I64),
+                self.lane(index, lane),
+                region and self.lane(region, lane),
+            )
 
         self.require(fine, report)
 
-    def each_lane(self, mask: Value, operands: Results, result_types: Sequence[Type], action: Callable[..., Results]) -> Results:
+    def each_lane(
+        self,
+        mask: Value,
+        operands: Results,
+        result_types: Sequence[Type],
+        action: Callable[..., Results],
+    ) -> Results:
         """A loop over the active lanes. `action` takes the lane's number and its operands."""
         b = self.b
         if self.width == 1:
             zeros = [constants.zero(type) for type in result_types]
             scalars = [self.lane(operand, self.expr(i32(0))) for operand in operands]
-            found = self.choose(self.any(mask), lambda: action(self.expr(i32(0)), *scalars), lambda: zeros)
+            found = self.choose(
+                self.any(mask), lambda: action(self.expr(i32(0)), *scalars), lambda: zeros
+            )
             return [self.spread(each) for each in found]
         vectors = [each for each in dict.fromkeys(operands) if each.type.lanes]
         homes, used = {}, 0
@@ -215,7 +257,9 @@ class Lanes:
             left = b.phi(bits.type, [(bits.value, before)])
             lane = self._count("cttz", left).to(I64, False)
             scalars = [
-                b.load(v.type.element, b.gep(v.type.element, homes[v], [lane.value]), 1) if v.type.lanes else v
+                b.load(v.type.element, b.gep(v.type.element, homes[v], [lane.value]), 1)
+                if v.type.lanes
+                else v
                 for v in operands
             ]
             for at, result in enumerate(action(lane.to(I32), *scalars)):

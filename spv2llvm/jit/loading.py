@@ -24,11 +24,17 @@ def _verify(module: Module) -> None:
         raise native.translation_error(native.explain(str(error)), text) from None
 
 
-def load_program(source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]) -> Program:
+def load_program(
+    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
+) -> Program:
     if not source.is_spirv:
         module = api.parse(source)
         # Specialising is the reader's work, so IR with spec constants goes back through it.
-        if spec_constants or any("__spirv_SpecConstant" in name for name in module.globals) or _is_open(module):
+        if (
+            spec_constants
+            or any("__spirv_SpecConstant" in name for name in module.globals)
+            or _is_open(module)
+        ):
             source = sources.load(api.to_spirv(source))
     if source.is_spirv:
         module = api.read(source, spec_constants, specialise_all=True, entry=entry)
@@ -36,8 +42,13 @@ def load_program(source: sources.Input, entry: str | None, spec_constants: dict[
     try:
         return Program(module, entry)
     except MISFITS as error:
-        raise InvalidModuleError("the entry point's interface has types or metadata that make no sense") from error
+        raise InvalidModuleError(
+            "the entry point's interface has types or metadata that make no sense"
+        ) from error
 
 
 def _is_open(module: Module) -> bool:
-    return any(str(node.operands[0]).startswith("SpecConstant") for node in module.named("spirv.Declarations"))
+    return any(
+        str(node.operands[0]).startswith("SpecConstant")
+        for node in module.named("spirv.Declarations")
+    )

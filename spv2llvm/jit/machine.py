@@ -80,8 +80,15 @@ def parsed(text: str) -> Iterator[Any]:
 
 def simplify(module: Any, machine: Machine, passes: Sequence[str] = ()) -> None:
     """These passes; by default, those that LLVM's -O2 runs on a function before it vectorises."""
-    with binding.create_pipeline_tuning_options(2) as tuning, binding.create_pass_builder(_target(machine, 2), tuning) as builder:
-        manager = binding.create_new_function_pass_manager() if passes else builder.getFunctionPassManager()
+    with (
+        binding.create_pipeline_tuning_options(2) as tuning,
+        binding.create_pass_builder(_target(machine, 2), tuning) as builder,
+    ):
+        manager = (
+            binding.create_new_function_pass_manager()
+            if passes
+            else builder.getFunctionPassManager()
+        )
         for name in passes:
             getattr(manager, f"add_{name}_pass")()
         for function in module.functions:
@@ -123,4 +130,6 @@ def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence
 
 
 # A child must not be forked while another thread is inside LLVM.
-os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit)  # type: ignore[attr-defined]
+os.register_at_fork(
+    before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
+)  # type: ignore[attr-defined]

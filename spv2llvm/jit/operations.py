@@ -19,7 +19,12 @@ from spv2llvm.llvm.values import Inst, Value
 # Intrinsics whose second operand is the same for all lanes.
 WITH_IMMEDIATE = {"llvm.abs", "llvm.ctlz", "llvm.cttz", "llvm.is.fpclass"}
 # By name: its AVX-512 intrinsic, and the operands between its own and the mask.
-NATIVES = {"scalef": ("mask.scalef", ()), "getexp": ("mask.getexp", ()), "getmant": ("mask.getmant", (12,)), "rsqrt14": ("rsqrt14", ())}
+NATIVES = {
+    "scalef": ("mask.scalef", ()),
+    "getexp": ("mask.getexp", ()),
+    "getmant": ("mask.getmant", (12,)),
+    "rsqrt14": ("rsqrt14", ()),
+}
 IMPURE = {"read", "part", "write", "atomic", "phi", "spill", "reload"}
 
 
@@ -44,7 +49,11 @@ def _plain(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
         return x.b.pure(inst.opname, inst.type, _safe(x, inst, operands), inst.detail, flags)
     keep = int(inst.opname == "select")
     operands = operands[:keep] + [x.spread(operand) for operand in operands[keep:]]
-    if inst.opname in ("udiv", "sdiv", "urem", "srem") and not operands[1].is_constant and inst.type.width <= 32:
+    if (
+        inst.opname in ("udiv", "sdiv", "urem", "srem")
+        and not operands[1].is_constant
+        and inst.type.width <= 32
+    ):
         return _divide(x, inst.opname, *map(x.expr, operands))
     return x.b.pure(inst.opname, x.wide(inst.type), _safe(x, inst, operands), inst.detail, flags)
 
@@ -54,16 +63,25 @@ def _safe(x: Lanes, inst: Inst, operands: list[Value]) -> list[Value]:
     if inst.opname not in ("udiv", "sdiv", "urem", "srem") or operands[1].known not in (None, 0):
         return operands
     left, right = (x.expr(x.b.pure("freeze", each.type, [each])) for each in operands)
-    traps = right.eq(0) | right.eq(-1) & left.eq(1 << left.width - 1) if inst.opname[0] == "s" else right.eq(0)
+    traps = (
+        right.eq(0) | right.eq(-1) & left.eq(1 << left.width - 1)
+        if inst.opname[0] == "s"
+        else right.eq(0)
+    )
     return [left.value, traps.select(1, right).value]
 
 
 def _intrinsic(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
     name, type, symbol = operation(inst), inst.type, inst.detail.name
     if inst in x.varying:
-        operands = [v if at and name in WITH_IMMEDIATE else x.spread(v) for at, v in enumerate(operands)]
+        operands = [
+            v if at and name in WITH_IMMEDIATE else x.spread(v) for at, v in enumerate(operands)
+        ]
         suffixes = SUFFIXES.search(symbol)
-        type, symbol = x.wide(type), name + (suffixes[0].replace(".", f".v{x.width}") if suffixes else "")
+        type, symbol = (
+            x.wide(type),
+            name + (suffixes[0].replace(".", f".v{x.width}") if suffixes else ""),
+        )
     flags = "contract " if "contract" in inst.flags else ""
     return x.b.pure("call", type, operands, x.b.declare(symbol, type, operands), flags)
 
@@ -76,12 +94,23 @@ def _native(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
     columns = []
     for operand in operands:
         vector = operand if operand.type.lanes else b.splat(operand, max(lanes, count))
-        columns.append(x.slices(b.shuffle(vector, None, [k % vector.type.lanes for k in range(max(lanes, count))]), count))
+        columns.append(
+            x.slices(
+                b.shuffle(vector, None, [k % vector.type.lanes for k in range(max(lanes, count))]),
+                count,
+            )
+        )
     pieces = []
     for row in zip(*columns):
-        tail = [constants.zero(row[0].type), constants.number(types.integer(count), -1), *[i32(4)] * ("mask" in stem)]
+        tail = [
+            constants.zero(row[0].type),
+            constants.number(types.integer(count), -1),
+            *[i32(4)] * ("mask" in stem),
+        ]
         arguments = [*row, *map(i32, immediates), *tail]
-        pieces.append(b.pure("call", row[0].type, arguments, b.declare(name, row[0].type, arguments)))
+        pieces.append(
+            b.pure("call", row[0].type, arguments, b.declare(name, row[0].type, arguments))
+        )
     whole = x.concatenate(pieces)
     return b.shuffle(whole, None, range(lanes)) if inst in x.varying else b.extract(whole, 0)
 
@@ -100,7 +129,11 @@ def _libm(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
     def some() -> list[Value]:
         return [x.b.select(mask, x.each_lane(mask, arguments, [inst.type], one)[0], otherwise)]
 
-    return some()[0] if wanted.known else x.choose(x.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
+    return (
+        some()[0]
+        if wanted.known
+        else x.choose(x.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
+    )
 
 
 def _per_lane(action: Callable[..., Value]) -> Callable[[Lanes, Inst, list[Value]], Value]:
@@ -140,7 +173,12 @@ def _fence(x: Lanes, inst: Inst, operands: list[Value]) -> None:
 
 
 def _again(x: Lanes, value: Value, depth: int = 8) -> Value:
-    if not isinstance(value, Inst) or value not in x.varying or not depth or operation(value) not in affine.RULES:
+    if (
+        not isinstance(value, Inst)
+        or value not in x.varying
+        or not depth
+        or operation(value) not in affine.RULES
+    ):
         return x.get(value)
     emit = _intrinsic if value.opname == "call" else _plain
     return emit(x, value, [_again(x, operand, depth - 1) for operand in value.operands])

@@ -38,7 +38,9 @@ def _counting(x: Lanes, starts: list[Expr], stride: int, steps: list[int]) -> Po
 
 
 def _in_order(x: Lanes, start: Expr) -> Position:
-    return _counting(x, [start + row * x.row_lanes for row in range(x.rows)], 1, list(range(x.width)))
+    return _counting(
+        x, [start + row * x.row_lanes for row in range(x.rows)], 1, list(range(x.width))
+    )
 
 
 def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Position]:
@@ -56,19 +58,34 @@ def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Position]:
 
 def varying_in_tile(width: int, row_lanes: int, quads: bool) -> set[str]:
     across, down = tile_size(width, row_lanes, quads)
-    return {name for name, count in {"x": across, "y": down, "lane": width, "slot": width}.items() if count > 1}
+    return {
+        name
+        for name, count in {"x": across, "y": down, "lane": width, "slot": width}.items()
+        if count > 1
+    }
 
 
 def varying_in_group(local: tuple[int, ...], width: int) -> set[str]:
-    found = {f"local_{AXES[axis]}" for axis in range(3) if local[axis] > 1 and math.prod(local[:axis]) % width}
+    found = {
+        f"local_{AXES[axis]}"
+        for axis in range(3)
+        if local[axis] > 1 and math.prod(local[:axis]) % width
+    }
     return found | ({"local_index", "lane", "slot"} if width > 1 else set())
 
 
-def in_group(x: Lanes, local: tuple[int, ...], group: list[Expr], vector: Expr, keeps_private: bool) -> dict[str, Position]:
+def in_group(
+    x: Lanes, local: tuple[int, ...], group: list[Expr], vector: Expr, keeps_private: bool
+) -> dict[str, Position]:
     total, varying, first = math.prod(local), varying_in_group(local, x.width), vector * x.width
     index, lane = _in_order(x, first), _in_order(x, first.lift(0))
     found = {f"group_{axis}": Position(each.value) for axis, each in zip(AXES, group)}
-    found |= {"local_index": index, "lane": lane, "slot": index if keeps_private else lane, "vector": Position(vector.value)}
+    found |= {
+        "local_index": index,
+        "lane": lane,
+        "slot": index if keeps_private else lane,
+        "vector": Position(vector.value),
+    }
     for axis, size in enumerate(local):
         name, inner = f"local_{AXES[axis]}", math.prod(local[:axis])
 

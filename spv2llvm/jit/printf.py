@@ -8,7 +8,9 @@ import struct
 from collections.abc import Callable, Sequence
 
 # OpenCL C puts a vector's length before the size; GLSL may put the size after the conversion's `u`.
-CONVERSION = re.compile(r"%([-+ #0]*)(\d{0,4})(?:\.(\d{0,4}))?(?:v(\d+))?(hh|hl|h|ll|l)?(ul|[diouxXfFeEgGaAcsp%])")
+CONVERSION = re.compile(
+    r"%([-+ #0]*)(\d{0,4})(?:\.(\d{0,4}))?(?:v(\d+))?(hh|hl|h|ll|l)?(ul|[diouxXfFeEgGaAcsp%])"
+)
 FLOATS = {"half": "<e", "float": "<f", "double": "<d"}
 SIZES = {"hh": 8, "h": 16}
 
@@ -24,7 +26,11 @@ def _hex_float(value: float, precision: int | None) -> str:
 def _padded(sign: str, digits: str, flags: str, width: int, zeros: bool) -> str:
     if "-" in flags:
         return (sign + digits).ljust(width)
-    return sign + digits.rjust(width - len(sign), "0") if zeros and "0" in flags else (sign + digits).rjust(width)
+    return (
+        sign + digits.rjust(width - len(sign), "0")
+        if zeros and "0" in flags
+        else (sign + digits).rjust(width)
+    )
 
 
 def _sign(is_negative: bool, flags: str) -> str:
@@ -35,7 +41,13 @@ def _one(match: re.Match[str], type: str, word: int, string_at: Callable[[int], 
     flags, kind = match[1], match[6][0]
     width, precision = int(match[2] or 0), None if match[3] is None else int(match[3] or 0)
     if kind in "scp":
-        text = string_at(word)[:precision] if kind == "s" else chr(word & 255) if kind == "c" else hex(word)
+        text = (
+            string_at(word)[:precision]
+            if kind == "s"
+            else chr(word & 255)
+            if kind == "c"
+            else hex(word)
+        )
         return _padded("", text, flags, width, False)
     if kind in "fFeEgGaA":
         layout = FLOATS.get(type, "<f" if type == "i32" else "<d")
@@ -43,19 +55,32 @@ def _one(match: re.Match[str], type: str, word: int, string_at: Callable[[int], 
         if kind in "aA" and math.isfinite(value):
             digits = _hex_float(value, precision)
         else:
-            digits = f"%{'#' * ('#' in flags)}.{6 if precision is None else precision}{kind.lower().replace('a', 'f')}" % abs(value)
+            digits = (
+                f"%{'#' * ('#' in flags)}.{6 if precision is None else precision}{kind.lower().replace('a', 'f')}"
+                % abs(value)
+            )
         sign = _sign(math.copysign(1, value) < 0 and not math.isnan(value), flags)
-        return _padded(sign, digits.upper() if kind.isupper() else digits, flags, width, math.isfinite(value))
+        return _padded(
+            sign, digits.upper() if kind.isupper() else digits, flags, width, math.isfinite(value)
+        )
     bits = SIZES.get(match[5]) or (int(type[1:]) if type[0] == "i" else 64)
     number = word % (1 << bits)
     number -= (kind in "di" and bits > 1 and number >> bits - 1) << bits
     digits = format(abs(number), kind if kind in "oxX" else "d") * bool(number or precision != 0)
     digits = digits.rjust(precision or 0, "0")
     prefix = {"x": "0x", "X": "0X", "o": "0"}.get(kind, "") * ("#" in flags and number != 0)
-    return _padded(_sign(number < 0, flags) if kind in "di" else prefix, digits, flags, width, precision is None)
+    return _padded(
+        _sign(number < 0, flags) if kind in "di" else prefix,
+        digits,
+        flags,
+        width,
+        precision is None,
+    )
 
 
-def formatted(types: Sequence[str], words: Sequence[int], string_at: Callable[[int], str], separator: str) -> str:
+def formatted(
+    types: Sequence[str], words: Sequence[int], string_at: Callable[[int], str], separator: str
+) -> str:
     """`types` has each argument's lane count and scalar type; the first is the format's address."""
     rest, arguments = iter(words[1:]), []
     for each in types[1:]:

@@ -8,7 +8,7 @@ from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.jit.abi import HEADER, Region
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.cfg import Graph
-from spv2llvm.llvm.inline import inline_calls
+from spv2llvm.llvm.inline import inline_calls, used_globals
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
@@ -16,12 +16,17 @@ from spv2llvm.mapping import calls
 from spv2llvm.mapping.declarations import first
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
-from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection, source_name, used_globals
+from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection, source_name
 from spv2llvm.spirv.grammar import table
 
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
 # Modes that change what arithmetic gives, in ways that the CPU's defaults do not.
-REFUSED_MODES = ("RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero")
+REFUSED_MODES = (
+    "RoundingModeRTZ",
+    "RoundingModeRTPINTEL",
+    "RoundingModeRTNINTEL",
+    "DenormFlushToZero",
+)
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
 
 
@@ -58,7 +63,7 @@ class Program:
             if mode in self.entry.modes:
                 raise UnsupportedError(f"the execution mode {mode} cannot be run")
 
-        used = used_globals(function)
+        used = used_globals([function])
         self.variables = [variable for variable in module.variables if variable in used]
         self.callees = [each for each in module.functions if each in used and each is not function]
         self.regions = [Region("", "buffer", size=0)]
@@ -113,35 +118,74 @@ class Program:
         number = first(self.reflection.decoder.decorations(variable), "BuiltIn")
         return calls.built_in_name(variable) if number is None else table("BuiltIn").name(number)
 
-    def _add(self, key: Any, label: str, kind: str, about: Any, words: int, region: str = "", size: int | None = None) -> None:
+    def _add(
+        self,
+        key: Any,
+        label: str,
+        kind: str,
+        about: Any,
+        words: int,
+        region: str = "",
+        size: int | None = None,
+    ) -> None:
         if region:
             self.regions.append(Region(label, region, self.words, size))
-        self.slots[key] = Slot(label, kind, self.words, words, len(self.regions) - 1 if region else 0, about)
+        self.slots[key] = Slot(
+            label, kind, self.words, words, len(self.regions) - 1 if region else 0, about
+        )
         self.words += words
 
     def _lay_out(self) -> None:
-        for index, (argument, parameter) in enumerate(zip(self.function.args, self.entry.arguments)):
-            self._add_parameter(argument, parameter, f"argument {index}" + f" ({parameter.name})" * bool(parameter.name))
+        for index, (argument, parameter) in enumerate(
+            zip(self.function.args, self.entry.arguments)
+        ):
+            self._add_parameter(
+                argument,
+                parameter,
+                f"argument {index}" + f" ({parameter.name})" * bool(parameter.name),
+            )
         for binding in self.entry.bindings:
             self._add_binding(binding)
         if block := self.entry.push_constants:
             size = max((at + part.size for at, part in block._memory.members), default=0)
-            self._add(block._variable, "the push constants", "value", block, -(-size // 8), "launch", size)
+            self._add(
+                block._variable, "the push constants", "value", block, -(-size // 8), "launch", size
+            )
         for variable in self.variables:
             if variable in self.slots or self.built_in(variable):
                 continue
-            label, storage = f"the variable {source_name(variable)!r}", storage_class(variable.addrspace)
+            label, storage = (
+                f"the variable {source_name(variable)!r}",
+                storage_class(variable.addrspace),
+            )
             if storage in DATA_CLASSES:
                 if not variable.initializer:
                     raise UnsupportedError(f"{label} is declared, and defined nowhere")
-                self._add(variable, label, "data", variable, 2, "buffer", self.layout.size(variable.value_type))
+                self._add(
+                    variable,
+                    label,
+                    "data",
+                    variable,
+                    2,
+                    "buffer",
+                    self.layout.size(variable.value_type),
+                )
             elif storage not in ("Private", "Workgroup", "Input", "Output"):
-                raise UnsupportedError(f"{label} has the storage class {storage}, which cannot be run")
+                raise UnsupportedError(
+                    f"{label} has the storage class {storage}, which cannot be run"
+                )
         if self.entry.stage in ("Fragment", "Vertex"):
-            inputs = [each for each in self.entry.inputs if each._variable in self.variables and not each.built_in]
+            inputs = [
+                each
+                for each in self.entry.inputs
+                if each._variable in self.variables and not each.built_in
+            ]
             for kind, attributes in (("input", inputs), ("output", self.entry.outputs)):
                 for attribute in attributes:
-                    label = f"{kind} {attribute.built_in or attribute.location}" + f" ({attribute.name})" * bool(attribute.name)
+                    label = (
+                        f"{kind} {attribute.built_in or attribute.location}"
+                        + f" ({attribute.name})" * bool(attribute.name)
+                    )
                     self._add((kind, attribute), label, kind, attribute, 2, "buffer")
             if self.entry.stage == "Fragment":
                 self._add("discarded", "the mask of discarded pixels", "output", None, 2, "buffer")
@@ -158,10 +202,19 @@ class Program:
             raise UnsupportedError(f"{label} has the type {parameter.type}, which cannot be passed")
 
     def _add_binding(self, binding: Binding) -> None:
-        label = f"binding ({binding.set}, {binding.binding})" + f" ({binding.name})" * bool(binding.name)
+        label = f"binding ({binding.set}, {binding.binding})" + f" ({binding.name})" * bool(
+            binding.name
+        )
         if binding.kind.endswith("buffer"):
             is_array = binding.count is not None
-            self._add(binding._variable, label, "buffers" if is_array else "buffer", binding, 2, "" if is_array else "buffer")
+            self._add(
+                binding._variable,
+                label,
+                "buffers" if is_array else "buffer",
+                binding,
+                2,
+                "" if is_array else "buffer",
+            )
         elif binding.kind in ("image", "sampled image", "sampler"):
             self._add(binding._variable, label, binding.kind.split()[-1], binding, 0)
         else:

@@ -13,7 +13,11 @@ Range = tuple[int, int]
 
 def operation(value: Value) -> str:
     """An instruction's opcode, or what it calls: `llvm.smin`, `jit.peek`, `lanes.read`."""
-    return base_name(value.detail.name.replace(".void", "")) if value.opname == "call" else value.opname
+    return (
+        base_name(value.detail.name.replace(".void", ""))
+        if value.opname == "call"
+        else value.opname
+    )
 
 
 class Ranges:

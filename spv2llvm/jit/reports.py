@@ -33,11 +33,15 @@ def _signed(value: int, bits: int) -> int:
 
 
 class Reports:
-    def __init__(self, first: int, plan: Plan, piece: Piece, rows: list[Row], is_shader: bool) -> None:
+    def __init__(
+        self, first: int, plan: Plan, piece: Piece, rows: list[Row], is_shader: bool
+    ) -> None:
         self.plan, self.piece, self.rows, self.is_shader = plan, piece, rows, is_shader
         self.workers: list[dict[str, int]] = []
         while first:
-            self.workers.append(dict(zip(abi.WORKER, (ctypes.c_uint64 * len(abi.WORKER)).from_address(first))))
+            self.workers.append(
+                dict(zip(abi.WORKER, (ctypes.c_uint64 * len(abi.WORKER)).from_address(first)))
+            )
             first = self.workers[-1]["next"]
 
     def _string_at(self, address: int) -> str:
@@ -51,12 +55,19 @@ class Reports:
     def printed(self) -> Iterator[tuple[Place, str]]:
         """Each piece of text, with its invocation's id from z to x."""
         for worker in self.workers:
-            words, at = np.frombuffer(ctypes.string_at(worker["output"], worker["output_size"]), np.uint64).tolist(), 0
+            words, at = (
+                np.frombuffer(
+                    ctypes.string_at(worker["output"], worker["output_size"]), np.uint64
+                ).tolist(),
+                0,
+            )
             while at < len(words):
                 number, *place = words[at : at + 4]
                 types = self.plan.sites[number].arguments
                 start, at = at + 4, at + 4 + sum(int(each.split()[0]) for each in types)
-                text = printf.formatted(types, words[start:at], self._string_at, ", " if self.is_shader else ",")
+                text = printf.formatted(
+                    types, words[start:at], self._string_at, ", " if self.is_shader else ","
+                )
                 yield self.piece.invocation(self.plan, *place)[::-1], text
 
     def fault(self) -> Error | None:
@@ -78,19 +89,33 @@ class Reports:
         ids = self.piece.invocation(self.plan, worker["unit"], worker["vector"], lane)
         return kind(f"{site.location + ': ' if site.location else ''}invocation {ids} {problem}")
 
-    def _access(self, site: Site, worker: dict[str, int], lanes: list[int]) -> tuple[int, str, type]:
+    def _access(
+        self, site: Site, worker: dict[str, int], lanes: list[int]
+    ) -> tuple[int, str, type]:
         number, verb = site.region or worker["region"], "read" if site.kind == "read" else "wrote"
         row = self.rows[number]
         size = self.plan.regions[number].size if site.region else row.size
         places = [
-            (lane, _signed(worker["index"] + lane * site.stride, site.index_bits) * site.scale + position)
+            (
+                lane,
+                _signed(worker["index"] + lane * site.stride, site.index_bits) * site.scale
+                + position,
+            )
             for lane in lanes
             for position in site.positions
         ]
         outside = [place for place in places if not 0 <= place[1] <= (size or 0) - site.length]
         lane, offset = (outside or places)[0]
         if not number:
-            return lane, f"{verb} {site.length} bytes at the address {offset % (1 << 64):#x}, which is in no buffer", KernelError
+            return (
+                lane,
+                f"{verb} {site.length} bytes at the address {offset % (1 << 64):#x}, which is in no buffer",
+                KernelError,
+            )
         if not outside and not row.writable_size:
             return lane, f"wrote to {row.name}, which is read-only", LaunchError
-        return lane, f"{verb} {site.length} bytes at offset {offset} of {row.name}, which has {size} bytes", KernelError
+        return (
+            lane,
+            f"{verb} {site.length} bytes at offset {offset} of {row.name}, which has {size} bytes",
+            KernelError,
+        )

@@ -10,7 +10,13 @@ from typing import Any
 from spv2llvm.errors import LaunchError
 
 FILTERS = ("nearest", "linear")
-ADDRESS_MODES = ("clamp_to_edge", "clamp_to_border", "repeat", "mirrored_repeat", "mirror_clamp_to_edge")
+ADDRESS_MODES = (
+    "clamp_to_edge",
+    "clamp_to_border",
+    "repeat",
+    "mirrored_repeat",
+    "mirror_clamp_to_edge",
+)
 COMPARISONS = {
     "never": "false", "less": "olt", "equal": "oeq", "less_equal": "ole", "greater": "ogt",
     "not_equal": "une", "greater_equal": "oge", "always": "true",
@@ -57,7 +63,9 @@ class Sampler:
         ]
         for name, value, allowed in choices:
             if value not in allowed:
-                raise LaunchError(f"a sampler's {name} is one of {', '.join(allowed)}; not {value!r}")
+                raise LaunchError(
+                    f"a sampler's {name} is one of {', '.join(allowed)}; not {value!r}"
+                )
         if len(self.border) != 4:
             raise LaunchError("a sampler's border has four components")
 

@@ -37,11 +37,18 @@ def _source() -> str:
 
 class Runtime:
     def __init__(self) -> None:
-        python = {name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0 for name in FROM_PYTHON}
-        self.library = library = machine.link([_compiled("runtime", machine.host(), _source)], python, FOR_KERNELS + FOR_PYTHON)
+        python = {
+            name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+            for name in FROM_PYTHON
+        }
+        self.library = library = machine.link(
+            [_compiled("runtime", machine.host(), _source)], python, FOR_KERNELS + FOR_PYTHON
+        )
         library._dispose = lambda: None  # the pool's threads run this code until the process ends
         # It keeps the GIL and lets go of it itself, so that it can run signal handlers.
-        self.launch = ctypes.PYFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(library["spv2llvm_launch"])
+        self.launch = ctypes.PYFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(
+            library["spv2llvm_launch"]
+        )
         self.release = ctypes.PYFUNCTYPE(None, ctypes.c_uint64)(library["spv2llvm_release"])
         self._new_pool = ctypes.PYFUNCTYPE(ctypes.c_uint64)(library["spv2llvm_new_pool"])
         self._start_afresh()
@@ -55,7 +62,9 @@ class Runtime:
     def link(self, code: bytes, target: machine.Machine) -> Any:
         objects = [code]
         if any(name.encode() in code for name in support.CONVERSIONS):
-            objects.append(_compiled("support", target, lambda: str(support.module(target.triple, ""))))
+            objects.append(
+                _compiled("support", target, lambda: str(support.module(target.triple, "")))
+            )
         return machine.link(objects, {name: self.library[name] for name in FOR_KERNELS}, ["run"])
 
 

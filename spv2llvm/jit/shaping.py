@@ -29,31 +29,63 @@ class Profile:
         self.size = self.accesses = self.most_carried = 0
         self.has_loops = bool(flow.graph.loops)
         self.waits_for_others = False
-        strides: dict[Value, int] = {value: 1 for value, given in lowering.inputs.items() if given.kind == "position"}
+        strides: dict[Value, int] = {
+            value: 1 for value, given in lowering.inputs.items() if given.kind == "position"
+        }
         for block in flow.order:
             loop = flow.graph.loop_of.get(block)
             weight = TURNS ** min(loop.depth, 4) if loop else 1
-            is_uneven = bool(loop and any(flow.is_waiting(e, loop.header) for e in flow.joins if not flow.graph.inside(e, loop) and flow.graph.inside(flow.graph.predecessors[e][0], loop)))
+            is_uneven = bool(
+                loop
+                and any(
+                    flow.is_waiting(e, loop.header)
+                    for e in flow.joins
+                    if not flow.graph.inside(e, loop)
+                    and flow.graph.inside(flow.graph.predecessors[e][0], loop)
+                )
+            )
             if loop and loop.header is block:
-                self.most_carried = max(self.most_carried, sum(phi in flow.varying for phi in block.phis))
+                self.most_carried = max(
+                    self.most_carried, sum(phi in flow.varying for phi in block.phis)
+                )
             for inst in block.instructions:
                 if inst not in flow.varying:
                     self.work["uniform"] += weight
                     continue
                 self.size += 1
-                name, parts = operation(inst), [strides.get(v) for v in inst.operands[inst.opname == "select" :] if v in flow.varying]
+                name, parts = (
+                    operation(inst),
+                    [
+                        strides.get(v)
+                        for v in inst.operands[inst.opname == "select" :]
+                        if v in flow.varying
+                    ],
+                )
                 factor = inst.operands[-1].known if inst.operands else None
                 if all(parts) and name in STEADY:
                     strides[inst] = max(filter(None, parts), default=1)
                 elif all(parts) and name in ("mul", "shl"):
-                    strides[inst] = (parts[0] or 1) * (1 if factor is None else factor if name == "mul" else 1 << min(factor, 30))
+                    strides[inst] = (parts[0] or 1) * (
+                        1 if factor is None else factor if name == "mul" else 1 << min(factor, 30)
+                    )
                 if name in ("read", "write", "atomic"):
                     self._note_access(lowering, flow, inst, strides, weight, is_uneven)
-                    self.waits_for_others |= bool(loop) and (inst.detail.operation in ("cmpxchg", "xchg") or (name == "read" and bool(inst.detail.flags)))
+                    self.waits_for_others |= bool(loop) and (
+                        inst.detail.operation in ("cmpxchg", "xchg")
+                        or (name == "read" and bool(inst.detail.flags))
+                    )
                 elif name not in ("phi", "part", "br"):
                     self.work["arithmetic"] += weight
 
-    def _note_access(self, lowering: Lowering, flow: Divergence, inst: Value, strides: dict[Value, int], weight: int, is_uneven: bool) -> None:
+    def _note_access(
+        self,
+        lowering: Lowering,
+        flow: Divergence,
+        inst: Value,
+        strides: dict[Value, int],
+        weight: int,
+        is_uneven: bool,
+    ) -> None:
         access, index = inst.detail, inst.operands[1]
         self.accesses += 1
         stride = strides.get(index) if index in flow.varying else 0
@@ -98,4 +130,8 @@ def choose(lowering: Lowering, profile: Profile) -> tuple[int, int]:
         return width, row if row * MOST_ROWS >= width else width
     if is_fixed or variant.row >= width:
         return width, width
-    return (min(width, variant.row * MOST_ROWS), variant.row) if variant.row >= 4 else (min(width, flat.machine.lanes), 1)
+    return (
+        (min(width, variant.row * MOST_ROWS), variant.row)
+        if variant.row >= 4
+        else (min(width, flat.machine.lanes), 1)
+    )

@@ -20,14 +20,28 @@ RECORD_WORDS = len(abi.IMAGE) + abi.MOST_LEVELS
 
 
 def _sizes(texels: Array, shape: Shape, label: str) -> dict[str, int]:
-    names = ["layers"] * shape.has_layers + [*SIZES[: shape.axes]][::-1] + ["samples"] * shape.multisampled + ["channels"]
+    names = (
+        ["layers"] * shape.has_layers
+        + [*SIZES[: shape.axes]][::-1]
+        + ["samples"] * shape.multisampled
+        + ["channels"]
+    )
     given = texels.shape
     if shape.dim == "Cube" and shape.arrayed and given[1:2] == (6,) and texels.ndim == 5:
         given = (6 * given[0], *given[2:])
     sizes = dict(zip(names, given))
-    if len(given) != len(names) or not 1 <= given[-1] <= 4 or not 0 < min(given) <= max(given) < 1 << 31:
-        raise LaunchError(f"{label} takes texels of shape ({', '.join(names)}), with 1 to 4 channels; not {texels.shape}")
-    if shape.dim == "Cube" and (sizes["width"] != sizes["height"] or (sizes["layers"] % 6 if shape.arrayed else sizes["layers"] != 6)):
+    if (
+        len(given) != len(names)
+        or not 1 <= given[-1] <= 4
+        or not 0 < min(given) <= max(given) < 1 << 31
+    ):
+        raise LaunchError(
+            f"{label} takes texels of shape ({', '.join(names)}), with 1 to 4 channels; not {texels.shape}"
+        )
+    if shape.dim == "Cube" and (
+        sizes["width"] != sizes["height"]
+        or (sizes["layers"] % 6 if shape.arrayed else sizes["layers"] != 6)
+    ):
         raise LaunchError(f"{label} is a cube, which takes six square layers; not {texels.shape}")
     return sizes
 
@@ -37,11 +51,17 @@ def _check_type(slot: Slot, shape: Shape, texels: Array) -> None:
     if dtype.kind not in "iuf" or dtype.itemsize > 8 or not dtype.isnative:
         raise LaunchError(f"{slot.label} cannot hold texels of {dtype}")
     if type.fields[0].kind == "int" and dtype.kind != ("i" if "Signed" in type.name else "u"):
-        raise LaunchError(f"{slot.label} takes {'signed' if 'Signed' in type.name else 'unsigned'} integers, not {dtype}")
+        raise LaunchError(
+            f"{slot.label} takes {'signed' if 'Signed' in type.name else 'unsigned'} integers, not {dtype}"
+        )
     if stated := STATED_FORMAT.fullmatch(shape.format):
-        wanted = np.dtype({"f": "f", "Snorm": "i", "i": "i"}.get(stated[3], "u") + str(int(stated[2]) // 8))
+        wanted = np.dtype(
+            {"f": "f", "Snorm": "i", "i": "i"}.get(stated[3], "u") + str(int(stated[2]) // 8)
+        )
         if (dtype, texels.shape[-1]) != (wanted, len(stated[1])):
-            raise LaunchError(f"{slot.label} has the format {shape.format}: {len(stated[1])} channels of {wanted}, not {texels.shape[-1]} of {dtype}")
+            raise LaunchError(
+                f"{slot.label} has the format {shape.format}: {len(stated[1])} channels of {wanted}, not {texels.shape[-1]} of {dtype}"
+            )
 
 
 def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
@@ -49,7 +69,9 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
     if not isinstance(image, Image):
         raise LaunchError(f"{label} takes a spv2llvm.Image, not {described(image)}")
     if not isinstance(image.sampler, Sampler | None):
-        raise LaunchError(f"the sampler of {label} must be a spv2llvm.Sampler, not {described(image.sampler)}")
+        raise LaunchError(
+            f"the sampler of {label} must be a spv2llvm.Sampler, not {described(image.sampler)}"
+        )
     texels = as_array(image.texels, label)
     sizes = _sizes(texels, shape, label)
     _check_type(slot, shape, texels)
@@ -57,18 +79,33 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
     if len(levels) > abi.MOST_LEVELS:
         raise LaunchError(f"{label} has more than {abi.MOST_LEVELS} mip levels")
     for number, level in enumerate(levels[1:], 1):
-        wanted = {name: max(size >> number, 1) if name in SIZES else size for name, size in sizes.items()}
+        wanted = {
+            name: max(size >> number, 1) if name in SIZES else size for name, size in sizes.items()
+        }
         if _sizes(level, shape, label) != wanted or level.dtype != texels.dtype:
-            raise LaunchError(f"mip level {number} of {label} takes {texels.dtype} with shape {tuple(wanted.values())}, not {described(level)}")
+            raise LaunchError(
+                f"mip level {number} of {label} takes {texels.dtype} with shape {tuple(wanted.values())}, not {described(level)}"
+            )
     fields = sizes | {"levels": len(levels), "fragment_mask": 0, "spare": 0}
     if image.fragment_mask is not None:
         mask = as_array(image.fragment_mask, f"the fragment mask of {label}")
         if not shape.multisampled or mask.shape != texels.shape[:-2] or mask.dtype != np.uint32:
-            raise LaunchError(f"a fragment mask has a uint32 for each pixel of a multisampled image; {label} got {described(mask)}")
+            raise LaunchError(
+                f"a fragment mask has a uint32 for each pixel of a multisampled image; {label} got {described(mask)}"
+            )
         fields["fragment_mask"] = memory.add(mask, label)[0]
-    words = [fields.get(name, 1) for name in abi.IMAGE] + [memory.add(level, label)[0] for level in levels]
+    words = [fields.get(name, 1) for name in abi.IMAGE] + [
+        memory.add(level, label)[0] for level in levels
+    ]
     sampler = (image.sampler or DEFAULT_SAMPLER) if "Sampled" in slot.type.name else None
-    return Format(texels.dtype.kind, 8 * texels.itemsize, sizes["channels"], len(levels) > 1, image.fragment_mask is not None, sampler), words
+    return Format(
+        texels.dtype.kind,
+        8 * texels.itemsize,
+        sizes["channels"],
+        len(levels) > 1,
+        image.fragment_mask is not None,
+        sampler,
+    ), words
 
 
 def bind(slot: Slot, given: list[Any], memory: Memory, table: list[int]) -> tuple[Any, ...]:

@@ -34,10 +34,14 @@ def poll(x: Lanes) -> None:
 
 
 class Widener:
-    def __init__(self, x: Lanes, flow: Divergence, special: Mapping[str, Callable[[Inst], Value | None]]) -> None:
+    def __init__(
+        self, x: Lanes, flow: Divergence, special: Mapping[str, Callable[[Inst], Value | None]]
+    ) -> None:
         self.x, self.flow, self.special = x, flow, special
         self.starts = {block: x.b.new_block() for block in flow.order}
-        self.masks = {block: x.slots.new(x.mask.type) for block in flow.order if flow.waiting[block]}
+        self.masks = {
+            block: x.slots.new(x.mask.type) for block in flow.order if flow.waiting[block]
+        }
         self.phis = {
             phi: x.slots.new(x.wide(phi.type) if phi in flow.varying else phi.type)
             for block in flow.order
@@ -48,7 +52,12 @@ class Widener:
         """Leaves the builder where all lanes have finished."""
         x, b = self.x, self.x.b
         x.varying, given, after = self.flow.varying, x.affine, b.new_block()
-        x.used = {operand for block in self.flow.order for inst in block.instructions for operand in inst.operands}
+        x.used = {
+            operand
+            for block in self.flow.order
+            for inst in block.instructions
+            for operand in inst.operands
+        }
         for slot in self.masks.values():
             b.store(constants.zero(slot.detail), slot)
         for slot in self.phis.values():
@@ -69,12 +78,17 @@ class Widener:
         """Whether it may just as well run for no lane at all."""
         body = block.instructions[len(block.phis) : -1]
         joins = len(block.successors) == 1 and self.flow.is_waiting(block.successors[0], block)
-        harmless = all(operations.is_pure(inst) and not inst.opname.endswith(("call", "div", "rem")) for inst in body)
+        harmless = all(
+            operations.is_pure(inst) and not inst.opname.endswith(("call", "div", "rem"))
+            for inst in body
+        )
         return joins and harmless and len(body) <= SHORT
 
     def _block(self, block: Block, after: Block) -> None:
         x, b, flow = self.x, self.x.b, self.flow
-        x.mask = self._take(self.masks[block], constants.zero) if block in self.masks else x.entry_mask
+        x.mask = (
+            self._take(self.masks[block], constants.zero) if block in self.masks else x.entry_mask
+        )
         for phi in block.phis:
             x.values[phi] = self._take(self.phis[phi], constants.undef)
         if flow.has_guard(block) and not self._is_short(block):
@@ -117,7 +131,12 @@ class Widener:
         if len(ways) == 1:
             b.jump(*ways.values())
         else:
-            b.emit(last.opname, VOID, [x.get(operand) for operand in last.operands], [ways[t] for t in last.detail])
+            b.emit(
+                last.opname,
+                VOID,
+                [x.get(operand) for operand in last.operands],
+                [ways[t] for t in last.detail],
+            )
         for target, way in ways.items():
             with x.aside(way):
                 self._send(block, target, x.mask)
@@ -139,7 +158,9 @@ class Widener:
     def _blend(self, lanes: Value, new: Value, old: Value) -> Value:
         b = self.x.b
         if new.type.kind == "struct":
-            return b.compose(new.type, [b.select(lanes, *pair) for pair in zip(b.parts(new), b.parts(old))])
+            return b.compose(
+                new.type, [b.select(lanes, *pair) for pair in zip(b.parts(new), b.parts(old))]
+            )
         return b.select(lanes, new, old)
 
 
@@ -162,11 +183,15 @@ def repair_dominance(x: Lanes) -> None:
                     load = Inst("load", value.type, [slots[value]])
                     if inst.opname == "phi":
                         place.instructions.insert(-1, load)
-                    inst.operands[at] = load if inst.opname == "phi" else loads.setdefault(value, load)
+                    inst.operands[at] = (
+                        load if inst.opname == "phi" else loads.setdefault(value, load)
+                    )
         start = len(block.phis)
         block.instructions[start:start] = loads.values()
     for value, slot in slots.items():
         x.slots.store_at_end(homes[value], value, slot)
         if loop := graph.loop_of.get(homes[value]):  # nothing needs the value of an earlier turn
             header = loop.header
-            header.instructions.insert(len(header.phis), Inst("store", VOID, [constants.undef(value.type), slot]))
+            header.instructions.insert(
+                len(header.phis), Inst("store", VOID, [constants.undef(value.type), slot])
+            )

@@ -19,7 +19,7 @@ FLAGS = re.compile(
     r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) )*)(.*)"
 )
 FLAG_WORDS = frozenset(re.findall(r"\w+", FLAGS.pattern))
-NESTED_COMMA = re.compile(r"[<\[{(][^>\]}),]*+,|[>\]})][^,]*[>\]})]")
+NO_NESTED_COMMA = re.compile(r"(?:[^<\[{(]++|\(\d++\)|<\d++ x \w++>|\[\d++ x \w++\])*+")
 ORDERING = re.compile(
     r'(?: syncscope\(("[^"]*")\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)'
     r"(?=, align|$)"
@@ -31,7 +31,7 @@ BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
 def split(text: str) -> list[str]:
     """At the commas outside brackets."""
     pieces = text.split(", ")
-    if len(pieces) == 1 or not NESTED_COMMA.search(text):
+    if len(pieces) == 1 or NO_NESTED_COMMA.fullmatch(text):
         return pieces
     joined: list[str] = []
     start = depth = 0

@@ -184,7 +184,9 @@ class Builder:
         callee = self.declare(f"llvm.{name}{suffix}", type, arguments)
         return self.pure("call", type, list(arguments), callee)
 
-    def copy_memory(self, target: Value, source: Value, size: Value, volatile: bool = False) -> Inst:
+    def copy_memory(
+        self, target: Value, source: Value, size: Value, volatile: bool = False
+    ) -> Inst:
         arguments = [target, source, size, number(I1, volatile)]
         name = ".".join(["llvm.memcpy", *(value.type.intrinsic_name for value in arguments[:3])])
         return self.call(self.declare(name, VOID, arguments), arguments)

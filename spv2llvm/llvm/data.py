@@ -6,7 +6,9 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.values import Value, Variable
 
-Pointer = tuple[int, Value, int]  # where it is stored, the variable that it points into, and how far
+Pointer = tuple[
+    int, Value, int
+]  # where it is stored, the variable that it points into, and how far
 
 
 def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:
@@ -29,7 +31,9 @@ def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, li
     while pending:
         at, value = pending.pop()
         if value.opname == "aggregate":
-            pending += [(at + layout.offset(value.type, i), part) for i, part in enumerate(value.operands)]
+            pending += [
+                (at + layout.offset(value.type, i), part) for i, part in enumerate(value.operands)
+            ]
         elif value.opname == "bytes":
             data[at : at + len(value.detail)] = value.detail
         elif value.opname not in ("zero", "undef", "poison"):
@@ -38,5 +42,7 @@ def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, li
                 pointers.append((at, target, offset))
             else:
                 size = layout.store_size(value.type)
-                data[at : at + size] = (((target.detail or 0) + offset) % (1 << 8 * size)).to_bytes(size, "little")
+                data[at : at + size] = (((target.detail or 0) + offset) % (1 << 8 * size)).to_bytes(
+                    size, "little"
+                )
     return data, pointers

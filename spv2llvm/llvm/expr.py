@@ -50,7 +50,11 @@ class Expr:
     below, above = _comparison("ult"), _comparison("ugt")
 
     def __neg__(self) -> Expr:
-        return Expr(self.b, self.b.pure("fneg", self.type, [self.value])) if self.is_float else 0 - self
+        return (
+            Expr(self.b, self.b.pure("fneg", self.type, [self.value]))
+            if self.is_float
+            else 0 - self
+        )
 
     def __invert__(self) -> Expr:
         return self ^ -1
@@ -82,7 +86,9 @@ class Expr:
 
     def lift(self, other: Expr | float) -> Expr:
         """A Python number as a constant of this type."""
-        return other if isinstance(other, Expr) else Expr(self.b, constants.number(self.type, other))
+        return (
+            other if isinstance(other, Expr) else Expr(self.b, constants.number(self.type, other))
+        )
 
     def view(self, scalar: Type) -> Expr:
         return Expr(self.b, self.b.bitcast(self.value, self.type.like(scalar)))

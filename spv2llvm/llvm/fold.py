@@ -32,7 +32,9 @@ REAL: dict[str, Rule] = {
     "fadd": operator.add, "fsub": operator.sub, "fmul": operator.mul, "frem": math.fmod,
     "fdiv": lambda a, b: a / b if b else a * math.copysign(math.inf, b),
 }  # fmt: skip
-ORDERS: dict[str, Rule] = {name: getattr(operator, name) for name in "eq ne lt le gt ge".split()}
+ORDERS: dict[str, Rule] = {
+    name: getattr(operator, name) for name in ["eq", "ne", "lt", "le", "gt", "ge"]
+}
 COMMUTATIVE = {"add", "mul", "and", "or", "xor"}
 RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "lshr", "ashr"), 0)
 RIGHT_IDENTITY |= dict.fromkeys(("mul", "udiv", "sdiv"), 1)

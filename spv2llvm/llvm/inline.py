@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, ssa
-from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.loops import ENTRY_TOKEN, split_block
 from spv2llvm.llvm.types import VOID
-from spv2llvm.llvm.values import Block, Function, Inst, Value
+from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
 
 WITH_BLOCKS = ("br", "switch", "phi")
 
@@ -40,7 +40,31 @@ def callees(function: Function) -> list[Function]:
     return [inst.detail for inst in function.each() if inst.opname == "call"]
 
 
-def bottom_up(roots: Iterable[Function], wanted: Callable[[Function], bool] = bool) -> list[Function]:
+def used_globals(roots: Iterable[Function]) -> set[Value]:
+    """The variables and functions that these functions can reach."""
+    seen: set[Value] = set()
+    pending: list[Value] = list(roots)
+    while pending:
+        value = pending.pop()
+        if value in seen:
+            continue
+        seen.add(value)
+        if isinstance(value, Function):
+            for inst in value.each():
+                pending += [
+                    each for each in inst.operands if each.is_constant and not each.type.width
+                ]
+                pending += [inst.detail] * (inst.opname == "call")
+        elif isinstance(value, Variable):
+            pending += [value.initializer] * bool(value.initializer)
+        else:
+            pending += value.detail.operands if value.opname == "expression" else value.operands
+    return {value for value in seen if value.opname in ("variable", "function")}
+
+
+def bottom_up(
+    roots: Iterable[Function], wanted: Callable[[Function], bool] = bool
+) -> list[Function]:
     """The defined functions that these reach, each after those that it calls."""
     done: dict[Function, bool] = {}
     for root in roots:

@@ -34,7 +34,11 @@ def base_name(symbol: str) -> str:
 
 def combine(reduction: str, x: Expr, y: Expr) -> Expr:
     step = REDUCTIONS[reduction]
-    return x.call(step[5:], y) if step.startswith("llvm.") else Expr(x.b, x.b.binary(step, x.value, y.value))
+    return (
+        x.call(step[5:], y)
+        if step.startswith("llvm.")
+        else Expr(x.b, x.b.binary(step, x.value, y.value))
+    )
 
 
 def overflowing(name: str, x: Expr, y: Expr) -> tuple[Expr, Expr]:

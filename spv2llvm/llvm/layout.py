@@ -37,7 +37,9 @@ class DataLayout:
     def bits(self, type: Type) -> int:
         """Of a scalar or a vector. A target type is a handle as wide as a pointer."""
         scalar = type.scalar
-        return (scalar.width or self.pointers.get(scalar.addrspace, self.pointers[0])) * (type.lanes or 1)
+        return (scalar.width or self.pointers.get(scalar.addrspace, self.pointers[0])) * (
+            type.lanes or 1
+        )
 
     def store_size(self, type: Type) -> int:
         return self.size(type) if type.is_aggregate else (self.bits(type) + 7) // 8
@@ -51,7 +53,9 @@ class DataLayout:
         else:
             return round_up(self.store_size(type), self.align(type))
         if size > limits.TYPE_BYTES:
-            raise UnsupportedError(f"a type of {size} bytes is past the limit of {limits.TYPE_BYTES}")
+            raise UnsupportedError(
+                f"a type of {size} bytes is past the limit of {limits.TYPE_BYTES}"
+            )
         return size
 
     def align(self, type: Type) -> int:

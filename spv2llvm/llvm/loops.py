@@ -31,7 +31,10 @@ def split_edge(source: Block, target: Block) -> Block:
 def split_block(block: Block, at: int) -> Block:
     """Moves the instructions from `at` on into a new block, to which this one then jumps."""
     rest = block.parent.append_basic_block()
-    rest.instructions, block.instructions[at:] = block.instructions[at:], [Inst("br", VOID, [], [rest])]
+    rest.instructions, block.instructions[at:] = (
+        block.instructions[at:],
+        [Inst("br", VOID, [], [rest])],
+    )
     for successor in dict.fromkeys(rest.successors):
         successor.rename_predecessor(block, rest)
     return rest
@@ -46,7 +49,9 @@ def funnel(sources: Sequence[Block], target: Block) -> Block:
         pairs = list(zip(phi.operands, phi.detail))
         values = [value for value, block in pairs if block in chosen]
         if any(value is not values[0] for value in values):
-            values = [Inst("phi", phi.type, values, [block for _, block in pairs if block in chosen])]
+            values = [
+                Inst("phi", phi.type, values, [block for _, block in pairs if block in chosen])
+            ]
             middle.instructions.insert(-1, values[0])
         phi.operands = [*(value for value, block in pairs if block not in chosen), values[0]]
         phi.detail = [*(block for _, block in pairs if block not in chosen), middle]
@@ -79,8 +84,14 @@ def make_reducible(function: Function) -> Graph:
             return graph
         cycle: set[Block] = set()
         for source in graph.predecessors[edge[1]]:
-            cycle |= _cycle(graph, source, edge[1]) if graph.index[source] >= graph.index[edge[1]] else set()
-        entries = [b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])]
+            cycle |= (
+                _cycle(graph, source, edge[1])
+                if graph.index[source] >= graph.index[edge[1]]
+                else set()
+            )
+        entries = [
+            b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])
+        ]
         slots, header = Slots(function), function.append_basic_block()
         choice = slots.new(I32)
         for number, entry in enumerate(entries):
@@ -100,7 +111,9 @@ def apply_tokens(function: Function) -> None:
 
     A block that uses a loop's token from outside it gets an edge back, which is never taken.
     """
-    homes = {i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN}
+    homes = {
+        i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN
+    }
     if not homes:
         return
     graph = Graph(function)
@@ -159,7 +172,9 @@ def normalise(function: Function) -> Graph:
 
 def _close(function: Function, graph: Graph) -> bool:
     """Gives a phi to each value that is used outside its innermost loop."""
-    homes = {i: block for block in graph.order if block in graph.loop_of for i in block.instructions}
+    homes = {
+        i: block for block in graph.order if block in graph.loop_of for i in block.instructions
+    }
     ways_out: dict[Loop, list[tuple[Block, Block]]] = {}
     for source, target, innermost in exits(graph):
         loop: Loop | None = innermost
@@ -176,7 +191,9 @@ def _close(function: Function, graph: Graph) -> bool:
                 if value in homes and not graph.inside(place, graph.loop_of[homes[value]]):
                     if value not in escaped:
                         escaped[value] = slots.new(value.type)
-                    inst.operands[at] = loads.setdefault((place, value), Inst("load", value.type, [escaped[value]]))
+                    inst.operands[at] = loads.setdefault(
+                        (place, value), Inst("load", value.type, [escaped[value]])
+                    )
     for (block, _), load in loads.items():
         block.instructions.insert(len(block.phis), load)
     for value, slot in escaped.items():

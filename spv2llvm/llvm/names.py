@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 PLAIN = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
-UNPRINTABLE = re.compile(rb'[^ !#-\[\]-~]')
+UNPRINTABLE = re.compile(rb"[^ !#-\[\]-~]")
 ESCAPED = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 
 

@@ -123,7 +123,13 @@ def translation_error(problem: str, text: str) -> InvalidModuleError:
     """Names the function, as the user has not seen the lines that LLVM counts."""
     place = re.match(r"line (\d+), column \d+: ", problem)
     quoted = re.search(r"`(.*?)`", problem)
-    before = "\n".join(text.split("\n")[: int(place[1])]) if place else text.partition(quoted[1])[0] if quoted else ""
+    before = (
+        "\n".join(text.split("\n")[: int(place[1])])
+        if place
+        else text.partition(quoted[1])[0]
+        if quoted
+        else ""
+    )
     functions = re.findall(r"^define [^@]*(@[^(]+)", before, re.MULTILINE)
     where = f"in the function {functions[-1]}" if functions else "in the module"
     return InvalidModuleError(f"{where}, as LLVM IR: {problem[place.end() if place else 0 :]}")

@@ -270,7 +270,10 @@ def global_text(value: Global) -> str:
 
 
 def module_text(module: Module) -> str:
-    head = [f'target datalayout = "{module.data_layout}"', f"target triple = {quote(module.triple)}"]
+    head = [
+        f'target datalayout = "{module.data_layout}"',
+        f"target triple = {quote(module.triple)}",
+    ]
     values = module.globals.values()
     sections = [
         head,

@@ -94,7 +94,9 @@ def promotable(function: Function) -> set[Value]:
         for at, operand in enumerate(inst.operands):
             if operand in found:
                 loads = inst.opname == "load" and inst.type is operand.detail
-                stores = inst.opname == "store" and at == 1 and inst.operands[0].type is operand.detail
+                stores = (
+                    inst.opname == "store" and at == 1 and inst.operands[0].type is operand.detail
+                )
                 if not (loads or stores):
                     found.remove(operand)
     return found
@@ -131,7 +133,9 @@ def promote(function: Function, slots: Collection[Value], default: Callable[[Typ
             chain.append(block)
             sources = graph.predecessors[block]
             if len(sources) != 1:
-                value = Inst("phi", slot.detail, [], list(sources)) if sources else default(slot.detail)
+                value = (
+                    Inst("phi", slot.detail, [], list(sources)) if sources else default(slot.detail)
+                )
                 if isinstance(value, Inst):
                     value.name = slot.name
                     phis.append((value, block, slot))
@@ -145,7 +149,9 @@ def promote(function: Function, slots: Collection[Value], default: Callable[[Typ
     for load, block in exposed:
         changes[load] = on_entry(block, load.operands[0])
     for phi, _, slot in phis:  # which grows meanwhile
-        phi.operands = [at_end.get((source, slot)) or on_entry(source, slot) for source in phi.detail]
+        phi.operands = [
+            at_end.get((source, slot)) or on_entry(source, slot) for source in phi.detail
+        ]
     _drop_trivial([phi for phi, _, _ in phis], changes)
     for phi, block, _ in phis:
         if phi not in changes:

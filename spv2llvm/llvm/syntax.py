@@ -18,10 +18,19 @@ from spv2llvm.llvm.values import Inst, Module, Value
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
 SIMPLE_TYPES = {
     type.text: type
-    for type in (types.VOID, types.LABEL, types.METADATA, types.TOKEN, types.BFLOAT, *types.FLOATS.values())
+    for type in (
+        types.VOID,
+        types.LABEL,
+        types.METADATA,
+        types.TOKEN,
+        types.BFLOAT,
+        *types.FLOATS.values(),
+    )
 }
 TYPE_START = re.compile(r"(i\d+|ptr|target|\w*fp(80|128)|x86_amx|[\[<{]|%.*)$")
-CONSTANT_START = re.compile(r'(-?\d.*|true|false|null|none|undef|poison|zeroinitializer|splat|[\[<{]|[@%].*|c".*)$')
+CONSTANT_START = re.compile(
+    r'(-?\d.*|true|false|null|none|undef|poison|zeroinitializer|splat|[\[<{]|[@%].*|c".*)$'
+)
 EXPRESSIONS = BINARY | CASTS | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
 ADDRESS_FORMS = {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth", "asm"}
 

@@ -61,6 +61,11 @@ class Type(ir.Type):
         """Of a number, or of a vector of them."""
         return self.scalar.width * (self.lanes or 1)
 
+    @property
+    def member_types(self) -> tuple[Type, ...]:
+        """Of an aggregate, without repeating an array's."""
+        return (self.element,) if self.kind == "array" else self.fields * (self.kind == "struct")
+
     def member(self, index: int) -> Type:
         return self.fields[index] if self.kind == "struct" else self.element
 

@@ -26,15 +26,28 @@ SETS = {
     "SPV_AMD_shader_explicit_vertex_parameter": "amd", "SPV_AMD_shader_trinary_minmax": "amd",
     "Arm.MotionEngine.100": "arm", "TOSA.001000.1": "tosa",
 }  # fmt: skip
-UNSIGNED = re.compile(r"ocl_u_|(Atomic|Group|GroupNonUniform|glsl_|amd_)U[MC]|(Sat)?ConvertUTo|UConvert")
+UNSIGNED = re.compile(
+    r"ocl_u_|(Atomic|Group|GroupNonUniform|glsl_|amd_)U[MC]|(Sat)?ConvertUTo|UConvert"
+)
 RESULT_IN_NAME = re.compile(
     r"(Sat)?Convert|[USF]Convert|Image(Read|Sample|Fetch|Query|Gather|Dref|Sparse)|ocl_vload|ocl_nan"
     r"|[SU]+Dot|ReadClock|Subgroup\w*BlockRead"
 )
-PURE_FAMILIES = {"Conversion", "Arithmetic", "Relational_and_Logical", "Bit", "Composite", "Constant-Creation"}
-PURE = re.compile(r"\w*AccessChain\w*|\w*ArrayLength\w*|SampledImage|Image|\w*TexelPointer\w*|ImageQuery(?!Lod)\w+|ImageSparseTexelsResident|CooperativeMatrixLength\w+|BufferPointerEXT|Declared")
+PURE_FAMILIES = {
+    "Conversion",
+    "Arithmetic",
+    "Relational_and_Logical",
+    "Bit",
+    "Composite",
+    "Constant-Creation",
+}
+PURE = re.compile(
+    r"\w*AccessChain\w*|\w*ArrayLength\w*|SampledImage|Image|\w*TexelPointer\w*|ImageQuery(?!Lod)\w+|ImageSparseTexelsResident|CooperativeMatrixLength\w+|BufferPointerEXT|Declared"
+)
 READS = re.compile(r"Image(?!Write)\w+|Fragment\w*FetchAMD|ocl_vload\w+")
-ACROSS_LANES = re.compile(r"\w*ImplicitLod|ImageQueryLod|DPd\w+|Fwidth\w*|GroupNonUniform\w+|Subgroup\w+KHR|amd_(Swizzle|Write|Mbcnt)\w+")
+ACROSS_LANES = re.compile(
+    r"\w*ImplicitLod|ImageQueryLod|DPd\w+|Fwidth\w*|GroupNonUniform\w+|Subgroup\w+KHR|amd_(Swizzle|Write|Mbcnt)\w+"
+)
 
 
 class Builtin(NamedTuple):
@@ -76,7 +89,9 @@ def parse_name(symbol: str) -> Builtin | None:
     for end in reversed(ends):
         entry, imported = entry_of(name[:end])
         if entry or name[:end] == DECLARED:
-            postfixes = re.findall(r"_+(R.*?(?=_(?:sat|rt.|nonuniform|fromE|toE)|$)|[^_]+)", name[end:])
+            postfixes = re.findall(
+                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|fromE|toE)|$)|[^_]+)", name[end:]
+            )
             canonical = entry.name if entry and not imported else name[:end]
             return Builtin(canonical, entry, imported, tuple(postfixes), parameters)
     return None
@@ -111,7 +126,11 @@ def attributes(name: str, has_pointer: bool) -> set[str]:
     if READS.fullmatch(name):
         return found | {"willreturn", "memory(read)"}
     if imported in ("OpenCL.std", "GLSL.std.450") and name != "ocl_printf":
-        return {"nounwind", "willreturn", f"memory({'argmem: readwrite' if has_pointer else 'none'})"}
+        return {
+            "nounwind",
+            "willreturn",
+            f"memory({'argmem: readwrite' if has_pointer else 'none'})",
+        }
     if entry and entry.family in PURE_FAMILIES and not has_pointer and "Cooperative" not in name:
         return found | {"willreturn", "memory(none)"}
     return found | {"convergent"}

@@ -63,7 +63,9 @@ def entry_points(module: Module, decoder: Decoder) -> list[EntryPoint]:
         if isinstance(function, Function) and model != MODEL["Kernel"]:
             listed = rest[0].operands if rest and isinstance(rest[0], Node) else []
             interface = [variable for variable in listed if variable]
-            found.append(EntryPoint(name, MODEL.name(model), function, interface, modes.get(function, [])))
+            found.append(
+                EntryPoint(name, MODEL.name(model), function, interface, modes.get(function, []))
+            )
     for function in module.functions:
         if function.calling_convention == "spir_kernel" and function.is_defined:
             own = modes.get(function, [])
@@ -73,5 +75,7 @@ def entry_points(module: Module, decoder: Decoder) -> list[EntryPoint]:
                     own.append((MODE[KERNEL_MODES[key]], *[*node.plain, 1, 1][:count]))
                 elif key == "vec_type_hint":
                     own.append((MODE["VecTypeHint"], _type_hint(node.operands[0].type)))
-            found.append(EntryPoint(function.name, "Kernel", function, [], list(dict.fromkeys(own))))
+            found.append(
+                EntryPoint(function.name, "Kernel", function, [], list(dict.fromkeys(own)))
+            )
     return found

@@ -120,7 +120,11 @@ def convert(c: Call, match: re.Match[str]) -> Value:
     target = 2 if c.type.scalar.kind == "float" else int(bool(match[1]))
     saturate, rounding = match[2] or "", (match[3] or "") * (2 in (source, target))
     if (not saturate and not rounding) or (value.type is c.type and source == target):
-        return Expr(c.b, value).to(c.type.scalar, signed=1 not in (source, target if source == 2 else 0)).value
+        return (
+            Expr(c.b, value)
+            .to(c.type.scalar, signed=1 not in (source, target if source == 2 else 0))
+            .value
+        )
     first, second = "SUF"[source], "SUF"[target]
     if source == target:
         return c.op(f"{first}Convert", c.type, c.args, saturate + rounding)
@@ -132,8 +136,19 @@ def convert(c: Call, match: re.Match[str]) -> Value:
 @rewrites(r"(vloada?|vstorea?)(_half)?(\d*)(?:_(rt[ezpn]))?")
 def vector_memory(c: Call, match: re.Match[str]) -> Value:
     verb, half, lanes, rounding = match.groups("")
-    name = (verb if lanes else verb.removesuffix("a")) + half + "n" * bool(lanes) + "_r" * bool(rounding)
-    literals = [ROUNDINGS.index(rounding)] if rounding else [int(lanes)] if lanes and "load" in verb else []
+    name = (
+        (verb if lanes else verb.removesuffix("a"))
+        + half
+        + "n" * bool(lanes)
+        + "_r" * bool(rounding)
+    )
+    literals = (
+        [ROUNDINGS.index(rounding)]
+        if rounding
+        else [int(lanes)]
+        if lanes and "load" in verb
+        else []
+    )
     return c.op("ocl_" + name, c.type, [*c.args, *map(i32, literals)])
 
 
@@ -167,7 +182,9 @@ def compare_exchange(c: Call, _: re.Match[str]) -> Value:
     scope = c.pick(rest[2] if rest[2:] else i32(2), names.SCOPES)
     word = types.integer(new.type.width)
     expected = b.load(word, slot)
-    old = c.op("AtomicCompareExchange", word, [address, scope, *orders, b.bitcast(new, word), expected])
+    old = c.op(
+        "AtomicCompareExchange", word, [address, scope, *orders, b.bitcast(new, word), expected]
+    )
     b.store(old, slot)
     return c.truth(b.compare("eq", old, expected))
 
@@ -197,7 +214,9 @@ def _group_operation(c: Call, name: str, operands: list[Value], takes_bool: bool
     return c.truth(result) if gives_bool else result
 
 
-@rewrites(rf"(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})_({'|'.join(names.GROUP_ARITHMETIC)})")
+@rewrites(
+    rf"(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})_({'|'.join(names.GROUP_ARITHMETIC)})"
+)
 def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
     scope, non_uniform, operation, verb = match.groups()
     name = names.GROUP_ARITHMETIC[verb][c.kind(0)]
@@ -205,7 +224,10 @@ def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
         name = "GroupNonUniform" + name
     else:
         name = "Group" + name + "KHR" * (verb not in ("add", "min", "max"))
-    operands: list[Value] = [i32(names.GROUP_SCOPES[scope]), i32(names.GROUP_OPERATIONS.index(operation))]
+    operands: list[Value] = [
+        i32(names.GROUP_SCOPES[scope]),
+        i32(names.GROUP_OPERATIONS.index(operation)),
+    ]
     return _group_operation(c, name, operands, "Logical" in name)
 
 
@@ -215,7 +237,9 @@ def group_other(c: Call, match: re.Match[str]) -> Value:
     if name == "GroupBroadcast" and len(c.args) > 2:
         c.args = [c.args[0], c.b.compose(types.vector(c.args[1].type, len(c.args) - 1), c.args[1:])]
     operands = [names.GROUP_SCOPES[match[1]], *map(names.GROUP_OPERATIONS.index, operation)]
-    return _group_operation(c, name, [*map(i32, operands)], name.endswith(("All", "Any", "mBallot")))
+    return _group_operation(
+        c, name, [*map(i32, operands)], name.endswith(("All", "Any", "mBallot"))
+    )
 
 
 @rewrites("async_work_group_(strided_)?copy")
@@ -226,7 +250,9 @@ def async_copy(c: Call, match: re.Match[str]) -> Value:
     element = pointee and pointee.type
     if not element:
         raise TypeError("the name does not give the type of the elements")
-    return c.calls.call(c.b, "GroupAsyncCopy", c.type, [i32(SCOPE["Workgroup"]), *args], pointee=element)
+    return c.calls.call(
+        c.b, "GroupAsyncCopy", c.type, [i32(SCOPE["Workgroup"]), *args], pointee=element
+    )
 
 
 @rewrites("wait_group_events")
@@ -267,11 +293,17 @@ def read_image(c: Call, match: re.Match[str]) -> Value:
     image, *rest = c.args
     if rest[0].type.kind != "target":
         kind = "Sample" if image.type.numbers[3] else "Lod"
-        return c.op("ImageRead", c.type, [image, rest[0], *_image_operands(match[1], {kind: rest[1:]})])
+        return c.op(
+            "ImageRead", c.type, [image, rest[0], *_image_operands(match[1], {kind: rest[1:]})]
+        )
     sampler, coordinate, *level = rest
     type = types.target("spirv.SampledImage", image.type.fields, image.type.numbers)
     named = {"Grad" if len(level) == 2 else "Lod": level or [constants.zero(FLOAT)]}
-    operands = [c.op("SampledImage", type, [image, sampler]), coordinate, *_image_operands(match[1], named)]
+    operands = [
+        c.op("SampledImage", type, [image, sampler]),
+        coordinate,
+        *_image_operands(match[1], named),
+    ]
     texel = c.op("ImageSampleExplicitLod", types.vector(c.type.scalar, 4), operands)
     return texel if c.type.lanes else c.b.extract(texel, 0)
 
@@ -279,7 +311,9 @@ def read_image(c: Call, match: re.Match[str]) -> Value:
 @rewrites("write_image(f|i|ui|h)")
 def write_image(c: Call, match: re.Match[str]) -> Value:
     image, coordinate, *level, texel = c.args
-    return c.op("ImageWrite", VOID, [image, coordinate, texel, *_image_operands(match[1], {"Lod": level})])
+    return c.op(
+        "ImageWrite", VOID, [image, coordinate, texel, *_image_operands(match[1], {"Lod": level})]
+    )
 
 
 @rewrites("get_image_(width|height|depth|array_size|dim)")
@@ -336,8 +370,13 @@ def enqueue(c: Call, match: re.Match[str]) -> Value:
     sizes = []
     if match[2]:
         word = types.integer(DataLayout(c.b.module.data_layout).bits(shape.type))
-        sizes = [c.b.load(word, c.b.gep(word, rest[3], [i32(at)])) for at in range(constants.signed(rest[2]))]
-    return c.op("EnqueueKernel", c.type, [queue, flags, shape, *events, *_block(c, *rest[:2]), *sizes])
+        sizes = [
+            c.b.load(word, c.b.gep(word, rest[3], [i32(at)]))
+            for at in range(constants.signed(rest[2]))
+        ]
+    return c.op(
+        "EnqueueKernel", c.type, [queue, flags, shape, *events, *_block(c, *rest[:2]), *sizes]
+    )
 
 
 @rewrites(*names.BLOCK_QUERIES)
@@ -358,7 +397,10 @@ def standard(c: Call, _: re.Match[str]) -> Value | None:
     if not entry or (len(args) != len(entry.operands) and name != "printf"):
         return None
     if c.type.lanes:
-        args = [a if a.type.lanes or a.type.kind == "pointer" else c.b.splat(a, c.type.lanes) for a in args]
+        args = [
+            a if a.type.lanes or a.type.kind == "pointer" else c.b.splat(a, c.type.lanes)
+            for a in args
+        ]
     if name == "prefetch" and (pointee := c.parameters[0].pointee) and pointee.type:
         return c.calls.call(c.b, "ocl_prefetch", VOID, args, pointee=pointee.type)
     return c.op("ocl_" + name, c.type, args)

@@ -68,7 +68,9 @@ class Layouts:
 
     def _memory(self, decl: Decl, type: Type) -> Memory:
         sized = type.kind not in ("void", "function")
-        return Memory(decl, type, *((self.data.size(type), self.data.align(type)) if sized else (0, 1)))
+        return Memory(
+            decl, type, *((self.data.size(type), self.data.align(type)) if sized else (0, 1))
+        )
 
     def _make(self, decl: Decl, explicit: bool, matrix: MatrixLayout | None) -> Memory:
         if decl.op == "TypeStruct":
@@ -122,7 +124,9 @@ class Layouts:
         members = []
         for member, note in zip(decl.operands, notes):
             stride = _number(note, "MatrixStride") if stated else None
-            members.append(self.of(member, explicit, (stride, has(note, "RowMajor")) if stride else None))
+            members.append(
+                self.of(member, explicit, (stride, has(note, "RowMajor")) if stride else None)
+            )
         fields = [member.type for member in members]
         natural = types.struct(fields, has(decl.decorations, "CPacked"))
         natural_offsets = [self.data.offset(natural, index) for index in range(len(fields))]
@@ -132,14 +136,20 @@ class Layouts:
             made.is_plain = False
         else:
             offsets, plain = natural_offsets, all(member.is_plain for member in members)
-            made = self._memory(decl, self.values.of(decl) if plain else self.values.struct(decl, fields))
+            made = self._memory(
+                decl, self.values.of(decl) if plain else self.values.struct(decl, fields)
+            )
             made.is_plain = plain
         made.members, made.paths = list(zip(offsets, members)), paths
         made.is_open = any(member.is_open for member in members)
         return made
 
     def _padded(
-        self, decl: Decl, offsets: list[int], members: list[Memory], paths: list[tuple[int, ...] | None]
+        self,
+        decl: Decl,
+        offsets: list[int],
+        members: list[Memory],
+        paths: list[tuple[int, ...] | None],
     ) -> Type:
         """A member that overlaps the one before it gets no field."""
         fields: list[Type] = []

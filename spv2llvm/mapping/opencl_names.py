@@ -26,7 +26,13 @@ COMPARISONS = {
     "isless": "olt", "islessequal": "ole", "islessgreater": "one", "isordered": "ord",
     "isunordered": "uno",
 }  # fmt: skip
-TESTS = {"isfinite": "IsFinite", "isinf": "IsInf", "isnan": "IsNan", "isnormal": "IsNormal", "signbit": "SignBitSet"}
+TESTS = {
+    "isfinite": "IsFinite",
+    "isinf": "IsInf",
+    "isnan": "IsNan",
+    "isnormal": "IsNormal",
+    "signbit": "SignBitSet",
+}
 # Instructions whose operands are the function's arguments.
 DIRECT = {
     "dot": "Dot", "bit_reverse": "BitReverse", "bitfield_insert": "BitFieldInsert",
@@ -65,7 +71,17 @@ ATOMICS = {
 }  # fmt: skip
 # By OpenCL C's memory_scope and memory_order, and by the bits of cl_mem_fence_flags.
 SCOPES = [SCOPE[name] for name in ("Invocation", "Workgroup", "Device", "CrossDevice", "Subgroup")]
-ORDERS = [SEMANTICS[name] for name in ("Relaxed", "Acquire", "Acquire", "Release", "AcquireRelease", "SequentiallyConsistent")]
+ORDERS = [
+    SEMANTICS[name]
+    for name in (
+        "Relaxed",
+        "Acquire",
+        "Acquire",
+        "Release",
+        "AcquireRelease",
+        "SequentiallyConsistent",
+    )
+]
 FENCES = [SEMANTICS[name] for name in ("WorkgroupMemory", "CrossWorkgroupMemory", "ImageMemory")]
 
 GROUP_SCOPES = {"work_group": SCOPE["Workgroup"], "sub_group": SCOPE["Subgroup"]}

@@ -27,7 +27,10 @@ KERNEL_TARGETS = {
     64: ("spir64-unknown-unknown", f"e-{_KERNEL_VECTORS}-G1"),
 }
 # No vector has padding, as a scalar may follow a 3-vector directly.
-SHADER_TARGET = ("spirv-unknown-vulkan", "e-i64:64-v24:8-v48:16-v64:32-v96:32-v128:32-v192:64-v256:64")
+SHADER_TARGET = (
+    "spirv-unknown-vulkan",
+    "e-i64:64-v24:8-v48:16-v64:32-v96:32-v128:32-v192:64-v256:64",
+)
 
 
 def address_space(storage_class: int) -> int:

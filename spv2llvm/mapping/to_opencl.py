@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.fold import Folder
+from spv2llvm.llvm.inline import used_globals
 from spv2llvm.llvm.types import I1, I32, VOID, Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value
+from spv2llvm.llvm.values import Inst, Module, Value
 from spv2llvm.mapping import opencl_names as names
 from spv2llvm.mapping.calls import UNSIGNED, Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
@@ -41,7 +42,9 @@ class Call:
         self.name, self.args, self.type = found.name, list(inst.operands), inst.type
         self.unsigned = bool(UNSIGNED.match(found.name))
 
-    def call(self, name: str, type: Type, args: Sequence[Value], spelled: Sequence[CType | None] = ()) -> Value:
+    def call(
+        self, name: str, type: Type, args: Sequence[Value], spelled: Sequence[CType | None] = ()
+    ) -> Value:
         """`spelled` gives the parameters whose LLVM types do not tell."""
         given = [*spelled, *[None] * len(args)]
         parameters = [c or _parameter(arg.type, self.unsigned) for arg, c in zip(args, given)]
@@ -54,7 +57,9 @@ class Call:
         """The last place of a value among the choices."""
         found: Value = i32(0)
         for at, choice in enumerate(choices):
-            found = self.b.select(self.b.compare("eq", self.b.and_(value, mask), choice), i32(at), found)
+            found = self.b.select(
+                self.b.compare("eq", self.b.and_(value, mask), choice), i32(at), found
+            )
         return found
 
     def order(self, semantics: Value) -> Value:
@@ -122,7 +127,11 @@ def convert(c: Call) -> Value | None:
         return None
     target = c_name(c.type, bool(re.search("ToU|^U", c.name)))
     saturate = "_sat" * ("sat" in c.found.postfixes or c.name.startswith("Sat"))
-    return c.call(f"convert_{target}{saturate}{'_' * bool(c.found.rounding)}{c.found.rounding}", c.type, c.args)
+    return c.call(
+        f"convert_{target}{saturate}{'_' * bool(c.found.rounding)}{c.found.rounding}",
+        c.type,
+        c.args,
+    )
 
 
 @rewrites(*DIRECT)
@@ -158,7 +167,13 @@ def atomic(c: Call) -> Value:
     semantics, values = rest[:count], rest[count:][::-1]
     type = values[0].type if values else I32 if verb.startswith("flag") else c.type
     if c.modern or (type.kind == "float" and verb in ("add", "min", "max")):
-        return _c11_atomic(c, verb, type, [address, *values], [*map(c.order, semantics), c.lookup(scope, names.SCOPES)])
+        return _c11_atomic(
+            c,
+            verb,
+            type,
+            [address, *values],
+            [*map(c.order, semantics), c.lookup(scope, names.SCOPES)],
+        )
     word = type if verb == "xchg" else types.integer(type.width)
     stand_ins = {"load": ("add", 0), "flag_test_and_set": ("xchg", 1), "flag_clear": ("xchg", 0)}
     if verb in stand_ins:
@@ -166,13 +181,21 @@ def atomic(c: Call) -> Value:
     name = ("atom_" if word.width == 64 else "atomic_") + ("xchg" if verb == "store" else verb)
     spelled = pointer_to(c_type(word, c.unsigned), address.type.addrspace, "V")
     old = c.call(name, word, [address, *(c.b.bitcast(value, word) for value in values)], [spelled])
-    return old if c.type is VOID else c.b.compare("ne", old, 0) if c.type is I1 else c.b.bitcast(old, c.type)
+    return (
+        old
+        if c.type is VOID
+        else c.b.compare("ne", old, 0)
+        if c.type is I1
+        else c.b.bitcast(old, c.type)
+    )
 
 
 def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[Value]) -> Value:
     b, generic = c.b, types.pointer(SPACE["Generic"])
     args[0] = b.cast("addrspacecast", args[0], generic)
-    spelled: list[CType | None] = [pointer_to(CType("U7_Atomic", c_type(type, c.unsigned)), generic.addrspace, "V")]
+    spelled: list[CType | None] = [
+        pointer_to(CType("U7_Atomic", c_type(type, c.unsigned)), generic.addrspace, "V")
+    ]
     if verb == "cmpxchg":
         slot = b.alloca(type)
         b.store(args[1], slot)
@@ -182,7 +205,13 @@ def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[
         return b.load(type, slot)
     if verb in ("inc", "dec"):
         verb, args = "add" if verb == "inc" else "sub", [*args, constants.number(type, 1)]
-    verb = "exchange" if verb == "xchg" else verb if re.match("load|store|flag", verb) else "fetch_" + verb
+    verb = (
+        "exchange"
+        if verb == "xchg"
+        else verb
+        if re.match("load|store|flag", verb)
+        else "fetch_" + verb
+    )
     spelled += [None] * (len(args) - 1) + [ORDER, SCOPE]
     return c.call(f"atomic_{verb}_explicit", c.type, args + ending, spelled)
 
@@ -192,7 +221,12 @@ def async_copy(c: Call) -> Value:
     _, target, source, count, _, _ = c.args
     element = c.found.parameters[1].pointee or CType("c")
     size = c_type(count.type, True)
-    spelled = [pointer_to(element, target.type.addrspace), pointer_to(element, source.type.addrspace, "K"), size, size]
+    spelled = [
+        pointer_to(element, target.type.addrspace),
+        pointer_to(element, source.type.addrspace, "K"),
+        size,
+        size,
+    ]
     return c.call("async_work_group_strided_copy", c.type, c.args[1:], spelled)
 
 
@@ -218,7 +252,10 @@ def group(c: Call) -> Value | None:
         args[1:] = c.b.parts(args[1])
     name = "clustered_rotate" if name == "rotate" and len(args) == 3 else name
     args = [c.b.resize(arg, I32) if arg.type is I1 else arg for arg in args]
-    spelled = [c_type(arg.type, True) if at or "ballot_" in name or "inverse" in name else None for at, arg in enumerate(args)]
+    spelled = [
+        c_type(arg.type, True) if at or "ballot_" in name or "inverse" in name else None
+        for at, arg in enumerate(args)
+    ]
     symbol = "__" * name.endswith("pipe") + f"{GROUP_SCOPES[scope.known]}_{name}"
     result = c.call(symbol, I32 if c.type is I1 else c.type, args, spelled)
     return c.b.compare("ne", result, 0) if c.type is I1 else result
@@ -232,13 +269,19 @@ def checked_cast(c: Call) -> Value:
 
 @rewrites("GenericPtrMemSemantics")
 def get_fence(c: Call) -> Value:
-    return c.b.binary("shl", c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])]), 8)
+    return c.b.binary(
+        "shl", c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])]), 8
+    )
 
 
 @rewrites("ConstantSampler")
 def sampler(c: Call) -> Value:
     addressing, normalised, filter = map(constants.signed, c.args)
-    return c.call("__translate_sampler_initializer", c.type, [i32(addressing << 1 | normalised | 16 << filter)])
+    return c.call(
+        "__translate_sampler_initializer",
+        c.type,
+        [i32(addressing << 1 | normalised | 16 << filter)],
+    )
 
 
 @rewrites("ImageRead", "ImageSampleExplicitLod", "ImageWrite")
@@ -268,7 +311,9 @@ def image_size(c: Call) -> Value | None:
     if level and level[0].known != 0:
         return None
     arrayed = image.type.numbers[2]
-    queries = ["width", "height", "depth"][: (c.type.lanes or 1) - arrayed] + ["array_size"] * arrayed
+    queries = ["width", "height", "depth"][: (c.type.lanes or 1) - arrayed] + [
+        "array_size"
+    ] * arrayed
     word = types.I32 if "p:32" in c.b.module.data_layout else types.I64
     sizes = [c.call("get_image_" + q, word if q == "array_size" else I32, [image]) for q in queries]
     return c.b.compose(c.type, [c.b.resize(size, c.type.scalar) for size in sizes])
@@ -276,7 +321,9 @@ def image_size(c: Call) -> Value | None:
 
 @rewrites(*(op for op, _ in names.CHANNEL_QUERIES.values()))
 def image_channels(c: Call) -> Value:
-    name, start = next((n, start) for n, (op, start) in names.CHANNEL_QUERIES.items() if op == c.name)
+    name, start = next(
+        (n, start) for n, (op, start) in names.CHANNEL_QUERIES.items() if op == c.name
+    )
     return c.b.sub(c.call(name, I32, c.args), start)
 
 
@@ -291,15 +338,18 @@ def _work_item(b: Folder, calls: Calls, inst: Inst) -> Value | None:
         return None
     attributes = {"nounwind", "willreturn", "memory(none)"}
     if names.WORK_ITEMS[name][1] is None:
-        return b.call(calls.declare([mangle(name, [])], types.function(inst.type, []), attributes), [])
-    query = calls.declare([mangle(name, [UINT])], types.function(inst.type.scalar, [I32]), attributes)
+        return b.call(
+            calls.declare([mangle(name, [])], types.function(inst.type, []), attributes), []
+        )
+    query = calls.declare(
+        [mangle(name, [UINT])], types.function(inst.type.scalar, [I32]), attributes
+    )
     return b.compose(inst.type, [b.call(query, [index]) for index in indices])
 
 
 def rewrite(module: Module, modern: bool) -> None:
     """`modern` picks OpenCL 2.0's functions over 1.2's."""
     b, calls = Folder(module), Calls(module)
-    used: set[Value] = set()
     for function in module.functions:
         changes: dict[Value, Value] = {}
         for block in function.blocks:
@@ -308,7 +358,9 @@ def rewrite(module: Module, modern: bool) -> None:
             for inst in original:
                 b.location, found, value = inst.metadata, builtin(inst), None
                 if found:
-                    rule = next((rule for pattern, rule in RULES if pattern.fullmatch(found.name)), None)
+                    rule = next(
+                        (rule for pattern, rule in RULES if pattern.fullmatch(found.name)), None
+                    )
                     value = rule(Call(b, calls, inst, found, modern)) if rule else None
                 elif inst.opname == "load":
                     value = _work_item(b, calls, inst)
@@ -318,9 +370,9 @@ def rewrite(module: Module, modern: bool) -> None:
                     b.out.append(inst)
         ssa.replace(function, changes)
         ssa.remove_dead(function, lambda inst: not _is_leftover(inst))
-        used.update(value for inst in function.each() for value in [*inst.operands, *[inst.detail] * (inst.opname == "call")])
+    used = used_globals([function for function in module.functions if function.blocks])
     for name, value in list(module.globals.items()):
-        if "__spirv_" in name and value not in used and not (isinstance(value, Function) and value.blocks):
+        if "__spirv_" in name and value not in used:
             del module.globals[name]
 
 

@@ -74,7 +74,9 @@ class ValueTypes:
         if name in ("SampledImage", "VmeImageINTEL"):
             decl = decl.operands[0]
         parts = [each for each in decl.operands if isinstance(each, Decl) and each.op[:4] == "Type"]
-        numbers = [each if isinstance(each, int) else each.known for each in decl.operands[len(parts) :]]
+        numbers = [
+            each if isinstance(each, int) else each.known for each in decl.operands[len(parts) :]
+        ]
         if None in numbers or decl.decorations or any(map(small_float, parts)):
             return None
         if any(part.is_signed for part in parts):

@@ -13,7 +13,11 @@ from spv2llvm.spirv.module import Instruction
 
 INTEGER = by_opcode(opcodes.BINARY | opcodes.LOGICAL | opcodes.SHIFTS)
 FLOAT = by_opcode(opcodes.FLOAT_BINARY)
-INTEGER_COMPARES = opcodes.INTEGER_COMPARES | {"LogicalEqual": "eq", "PtrEqual": "eq", "PtrNotEqual": "ne"}
+INTEGER_COMPARES = opcodes.INTEGER_COMPARES | {
+    "LogicalEqual": "eq",
+    "PtrEqual": "eq",
+    "PtrNotEqual": "ne",
+}
 FLOAT_COMPARES = opcodes.FLOAT_COMPARES | {"LessOrGreater": "one"}
 COMPARES = by_opcode({name: ("icmp", test) for name, test in INTEGER_COMPARES.items()})
 COMPARES |= by_opcode({name: ("fcmp", test) for name, test in FLOAT_COMPARES.items()})
@@ -45,7 +49,9 @@ def real(r: Body, inst: Instruction) -> Value:
     type = r.types[type_id]
     if type.kind == "target":
         return generic.read(r, inst)
-    return r.b.pure(FLOAT[head & 0xFFFF], type, [r.values[left], r.values[right]], None, r.flags(id))
+    return r.b.pure(
+        FLOAT[head & 0xFFFF], type, [r.values[left], r.values[right]], None, r.flags(id)
+    )
 
 
 @reads(*INTEGER_COMPARES, *FLOAT_COMPARES)

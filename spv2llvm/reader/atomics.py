@@ -10,7 +10,9 @@ from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, name_of, reads
 from spv2llvm.spirv.module import Instruction
 
-STORAGE_BITS = sum(entry.number for entry in SEMANTICS.by_number.values() if entry.name.endswith("Memory"))
+STORAGE_BITS = sum(
+    entry.number for entry in SEMANTICS.by_number.values() if entry.name.endswith("Memory")
+)
 
 
 @reads(*opcodes.ATOMICS, "AtomicLoad", "AtomicStore", "AtomicCompareExchange")
@@ -21,7 +23,12 @@ def atomic(r: Body, inst: Instruction) -> Value:
     semantics, values = rest[:count], rest[count:]
     type = values[0].type if values else r.types[inst[1]]
     relaxed = all(each.known is not None and not each.known & ~STORAGE_BITS for each in semantics)
-    if r.context.options.atomics_as_calls or not relaxed or scope.known not in opcodes.SYNC_SCOPES or type.lanes:
+    if (
+        r.context.options.atomics_as_calls
+        or not relaxed
+        or scope.known not in opcodes.SYNC_SCOPES
+        or type.lanes
+    ):
         return generic.read(r, inst)
     if name == "AtomicLoad":
         access = b.load(type, address)

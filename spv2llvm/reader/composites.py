@@ -62,7 +62,11 @@ def construct(r: Body, inst: Instruction) -> Value:
     return r.b.compose(type, parts)
 
 
-@reads("CompositeConstructReplicateEXT", "SpecConstantCompositeReplicateEXT", "ConstantCompositeReplicateEXT")
+@reads(
+    "CompositeConstructReplicateEXT",
+    "SpecConstantCompositeReplicateEXT",
+    "ConstantCompositeReplicateEXT",
+)
 def replicate(r: Body, inst: Instruction) -> Value:
     _, type_id, _, operand = inst
     type, value = r.types[type_id], r.values[operand]
@@ -82,7 +86,9 @@ def shuffle(r: Body, inst: Instruction) -> Value:
         b.shuffle(side, None, [min(lane, side.type.lanes - 1) for lane in range(width)])
         for side in (left, right)
     )  # fmt: skip
-    mask = [0 if lane == NO_LANE else lane if lane < count else lane - count + width for lane in lanes]
+    mask = [
+        0 if lane == NO_LANE else lane if lane < count else lane - count + width for lane in lanes
+    ]
     return b.shuffle(left, right, mask)
 
 
@@ -92,7 +98,9 @@ def dynamic_lane(r: Body, inst: Instruction) -> Value:
     values = [r.values[operand] for operand in operands]
     if values[0].type.kind == "target":
         return generic.read(r, inst)
-    return r.b.pure("extractelement" if len(values) == 2 else "insertelement", r.types[type_id], values)
+    return r.b.pure(
+        "extractelement" if len(values) == 2 else "insertelement", r.types[type_id], values
+    )
 
 
 @reads("CopyObject")
@@ -109,7 +117,9 @@ def retype(b: Builder, value: Value, type: Type) -> Value:
         return value
     if not type.is_aggregate:
         raise TypeError(f"{value.type} is not {type}")
-    return b.compose(type, [retype(b, part, type.member(at)) for at, part in enumerate(b.parts(value))])
+    return b.compose(
+        type, [retype(b, part, type.member(at)) for at, part in enumerate(b.parts(value))]
+    )
 
 
 @reads("CopyLogical")

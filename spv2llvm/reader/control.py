@@ -98,4 +98,10 @@ def call(r: Body, inst: Instruction) -> Value:
 def call_indirect(r: Body, inst: Instruction) -> Value:
     _, type_id, _, *operands = inst
     signature = r.context.value_types.of(r.type_of(operands[0]).element)
-    return r.b.emit("call_indirect", r.types[type_id], [r.values[id] for id in operands], signature, "spir_func ")
+    return r.b.emit(
+        "call_indirect",
+        r.types[type_id],
+        [r.values[id] for id in operands],
+        signature,
+        "spir_func ",
+    )

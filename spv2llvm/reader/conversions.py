@@ -14,8 +14,14 @@ from spv2llvm.reader.context import Body, by_opcode, reads
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
 
-CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(("PtrCastToGeneric", "GenericCastToPtr"), "addrspacecast"))
-CASTS |= by_opcode(dict.fromkeys(("PtrCastToCrossWorkgroupALTERA", "CrossWorkgroupCastToPtrALTERA"), "addrspacecast"))
+CASTS = by_opcode(
+    opcodes.CASTS | dict.fromkeys(("PtrCastToGeneric", "GenericCastToPtr"), "addrspacecast")
+)
+CASTS |= by_opcode(
+    dict.fromkeys(
+        ("PtrCastToCrossWorkgroupALTERA", "CrossWorkgroupCastToPtrALTERA"), "addrspacecast"
+    )
+)
 SIGNED_RESIZE = OP["SConvert"]
 # These change a conversion's result, which LLVM's casts cannot say.
 MODIFIERS = ("FPRoundingMode", "SaturatedConversion", "SaturatedToLargestFloat8NormalConversionEXT")
@@ -63,4 +69,6 @@ def quantize(r: Body, inst: Instruction) -> Value:
     if value.opname != "float":
         return generic.read(r, inst)
     rounded = constants.real(constants.number(types.HALF, constants.real(value)))
-    return constants.number(value.type, math.copysign(0, rounded) if abs(rounded) < 2**-14 else rounded)
+    return constants.number(
+        value.type, math.copysign(0, rounded) if abs(rounded) < 2**-14 else rounded
+    )

@@ -105,7 +105,9 @@ def forward_pointer(context: ModuleContext, inst: Instruction) -> None:
 
 def _scalar(type: Type, inst: Instruction) -> Value:
     name = name_of(inst)
-    if (type is I1) == name.endswith("Constant") or len(inst) != 3 + (type.width + 31) // 32 - (type is I1):
+    if (type is I1) == name.endswith("Constant") or len(inst) != 3 + (type.width + 31) // 32 - (
+        type is I1
+    ):
         raise InvalidModuleError("the literal does not fit the type")
     return constants.from_bits(type, name.endswith("True") or join_words(inst[3:]))
 
@@ -134,7 +136,9 @@ def fit(value: Any, type: Type, what: str) -> Value:
         least, most = (0, 1 << 32) if type is I1 else (-(1 << type.width - 1), 1 << type.width)
         if least <= int(number) < most:
             return constants.number(type, bool(number) if type is I1 else int(number))
-    raise LaunchError(f"{what} has the type {'bool' if type is I1 else type}, which cannot hold {value!r}")
+    raise LaunchError(
+        f"{what} has the type {'bool' if type is I1 else type}, which cannot hold {value!r}"
+    )
 
 
 @notes(*SPEC_SCALARS)
@@ -149,7 +153,9 @@ def spec_scalar(context: ModuleContext, inst: Instruction) -> None:
     elif number is not None and not context.options.specialise_all:
         context.encoder.index(decl)
         arguments = [i32(number), value]
-        context.deferred[id] = lambda r: _named(context.calls.call(r.b, "SpecConstant", type, arguments), decl)
+        context.deferred[id] = lambda r: _named(
+            context.calls.call(r.b, "SpecConstant", type, arguments), decl
+        )
         return
     decl.become(value)
     context.values[id] = value
@@ -199,7 +205,9 @@ def opaque(context: ModuleContext, inst: Instruction) -> None:
     if decl.op == "ConstantDataKHR" and not decl.is_open:
         type = context.types[inst[1]]
         bits, width = join_words(inst[3:]), type.element.width
-        parts = [constants.from_bits(type.element, bits >> at * width) for at in constants.members(type)]
+        parts = [
+            constants.from_bits(type.element, bits >> at * width) for at in constants.members(type)
+        ]
         context.values[inst[2]] = constants.aggregate(type, parts)
     elif OP.by_name[decl.op].has_type:
         type, index = context.types[inst[1]], i32(context.encoder.index(decl))

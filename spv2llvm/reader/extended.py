@@ -65,7 +65,9 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
     if name in ("glsl_Determinant", "glsl_MatrixInverse"):
         (matrix,) = operands
-        return determinant_or_inverse(r.b, r.values[matrix], r.flags(id), name != "glsl_Determinant")
+        return determinant_or_inverse(
+            r.b, r.values[matrix], r.flags(id), name != "glsl_Determinant"
+        )
     if name in ("glsl_Modf", "glsl_Frexp"):
         return _with_output(r, name, *operands)
     return generic.call(r, name, type, id, entry.operands, operands)

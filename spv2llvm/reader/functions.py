@@ -18,7 +18,9 @@ ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 ACCESS = ("read_only", "write_only", "read_write")
 
 
-def _describe(context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]) -> list[Decoration]:
+def _describe(
+    context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]
+) -> list[Decoration]:
     """Returns the decorations that no attribute says."""
     is_pointer, rest = argument.type.kind == "pointer", []
     argument.attributes = []
@@ -38,24 +40,37 @@ def _describe(context: ModuleContext, argument: Argument, type_id: int, notes: S
     return rest
 
 
-def declare(context: ModuleContext, head: Instruction, parameters: Sequence[Instruction], entry: str | None) -> Function:
+def declare(
+    context: ModuleContext, head: Instruction, parameters: Sequence[Instruction], entry: str | None
+) -> Function:
     _, _, id, control, type_id = head
     decorations, encoder = context.decorations.get(id, []), context.encoder
     name, linkage = linkage_of(decorations)
     if entry is not None:
-        name, decorations = safe_name(entry), [d for d in decorations if d[0] != DECORATION["LinkageAttributes"]]
+        name, decorations = (
+            safe_name(entry),
+            [d for d in decorations if d[0] != DECORATION["LinkageAttributes"]],
+        )
     function = Function(context.module, context.types[type_id], name or safe_name(context.name(id)))
     function.linkage = "" if entry is not None else LINKAGES[linkage] if linkage else "internal"
     if not function.name.startswith("llvm."):
-        function.calling_convention = "spir_kernel" if entry is not None and not context.is_shader else "spir_func"
-        function.attributes = {"nounwind"} if context.is_shader and linkage != "Import" else {"nounwind", "convergent"}
+        function.calling_convention = (
+            "spir_kernel" if entry is not None and not context.is_shader else "spir_func"
+        )
+        function.attributes = (
+            {"nounwind"}
+            if context.is_shader and linkage != "Import"
+            else {"nounwind", "convergent"}
+        )
     for kind, attribute in opcodes.FUNCTION_CONTROLS.items():
         if control & table("FunctionControl")[kind] and "alwaysinline" not in function.attributes:
             function.attributes.add(attribute)
     others = []
     for argument, (_, parameter_type, parameter) in zip(function.args, parameters, strict=True):
         argument.name = context.name(parameter)
-        others.append(_describe(context, argument, parameter_type, context.decorations.get(parameter, ())))
+        others.append(
+            _describe(context, argument, parameter_type, context.decorations.get(parameter, ()))
+        )
         if context.types[parameter_type] is not argument.type:
             raise TypeError("a parameter has another type than the function's type says")
     if any(others):
@@ -73,13 +88,22 @@ def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 
         return ("void" if depth > 8 else _type_name(context, decl.element, False, depth + 1)) + "*"
     if decl.op in ("TypeStruct", "TypeOpaque"):
         return decl.name.replace(".", " ", 1) or "struct"
-    if decl.op == "TypeUntypedPointerKHR" or decl.is_array or decl.op in ("TypeMatrix", "TypeFunction"):
+    if (
+        decl.op == "TypeUntypedPointerKHR"
+        or decl.is_array
+        or decl.op in ("TypeMatrix", "TypeFunction")
+    ):
         return "void" + "*" * (decl.op == "TypeUntypedPointerKHR")
     type = context.value_types.of(decl)
     return opaque_name(type) + "_t" if type.kind == "target" else mangling.c_name(type, unsigned)
 
 
-def describe_kernel(context: ModuleContext, function: Function, parameters: Sequence[Instruction], stated: dict[str, str]) -> None:
+def describe_kernel(
+    context: ModuleContext,
+    function: Function,
+    parameters: Sequence[Instruction],
+    stated: dict[str, str],
+) -> None:
     """`stated` has the strings in which llvm-spirv keeps what the source said."""
     rows = []
     for argument, (_, type_id, id) in zip(function.args, parameters):
@@ -92,7 +116,9 @@ def describe_kernel(context: ModuleContext, function: Function, parameters: Sequ
             "pipe": type.name == "spirv.Pipe",
         }
         decl = context.decls[type_id]
-        name = _type_name(context, decl.element if argument.by_value else decl, "zeroext" in argument.attributes)
+        name = _type_name(
+            context, decl.element if argument.by_value else decl, "zeroext" in argument.attributes
+        )
         rows.append({
             "addr_space": 1 if has_access else type.addrspace,
             "access_qual": ACCESS[type.numbers[-1]] if has_access else "none",

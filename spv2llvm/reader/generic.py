@@ -55,7 +55,13 @@ def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
 
 
 def call(
-    r: Body, name: str, type: Type, id: int, kinds: Sequence[str], words: Sequence[int], postfix: str = ""
+    r: Body,
+    name: str,
+    type: Type,
+    id: int,
+    kinds: Sequence[str],
+    words: Sequence[int],
+    postfix: str = "",
 ) -> Value:
     """Ids are passed as their values, and all other operands as i32 constants."""
     arguments, pointee = [], I8
@@ -87,6 +93,8 @@ def read(r: Body, inst: Instruction) -> Value:
     if entry.family == "Conversion":
         postfix = _postfix(r, id, [r.context.type_ids.get(inst[3], inst[1]), inst[1]])
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)
+    if entry.name == "BufferPointerEXT" and r.context.decls[inst[1]].op == "TypePointer":
+        value.set_metadata("spirv.Type", r.context.encoder.node(r.context.decls[inst[1]].element))
     if entry.name in opcodes.FINAL:
         r.b.emit("unreachable", VOID, [])
     return value

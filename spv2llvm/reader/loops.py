@@ -23,7 +23,9 @@ def mark_unrolling(function: Function, loops: Loops) -> None:
     module, controls = function.parent, table("LoopControl")
     graph = Graph(function) if any(control for _, control in loops.values()) else None
     for header, (_, control) in loops.items():
-        hints = [(hint,) for name, hint in opcodes.LOOP_CONTROLS.items() if control & controls[name]]
+        hints = [
+            (hint,) for name, hint in opcodes.LOOP_CONTROLS.items() if control & controls[name]
+        ]
         if graph and hints and header in graph.index:
             node = Node(module)
             node.operands = [node, module.node(*hints[0])]
@@ -44,7 +46,9 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
         for inst in function.each():
             if inst.opname == "call":
                 callers.setdefault(inst.detail, []).append(function)
-                across_lanes |= bool(ACROSS_LANES.fullmatch(name := name_of(inst))) and "Image" not in name
+                across_lanes |= (
+                    bool(ACROSS_LANES.fullmatch(name := name_of(inst))) and "Image" not in name
+                )
     pending = [callee for callee in callers if "convergent" in callee.attributes]
     while pending:
         for caller in callers.get(pending.pop(), ()):

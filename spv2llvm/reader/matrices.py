@@ -88,7 +88,9 @@ def determinant_or_inverse(b: Builder, matrix: Value, flags: str, inverse: bool)
     def minor(columns: tuple[int, ...], rows: tuple[int, ...]) -> Value:
         total = cells[columns[0]][rows[0]]
         for at, row in enumerate(rows if len(rows) > 1 else ()):
-            term = b.binary("fmul", cells[columns[0]][row], minor(columns[1:], without(rows, row)), flags)
+            term = b.binary(
+                "fmul", cells[columns[0]][row], minor(columns[1:], without(rows, row)), flags
+            )
             total = b.binary("fsub" if at % 2 else "fadd", total, term, flags) if at else term
         return total
 

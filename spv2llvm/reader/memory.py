@@ -20,7 +20,9 @@ from spv2llvm.spirv.operands import Words
 ACCESS = table("MemoryAccess")
 VOLATILE, ALIGNED, NONTEMPORAL = ACCESS["Volatile"], ACCESS["Aligned"], ACCESS["Nontemporal"]
 # The Vulkan memory model's operands, which LLVM's load and store cannot say.
-VISIBILITY = ACCESS["MakePointerAvailable"] | ACCESS["MakePointerVisible"] | ACCESS["NonPrivatePointer"]
+VISIBILITY = (
+    ACCESS["MakePointerAvailable"] | ACCESS["MakePointerVisible"] | ACCESS["NonPrivatePointer"]
+)
 CHAINS = {  # whether it is untyped, whether its first index steps over the base, and its flags
     f"{untyped}{in_bounds}{steps}AccessChain{'KHR' * bool(untyped)}": (
         bool(untyped), bool(steps), "inbounds " * bool(in_bounds)
@@ -75,7 +77,11 @@ def access_chain(r: Body, inst: Instruction) -> Value:
     base, *operands = inst[3 + untyped :]
     context, address, indices = r.context, r.values[base], [r.values[each] for each in operands]
     pointer = r.type_of(base)
-    memory = context.layouts.stored(context.decls[inst[3]], pointer.storage) if untyped else r.pointee(base)
+    memory = (
+        context.layouts.stored(context.decls[inst[3]], pointer.storage)
+        if untyped
+        else r.pointee(base)
+    )
     if memory is None:
         raise TypeError("the base is an untyped pointer")
     if steps and len(indices) == 1 and not (pointer.decorations or memory.is_open) and memory.size:
@@ -89,9 +95,13 @@ def access_chain(r: Body, inst: Instruction) -> Value:
         opaque = path.memory.is_open or path.memory.type.kind == "target"
         if opaque and untyped:
             return generic.read(r, inst)
-        if opaque or (context.is_shader and _is_descriptor_array(path.memory.decl, pointer.storage)):
+        if opaque or (
+            context.is_shader and _is_descriptor_array(path.memory.decl, pointer.storage)
+        ):
             postfix = "_nonuniform" if id in context.non_uniform else ""
-            address = context.calls.call(r.b, "AccessChain", address.type, [path.end(), indices[at]], postfix)
+            address = context.calls.call(
+                r.b, "AccessChain", address.type, [path.end(), indices[at]], postfix
+            )
             path = Path(r.b, address, _inside(r, path.memory, indices[at], pointer.storage), flags)
         else:
             path.enter(indices[at])
@@ -165,12 +175,16 @@ class Access:
 
     def store(self, value: Value, address: Value, memory: Memory, start: int = 0) -> None:
         b = self.r.b
-        if (self.visibility and memory.is_plain) or (value.type.kind == "target" and not memory.is_plain):
+        if (self.visibility and memory.is_plain) or (
+            value.type.kind == "target" and not memory.is_plain
+        ):
             self.r.context.calls.call(b, "Store", VOID, [address, value, *self.visibility])
         elif memory.is_plain:
             self._finish(b.store(value, address, self._align(memory, start), self.flags))
         else:
-            for (at, part, offset), member in zip(self._parts(address, memory), b.parts(value), strict=True):
+            for (at, part, offset), member in zip(
+                self._parts(address, memory), b.parts(value), strict=True
+            ):
                 self.store(member, at, part, start + offset)
 
 

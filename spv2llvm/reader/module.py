@@ -6,7 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from spv2llvm.errors import MISFITS, Error, InvalidModuleError, LaunchError, UnsupportedError, located
+from spv2llvm.errors import (
+    MISFITS,
+    Error,
+    InvalidModuleError,
+    LaunchError,
+    UnsupportedError,
+    located,
+)
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.values import Function, Module
@@ -64,7 +71,9 @@ class Reader:
         addressing, model = self.sections.memory_model
         if table("MemoryModel").name(model) != "OpenCL":
             return storage.SHADER_TARGET
-        return storage.KERNEL_TARGETS[32 if addressing == table("AddressingModel")["Physical32"] else 64]
+        return storage.KERNEL_TARGETS[
+            32 if addressing == table("AddressingModel")["Physical32"] else 64
+        ]
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -89,15 +98,21 @@ class Reader:
                     raise UnsupportedError("it has no translation")
                 raise InvalidModuleError("it cannot stand outside a function")
             note(context, self.current)
-        for id in context.decls.keys() & (context.decorations.keys() | context.member_decorations.keys()):
-            if context.decls[id].op.startswith("Type"):  # now that the ids in decorations are defined
+        for id in context.decls.keys() & (
+            context.decorations.keys() | context.member_decorations.keys()
+        ):
+            if context.decls[id].op.startswith(
+                "Type"
+            ):  # now that the ids in decorations are defined
                 declarations.annotate(context, id)
         unknown = [key for key in context.options.spec_constants if key not in context.specialised]
         if unknown:
             raise LaunchError(f"the module has no spec constant {unknown[0]!r}")
-        for decl in list(context.decls.values()):
+        for id, decl in context.decls.items():
             if decl.decorations and first(decl.decorations, "BuiltIn") == WORKGROUP_SIZE:
                 context.encoder.index(decl)  # it overrides LocalSize
+            if decl.decorations and variables.linkage_of(decl.decorations)[0]:
+                variables.export_constant(context, id)
         context.non_uniform = self.sections.non_uniform(context.decorations)
         self._declare_functions()
 
@@ -106,7 +121,9 @@ class Reader:
         context, sections = self.context, self.sections
         stated = dict(text.rpartition(".")[::2] for text in context.strings.values())
         sources, strict = dict(sections.functions), []
-        wanted = [inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry]
+        wanted = [
+            inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry
+        ]
         if wanted:
             needed = sections.reachable(inst[2] for inst in wanted)
             sources = {id: source for id, source in sources.items() if id in needed}
@@ -128,7 +145,9 @@ class Reader:
             if not context.is_shader:
                 functions.describe_kernel(context, function, source.parameters, stated)
             interface = [context.values.get(each) or undefined(each) for each in inst[3 + length :]]
-            entry = EntryPoint(name, MODEL.by_number[model].name, function, interface, self._modes(id))
+            entry = EntryPoint(
+                name, MODEL.by_number[model].name, function, interface, self._modes(id)
+            )
             entries.record(entry, context.encoder)
             if _forbids_contraction(entry):
                 strict.append(source.id)
@@ -207,7 +226,9 @@ class Reader:
         value.name = value.name or context.name(id)
         kept = [each for each in context.decorations.get(id, ()) if each[0] not in CONSUMED]
         if kept:
-            value.set_metadata("spirv.Decorations", context.encoder.decorations(resolved(context, kept)))
+            value.set_metadata(
+                "spirv.Decorations", context.encoder.decorations(resolved(context, kept))
+            )
 
     def finish(self) -> Module:
         if self.context.is_shader:

@@ -12,10 +12,15 @@ from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP
 from spv2llvm.spirv.module import Instruction
 
-FUNCTION, END, CALL, PARAMETER = (OP["Function" + part] for part in ("", "End", "Call", "Parameter"))
+FUNCTION, END, CALL, PARAMETER = (
+    OP["Function" + part] for part in ("", "End", "Call", "Parameter")
+)
 LABEL, RETURN, ENTRY, MEMORY_MODEL = OP["Label"], OP["Return"], OP["EntryPoint"], OP["MemoryModel"]
 MODES = {OP["ExecutionMode"], OP["ExecutionModeId"]}
-CONTINUED = {OP[f"{name}ContinuedINTEL"] for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")}
+CONTINUED = {
+    OP[f"{name}ContinuedINTEL"]
+    for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")
+}
 LANDMARKS = {FUNCTION, END, CALL}
 LINES = {OP["Line"], OP["NoLine"]}
 # What lies between a descriptor array and its use.
@@ -67,7 +72,9 @@ class Sections:
         self._outside(insts[start:])
         if len(self.memory_model) != 2:
             raise InvalidModuleError("the module has no OpMemoryModel")
-        self.call_counts = Counter(id for source in self.functions.values() for id in source.callees)
+        self.call_counts = Counter(
+            id for source in self.functions.values() for id in source.callees
+        )
 
     def _outside(self, insts: Sequence[Instruction]) -> None:
         for inst in insts:
@@ -94,7 +101,9 @@ class Sections:
         if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:
             return None
         same = list(body[1][4:]) == [parameter[2] for parameter in source.parameters]
-        return self.functions.get(body[1][3]) if same and self.call_counts[body[1][3]] == 1 else None
+        return (
+            self.functions.get(body[1][3]) if same and self.call_counts[body[1][3]] == 1 else None
+        )
 
     def reachable(self, roots: Iterable[int]) -> set[int]:
         seen, pending = set(), list(roots)
@@ -109,7 +118,11 @@ class Sections:
         """Producers put NonUniform anywhere from a descriptor's index to its use."""
         note = (DECORATION["NonUniform"],)
         found = {id for id, notes in decorations.items() if note in notes}
-        steps = [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS] if found else []
+        steps = (
+            [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS]
+            if found
+            else []
+        )
         for inst in steps:
             if inst[0] & 0xFFFF != OP["Load"] and not found.isdisjoint(inst[4:]):
                 found.update(inst[2:3])

@@ -9,6 +9,7 @@ from spv2llvm.llvm.values import Global, Inst, Value, Variable
 from spv2llvm.mapping.calls import BUILT_IN
 from spv2llvm.mapping.declarations import Decoration, find, first, has
 from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.storage import SPACE
 from spv2llvm.reader.annotations import notes, resolved
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.memory import variable_parts
@@ -32,12 +33,16 @@ def linkage_of(decorations: Sequence[Decoration]) -> tuple[str, str]:
     return (found[0], table("LinkageType").name(found[1])) if found else ("", "")
 
 
-def keep_decorations(context: ModuleContext, value: Global, decorations: Sequence[Decoration]) -> None:
+def keep_decorations(
+    context: ModuleContext, value: Global, decorations: Sequence[Decoration]
+) -> None:
     kept = [each for each in decorations if each[0] not in SAID_BY_LLVM]
     if linkage_of(decorations)[0] not in ("", value.name) and not value.name.startswith(BUILT_IN):
         kept += [each for each in decorations if each[0] == DECORATION["LinkageAttributes"]]
     if kept:
-        value.set_metadata("spirv.Decorations", context.encoder.decorations(resolved(context, kept)))
+        value.set_metadata(
+            "spirv.Decorations", context.encoder.decorations(resolved(context, kept))
+        )
 
 
 def stored_form(value: Value, memory: Memory) -> Value:
@@ -47,7 +52,10 @@ def stored_form(value: Value, memory: Memory) -> Value:
         return value
     if value.opname != "aggregate":
         return constants.Const("zero" if value.known == 0 else value.opname, type)
-    parts = [stored_form(each, part) for each, (_, part) in zip(value.operands, memory.parts(), strict=True)]
+    parts = [
+        stored_form(each, part)
+        for each, (_, part) in zip(value.operands, memory.parts(), strict=True)
+    ]
     return constants.aggregate(type, parts)
 
 
@@ -62,19 +70,27 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
     if built_in is not None and not context.is_shader:
         name = BUILT_IN + table("BuiltIn").name(built_in)
     type = memory.type if memory else types.array(types.I8, 0)
-    made = Variable(context.module, type, name or safe_name(context.name(id)), context.types[type_id].addrspace)
+    made = Variable(
+        context.module, type, name or safe_name(context.name(id)), context.types[type_id].addrspace
+    )
     made.align = first(decorations, "Alignment", 0)
     made.global_constant = storage in READ_ONLY or has(decorations, "Constant")
-    made.global_constant &= not has(decorations, "Volatile") and built_in != table("BuiltIn")["HelperInvocation"]
+    made.global_constant &= (
+        not has(decorations, "Volatile") and built_in != table("BuiltIn")["HelperInvocation"]
+    )
     context.values[id], context.type_ids[id] = made, type_id
 
     shares_memory = bool(decl and decl.is_block and storage == "Workgroup")
     is_open = bool(initialiser) and initialiser[0] not in context.values
-    own = linkage != "Import" and (storage in OWN_STORAGE or (storage == "UniformConstant" and not context.is_shader))
+    own = linkage != "Import" and (
+        storage in OWN_STORAGE or (storage == "UniformConstant" and not context.is_shader)
+    )
     if memory and initialiser and not is_open:
         made.initializer = stored_form(context.values[initialiser[0]], memory)
     elif own and not (is_open or shares_memory or built_in is not None):
-        made.initializer = (constants.zero if storage == "CrossWorkgroup" else constants.undef)(type)
+        made.initializer = (constants.zero if storage == "CrossWorkgroup" else constants.undef)(
+            type
+        )
     if is_open:
         made.set_metadata("spirv.Initializer", context.encoder.node(context.decls[initialiser[0]]))
     if made.initializer and own:
@@ -90,6 +106,16 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
     if shares_memory or (has(decorations, "Aliased") and context.is_shader):
         # LLVM takes two globals for separate memory, so these are reached through a call.
         context.deferred[id] = lambda r: context.calls.call(r.b, "AccessChain", made.type, [made])
+
+
+def export_constant(context: ModuleContext, id: int) -> None:
+    """LLVM links only globals, so one stands for a constant that has a linkage name."""
+    decl = context.decls[id]
+    name, type = linkage_of(decl.decorations)[0], context.value_types.of(decl.operands[0])
+    made = Variable(context.module, type, name, SPACE["UniformConstant"])
+    made.initializer = context.values.get(id) or constants.undef(type)
+    made.global_constant, made.externally_initialized = True, id not in context.values
+    made.set_metadata("spirv.Constant", context.encoder.node(decl))
 
 
 def keep_alive(context: ModuleContext) -> None:

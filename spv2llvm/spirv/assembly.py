@@ -47,7 +47,9 @@ class Assembler(Tokens):
             raise InvalidModuleError(f"expected an instruction, found '{token[:40]}'")
         entry = lookup(OP, token[2:], "opcode after Op")
         if entry.has_result != bool(self.result):
-            raise InvalidModuleError(f"{token} {'needs a' if entry.has_result else 'has no'} result")
+            raise InvalidModuleError(
+                f"{token} {'needs a' if entry.has_result else 'has no'} result"
+            )
         return self.operands_of(entry, "Raw")
 
     def raw_instruction(self, first: str) -> Instruction:

@@ -9,7 +9,14 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.spirv.operands import NumberType
 
 # By width and FPEncoding: the bits of the exponent.
-EXPONENT_BITS = {(16, None): 5, (32, None): 8, (64, None): 11, (16, 0): 8, (8, 4214): 4, (8, 4215): 5}
+EXPONENT_BITS = {
+    (16, None): 5,
+    (32, None): 8,
+    (64, None): 11,
+    (16, 0): 8,
+    (8, 4214): 4,
+    (8, 4215): 5,
+}
 HEX_FLOAT = re.compile(r"0[xX]([\da-fA-F]*)\.?([\da-fA-F]*)[pP]([-+]?\d{1,5})")
 DECIMAL_FLOAT = re.compile(r"(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][-+]?\d{1,4})?")
 
@@ -61,7 +68,9 @@ def parse_float(token: str, type: NumberType) -> int:
     # spirv-as cuts 16-bit and smaller floats towards zero.
     steps = round(scaled) if type.bits > 16 else int(scaled * (1 + Fraction(1, 1 << 24)))
     bits = (exponent + bias - 1 << fraction_bits) + steps
-    if bits >> type.bits - 1 or (not hexadecimal and bits >> fraction_bits > 2 * bias + (bias == 7)):
+    if bits >> type.bits - 1 or (
+        not hexadecimal and bits >> fraction_bits > 2 * bias + (bias == 7)
+    ):
         raise InvalidModuleError(f"{token[:40]} does not fit in a {type.bits}-bit float")
     return sign | bits
 

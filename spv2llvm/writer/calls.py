@@ -22,10 +22,20 @@ from spv2llvm.writer.instructions import HANDLERS, mark_float, note_atomic, writ
 
 ENCODINGS = {name: number for number, name in SMALL_FLOATS.items()}
 EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["ZeroExtend"]
-GIVES_TEXEL = re.compile(r"Image(Sparse)?(Sample(?!Footprint)\w+|Fetch|Read|(Dref)?Gather)|FragmentFetchAMD")
+GIVES_TEXEL = re.compile(
+    r"Image(Sparse)?(Sample(?!Footprint)\w+|Fetch|Read|(Dref)?Gather)|FragmentFetchAMD"
+)
 TAKES_TYPE = re.compile(r"CooperativeMatrixLength\w+")
-POINTS_AT_EVENT = {"GroupWaitEvents": "Event", "EnqueueKernel": "DeviceEvent", "EnqueueMarker": "DeviceEvent"}
-GROUP_CAPABILITIES = ["GroupNonUniformArithmetic"] * 3 + ["GroupNonUniformClustered"] + ["GroupNonUniformPartitionedEXT"] * 5
+POINTS_AT_EVENT = {
+    "GroupWaitEvents": "Event",
+    "EnqueueKernel": "DeviceEvent",
+    "EnqueueMarker": "DeviceEvent",
+}
+GROUP_CAPABILITIES = (
+    ["GroupNonUniformArithmetic"] * 3
+    + ["GroupNonUniformClustered"]
+    + ["GroupNonUniformPartitionedEXT"] * 5
+)
 INTERPOLATION = re.compile(r"glsl_Interpolate\w+")
 # Where SPIR-V wants a constant: by opcode, the operand's place.
 CONSTANT_OPERANDS = {"GroupNonUniformQuadSwap": 2, "GroupNonUniformRotateKHR": 3}
@@ -44,15 +54,27 @@ def _pointee(c: Code, inst: Inst, found: Builtin, at: int) -> Type:
         return type
     if name == "Store" and not at:
         return operands[1].type
-    if name.startswith("Subgroup") and "Block" in name and "2D" not in name and "Prefetch" not in name:
+    if (
+        name.startswith("Subgroup")
+        and "Block" in name
+        and "2D" not in name
+        and "Prefetch" not in name
+    ):
         return (operands[-1] if type is VOID else inst).type.scalar
     if name in POINTS_AT_EVENT and at in ((4, 5) if name == "EnqueueKernel" else (2, 3)):
         return types.target("spirv." + POINTS_AT_EVENT[name])
-    if name == "ocl_printf" or (name.startswith(("Enqueue", "GetKernel")) and c.place(operands[at])[0] != "Function"):
+    if name == "ocl_printf" or (
+        name.startswith(("Enqueue", "GetKernel")) and c.place(operands[at])[0] != "Function"
+    ):
         return I8
     at = 1 if name == "GroupAsyncCopy" else 0 if name.startswith("Ptr") else at
     stated = found.parameters[at].pointee if at < len(found.parameters) else None
-    if stated and stated.type and stated.type is not VOID and (stated.type is not I8 or name == "GroupAsyncCopy"):
+    if (
+        stated
+        and stated.type
+        and stated.type is not VOID
+        and (stated.type is not I8 or name == "GroupAsyncCopy")
+    ):
         return stated.type
     own = c.place(operands[at])[1]
     while own.kind == "array" and name.startswith("Cooperative"):
@@ -71,7 +93,13 @@ def _lifted(c: Code, value: Value) -> int:
         found = builtin(each)
         if found and found.name in ("SpecConstant", DECLARED):
             code.ids[each] = c.ids[each]
-        elif each.opname in opcodes.BINARY.values() or each.opname in ("shl", "lshr", "ashr", "select", "icmp"):
+        elif each.opname in opcodes.BINARY.values() or each.opname in (
+            "shl",
+            "lshr",
+            "ashr",
+            "select",
+            "icmp",
+        ):
             order.append(each)
             pending += each.operands
         elif not each.is_constant:
@@ -92,7 +120,11 @@ def _like(type: Type, scalar: Decl) -> Decl:
 
 def _small_float(found: Builtin, side: str, type: Type) -> Decl | None:
     names = [postfix[len(side) :] for postfix in found.postfixes if postfix.startswith(side + "E")]
-    return _like(type, Decl("TypeFloat", 8, ENCODINGS[names[0]])) if names and type.kind != "target" else None
+    return (
+        _like(type, Decl("TypeFloat", 8, ENCODINGS[names[0]]))
+        if names and type.kind != "target"
+        else None
+    )
 
 
 def _result(c: Code, inst: Inst, found: Builtin) -> Decl:
@@ -101,12 +133,25 @@ def _result(c: Code, inst: Inst, found: Builtin) -> Decl:
     if type.kind == "pointer":
         storage = STORAGE[out.storage(type)]
         if out.is_shader:
-            pointee = _sampled_type(c, operands[0]) if name == "ImageTexelPointer" else None
-            return Decl("TypePointer", storage, pointee) if pointee else Decl("TypeUntypedPointerKHR", storage)
-        source = next((c.place(each) for each in operands if each.type.kind == "pointer"), (out.storage(type), I8))
+            pointee = (
+                _sampled_type(c, operands[0])
+                if name == "ImageTexelPointer"
+                else out.decoder.type_of(inst)
+            )
+            return (
+                Decl("TypePointer", storage, pointee)
+                if pointee
+                else Decl("TypeUntypedPointerKHR", storage)
+            )
+        source = next(
+            (c.place(each) for each in operands if each.type.kind == "pointer"),
+            (out.storage(type), I8),
+        )
         target = source[1]
         for index in operands[1:] if name == "AccessChain" else ():
-            target = target.fields[0] if target.kind == "target" else target.member(index.known or 0)
+            target = (
+                target.fields[0] if target.kind == "target" else target.member(index.known or 0)
+            )
         c.places[inst] = source[0] if name == "AccessChain" else out.storage(type), target
         return Decl("TypePointer", STORAGE[c.places[inst][0]], out.decl(target))
     if out.is_shader and GIVES_TEXEL.fullmatch(name) and _sampled_type(c, operands[0]).is_signed:
@@ -130,29 +175,62 @@ def _part(decl: Decl, indices: list[Value]) -> Decl:
 
 def _operand(c: Code, inst: Inst, found: Builtin, at: int) -> int:
     out, name, value = c.out, found.name, inst.operands[at]
-    if value.opname == "poison" and value.type.name == DECLARED_TYPE or TAKES_TYPE.fullmatch(name):
+    if (value.opname == "poison" and value.type.name == DECLARED_TYPE) or TAKES_TYPE.fullmatch(
+        name
+    ):
         return out.type(value.type)
     if value.opname == "function":
         c.used[value] = None
         return c.symbols.function(value)  # type: ignore[arg-type]
     if name == "debug_DebugPrintf" and not at:
-        return out.string(value.initializer.detail.rstrip(b"\0").decode(errors="surrogateescape") if value.initializer.detail else "")  # type: ignore[attr-defined]
+        return out.string(
+            value.initializer.detail.rstrip(b"\0").decode(errors="surrogateescape")
+            if value.initializer.detail
+            else ""
+        )  # type: ignore[attr-defined]
     if value.type.kind == "pointer" and not out.is_shader:
         storage = c.place(value)[0]
         if name == "ocl_printf" and not at and storage != "UniformConstant":
-            out.needs.extension("SPV_EXT_relaxed_printf_string_address_space", "printf with this format")
+            out.needs.extension(
+                "SPV_EXT_relaxed_printf_string_address_space", "printf with this format"
+            )
         keeps = name in ("ocl_printf", "AccessChain", "Load", "Store") or name.startswith("Atomic")
-        return c.coerce(value, (storage if keeps else out.storage(value.type), _pointee(c, inst, found, at)))
+        return c.coerce(
+            value, (storage if keeps else out.storage(value.type), _pointee(c, inst, found, at))
+        )
     wanted = _small_float(found, "from", value.type)
-    if out.is_shader and name == "ImageWrite" and at == 2 and _sampled_type(c, inst.operands[0]).is_signed:
+    if (
+        out.is_shader
+        and name == "ImageWrite"
+        and at == 2
+        and _sampled_type(c, inst.operands[0]).is_signed
+    ):
         wanted = _like(value.type, Decl("TypeInt", value.type.scalar.width, 1))
-    elif at and inst.operands[0].opname == "chain" and (name == "Store" and at == 1 or name.startswith("Atomic") and at > 2 + ("Compare" in name)):
+    elif (
+        at
+        and inst.operands[0].opname == "chain"
+        and (
+            (name == "Store" and at == 1)
+            or (name.startswith("Atomic") and at > 2 + ("Compare" in name))
+        )
+    ):
         wanted = inst.operands[0].detail.pointee
-    elif name.startswith("Composite") and inst.type.kind == "target" and value.type is not inst.type and "Extract" not in name:
-        wanted = _part(out.decl(inst.type), inst.operands[2:]) if "Insert" in name else out.decl(inst.type).member(at)
+    elif (
+        name.startswith("Composite")
+        and inst.type.kind == "target"
+        and value.type is not inst.type
+        and "Extract" not in name
+    ):
+        wanted = (
+            _part(out.decl(inst.type), inst.operands[2:])
+            if "Insert" in name
+            else out.decl(inst.type).member(at)
+        )
     if wanted:
         return c.as_declared(value, wanted)
-    is_constant = CONSTANT_OPERANDS.get(name) == at or (name.startswith("GroupNonUniform") and at == 3)
+    is_constant = CONSTANT_OPERANDS.get(name) == at or (
+        name.startswith("GroupNonUniform") and at == 3
+    )
     return _lifted(c, value) if is_constant else c.ids[value]
 
 
@@ -164,7 +242,10 @@ def _note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
         note_atomic(c, name, operands[-1].type if inst.type is VOID else inst.type)
     elif name.startswith("GroupNonUniform") and "GroupOperation" in kinds and "Ballot" not in name:
         need(GROUP_CAPABILITIES[operands[1].known or 0])
-    elif name in ("GroupNonUniformBroadcast", "GroupNonUniformQuadBroadcast") and not operands[2].is_constant:
+    elif (
+        name in ("GroupNonUniformBroadcast", "GroupNonUniformQuadBroadcast")
+        and not operands[2].is_constant
+    ):
         out.needs.version("1.5", f"Op{name} from a lane that is not constant")
     elif name in ("ImageRead", "ImageSparseRead", "ImageWrite") and out.is_shader:
         _, dim, *_, format = out.decl(operands[0].type).operands[:7]
@@ -172,12 +253,33 @@ def _note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
             need(f"StorageImage{'Write' if name == 'ImageWrite' else 'Read'}WithoutFormat")
     elif re.fullmatch("[SU]+Dot(AccSat)?", name):
         type = operands[0].type
-        need("DotProductInput" + ("4x8BitPacked" if not type.lanes else "4x8Bit" if type is types.vector(I8, 4) else "All"))
+        need(
+            "DotProductInput"
+            + (
+                "4x8BitPacked"
+                if not type.lanes
+                else "4x8Bit"
+                if type is types.vector(I8, 4)
+                else "All"
+            )
+        )
     elif name == "Dot" and inst.type is types.BFLOAT:
         need("BFloat16DotProductKHR")
-    if name.startswith("Image") and not out.is_shader and "IdRef" in kinds[2:] and re.search("Read|Write|Sample", name):
-        has_level = any(each.type.scalar.kind == "float" and each.detail != 0 for each in operands[3 + (name == "ImageWrite") :])
-        if has_level or ("Sample" not in name and operands[2 + (name == "ImageWrite") :][:1] and (operands[2 + (name == "ImageWrite")].known or 0) & 2):
+    if (
+        name.startswith("Image")
+        and not out.is_shader
+        and "IdRef" in kinds[2:]
+        and re.search("Read|Write|Sample", name)
+    ):
+        has_level = any(
+            each.type.scalar.kind == "float" and each.detail != 0
+            for each in operands[3 + (name == "ImageWrite") :]
+        )
+        if has_level or (
+            "Sample" not in name
+            and operands[2 + (name == "ImageWrite") :][:1]
+            and (operands[2 + (name == "ImageWrite")].known or 0) & 2
+        ):
             need("ImageMipmap")
 
 
@@ -187,10 +289,16 @@ def _spec_constant(c: Code, inst: Inst) -> int:
         raise UnsupportedError("a spec constant's id and default must be constants")
     out, own = c.out, c.out.decl(inst.type)
     for decl in out.decoder.listed:
-        if (DECORATION["SpecId"], number.known) in decl.decorations and out.value_types.of(decl.operands[0]) is inst.type:
+        if (DECORATION["SpecId"], number.known) in decl.decorations and out.value_types.of(
+            decl.operands[0]
+        ) is inst.type:
             id, type = out.declare(decl), decl.operands[0]
             # Adding zero is how a spec constant changes its signedness and stays one.
-            zero = out.once("declarations", "ConstantNull", [], [out.declare(own)]) if type.is_signed else 0
+            zero = (
+                out.once("declarations", "ConstantNull", [], [out.declare(own)])
+                if type.is_signed
+                else 0
+            )
             return ConstantCode(c.symbols).op("IAdd", out.declare(own), id, zero) if zero else id
     if inst.type.width == 1:
         made = Decl("SpecConstantTrue" if default.known else "SpecConstantFalse", own)
@@ -209,7 +317,11 @@ def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[in
             return _lifted(c, value) if kind != "IdRef" else _operand(c, inst, found, at)
         if value.known is None:
             raise UnsupportedError(f"its operand {at} must be a constant")
-        is_optional = kind == "ImageOperands" and not c.out.is_shader and c.out.target.max_version < version_word("1.4")
+        is_optional = (
+            kind == "ImageOperands"
+            and not c.out.is_shader
+            and c.out.target.max_version < version_word("1.4")
+        )
         return value.known & ~EXTENSIONS if is_optional else value.known
 
     if len(kinds) == len(places) == kinds.count("IdRef"):
@@ -230,12 +342,21 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     words = _arguments(c, inst, found, kinds)
     _note(c, inst, found, kinds)
     if found.imported:
-        if (found.imported == "OpenCL.std") == out.is_shader and found.imported in ("OpenCL.std", "GLSL.std.450"):
-            raise UnsupportedError(f"{found.imported} cannot be used in a {'shader' if out.is_shader else 'kernel'}")
+        if (found.imported == "OpenCL.std") == out.is_shader and found.imported in (
+            "OpenCL.std",
+            "GLSL.std.450",
+        ):
+            raise UnsupportedError(
+                f"{found.imported} cannot be used in a {'shader' if out.is_shader else 'kernel'}"
+            )
         out.needs.need(entry, name)
         name, words = "ExtInst", [out.imported(found.imported), entry.number, *words]
     elif not entry.has_type:
-        if entry.has_result or inst.type is not VOID or entry.family in ("Annotation", "Mode-Setting", "Debug"):
+        if (
+            entry.has_result
+            or inst.type is not VOID
+            or entry.family in ("Annotation", "Mode-Setting", "Debug")
+        ):
             raise UnsupportedError(f"Op{name} cannot be called like this")
         return c.effect(name, *words)  # type: ignore[func-returns-value,no-any-return]
     result = _result(c, inst, found)
@@ -245,8 +366,15 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     if found.rounding:
         out.mark(id, "FPRoundingMode", opcodes.ROUNDINGS.index(found.rounding))
     if "sat" in found.postfixes:
-        out.mark(id, "SaturatedToLargestFloat8NormalConversionEXT" if result.scalar.op == "TypeFloat" else "SaturatedConversion")
-    if name in ("SampledImage", "Image", "ImageTexelPointer") and not c.non_uniform.isdisjoint(inst.operands):
+        out.mark(
+            id,
+            "SaturatedToLargestFloat8NormalConversionEXT"
+            if result.scalar.op == "TypeFloat"
+            else "SaturatedConversion",
+        )
+    if name in ("SampledImage", "Image", "ImageTexelPointer") and not c.non_uniform.isdisjoint(
+        inst.operands
+    ):
         c.non_uniform.add(inst)
         out.mark(id, "NonUniform")
     if name == "Dot" and out.is_shader:
@@ -266,7 +394,9 @@ def call(c: Code, inst: Inst) -> int | None:
         type = types.function(inst.type, [each.type for each in operands])
         pointer = c.coerce(callee, (c.place(callee)[0], type))
         c.places[inst] = c.nominal(inst.type) if inst.type.kind == "pointer" else ("", I8)
-        return c.op("FunctionPointerCallINTEL", out.type(inst.type), pointer, *map(c.value, operands))
+        return c.op(
+            "FunctionPointerCallINTEL", out.type(inst.type), pointer, *map(c.value, operands)
+        )
     callee = inst.callee
     if len(inst.operands) != len(callee.args):
         raise UnsupportedError("SPIR-V has no variadic functions")
@@ -274,9 +404,20 @@ def call(c: Code, inst: Inst) -> int | None:
     signature = c.symbols.signature(callee)
     arguments = []
     for operand, place, decl in zip(inst.operands, signature.places, signature.decl.operands[1:]):
-        if operand.opname == "chain" and (len(operand.operands) > 1 or out.declare(operand.detail.pointee) != out.declare(decl.element)):
-            raise UnsupportedError("a shader can only pass a whole variable of the parameter's own type")
-        arguments.append(c.coerce(operand, place) if place else c.ids[operand] if operand.opname == "chain" else c.as_declared(operand, decl))
+        if operand.opname == "chain" and (
+            len(operand.operands) > 1
+            or out.declare(operand.detail.pointee) != out.declare(decl.element)
+        ):
+            raise UnsupportedError(
+                "a shader can only pass a whole variable of the parameter's own type"
+            )
+        arguments.append(
+            c.coerce(operand, place)
+            if place
+            else c.ids[operand]
+            if operand.opname == "chain"
+            else c.as_declared(operand, decl)
+        )
     result = signature.decl.operands[0]
     id = c.op("FunctionCall", out.declare(result), c.symbols.function(callee), *arguments)
     if inst.type.kind == "pointer" and not out.is_shader:

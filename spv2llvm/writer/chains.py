@@ -61,7 +61,9 @@ Action = Callable[[Value], Value | None]
 
 
 class Chains:
-    def __init__(self, function: Function, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]) -> None:
+    def __init__(
+        self, function: Function, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]
+    ) -> None:
         self.function, self.b, self.out, self.pointee = function, b, out, pointee
         self.changes: dict[Value, Value] = {}
         self.merges: dict[Value, dict[object, Value]] = {}  # of a phi or a select: what it chooses
@@ -72,13 +74,22 @@ class Chains:
     def _step(self, gep: Value, before: Offset) -> Offset:
         base, *indices = gep.operands
         start, terms = self.b.layout.steps(gep.detail, indices)
-        moved = linear([*before.terms.items(), *terms], before.constant + start) if len(indices) == 1 else Offset(
-            before.constant + start, _added(before.terms, terms)
+        moved = (
+            linear([*before.terms.items(), *terms], before.constant + start)
+            if len(indices) == 1
+            else Offset(before.constant + start, _added(before.terms, terms))
         )
         is_first = not before.terms and not before.constant
         is_typed = len(indices) > 1 and indices[0].known == 0 and (is_first or before.is_typed)
-        is_typed |= before.is_typed and len(indices) == 1 and gep.detail is not types.I8 and (bool(terms) or self._is_lane(gep))
-        return moved._replace(is_typed=is_typed, is_loose=before.is_loose or (gep.detail is types.I8 and bool(terms)))
+        is_typed |= (
+            before.is_typed
+            and len(indices) == 1
+            and gep.detail is not types.I8
+            and (bool(terms) or self._is_lane(gep))
+        )
+        return moved._replace(
+            is_typed=is_typed, is_loose=before.is_loose or (gep.detail is types.I8 and bool(terms))
+        )
 
     def _is_lane(self, gep: Value) -> bool:
         return gep.detail.width > 8 and gep.operands[1].known in range(4)
@@ -101,13 +112,19 @@ class Chains:
             for merge in merges:
                 bases, start, step = self.shapes.get(merge, ({}, None, 0))
                 bases = dict(bases)
-                for base, offset in (self._origin(each) for each in merge.operands if is_logical(each.type)):
-                    if base.opname in ("undef", "poison", "zero") or (base in merges and base not in self.shapes):
+                for base, offset in (
+                    self._origin(each) for each in merge.operands if is_logical(each.type)
+                ):
+                    if base.opname in ("undef", "poison", "zero") or (
+                        base in merges and base not in self.shapes
+                    ):
                         continue
                     own, first, stride = self.shapes.get(base, ({base: None}, 0, 0))
                     bases |= own
                     start = first + offset.constant if start is None else start
-                    step = math.gcd(step, stride, first + offset.constant - start, *offset.terms.values())
+                    step = math.gcd(
+                        step, stride, first + offset.constant - start, *offset.terms.values()
+                    )
                 if start is not None and self.shapes.get(merge) != (bases, start, step):
                     self.shapes[merge], changed = (bases, start, step), True
 
@@ -117,21 +134,36 @@ class Chains:
             return []
         parent, offset = self._origin(base.operands[0])
         if offset.terms or parent in self.shapes:
-            raise UnsupportedError("a choice between pointers this deep inside opaque types has no SPIR-V form")
+            raise UnsupportedError(
+                "a choice between pointers this deep inside opaque types has no SPIR-V form"
+            )
         return [*self._indices(parent), *base.operands[1:]]
 
     def _state(self, merge: Value, pointer: Value) -> dict[object, Value]:
         """The choices that `merge` makes if it is this pointer."""
         b, (bases, start, step) = self.b, self.shapes[merge]
         base, offset = self._origin(pointer)
-        state: dict[object, Value] = {(each, at): constants.zero(index.type) for each in bases for at, index in enumerate(self._indices(each))}
+        state: dict[object, Value] = {
+            (each, at): constants.zero(index.type)
+            for each in bases
+            for at, index in enumerate(self._indices(each))
+        }
         state |= {"base": i32(0), "steps": i32(0)}
         if base in self.shapes:
             inner, first, stride = self.shapes[base]
-            state |= {key: value for key, value in self.merges[base].items() if isinstance(key, tuple)}
+            state |= {
+                key: value for key, value in self.merges[base].items() if isinstance(key, tuple)
+            }
             for number, each in enumerate(inner):
-                state["base"] = b.select(b.compare("eq", self.merges[base]["base"], number), i32(list(bases).index(each)), state["base"])
-            offset = offset._replace(constant=offset.constant + first, terms=_added(offset.terms, [(self.merges[base]["steps"], stride)]))
+                state["base"] = b.select(
+                    b.compare("eq", self.merges[base]["base"], number),
+                    i32(list(bases).index(each)),
+                    state["base"],
+                )
+            offset = offset._replace(
+                constant=offset.constant + first,
+                terms=_added(offset.terms, [(self.merges[base]["steps"], stride)]),
+            )
         elif base in bases:
             state |= {(base, at): index for at, index in enumerate(self._indices(base))}
             state["base"] = i32(list(bases).index(base))
@@ -143,17 +175,32 @@ class Chains:
         base, offset = self._origin(pointer)
         if base in self.shapes:
             (bases, start, step), state = self.shapes[base], self.merges[base]
-            offset = Offset(offset.constant + start, _added(offset.terms, [(state["steps"], step)]), is_loose=True)
+            offset = Offset(
+                offset.constant + start,
+                _added(offset.terms, [(state["steps"], step)]),
+                is_loose=True,
+            )
             return [
-                each._replace(offset=offset, condition=self.b.compare("eq", state["base"], number) if len(bases) > 1 else constants.TRUE)
+                each._replace(
+                    offset=offset,
+                    condition=self.b.compare("eq", state["base"], number)
+                    if len(bases) > 1
+                    else constants.TRUE,
+                )
                 for number, root in enumerate(bases)
-                for each in self._resolve(root, [state[root, at] for at in range(len(self._indices(root)))])
+                for each in self._resolve(
+                    root, [state[root, at] for at in range(len(self._indices(root)))]
+                )
             ]
         found = builtin(base)
         if found and found.name == "AccessChain":
-            indices = base.operands[1:] if given is None else given[len(given) - len(base.operands[1:]) :]
+            indices = (
+                base.operands[1:] if given is None else given[len(given) - len(base.operands[1:]) :]
+            )
             parents = self._resolve(base.operands[0], given and given[: len(given) - len(indices)])
-            inner = [self._enter(parent, indices, "nonuniform" in found.postfixes) for parent in parents]
+            inner = [
+                self._enter(parent, indices, "nonuniform" in found.postfixes) for parent in parents
+            ]
             return [each._replace(offset=offset) for each in inner]
         if base.opname in ("undef", "poison", "zero"):
             return []
@@ -163,7 +210,12 @@ class Chains:
 
     def _enter(self, parent: Pointer, indices: Sequence[Value], is_non_uniform: bool) -> Pointer:
         def is_opaque(memory: Memory) -> bool:
-            return memory.is_open or memory.type.kind == "target" or memory.decl.innermost.is_block or is_handle(_innermost(memory).type)
+            return (
+                memory.is_open
+                or memory.type.kind == "target"
+                or memory.decl.innermost.is_block
+                or is_handle(_innermost(memory).type)
+            )
 
         if not indices:
             return parent
@@ -171,17 +223,36 @@ class Chains:
         (route,) = Router(self.b, 1, is_opaque).routes(parent.memory, parent.offset)
         memory, storage = route.memory, storage_class(parent.root.type.addrspace)
         for index in indices:
-            memory = memory.members[index.known or 0][1] if memory.members else memory.element or self.out.layouts.stored(memory.decl.element, storage)
+            memory = (
+                memory.members[index.known or 0][1]
+                if memory.members
+                else memory.element or self.out.layouts.stored(memory.decl.element, storage)
+            )
         path = (*parent.indices, *route.indices, *indices)
-        return Pointer(parent.root, path, memory, Offset(), parent.condition, is_non_uniform or parent.is_non_uniform)
+        return Pointer(
+            parent.root,
+            path,
+            memory,
+            Offset(),
+            parent.condition,
+            is_non_uniform or parent.is_non_uniform,
+        )
 
     # Accessing
 
-    def _each(self, ways: list[tuple[Value, Callable[[], Value | None]]], type: Type) -> Value | None:
+    def _each(
+        self, ways: list[tuple[Value, Callable[[], Value | None]]], type: Type
+    ) -> Value | None:
         b = self.b
         if len(ways) == 1 and ways[0][0].known:
             return ways[0][1]()
-        result = None if type is VOID else b.variable(constants.zero(type) if type.kind != "target" else constants.undef(type))
+        result = (
+            None
+            if type is VOID
+            else b.variable(
+                constants.zero(type) if type.kind != "target" else constants.undef(type)
+            )
+        )
         for condition, action in ways:
             with nullcontext() if condition.known else b.when(condition):
                 value = action()
@@ -189,20 +260,32 @@ class Chains:
                     result.set(value)
         return result and result.get()
 
-    def _routes(self, pointer: Pointer, size: int, is_goal: Callable[[Memory], bool], type: Type) -> list[tuple[Route, Callable[[], Value]]]:
+    def _routes(
+        self, pointer: Pointer, size: int, is_goal: Callable[[Memory], bool], type: Type
+    ) -> list[tuple[Route, Callable[[], Value]]]:
         memory, untyped = pointer.memory, None
         if not memory or "spirv.Untyped" in pointer.root.metadata:
             is_whole = not (pointer.offset.constant or pointer.offset.terms)
             if not memory or is_handle(type):
-                memory = self.out.untyped_view(type, is_whole, storage_class(pointer.root.type.addrspace))
+                memory = self.out.untyped_view(
+                    type, is_whole, storage_class(pointer.root.type.addrspace)
+                )
             untyped = self.pointee(pointer.root) if pointer.indices else memory
 
         def chain(route: Route) -> Value:
             detail = Chain(route.memory.decl, pointer.is_non_uniform, untyped and untyped.decl)
-            return self.b.emit("chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail)
+            return self.b.emit(
+                "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
+            )
 
         routes = Router(self.b, size, is_goal).routes(memory, pointer.offset)
-        return [(route._replace(condition=self.b.and_(pointer.condition, route.condition)), lambda route=route: chain(route)) for route in routes]  # type: ignore[misc]
+        return [
+            (
+                route._replace(condition=self.b.and_(pointer.condition, route.condition)),
+                lambda route=route: chain(route),
+            )
+            for route in routes
+        ]  # type: ignore[misc]
 
     def _fits(self, memory: Memory, type: Type) -> bool:
         if type.is_aggregate:
@@ -211,19 +294,33 @@ class Chains:
             return False
         return self.out.value_types.of(memory.decl) is type or (memory.decl is self.out.decl(type))
 
-    def _access(self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None) -> Value | None:
+    def _access(
+        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+    ) -> Value | None:
         """A load or a store, split until each piece lies within one part of the variable."""
-        b, size = self.b, self.b.layout.store_size(type)
+        size = self.b.layout.store_size(type)
         try:
-            routes = [each for p in pointers for each in self._routes(p, size, lambda memory: self._fits(memory, type), type)]
+            routes = [
+                each
+                for p in pointers
+                for each in self._routes(p, size, lambda memory: self._fits(memory, type), type)
+            ]
             if (type.is_aggregate or type.lanes) and any(route.within for route, _ in routes):
                 raise TooWide
         except TooWide:
             return self._split(model, pointers, type, value)
-        ways = [(route.condition, lambda route=route, chain=chain: self._scalar(model, route, chain(), type, value)) for route, chain in routes]
+        ways = [
+            (
+                route.condition,
+                lambda route=route, chain=chain: self._scalar(model, route, chain(), type, value),
+            )
+            for route, chain in routes
+        ]
         return self._each(ways, VOID if value else type)  # type: ignore[arg-type]
 
-    def _split(self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None) -> Value | None:
+    def _split(
+        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+    ) -> Value | None:
         b, layout = self.b, self.b.layout
         if type.is_aggregate or type.lanes:
             pieces = [(layout.offset(type, at), type.member(at)) for at in constants.members(type)]
@@ -231,11 +328,15 @@ class Chains:
         elif layout.bits(type) > 8 and type.kind != "target":
             half = types.integer(layout.bits(type) // 2)
             pieces = [(0, half), (half.width // 8, half)]
-            parts = [self._bits(value).lshr(8 * at).to(half).value if value else None for at, _ in pieces]
+            parts = [
+                self._bits(value).lshr(8 * at).to(half).value if value else None for at, _ in pieces
+            ]
         else:
             raise UnsupportedError(f"the variable has no part of the type {type} there")
         found = [
-            self._access(model, [p._replace(offset=p.offset.moved(at)) for p in pointers], piece, part)
+            self._access(
+                model, [p._replace(offset=p.offset.moved(at)) for p in pointers], piece, part
+            )
             for (at, piece), part in zip(pieces, parts)
         ]
         results = [each for each in found if each]
@@ -245,7 +346,11 @@ class Chains:
         return self._from_bits(low | high << low.width // 2, type)
 
     def _bits(self, value: Value) -> Expr:
-        return Expr(self.b, self.b.cast("ptrtoint", value, I64)) if value.type is PHYSICAL else Expr(self.b, value).bits
+        return (
+            Expr(self.b, self.b.cast("ptrtoint", value, I64))
+            if value.type is PHYSICAL
+            else Expr(self.b, value).bits
+        )
 
     def _from_bits(self, bits: Expr, type: Type) -> Value:
         if type is PHYSICAL:
@@ -255,10 +360,16 @@ class Chains:
     def _move(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
         made = self.b.store(value, address) if value else self.b.load(type, address)
         made.flags, made.metadata, made.name = model.flags, model.metadata, model.name * (not value)
-        made.align = min(model.align or 1, self.b.layout.store_size(type.scalar)) if address.type is PHYSICAL else 0
+        made.align = (
+            min(model.align or 1, self.b.layout.store_size(type.scalar))
+            if address.type is PHYSICAL
+            else 0
+        )
         return made
 
-    def _scalar(self, model: Inst, route: Route, chain: Value, type: Type, value: Value | None) -> Value | None:
+    def _scalar(
+        self, model: Inst, route: Route, chain: Value, type: Type, value: Value | None
+    ) -> Value | None:
         if not route.within:
             return self._move(model, chain, type, value)
         own, size = route.memory.type, self.b.layout.store_size(type)
@@ -266,28 +377,50 @@ class Chains:
             raise UnsupportedError(f"{own} cannot be used as {type}")
         word = types.integer(max(8 * route.memory.size, 32))
         shift, is_part = (Expr(self.b, route.within) * 8).to(word), size < route.memory.size
-        old = self._bits(self._move(model, chain, own, None)).to(word, False) if is_part or not value else None
+        old = (
+            self._bits(self._move(model, chain, own, None)).to(word, False)
+            if is_part or not value
+            else None
+        )
         if not value:
             return self._from_bits(old.lshr(shift), type)  # type: ignore[union-attr]
         new = self._bits(value).to(word, False) << shift
-        self._move(model, chain, own, self._from_bits(new | old & ~(new.lift((1 << 8 * size) - 1) << shift) if old else new, own))
+        self._move(
+            model,
+            chain,
+            own,
+            self._from_bits(
+                new | old & ~(new.lift((1 << 8 * size) - 1) << shift) if old else new, own
+            ),
+        )
         return None
 
-    def _physical(self, model: Inst, address: Value, type: Type, value: Value | None) -> Value | None:
+    def _physical(
+        self, model: Inst, address: Value, type: Type, value: Value | None
+    ) -> Value | None:
         """Composites have no layout of their own there, so only numbers and vectors are moved."""
         b = self.b
         if not type.is_aggregate:
-            return self._move(model, b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type))), type, value)
+            return self._move(
+                model, b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type))), type, value
+            )
         parts: Sequence[Value | None] = b.parts(value) if value else [None] * type.size
         found = [
-            self._physical(model, self._moved(address, Offset(b.layout.offset(type, at))), type.member(at), part)
+            self._physical(
+                model,
+                self._moved(address, Offset(b.layout.offset(type, at))),
+                type.member(at),
+                part,
+            )
             for at, part in enumerate(parts)
         ]
         return None if value else b.compose(type, [each for each in found if each])
 
     def _moved(self, address: Value, offset: Offset) -> Value:
         start = self._bits(address) + offset.constant
-        moved = sum((Expr(self.b, value).to(I64) * stride for value, stride in offset.terms.items()), start)
+        moved = sum(
+            (Expr(self.b, value).to(I64) * stride for value, stride in offset.terms.items()), start
+        )
         return self._from_bits(moved, PHYSICAL)
 
     def _goal(self, inst: Inst) -> tuple[Type | None, Callable[[Memory], bool]]:
@@ -297,13 +430,31 @@ class Chains:
             type = inst.operands[name == "Store"].type
         elif name == "AtomicStore":
             type = values[-1]
-        elif inst.opname != "call" or name.startswith(("Atomic", "glsl_Interpolate")) or name == "Load":
+        elif (
+            inst.opname != "call"
+            or name.startswith(("Atomic", "glsl_Interpolate"))
+            or name == "Load"
+        ):
             type = inst.type
         elif name.startswith("Cooperative") and "Vector" not in name:
-            return None, lambda memory: not memory.members and (not memory.element or memory.decl.op == "TypeVector")
-        elif name.startswith(("CooperativeVector", "ImageTexel", "RayQuery", "HitObject", "Reorder")):
+            return (
+                None,
+                lambda memory: (
+                    not memory.members and (not memory.element or memory.decl.op == "TypeVector")
+                ),
+            )
+        elif name.startswith(
+            ("CooperativeVector", "ImageTexel", "RayQuery", "HitObject", "Reorder")
+        ):
             is_array = name.startswith("CooperativeVector")
-            return None, lambda memory: memory.decl.is_array if is_array else not (memory.decl.is_array and _innermost(memory).type.kind == "target")
+            return (
+                None,
+                lambda memory: (
+                    memory.decl.is_array
+                    if is_array
+                    else not (memory.decl.is_array and _innermost(memory).type.kind == "target")
+                ),
+            )
         else:
             return None, lambda memory: True
         return type, lambda memory: self._fits(memory, type)
@@ -314,9 +465,21 @@ class Chains:
         if is_handle(operand.type) and name_of(operand) in ("SampledImage", "Image"):
             return self._with_operands(operand, [], result, then)  # type: ignore[arg-type]
         loads = is_handle(operand.type) and operand.opname == "load"
-        if operand.type is PHYSICAL and operand is inst.operands[inst.opname == "store"] and (inst.opname != "call" or re.match("Atomic|Load|Store|Cooperative", name_of(inst))):
-            return then(b.emit("chain", PHYSICAL, [operand], Chain(self.out.decl(self._goal(inst)[0] or I32))))
-        if not (loads or is_logical(operand.type)) or operand.opname == "function" or name_of(inst) == "debug_DebugPrintf":
+        if (
+            operand.type is PHYSICAL
+            and operand is inst.operands[inst.opname == "store"]
+            and (inst.opname != "call" or re.match("Atomic|Load|Store|Cooperative", name_of(inst)))
+        ):
+            return then(
+                b.emit(
+                    "chain", PHYSICAL, [operand], Chain(self.out.decl(self._goal(inst)[0] or I32))
+                )
+            )
+        if (
+            not (loads or is_logical(operand.type))
+            or operand.opname == "function"
+            or name_of(inst) == "debug_DebugPrintf"
+        ):
             return then(operand)
         type, is_goal = self._goal(operand if loads else inst)  # type: ignore[arg-type]
         ways = []
@@ -324,15 +487,33 @@ class Chains:
             if not pointer.memory and not type:
                 ways.append((pointer.condition, lambda root=pointer.root: then(root)))
                 continue
-            for route, chain in self._routes(pointer, 1 if not type else b.layout.store_size(type), is_goal, type or VOID):
+            for route, chain in self._routes(
+                pointer, 1 if not type else b.layout.store_size(type), is_goal, type or VOID
+            ):
                 if route.within:
-                    raise UnsupportedError("it uses a variable as another type, which a shader cannot")
-                ways.append((route.condition, lambda chain=chain: then(b.load(operand.type, chain()) if loads else chain())))  # type: ignore[misc]
+                    raise UnsupportedError(
+                        "it uses a variable as another type, which a shader cannot"
+                    )
+                ways.append(
+                    (
+                        route.condition,
+                        lambda chain=chain: then(
+                            b.load(operand.type, chain()) if loads else chain()
+                        ),
+                    )
+                )  # type: ignore[misc]
         return self._each(ways, result)  # type: ignore[arg-type]
 
-    def _with_operands(self, inst: Inst, done: list[Value], result: Type, then: Action) -> Value | None:
+    def _with_operands(
+        self, inst: Inst, done: list[Value], result: Type, then: Action
+    ) -> Value | None:
         if len(done) < len(inst.operands):
-            return self._with_operand(inst, inst.operands[len(done)], result, lambda made: self._with_operands(inst, [*done, made], result, then))
+            return self._with_operand(
+                inst,
+                inst.operands[len(done)],
+                result,
+                lambda made: self._with_operands(inst, [*done, made], result, then),
+            )
         made = inst.copy()
         made.operands = done
         self.b.out.append(made)
@@ -354,7 +535,17 @@ class Chains:
         if opname == "icmp":
             return self._compare(inst.detail, *map(self._resolve, operands))
         if opname == "ptrtoint":  # only differences within a variable mean anything
-            return sum((Expr(b, p.condition).select(total(b, p.offset), 0) for p in self._resolve(operands[0])), Expr(b, i32(0))).to(inst.type).value
+            return (
+                sum(
+                    (
+                        Expr(b, p.condition).select(total(b, p.offset), 0)
+                        for p in self._resolve(operands[0])
+                    ),
+                    Expr(b, i32(0)),
+                )
+                .to(inst.type)
+                .value
+            )
         return self._with_operands(inst, [], inst.type, lambda value: value)
 
     def _compare(self, predicate: str, left: list[Pointer], right: list[Pointer]) -> Value:
@@ -362,7 +553,14 @@ class Chains:
         found = Expr(b, constants.FALSE)
         for x, y in [(x, y) for x in left for y in right if x.root is y.root]:
             holds = Expr(b, b.compare(test, total(b, x.offset).value, total(b, y.offset).value))
-            for same in [x.condition, y.condition, *(b.compare("eq", b.resize(i, I32), b.resize(j, I32)) for i, j in zip(x.indices, y.indices))]:
+            for same in [
+                x.condition,
+                y.condition,
+                *(
+                    b.compare("eq", b.resize(i, I32), b.resize(j, I32))
+                    for i, j in zip(x.indices, y.indices)
+                ),
+            ]:
                 holds &= Expr(b, same)
             found |= holds
         return (~found if predicate == "ne" else found).value
@@ -370,14 +568,23 @@ class Chains:
     def _is_deferred(self, inst: Inst) -> bool:
         """Whether it is made again wherever it is used."""
         if is_logical(inst.type):
-            return inst.opname in ("getelementptr", "phi", "select") or name_of(inst) == "AccessChain"
-        return is_handle(inst.type) and (inst.opname == "load" or name_of(inst) in ("SampledImage", "Image"))
+            return (
+                inst.opname in ("getelementptr", "phi", "select") or name_of(inst) == "AccessChain"
+            )
+        return is_handle(inst.type) and (
+            inst.opname == "load" or name_of(inst) in ("SampledImage", "Image")
+        )
 
     def run(self) -> None:
         function, b = self.function, self.b
         choose_pointers_not_handles(function)
         graph = Graph(function)
-        merges = [inst for block in graph.order for inst in block.instructions if inst.opname in ("phi", "select") and is_logical(inst.type)]
+        merges = [
+            inst
+            for block in graph.order
+            for inst in block.instructions
+            if inst.opname in ("phi", "select") and is_logical(inst.type)
+        ]
         self._find_shapes(merges)
         ends: dict[Block, Block] = {}
         for block in graph.order:
@@ -390,7 +597,9 @@ class Chains:
                 except Error as error:
                     raise located(error, f"`{describe(inst)}`") from None
                 except TooWide:
-                    raise UnsupportedError(f"`{describe(inst)}`: it spans several parts of a variable") from None
+                    raise UnsupportedError(
+                        f"`{describe(inst)}`: it spans several parts of a variable"
+                    ) from None
             ends[block] = b.block
         for phi in [phi for block in graph.order for phi in block.phis]:
             phi.detail = [ends.get(source, source) for source in phi.detail]
@@ -409,14 +618,18 @@ class Chains:
     def _rewrite(self, inst: Inst) -> None:
         b = self.b
         if inst in self.shapes and inst.opname == "phi":
-            self.merges[inst] = {key: b.phi(value.type) for key, value in self._state(inst, constants.undef(inst.type)).items()}
+            self.merges[inst] = {
+                key: b.phi(value.type)
+                for key, value in self._state(inst, constants.undef(inst.type)).items()
+            }
         elif inst in self.shapes:
             yes, no = (self._state(inst, each) for each in inst.operands[1:])
             self.merges[inst] = {key: b.select(inst.operands[0], yes[key], no[key]) for key in yes}
         elif self._is_deferred(inst):
             return
         elif any(is_logical(each.type) or is_handle(each.type) for each in inst.operands) or (
-            any(each.type is PHYSICAL for each in inst.operands) and (inst.opname in ("load", "store", "getelementptr", "call") or inst.ordering)
+            any(each.type is PHYSICAL for each in inst.operands)
+            and (inst.opname in ("load", "store", "getelementptr", "call") or inst.ordering)
         ):
             made = self._instruction(inst)
             if made and inst.type is not VOID:
@@ -438,18 +651,40 @@ def _innermost(memory: Memory) -> Memory:
 
 def choose_pointers_not_handles(function: Function) -> None:
     """A phi or a select of images becomes one of the pointers from which they are loaded."""
-    merges = [inst for inst in function.each() if inst.opname in ("phi", "select") and is_handle(inst.type)]
+    merges = [
+        inst
+        for inst in function.each()
+        if inst.opname in ("phi", "select") and is_handle(inst.type)
+    ]
     pointers = {merge: Inst(merge.opname, types.pointer(2), [], merge.detail) for merge in merges}
     for merge, pointer in pointers.items():
         for value in merge.operands:
-            if value.type is not I1 and value.opname not in ("load", "undef", "poison") and value not in pointers:
-                raise UnsupportedError("a choice between images that were made by instructions has no SPIR-V form")
-            chosen = value if value.type is I1 else pointers.get(value) or (value.operands or [constants.undef(pointer.type)])[0]
+            if (
+                value.type is not I1
+                and value.opname not in ("load", "undef", "poison")
+                and value not in pointers
+            ):
+                raise UnsupportedError(
+                    "a choice between images that were made by instructions has no SPIR-V form"
+                )
+            chosen = (
+                value
+                if value.type is I1
+                else pointers.get(value) or (value.operands or [constants.undef(pointer.type)])[0]
+            )
             pointer.operands.append(chosen)
     for block in function.blocks if merges else ():
         loads = [inst for inst in block.phis if inst in pointers]
         count = len(block.phis)
-        rest = [each for inst in block.instructions[count:] for each in ([pointers[inst], inst] if inst in pointers else [inst])]
-        block.instructions[:] = [*(pointers.get(phi, phi) for phi in block.instructions[:count]), *loads, *rest]
+        rest = [
+            each
+            for inst in block.instructions[count:]
+            for each in ([pointers[inst], inst] if inst in pointers else [inst])
+        ]
+        block.instructions[:] = [
+            *(pointers.get(phi, phi) for phi in block.instructions[:count]),
+            *loads,
+            *rest,
+        ]
     for merge, pointer in pointers.items():
         merge.opname, merge.operands, merge.detail = "load", [pointer], None

@@ -92,12 +92,20 @@ class Code:
             return id
         if not {own[0], wanted[0]} <= {*CASTABLE, "Generic"}:
             if {own[0], wanted[0]} & {"UniformConstant", "Input"}:
-                raise UnsupportedError(f"a pointer to {own[0]} storage cannot become one to {wanted[0]} storage")
-            address = self.op("ConvertPtrToU", self.out.type(types.integer(self.out.layouts.data.pointers[0])), id)
+                raise UnsupportedError(
+                    f"a pointer to {own[0]} storage cannot become one to {wanted[0]} storage"
+                )
+            address = self.op(
+                "ConvertPtrToU", self.out.type(types.integer(self.out.layouts.data.pointers[0])), id
+            )
             return self.op("ConvertUToPtr", self.pointer_type(wanted), address)
         if own[0] != "Generic":
             id = self.op("PtrCastToGeneric", self.pointer_type(("Generic", wanted[1])), id)
-        return id if wanted[0] == "Generic" else self.op("GenericCastToPtr", self.pointer_type(wanted), id)
+        return (
+            id
+            if wanted[0] == "Generic"
+            else self.op("GenericCastToPtr", self.pointer_type(wanted), id)
+        )
 
     def value(self, value: Value) -> int:
         """In the SPIR-V type that stands for its LLVM type."""
@@ -114,7 +122,9 @@ class Code:
         if out.declare(source) == type:
             return id
         if (source.op == "TypePointer") != (target.op == "TypePointer"):
-            return self.op("ConvertPtrToU" if source.op == "TypePointer" else "ConvertUToPtr", type, id)
+            return self.op(
+                "ConvertPtrToU" if source.op == "TypePointer" else "ConvertUToPtr", type, id
+            )
         if source.op not in ("TypeStruct", "TypeArray", "TypeMatrix"):
             return self.op("Bitcast", type, id)
         if source.is_open:
@@ -162,8 +172,14 @@ class ConstantCode(Code):
             self._evaluate(value)
             return self.value(value)
         parts = [self.stored(constants.part(value, at), used) for at in range(value.type.size)]
-        is_spec = not self.symbols.spec_constants.isdisjoint(parts) or any(each.opname == "variable" for each in value.operands)
-        id = self.out.composite("SpecConstantComposite" if is_spec else "ConstantComposite", self.out.type(value.type), parts)
+        is_spec = not self.symbols.spec_constants.isdisjoint(parts) or any(
+            each.opname == "variable" for each in value.operands
+        )
+        id = self.out.composite(
+            "SpecConstantComposite" if is_spec else "ConstantComposite",
+            self.out.type(value.type),
+            parts,
+        )
         self.symbols.spec_constants.update([id] * is_spec)
         return id
 
@@ -172,8 +188,19 @@ def literal(out: Output, value: Value) -> int:
     """A number, or what fills a whole type."""
     type = out.type(value.type)
     if value.type is I1 and value.known is not None:
-        return out.once("declarations", "ConstantTrue" if value.known else "ConstantFalse", [], [type])
+        return out.once(
+            "declarations", "ConstantTrue" if value.known else "ConstantFalse", [], [type]
+        )
     if value.opname in ("int", "float"):
-        return out.once("declarations", "Constant", split_words(value.detail, value.type.width), [type])
-    has_null = value.type.kind != "target" or not any(word in value.type.name for word in ("Image", "Sampler", "Pipe"))
-    return out.once("declarations", "ConstantNull" if value.opname == "zero" and has_null else "Undef", [], [type])
+        return out.once(
+            "declarations", "Constant", split_words(value.detail, value.type.width), [type]
+        )
+    has_null = value.type.kind != "target" or not any(
+        word in value.type.name for word in ("Image", "Sampler", "Pipe")
+    )
+    return out.once(
+        "declarations",
+        "ConstantNull" if value.opname == "zero" and has_null else "Undef",
+        [],
+        [type],
+    )

@@ -19,7 +19,13 @@ from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.offsets import linear
 
 LONGEST_STRAIGHT_COPY = 64  # units
-ROUNDINGS = {"tonearest": "", "dynamic": "", "towardzero": "_rtz", "upward": "_rtp", "downward": "_rtn"}
+ROUNDINGS = {
+    "tonearest": "",
+    "dynamic": "",
+    "towardzero": "_rtz",
+    "upward": "_rtp",
+    "downward": "_rtn",
+}
 CONVERSIONS = opcodes.inverse(opcodes.CASTS) | {"fptrunc": "FConvert"}
 # The new value, from the old one and the operand, for what SPIR-V has no atomic instruction.
 UPDATES = {
@@ -67,7 +73,10 @@ def copy(b: Legal, name: str, target: Value, source: Value, size: Value, volatil
     backwards = constants.FALSE
     if may_overlap:
         generic = types.pointer(SPACE["Generic"])
-        ends = [each if len(spaces) == 1 else b.cast("addrspacecast", each, generic) for each in (target, source)]
+        ends = [
+            each if len(spaces) == 1 else b.cast("addrspacecast", each, generic)
+            for each in (target, source)
+        ]
         backwards = b.compare("ugt", *ends)  # type: ignore[assignment]
     count = Expr(b, size).udiv(step)
     with b.count(count.lift(0).value, count.value) as index:
@@ -77,7 +86,11 @@ def copy(b: Legal, name: str, target: Value, source: Value, size: Value, volatil
 
 def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
     """No device traps, so only a rounding direction matters."""
-    notes = [str(each.detail).partition('!"')[2].partition('"')[0] for each in operands if each.opname == "metadata"]
+    notes = [
+        str(each.detail).partition('!"')[2].partition('"')[0]
+        for each in operands
+        if each.opname == "metadata"
+    ]
     operands = [each for each in operands if each.opname != "metadata"]
     direction = next((note[6:] for note in notes if note.startswith("round.")), "dynamic")
     postfix = ROUNDINGS.get(direction)
@@ -87,7 +100,11 @@ def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Valu
         raise UnsupportedError(f"{name} that rounds {direction} has no SPIR-V form")
     if name.startswith("fcmp"):
         return b.compare(notes[0], *operands)
-    return b.pure(name, type, operands) if name in BINARY | CASTS else b.intrinsic(name, operands, type)
+    return (
+        b.pure(name, type, operands)
+        if name in BINARY | CASTS
+        else b.intrinsic(name, operands, type)
+    )
 
 
 def intrinsic(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | None:
@@ -107,7 +124,10 @@ def intrinsic(b: Legal, name: str, type: Type, operands: list[Value]) -> Value |
     if name.startswith("experimental.constrained."):
         return _constrained(b, name.rpartition(".")[2], type, operands)
     if name in ("is.constant", "objectsize"):
-        return constants.number(type, operands[0].opname in ("int", "float") if type is I1 else operands[1].known != 1 and -1)
+        return constants.number(
+            type,
+            operands[0].opname in ("int", "float") if type is I1 else operands[1].known != 1 and -1,
+        )
     if name == "ptrmask":
         address = b.cast("ptrtoint", operands[0], operands[1].type)
         return b.offset(operands[0], b.sub(b.and_(address, operands[1]), address))
@@ -117,7 +137,9 @@ def intrinsic(b: Legal, name: str, type: Type, operands: list[Value]) -> Value |
         return _masked(b, name, type, operands)
     if name in ("trap", "debugtrap", "ubsantrap"):
         if not b.needs.permits(OP.by_name["AbortKHR"]):
-            raise UnsupportedError(f"llvm.{name} needs the extension SPV_KHR_abort, which is not allowed")
+            raise UnsupportedError(
+                f"llvm.{name} needs the extension SPV_KHR_abort, which is not allowed"
+            )
         return b.op("AbortKHR", VOID, [i32(0)])
     if not operands or type is VOID:
         raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")
@@ -129,7 +151,11 @@ def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | N
         raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")
     data, where, mask = operands if type is VOID else (operands[2], *operands[:2])
     element, results = data.type.element, []
-    places = b.pieces(where) if where.type.lanes else [b.gep(element, where, [i32(at)]) for at in range(data.type.lanes)]
+    places = (
+        b.pieces(where)
+        if where.type.lanes
+        else [b.gep(element, where, [i32(at)]) for at in range(data.type.lanes)]
+    )
     for value, place, wanted in zip(b.pieces(data), places, b.pieces(mask)):
         result = b.variable(value)
         with b.when(wanted):
@@ -138,7 +164,9 @@ def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | N
     return None if type is VOID else b.compose(type, results)
 
 
-def _like(b: Legal, model: Inst, opname: str, type: Type, operands: list[Value], detail: str | None = None) -> Inst:
+def _like(
+    b: Legal, model: Inst, opname: str, type: Type, operands: list[Value], detail: str | None = None
+) -> Inst:
     made = b.emit(opname, type, operands, detail)
     made.ordering, made.syncscope, made.align = model.ordering, model.syncscope, model.align
     return made
@@ -157,18 +185,32 @@ def atomic(b: Legal, inst: Inst, operands: list[Value]) -> Value | None:
     held, operation = word if type.kind == "pointer" else type, inst.detail
     if operation == "fsub":
         operation, values = "fadd", [b.pure("fneg", type, values)]
-    if inst.opname == "atomicrmw" and not (operation in NATIVE and b.needs.permits(OP.by_name[NATIVE[operation]])):
-        old = _by_exchange(b, inst, address, word, lambda seen: UPDATES[operation](seen.view(type), Expr(b, values[0])).bits)
+    if inst.opname == "atomicrmw" and not (
+        operation in NATIVE and b.needs.permits(OP.by_name[NATIVE[operation]])
+    ):
+        old = _by_exchange(
+            b,
+            inst,
+            address,
+            word,
+            lambda seen: UPDATES[operation](seen.view(type), Expr(b, values[0])).bits,
+        )
         return b.bitcast(old, type)
     if inst.opname == "store":
         _like(b, inst, "store", VOID, [values[0], address])
         return None
     old = _like(b, inst, inst.opname, held, [address, *values], operation)
     result = b.cast("inttoptr", old, type)
-    return b.compose(inst.type, [result, b.compare("eq", old, values[0])]) if inst.opname == "cmpxchg" else result
+    return (
+        b.compose(inst.type, [result, b.compare("eq", old, values[0])])
+        if inst.opname == "cmpxchg"
+        else result
+    )
 
 
-def _by_exchange(b: Legal, inst: Inst, address: Value, word: Type, update: Callable[[Expr], Expr]) -> Value:
+def _by_exchange(
+    b: Legal, inst: Inst, address: Value, word: Type, update: Callable[[Expr], Expr]
+) -> Value:
     guess, loop, after = b.variable(constants.zero(word)), b.new_block(), b.new_block()
     b.jump(loop)
     b.move(loop)

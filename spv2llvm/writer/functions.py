@@ -11,21 +11,28 @@ from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Argument, Block, Function, Inst, Node, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import name_of
-from spv2llvm.spirv.grammar import OP, table
+from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import instruction, split_words
 from spv2llvm.writer import calls  # noqa: F401 (importing it registers its handlers)
 from spv2llvm.writer.code import Code
 from spv2llvm.writer.instructions import HANDLERS
 from spv2llvm.writer.legalise import describe
+from spv2llvm.writer.output import PHYSICAL
 from spv2llvm.writer.structure import Construct
 from spv2llvm.writer.symbols import Symbols
 
 ATTRIBUTE = table("FunctionParameterAttribute")
-ATTRIBUTES = {word: ATTRIBUTE[name] for name, word in opcodes.PARAMETER_ATTRIBUTES.items() if name != "NoReadWrite"}
+ATTRIBUTES = {
+    word: ATTRIBUTE[name]
+    for name, word in opcodes.PARAMETER_ATTRIBUTES.items()
+    if name != "NoReadWrite"
+}
 
 
 class FunctionCode(Code):
-    def __init__(self, symbols: Symbols, function: Function, constructs: Mapping[Block, Construct]) -> None:
+    def __init__(
+        self, symbols: Symbols, function: Function, constructs: Mapping[Block, Construct]
+    ) -> None:
         super().__init__(symbols)
         self.function, self.constructs = function, constructs
         self.signature = symbols.signature(function)
@@ -37,14 +44,29 @@ class FunctionCode(Code):
     def header(self, id: int) -> list[int]:
         """Gives the parameters' ids."""
         out, function, (decl, _) = self.out, self.function, self.signature
-        control = sum(table("FunctionControl")[name] for name, word in opcodes.FUNCTION_CONTROLS.items() if word in function.attributes)
+        control = sum(
+            table("FunctionControl")[name]
+            for name, word in opcodes.FUNCTION_CONTROLS.items()
+            if word in function.attributes
+        )
         self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
         ids = [self.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
         node = function.metadata.get("spirv.ParameterDecorations")
         for at, (argument, own) in enumerate(zip(function.args, ids)):
             out.name(own, argument.name)
-            stated = [out.decoder.tuple(each) for each in node.operands[at].operands] if node and at < len(node.operands) else []
-            for decoration in dict.fromkeys(stated + ([] if out.is_shader else _decorations(argument))):
+            stated = (
+                [out.decoder.tuple(each) for each in node.operands[at].operands]
+                if node and at < len(node.operands)
+                else []
+            )
+            stated = [
+                each
+                for each in stated
+                if each != (DECORATION["Constant"],) and argument.type is not PHYSICAL
+            ]
+            for decoration in dict.fromkeys(
+                stated + ([] if out.is_shader else _decorations(argument))
+            ):
                 out.decorate(own, decoration)
         return ids
 
@@ -90,7 +112,9 @@ class FunctionCode(Code):
             if inst.opname == "alloca" and not inst.operands:
                 self.ids[inst] = HANDLERS["alloca"](self, inst) or 0
                 self._annotate(inst)
-        for argument, id, place, decl in zip(self.function.args, parameters, self.signature.places, self.signature.decl.operands[1:]):
+        for argument, id, place, decl in zip(
+            self.function.args, parameters, self.signature.places, self.signature.decl.operands[1:]
+        ):
             is_pointer = decl.op == "TypePointer" and decl.storage != "PhysicalStorageBuffer"
             self.ids[argument] = id if is_pointer else self.from_declared(id, decl, argument.type)
             if place:
@@ -137,7 +161,9 @@ class FunctionCode(Code):
         except Error as error:
             raise located(error, f"`{describe(inst)}`") from None
         except MISFITS as error:
-            raise UnsupportedError(f"`{describe(inst)}`: its operands do not fit any SPIR-V instruction") from error
+            raise UnsupportedError(
+                f"`{describe(inst)}`: its operands do not fit any SPIR-V instruction"
+            ) from error
 
     def _pass_on(self, block: Block) -> None:
         """A phi's pointers have to be cast before the branch."""
@@ -147,7 +173,12 @@ class FunctionCode(Code):
                     break
                 value = phi.operands[phi.detail.index(block)]
                 if phi.type.kind == "pointer" and not self.out.is_shader:
-                    id = self.coerce(value, self.places.setdefault(phi, (self.out.storage(phi.type), self.place(value)[1])))
+                    id = self.coerce(
+                        value,
+                        self.places.setdefault(
+                            phi, (self.out.storage(phi.type), self.place(value)[1])
+                        ),
+                    )
                 else:
                     id = self.ids[value]
                 self.incoming.setdefault(phi, []).extend((id, self.ids[block]))
@@ -163,30 +194,54 @@ class FunctionCode(Code):
             merge = ids[construct.merge] if construct.merge else self.out.new_id()
             self.dead_ends += [merge] * (not construct.merge)
             if construct.latch:
-                self.effect("LoopMerge", merge, ids[construct.latch], _loop_control(construct.latch))
+                self.effect(
+                    "LoopMerge", merge, ids[construct.latch], _loop_control(construct.latch)
+                )
             else:
                 self.effect("SelectionMerge", merge, 0)
         targets = [ids[target] for target in inst.detail or ()]
         if not targets:
-            self.effect("Unreachable" if inst.opname != "ret" else "ReturnValue" if operands else "Return", *operands)
+            self.effect(
+                "Unreachable" if inst.opname != "ret" else "ReturnValue" if operands else "Return",
+                *operands,
+            )
         elif len(set(targets)) == 1:
             self.effect("Branch", targets[0])
         elif inst.opname == "br":
             self.effect("BranchConditional", *operands, *targets)
         else:
-            cases = [word for case, target in zip(inst.operands[1:], targets[1:]) for word in (*split_words(case.known, case.type.width), target)]
+            cases = [
+                word
+                for case, target in zip(inst.operands[1:], targets[1:])
+                for word in (*split_words(case.known, case.type.width), target)
+            ]
             self.effect("Switch", *operands, targets[0], *cases)
 
 
 def _loop_control(latch: Block) -> int:
     node = latch.instructions[-1].metadata.get("llvm.loop")
-    hints = {each.operands[0] for each in node.operands if isinstance(each, Node) and each.operands} if node else set()
-    return next((table("LoopControl")[name] for name, hint in opcodes.LOOP_CONTROLS.items() if hint in hints), 0)
+    hints = (
+        {each.operands[0] for each in node.operands if isinstance(each, Node) and each.operands}
+        if node
+        else set()
+    )
+    return next(
+        (
+            table("LoopControl")[name]
+            for name, hint in opcodes.LOOP_CONTROLS.items()
+            if hint in hints
+        ),
+        0,
+    )
 
 
 def _decorations(argument: Argument) -> list[tuple[int, ...]]:
     attribute, alignment = (table("Decoration")[name] for name in ("FuncParamAttr", "Alignment"))
     numbers = [ATTRIBUTES[word] for word in argument.attributes if word in ATTRIBUTES]
-    numbers += [ATTRIBUTE["ByVal"]] * bool(argument.by_value) + [ATTRIBUTE["Sret"]] * bool(argument.returned_in)
-    aligns = [(alignment, int(word[6:])) for word in argument.attributes if word.startswith("align ")]
+    numbers += [ATTRIBUTE["ByVal"]] * bool(argument.by_value) + [ATTRIBUTE["Sret"]] * bool(
+        argument.returned_in
+    )
+    aligns = [
+        (alignment, int(word[6:])) for word in argument.attributes if word.startswith("align ")
+    ]
     return [(attribute, number) for number in numbers] + aligns

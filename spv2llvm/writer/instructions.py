@@ -21,10 +21,16 @@ INTEGER = inverse(opcodes.BINARY | opcodes.SHIFTS)
 FLOAT = inverse(opcodes.FLOAT_BINARY) | {"fneg": "FNegate"}
 LOGICAL = inverse(opcodes.LOGICAL) | {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
 COMPARES = {"icmp": inverse(opcodes.INTEGER_COMPARES), "fcmp": inverse(opcodes.FLOAT_COMPARES)}
-CONVERSIONS = inverse(opcodes.CASTS) | {cast: name for name, casts in opcodes.RESIZES.items() for cast in casts}
+CONVERSIONS = inverse(opcodes.CASTS) | {
+    cast: name for name, casts in opcodes.RESIZES.items() for cast in casts
+}
 ATOMICS = inverse(opcodes.ATOMICS)
 SCOPES = {name: number for number, name in opcodes.SYNC_SCOPES.items()}
-SCOPES |= {"work_item": SCOPES["singlethread"], "sub_group": SCOPES["subgroup"], "work_group": SCOPES["workgroup"]}
+SCOPES |= {
+    "work_item": SCOPES["singlethread"],
+    "sub_group": SCOPES["subgroup"],
+    "work_group": SCOPES["workgroup"],
+}
 ACCESS = table("MemoryAccess")
 MEMORY_BITS = {
     "Workgroup": "WorkgroupMemory", "CrossWorkgroup": "CrossWorkgroupMemory", "Image": "ImageMemory",
@@ -49,7 +55,12 @@ def integer(c: Code, inst: Inst) -> int:
     is_logical = inst.type.scalar is I1
     if inst.opname == "xor" and right.known == (1 << inst.type.scalar.width) - 1:
         return c.op("LogicalNot" if is_logical else "Not", out.type(inst.type), ids[left])
-    id = c.op((LOGICAL if is_logical else INTEGER)[inst.opname], out.type(inst.type), ids[left], ids[right])
+    id = c.op(
+        (LOGICAL if is_logical else INTEGER)[inst.opname],
+        out.type(inst.type),
+        ids[left],
+        ids[right],
+    )
     if inst.flags and c.symbols.keeps_wraps and inst.opname in ("add", "sub", "mul", "shl"):
         for name, flag in opcodes.WRAPS.items():
             if flag in inst.flags:
@@ -65,10 +76,21 @@ def mark_float(c: Code, inst: Inst, id: int) -> None:
             c.out.mark(id, "FPFastMathMode", 0)
         elif c.out.is_shader:
             c.out.mark(id, "NoContraction")
-        elif inst.opname in ("fadd", "fsub") and any(operand.opname == "fmul" for operand in inst.operands):
+        elif inst.opname in ("fadd", "fsub") and any(
+            operand.opname == "fmul" for operand in inst.operands
+        ):
             c.fuses = False
-    if flags and flags != "contract " and not (c.out.is_shader or symbols.has_fast_math_default) and inst.opname in INTEGER.keys() | FLOAT.keys() - {"fneg"}:
-        mask = sum(bit for flag, bit in opcodes.FAST_MATH.items() if flag in flags.split() and bit < 1 << 16)
+    if (
+        flags
+        and flags != "contract "
+        and not (c.out.is_shader or symbols.has_fast_math_default)
+        and inst.opname in INTEGER.keys() | FLOAT.keys() - {"fneg"}
+    ):
+        mask = sum(
+            bit
+            for flag, bit in opcodes.FAST_MATH.items()
+            if flag in flags.split() and bit < 1 << 16
+        )
         if mask:
             c.out.mark(id, "FPFastMathMode", mask)
 
@@ -78,7 +100,9 @@ def real(c: Code, inst: Inst) -> int:
     out, operands = c.out, [c.ids[operand] for operand in inst.operands]
     if inst.type.scalar is types.BFLOAT:  # which can only be converted
         wide = out.type(inst.type.like(types.FLOAT))
-        result = c.op(FLOAT[inst.opname], wide, *(c.op("FConvert", wide, each) for each in operands))
+        result = c.op(
+            FLOAT[inst.opname], wide, *(c.op("FConvert", wide, each) for each in operands)
+        )
         return c.op("FConvert", out.type(inst.type), result)
     id = c.op(FLOAT[inst.opname], out.type(inst.type), *operands)
     if inst.opname != "fneg":
@@ -93,10 +117,19 @@ def compare(c: Code, inst: Inst) -> int:
     if type.kind == "pointer" and not out.is_shader:
         word = out.type(types.integer(out.layouts.data.bits(type)))
         place = out.storage(type), c.place(left)[1]
-        operands = [c.op("ConvertPtrToU", word, c.ids[v] if c.place(v)[0] == place[0] else c.coerce(v, place)) for v in inst.operands]
+        operands = [
+            c.op(
+                "ConvertPtrToU", word, c.ids[v] if c.place(v)[0] == place[0] else c.coerce(v, place)
+            )
+            for v in inst.operands
+        ]
     elif type.scalar is types.BFLOAT:
         operands = [c.op("FConvert", out.type(type.like(types.FLOAT)), each) for each in operands]
-    return c.op((LOGICAL if type.scalar is I1 else COMPARES[inst.opname])[inst.detail], out.type(inst.type), *operands)
+    return c.op(
+        (LOGICAL if type.scalar is I1 else COMPARES[inst.opname])[inst.detail],
+        out.type(inst.type),
+        *operands,
+    )
 
 
 @writes(*CASTS)
@@ -113,11 +146,20 @@ def cast(c: Code, inst: Inst) -> int:
             return c.op("ConvertUToPtr", c.pointer_type(c.places[inst]), c.ids[value])
         storage, pointee = c.place(value)
         # What cannot be cast stays as it is, in the hope that it is only loaded from.
-        c.places[inst] = out.storage(inst.type) if storage in (*CASTABLE, "Generic") or value.opname == "zero" else storage, pointee
+        c.places[inst] = (
+            out.storage(inst.type)
+            if storage in (*CASTABLE, "Generic") or value.opname == "zero"
+            else storage,
+            pointee,
+        )
         return c.coerce(value, c.places[inst])
     if opname == "ptrtoint":
         storage, pointee = c.place(value)
-        source = c.coerce(value, (out.storage(value.type), pointee)) if storage in CASTABLE else c.ids[value]
+        source = (
+            c.coerce(value, (out.storage(value.type), pointee))
+            if storage in CASTABLE
+            else c.ids[value]
+        )
         return c.op("ConvertPtrToU", out.type(inst.type), source)
     return c.op(CONVERSIONS.get(opname, "Bitcast"), out.type(inst.type), c.ids[value])
 
@@ -127,7 +169,12 @@ def select(c: Code, inst: Inst) -> int:
     condition, *choices = inst.operands
     if inst.type.kind == "pointer" and not c.out.is_shader:
         c.places[inst] = place = c.out.storage(inst.type), c.place(choices[0])[1]
-        return c.op("Select", c.pointer_type(place), c.ids[condition], *(c.coerce(each, place) for each in choices))
+        return c.op(
+            "Select",
+            c.pointer_type(place),
+            c.ids[condition],
+            *(c.coerce(each, place) for each in choices),
+        )
     return c.op("Select", c.out.type(inst.type), *(c.ids[operand] for operand in inst.operands))
 
 
@@ -149,13 +196,23 @@ def lane(c: Code, inst: Inst) -> int:
     verb, type = inst.opname[:-7].title(), c.out.type(inst.type)
     if index.known is None:
         return c.op(f"Vector{verb}Dynamic", type, *(c.ids[operand] for operand in inst.operands))
-    return c.op(f"Composite{verb}", type, *(c.ids[value] for value in reversed(values)), index.known % values[0].type.lanes)
+    return c.op(
+        f"Composite{verb}",
+        type,
+        *(c.ids[value] for value in reversed(values)),
+        index.known % values[0].type.lanes,
+    )
 
 
 @writes("shufflevector")
 def shuffle(c: Code, inst: Inst) -> int:
     lanes = [max(lane, 0) for lane in inst.detail]
-    return c.op("VectorShuffle", c.out.type(inst.type), *(c.ids[operand] for operand in inst.operands), *lanes)
+    return c.op(
+        "VectorShuffle",
+        c.out.type(inst.type),
+        *(c.ids[operand] for operand in inst.operands),
+        *lanes,
+    )
 
 
 @writes("getelementptr")
@@ -166,7 +223,12 @@ def address(c: Code, inst: Inst) -> int:
         pointee = pointee.member(index.known or 0)
     c.places[inst] = place = storage, pointee
     name = "InBoundsPtrAccessChain" if "inbounds" in inst.flags else "PtrAccessChain"
-    return c.op(name, c.pointer_type(place), c.pointing_at(base, inst.detail), *[c.ids[index] for index in indices])
+    return c.op(
+        name,
+        c.pointer_type(place),
+        c.pointing_at(base, inst.detail),
+        *[c.ids[index] for index in indices],
+    )
 
 
 NON_UNIFORM = {"Uniform": "UniformBuffer", "StorageBuffer": "StorageBuffer"}
@@ -177,10 +239,17 @@ def _note_non_uniform(c: Code, root: Value) -> None:
     decl = memory.decl.innermost if memory else None
     if not decl or (storage not in NON_UNIFORM and storage != "UniformConstant"):
         return
-    kind = "StorageBuffer" if (DECORATION["BufferBlock"],) in decl.decorations else NON_UNIFORM.get(storage, "SampledImage")
+    kind = (
+        "StorageBuffer"
+        if (DECORATION["BufferBlock"],) in decl.decorations
+        else NON_UNIFORM.get(storage, "SampledImage")
+    )
     if decl.op in ("TypeImage", "TypeSampledImage"):
         _, dim, *_, sampled, _ = (decl if decl.op == "TypeImage" else decl.operands[0]).operands[:7]
-        by_dim = {"Buffer": ("UniformTexelBuffer", "StorageTexelBuffer"), "SubpassData": ("InputAttachment",) * 2}
+        by_dim = {
+            "Buffer": ("UniformTexelBuffer", "StorageTexelBuffer"),
+            "SubpassData": ("InputAttachment",) * 2,
+        }
         kind = by_dim.get(table("Dim").name(dim), ("SampledImage", "StorageImage"))[sampled == 2]
     c.out.needs.capability(f"{kind}ArrayNonUniformIndexing")
 
@@ -190,7 +259,9 @@ def chain(c: Code, inst: Inst) -> int:
     out, (root, *indices), storage = c.out, inst.operands, storage_class(inst.type.addrspace)
     if inst.type is PHYSICAL:
         type_needs.in_storage(inst.detail.pointee, storage, out.needs)
-        return c.op("ConvertUToPtr", out.pointer(storage, out.declare(inst.detail.pointee)), c.ids[root])
+        return c.op(
+            "ConvertUToPtr", out.pointer(storage, out.declare(inst.detail.pointee)), c.ids[root]
+        )
     if root in c.non_uniform:
         c.non_uniform.add(inst)
     if not indices:
@@ -221,7 +292,9 @@ def load(c: Code, inst: Inst) -> int | None:
         return atomic(c, inst)
     (pointer,) = inst.operands
     if not c.out.is_shader:
-        return c.op("Load", _result(c, inst), c.pointing_at(pointer, inst.type), *_memory_operands(c, inst))
+        return c.op(
+            "Load", _result(c, inst), c.pointing_at(pointer, inst.type), *_memory_operands(c, inst)
+        )
     decl = pointer.detail.pointee
     id = c.op("Load", c.out.declare(decl), c.ids[pointer], *_memory_operands(c, inst))
     if pointer in c.non_uniform:
@@ -236,16 +309,29 @@ def store(c: Code, inst: Inst) -> int | None:
         return atomic(c, inst)
     value, pointer = inst.operands
     if c.out.is_shader:
-        c.effect("Store", c.ids[pointer], c.as_declared(value, pointer.detail.pointee), *_memory_operands(c, inst))
+        c.effect(
+            "Store",
+            c.ids[pointer],
+            c.as_declared(value, pointer.detail.pointee),
+            *_memory_operands(c, inst),
+        )
     else:
-        c.effect("Store", c.pointing_at(pointer, value.type), c.value(value), *_memory_operands(c, inst))
+        c.effect(
+            "Store", c.pointing_at(pointer, value.type), c.value(value), *_memory_operands(c, inst)
+        )
     return None
 
 
 @writes("copy")
 def copy(c: Code, inst: Inst) -> None:
     target, source, size = inst.operands
-    c.effect("CopyMemorySized", c.pointing_at(target, I8), c.pointing_at(source, I8), c.ids[size], *_memory_operands(c, inst))
+    c.effect(
+        "CopyMemorySized",
+        c.pointing_at(target, I8),
+        c.pointing_at(source, I8),
+        c.ids[size],
+        *_memory_operands(c, inst),
+    )
 
 
 @writes("alloca")
@@ -263,7 +349,11 @@ def variable(c: Code, inst: Inst) -> int:
 
 def note_atomic(c: Code, name: str, type: Type) -> None:
     needs, width = c.out.needs, type.scalar.width
-    if type.scalar is types.BFLOAT or (type.kind == "int" and width < 32) or (width == 16 and not type.lanes and "EXT" not in name):
+    if (
+        type.scalar is types.BFLOAT
+        or (type.kind == "int" and width < 32)
+        or (width == 16 and not type.lanes and "EXT" not in name)
+    ):
         if not c.out.is_shader:
             raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
     if type.lanes:
@@ -276,7 +366,9 @@ def note_atomic(c: Code, name: str, type: Type) -> None:
 
 def _scope(c: Code, inst: Inst) -> int:
     scope = SCOPES.get(inst.syncscope, SCOPE["CrossDevice"])
-    return c.out.word(SCOPE["Device"] if c.out.is_shader and scope == SCOPE["CrossDevice"] else scope)
+    return c.out.word(
+        SCOPE["Device"] if c.out.is_shader and scope == SCOPE["CrossDevice"] else scope
+    )
 
 
 def _semantics(c: Code, ordering: str, storages: list[str], one_way: str = "acq_rel") -> int:
@@ -294,9 +386,14 @@ def atomic(c: Code, inst: Inst) -> int | None:
     at = int(inst.opname == "store")
     pointer, values = inst.operands[at], (inst.operands[:at] + inst.operands[at + 1 :])[::-1]
     type = values[0].type if values else inst.type
-    name = ATOMICS.get(inst.detail) or "Atomic" + {"cmpxchg": "CompareExchange"}.get(inst.opname, inst.opname.title())
+    name = ATOMICS.get(inst.detail) or "Atomic" + {"cmpxchg": "CompareExchange"}.get(
+        inst.opname, inst.opname.title()
+    )
     note_atomic(c, name, type)
-    orderings, one_way = inst.ordering.split(), {"load": "acquire", "store": "release"}.get(inst.opname, "acq_rel")
+    orderings, one_way = (
+        inst.ordering.split(),
+        {"load": "acquire", "store": "release"}.get(inst.opname, "acq_rel"),
+    )
     if orderings[1:] and ORDERINGS[orderings[1]]:  # success may not be weaker than failure
         orderings = ["seq_cst" if "seq_cst" in orderings else "acq_rel", "acquire"]
     decl = pointer.detail.pointee if c.out.is_shader else c.out.decl(type)

@@ -17,7 +17,27 @@ from spv2llvm.mapping import opcodes
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.legal import Legal
 
-_SAME_NAME = "sqrt floor ceil trunc sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 log log2 ldexp".split()
+_SAME_NAME = [
+    "sqrt",
+    "floor",
+    "ceil",
+    "trunc",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "exp",
+    "exp2",
+    "log",
+    "log2",
+    "ldexp",
+]
 # The instruction for a kernel, and the one for a shader.
 DIRECT: dict[str, tuple[str, str]] = {
     **{name: (name, name.title()) for name in _SAME_NAME},
@@ -53,7 +73,11 @@ def _reversed(x: Expr, unit: int) -> Expr:
     """With its groups of so many bits in the opposite order."""
     if x.width & x.width - 1:
         spare = (1 << x.width.bit_length()) - x.width
-        return _reversed(x.to(types.integer(x.width + spare), False), unit).lshr(spare).to(x.type.scalar)
+        return (
+            _reversed(x.to(types.integer(x.width + spare), False), unit)
+            .lshr(spare)
+            .to(x.type.scalar)
+        )
     while unit < x.width:
         mask = ((1 << x.width) - 1) // ((1 << unit) + 1)
         x, unit = (x & mask) << unit | x.lshr(unit) & mask, 2 * unit
@@ -66,7 +90,9 @@ def _funnel(high: Expr, low: Expr, amount: Expr, is_left: bool) -> Expr:
         return high if is_left else low
     amount = amount & high.width - 1 if not high.width & high.width - 1 else amount.urem(high.width)
     rest = high.width - 1 - amount
-    return high << amount | low.lshr(1).lshr(rest) if is_left else high << 1 << rest | low.lshr(amount)
+    return (
+        high << amount | low.lshr(1).lshr(rest) if is_left else high << 1 << rest | low.lshr(amount)
+    )
 
 
 def _saturating(name: str, x: Expr, y: Expr) -> Expr:
@@ -75,7 +101,11 @@ def _saturating(name: str, x: Expr, y: Expr) -> Expr:
         wraps = (result >> y if name[0] == "s" else result.lshr(y)).ne(x)
     else:
         result, wraps = overflowing(name, x, y)
-    limit = (x >> x.width - 1) ^ (1 << x.width - 1) - 1 if name[0] == "s" else x.lift(0 if name == "usub" else -1)
+    limit = (
+        (x >> x.width - 1) ^ (1 << x.width - 1) - 1
+        if name[0] == "s"
+        else x.lift(0 if name == "usub" else -1)
+    )
     return wraps.select(limit, result)
 
 
@@ -97,7 +127,9 @@ def _round(x: Expr) -> Expr:
 
 def _power(x: Expr, y: Expr) -> Expr:
     """GLSL's Pow is undefined for a base that is not positive."""
-    size = x.eq(0).select((y < 0).select(math.inf, x.lift(0)), (abs(x).call("log2") * y).call("exp2"))
+    size = x.eq(0).select(
+        (y < 0).select(math.inf, x.lift(0)), (abs(x).call("log2") * y).call("exp2")
+    )
     is_whole = y.call("trunc").eq(y)
     signed = (is_whole & (y * 0.5).call("trunc").ne(y * 0.5)).select(_copysign(size, x), size)
     return (y.eq(0) | x.eq(1)).select(1, ((x < 0) & ~is_whole).select(math.nan, signed))
@@ -109,14 +141,30 @@ def _float_class(x: Expr, mask: Expr) -> Expr:
     size, negative = x.bits & (1 << x.width - 1) - 1, x.bits < 0
     quiet, normal = ~size.below(infinity | 1 << fraction - 1), ~size.below(1 << fraction)
     kinds = [size.eq(infinity), normal & size.below(infinity), ~normal & size.ne(0), size.eq(0)]
-    tests = [size.above(infinity) & ~quiet, quiet, *(k & negative for k in kinds), *(k & ~negative for k in kinds[::-1])]
-    return reduce(Expr.__or__, [test for at, test in enumerate(tests) if classes >> at & 1], negative.lift(0))
+    tests = [
+        size.above(infinity) & ~quiet,
+        quiet,
+        *(k & negative for k in kinds),
+        *(k & ~negative for k in kinds[::-1]),
+    ]
+    return reduce(
+        Expr.__or__, [test for at, test in enumerate(tests) if classes >> at & 1], negative.lift(0)
+    )
 
 
 def _clamped(x: Expr, target: Type, signed: bool) -> Expr:
-    least, most = (-(1 << target.width - 1), (1 << target.width - 1) - 1) if signed else (0, (1 << target.width) - 1)
+    least, most = (
+        (-(1 << target.width - 1), (1 << target.width - 1) - 1)
+        if signed
+        else (0, (1 << target.width) - 1)
+    )
     x = x.to(FLOAT) if x.width == 16 else x
-    return x.is_nan.select(0, (x >= float(most + 1)).select(most, (x <= float(least)).select(least, x.to(target, signed))))
+    return x.is_nan.select(
+        0,
+        (x >= float(most + 1)).select(
+            most, (x <= float(least)).select(least, x.to(target, signed))
+        ),
+    )
 
 
 FORMULAS: dict[str, Callable[..., Expr]] = {
@@ -132,7 +180,11 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "bswap": lambda x: _reversed(x, 8),
     "fshl": lambda high, low, amount: _funnel(high, low, amount, True),
     "fshr": lambda high, low, amount: _funnel(high, low, amount, False),
-    **{f"{s}{op}.sat": lambda x, y, name=s + op: _saturating(name, x, y) for s in "su" for op in ("add", "sub", "shl")},
+    **{
+        f"{s}{op}.sat": lambda x, y, name=s + op: _saturating(name, x, y)
+        for s in "su"
+        for op in ("add", "sub", "shl")
+    },
     "minimum": lambda x, y: _extreme(x, y, "minnum"),
     "maximum": lambda x, y: _extreme(x, y, "maxnum"),
     "copysign": _copysign,
@@ -161,11 +213,17 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
     if width == 1 or not all(b.types.is_legal(each.type) for each in arguments):
         return None
     if name in WITH_OVERFLOW:
-        result, carry = b.parts(b.op(WITH_OVERFLOW[name], types.struct([x.type, x.type]), arguments))
+        result, carry = b.parts(
+            b.op(WITH_OVERFLOW[name], types.struct([x.type, x.type]), arguments)
+        )
         return b.compose(type, [result, b.compare("ne", carry, 0)])
     if name == "ctpop" and (width == 32 or not b.is_shader):
         return b.op("BitCount", type, arguments)
-    if name == "bitreverse" and (width == 32 if b.is_shader else "BitInstructions" in b.needs.stated or b.needs.target.names("SPV_KHR_bit_instructions")):
+    if name == "bitreverse" and (
+        width == 32
+        if b.is_shader
+        else "BitInstructions" in b.needs.stated or b.needs.target.names("SPV_KHR_bit_instructions")
+    ):
         return b.op("BitReverse", type, arguments)
     if name == "fma" and "FMAKHR" in b.needs.stated and b.needs.permits(OP.by_name["FmaKHR"]):
         return b.op("FmaKHR", type, arguments)
@@ -181,8 +239,13 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
         raise UnsupportedError(f"a shader has no llvm.{name} on doubles")
     if name in ("powi", "ldexp"):
         exponent = Expr(b, arguments[1])
-        exponent = (exponent.max(-1 << 30).min(1 << 30) if exponent.width > 32 else exponent).to(I32)
-        arguments = [x, exponent.value if exponent.type.lanes else b.splat(exponent.value, type.lanes)]
+        exponent = (exponent.max(-1 << 30).min(1 << 30) if exponent.width > 32 else exponent).to(
+            I32
+        )
+        arguments = [
+            x,
+            exponent.value if exponent.type.lanes else b.splat(exponent.value, type.lanes),
+        ]
     return b.op(("glsl_" if b.is_shader else "ocl_") + instruction, type, arguments)
 
 
@@ -205,16 +268,24 @@ def expand(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value:
         return found
     exprs = [Expr(b, each) for each in arguments]
     if name.startswith("vector.reduce."):
-        lanes = [Expr(b, lane) for each in arguments for lane in (b.pieces(each) if each.type.lanes else [each])]
+        lanes = [
+            Expr(b, lane)
+            for each in arguments
+            for lane in (b.pieces(each) if each.type.lanes else [each])
+        ]
         return reduce(lambda x, y: combine(name[14:], x, y), lanes).value
     if name.endswith(".with.overflow"):
         return b.compose(type, [each.value for each in overflowing(name[:4], *exprs)])
     if arguments[0].type.lanes and not all(b.types.is_legal(each.type) for each in arguments):
         if type.lanes:
-            return b.lanewise(type, arguments, lambda *row: expand(b, name, type.element, list(row)))
+            return b.lanewise(
+                type, arguments, lambda *row: expand(b, name, type.element, list(row))
+            )
         pair = types.struct([field.element for field in type.fields])
         results = [b.parts(expand(b, name, pair, [lane])) for lane in b.pieces(arguments[0])]
-        return b.compose(type, [b.compose(field, column) for field, column in zip(type.fields, zip(*results))])
+        return b.compose(
+            type, [b.compose(field, column) for field, column in zip(type.fields, zip(*results))]
+        )
     if name in ("frexp", "modf", "sincos"):
         return _two_results(b, name, type, arguments[0])
     if name in CONVERTING:

@@ -42,7 +42,9 @@ class Types:
     def __init__(self, module: Module) -> None:
         self.is_shader = storage.is_shader(module.triple)
         self.layout = DataLayout(module.data_layout)
-        self.opencl = DataLayout(storage.KERNEL_TARGETS[32 if self.layout.pointers[0] == 32 else 64][1])
+        self.opencl = DataLayout(
+            storage.KERNEL_TARGETS[32 if self.layout.pointers[0] == 32 else 64][1]
+        )
         self.legal: dict[Type, bool] = {}
         self.storable: dict[Type, bool] = {}
 
@@ -50,9 +52,13 @@ class Types:
         if type not in self.legal:
             if type.lanes:
                 lanes = (2, 3, 4) if self.is_shader else (2, 3, 4, 8, 16)
-                found = type.lanes in lanes and type.element.kind != "pointer" and self.is_legal(type.element)
+                found = (
+                    type.lanes in lanes
+                    and type.element.kind != "pointer"
+                    and self.is_legal(type.element)
+                )
             elif type.is_aggregate:
-                found = all(map(self.is_legal, type.fields or [type.element] * (type.kind == "array")))
+                found = all(map(self.is_legal, type.member_types))
                 found &= type.kind != "array" or type.count > 0
             else:
                 found = type.kind != "int" or type.width in (1, 8, 16, 32, 64)
@@ -62,12 +68,15 @@ class Types:
     def is_storable(self, type: Type) -> bool:
         """Whether its SPIR-V form has the same bytes. A kernel keeps a bool as a byte."""
         if type not in self.storable:
-            found = self.is_legal(type) and (type.scalar is not I1 or (self.is_shader and not type.lanes))
+            found = self.is_legal(type) and (
+                type.scalar is not I1 or (self.is_shader and not type.lanes)
+            )
             if found and type.is_aggregate:
-                found = all(map(self.is_storable, type.fields or [type.element] * (type.kind == "array")))
+                found = all(map(self.is_storable, type.member_types))
             if found and not self.is_shader and type.kind not in ("void", "function"):
                 found = self.layout.size(type) == self.opencl.size(type) and all(
-                    self.layout.offset(type, at) == self.opencl.offset(type, at) for at in range(len(type.fields) * type.is_aggregate)
+                    self.layout.offset(type, at) == self.opencl.offset(type, at)
+                    for at in range(len(type.fields) * type.is_aggregate)
                 )
             self.storable[type] = found
         return self.storable[type]
@@ -78,7 +87,11 @@ class Types:
         return [type.member(index) for index in constants.members(type)]
 
     def leaves(self, type: Type) -> list[Type]:
-        return [type] if self.is_legal(type) else [leaf for part in self.parts(type) for leaf in self.leaves(part)]
+        return (
+            [type]
+            if self.is_legal(type)
+            else [leaf for part in self.parts(type) for leaf in self.leaves(part)]
+        )
 
     def packed(self, type: Type) -> Type:
         """What carries it into and out of a function."""
@@ -107,11 +120,20 @@ class Variable:
             self.b.emit("store", types.VOID, [leaf, slot])
 
     def get(self) -> Value:
-        return self.b.assemble(self.type, iter([self.b.emit("load", slot.detail, [slot]) for slot in self.slots]))
+        return self.b.assemble(
+            self.type, iter([self.b.emit("load", slot.detail, [slot]) for slot in self.slots])
+        )
 
 
 class Legal(Folder):
-    def __init__(self, function: Function, kinds: Types, calls: Calls, needs: Requirements, expand: Callable[..., Value]) -> None:
+    def __init__(
+        self,
+        function: Function,
+        kinds: Types,
+        calls: Calls,
+        needs: Requirements,
+        expand: Callable[..., Value],
+    ) -> None:
         super().__init__(function.parent)
         self.types, self.calls, self.needs, self.expand = kinds, calls, needs, expand
         self.is_shader, self.layout, self.slots = kinds.is_shader, kinds.layout, Slots(function)
@@ -126,7 +148,10 @@ class Legal(Folder):
         if value.type.kind != "int":
             return constants.parts(value) if constants.is_literal(value) else super().parts(value)
         limbs = self.types.parts(value.type)
-        return [constants.from_bits(limb, (value.known or 0) >> 64 * at) for at, limb in enumerate(limbs)]
+        return [
+            constants.from_bits(limb, (value.known or 0) >> 64 * at)
+            for at, limb in enumerate(limbs)
+        ]
 
     def leaves(self, value: Value) -> list[Value]:
         if self.types.is_legal(value.type):
@@ -140,10 +165,14 @@ class Legal(Folder):
 
     def pack(self, value: Value) -> Value:
         leaves = self.leaves(value)
-        return leaves[0] if len(leaves) == 1 else self.compose(self.types.packed(value.type), leaves)
+        return (
+            leaves[0] if len(leaves) == 1 else self.compose(self.types.packed(value.type), leaves)
+        )
 
     def unpack(self, value: Value, type: Type) -> Value:
-        return self.assemble(type, iter([value] if len(self.types.leaves(type)) == 1 else self.parts(value)))
+        return self.assemble(
+            type, iter([value] if len(self.types.leaves(type)) == 1 else self.parts(value))
+        )
 
     def compose(self, type: Type, parts: Sequence[Value]) -> Value:
         if type.size == len(parts) and not self.types.is_legal(type):
@@ -153,17 +182,26 @@ class Legal(Folder):
     def splat(self, value: Value, lanes: int) -> Value:
         return self.compose(types.vector(value.type, lanes), [value] * lanes) if lanes else value
 
-    def intrinsic(self, name: str, arguments: Sequence[Value], type: Type | None = None, *overloads: Type) -> Value:
+    def intrinsic(
+        self, name: str, arguments: Sequence[Value], type: Type | None = None, *overloads: Type
+    ) -> Value:
         return self.expand(self, name, type or arguments[0].type, list(arguments))
 
     def op(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
         return self.calls.call(self, name, type, arguments)
 
-    def lanewise(self, type: Type, operands: Sequence[Value], action: Callable[..., Value]) -> Value:
-        columns = [self.pieces(v) if v.type.lanes or v.type.is_aggregate else [v] * type.size for v in operands]
+    def lanewise(
+        self, type: Type, operands: Sequence[Value], action: Callable[..., Value]
+    ) -> Value:
+        columns = [
+            self.pieces(v) if v.type.lanes or v.type.is_aggregate else [v] * type.size
+            for v in operands
+        ]
         return self.compose(type, [action(*row) for row in zip(*columns)])
 
-    def pure(self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = "") -> Value:
+    def pure(
+        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
+    ) -> Value:
         legal, first = self.types.is_legal, operands[0]
         if opname == "getelementptr":
             return self._address(type, operands, detail, flags)
@@ -173,7 +211,9 @@ class Legal(Folder):
             return self._select(type, *operands)
         if not (legal(type) and all(legal(operand.type) for operand in operands)):
             return self._in_pieces(opname, type, operands, detail, flags)
-        if I1 in (first.type.scalar, type.scalar) and (found := self._on_bools(opname, type, operands, detail)):
+        if I1 in (first.type.scalar, type.scalar) and (
+            found := self._on_bools(opname, type, operands, detail)
+        ):
             return found
         if opname == "fcmp" and detail in ("true", "false", "ord", "uno"):
             return self._ordered(type, operands, detail)
@@ -184,8 +224,14 @@ class Legal(Folder):
     def _ordered(self, type: Type, operands: list[Value], predicate: str) -> Value:
         if predicate in ("true", "false"):
             return constants.number(type, predicate == "true")
-        unknown = [each for each in dict.fromkeys(operands) if each.opname != "zero" and (each.opname != "float" or each.detail)]
-        either = reduce(self.or_, [self.op("IsNan", type, [each]) for each in unknown], constants.zero(type))
+        unknown = [
+            each
+            for each in dict.fromkeys(operands)
+            if each.opname != "zero" and (each.opname != "float" or each.detail)
+        ]
+        either = reduce(
+            self.or_, [self.op("IsNan", type, [each]) for each in unknown], constants.zero(type)
+        )
         return either if predicate == "uno" else self.not_(either)
 
     def _frozen(self, value: Value) -> Value:
@@ -194,22 +240,38 @@ class Legal(Folder):
             return constants.zero(value.type)
         if value.opname == "aggregate" or isinstance(value, Pieces):
             parts = [self._frozen(part) for part in self.pieces(value)]
-            return Pieces(value.type, parts) if isinstance(value, Pieces) else constants.aggregate(value.type, parts)
+            return (
+                Pieces(value.type, parts)
+                if isinstance(value, Pieces)
+                else constants.aggregate(value.type, parts)
+            )
         return value
 
     def _select(self, type: Type, condition: Value, yes: Value, no: Value) -> Value:
         if type.is_aggregate or not self.types.is_legal(type):
-            conditions = self.pieces(condition) if condition.type.lanes else [condition] * len(self.pieces(yes))
+            conditions = (
+                self.pieces(condition)
+                if condition.type.lanes
+                else [condition] * len(self.pieces(yes))
+            )
             parts = list(map(self.select, conditions, self.pieces(yes), self.pieces(no)))
             return Pieces(type, parts) if type.kind == "int" else self.compose(type, parts)
-        if type.kind == "target" and not (self.is_shader and "Cooperative" not in type.name and "Declared" not in type.name):
+        if type.kind == "target" and not (
+            self.is_shader and "Cooperative" not in type.name and "Declared" not in type.name
+        ):
             chosen = self.variable(no)
             with self.when(condition):
                 chosen.set(yes)
             return chosen.get()
-        return super().pure("select", type, [condition if condition.type.lanes else self.splat(condition, type.lanes), yes, no])
+        return super().pure(
+            "select",
+            type,
+            [condition if condition.type.lanes else self.splat(condition, type.lanes), yes, no],
+        )
 
-    def _on_bools(self, opname: str, type: Type, operands: list[Value], detail: Any) -> Value | None:
+    def _on_bools(
+        self, opname: str, type: Type, operands: list[Value], detail: Any
+    ) -> Value | None:
         x, y = Expr(self, operands[0]), Expr(self, operands[-1])
         if opname in BINARY and opname not in LOGICAL:
             return wide.on_bools(opname, x, y).value
@@ -218,14 +280,28 @@ class Legal(Folder):
         if opname in ("zext", "sext", "uitofp", "sitofp"):
             return self.select(x.value, constants.number(type, -1 if opname[0] == "s" else 1), 0)
         if opname in ("trunc", "fptoui", "fptosi", "ptrtoint"):
-            return (Expr(self, x.value if opname == "trunc" else self.cast(opname, x.value, type.like(I32))) & 1).ne(0).value
+            return (
+                (
+                    Expr(
+                        self,
+                        x.value
+                        if opname == "trunc"
+                        else self.cast(opname, x.value, type.like(I32)),
+                    )
+                    & 1
+                )
+                .ne(0)
+                .value
+            )
         if opname == "inttoptr":
             return self.cast(opname, self.resize(x.value, I32), type)
         return self._bitcast(x.value, type) if opname == "bitcast" else None
 
     def _bitcast(self, value: Value, type: Type) -> Value:
         """Through integers, lane by lane."""
-        parts = [Expr(self, each).bits for each in (self.pieces(value) if value.type.lanes else [value])]
+        parts = [
+            Expr(self, each).bits for each in (self.pieces(value) if value.type.lanes else [value])
+        ]
         width, word, found = parts[0].width, types.integer(type.scalar.width), []
         for start in range(0, type.bits, word.width):
             total = Expr(self, constants.zero(word))
@@ -235,27 +311,47 @@ class Legal(Folder):
             found.append(total.view(type.scalar).value)
         return self.compose(type, found)
 
-    def _in_pieces(self, opname: str, type: Type, operands: list[Value], detail: Any, flags: str) -> Value:
+    def _in_pieces(
+        self, opname: str, type: Type, operands: list[Value], detail: Any, flags: str
+    ) -> Value:
         first = operands[0]
         if opname in ("extractvalue", "insertvalue"):
             parts, (index, *rest) = list(self.pieces(first)), detail
             if opname == "extractvalue":
                 return reduce(self.extract, rest, parts[index])
             inner = parts[index]
-            parts[index] = self.pure(opname, inner.type, [inner, operands[1]], tuple(rest)) if rest else operands[1]
+            parts[index] = (
+                self.pure(opname, inner.type, [inner, operands[1]], tuple(rest))
+                if rest
+                else operands[1]
+            )
             return self.compose(type, parts)
         if opname in ("extractelement", "insertelement"):
             lanes, index = self.pieces(first), Expr(self, self.resize(operands[-1], I32))
             if opname == "insertelement":
-                return self.compose(type, [self.select(index.eq(at).value, operands[1], lane) for at, lane in enumerate(lanes)])
-            return reduce(lambda found, at: self.select(index.eq(at).value, lanes[at], found), range(1, len(lanes)), lanes[0])
+                return self.compose(
+                    type,
+                    [
+                        self.select(index.eq(at).value, operands[1], lane)
+                        for at, lane in enumerate(lanes)
+                    ],
+                )
+            return reduce(
+                lambda found, at: self.select(index.eq(at).value, lanes[at], found),
+                range(1, len(lanes)),
+                lanes[0],
+            )
         if opname == "shufflevector":
             lanes = [*self.pieces(first), *self.pieces(operands[1]), constants.undef(type.element)]
             return self.compose(type, [lanes[at] for at in detail])
         if opname == "bitcast" and type.scalar.kind != "pointer":
             return self._bitcast(first, type)
         if type.lanes:
-            return self.lanewise(type, operands, lambda *row: self.pure(opname, type.element, list(row), detail, flags))
+            return self.lanewise(
+                type,
+                operands,
+                lambda *row: self.pure(opname, type.element, list(row), detail, flags),
+            )
         if opname in CASTS:
             return self._convert(opname, first, type)
         width, (x, y) = first.type.width, map(self._limbs, operands)
@@ -277,11 +373,16 @@ class Legal(Folder):
                 return self.select(value, constants.number(type, -1 if signed else 1), 0)
             if type is I1:
                 return self._limbs(value)[0].to(I1).value
-            limbs = wide.cut(wide.resized(self._limbs(value), x.width, self.types.leaves(type), signed), type.width)
+            limbs = wide.cut(
+                wide.resized(self._limbs(value), x.width, self.types.leaves(type), signed),
+                type.width,
+            )
             return self.assemble(type, (limb.value for limb in limbs))
         width = type.width if type.kind == "int" else x.width
         if width > 64 and "fp" in opname:
-            return (wide.from_float(x, type) if x.is_float else wide.to_float(x, type, signed)).value
+            return (
+                wide.from_float(x, type) if x.is_float else wide.to_float(x, type, signed)
+            ).value
         word = I64 if width > 32 else I32
         if type.kind == "int":
             return self.resize(self.cast(opname, value, word), type)
@@ -291,21 +392,34 @@ class Legal(Folder):
 
     def _address(self, type: Type, operands: list[Value], source: Type, flags: str) -> Value:
         if type.lanes:
-            return self.lanewise(type, operands, lambda *row: self.pure("getelementptr", type.element, list(row), source, flags))
+            return self.lanewise(
+                type,
+                operands,
+                lambda *row: self.pure("getelementptr", type.element, list(row), source, flags),
+            )
         word = types.integer(self.layout.bits(type))
         base, *indices = operands
-        indices = [v if self.types.is_legal(v.type) and v.type is not I1 else self.resize(v, word, True) for v in indices]
+        indices = [
+            v if self.types.is_legal(v.type) and v.type is not I1 else self.resize(v, word, True)
+            for v in indices
+        ]
         if self.is_shader or (self.types.is_storable(source) and self.layout.size(source)):
             return super().pure("getelementptr", type, [base, *indices], source, flags)
         start, terms = self.layout.steps(source, indices)
-        distance = sum((Expr(self, v).to(word) * stride for v, stride in terms), Expr(self, constants.number(word, start)))
+        distance = sum(
+            (Expr(self, v).to(word) * stride for v, stride in terms),
+            Expr(self, constants.number(word, start)),
+        )
         return super().pure("getelementptr", type, [base, distance.value], I8, flags)
 
     def _units(self, type: Type) -> list[tuple[int, Type]]:
         """How a value that cannot be stored whole lies in memory. Only its own bytes are touched."""
         if type.is_aggregate or (type.lanes and type.element.width % 8 == 0):
             step = self.layout.store_size(type.element) if type.lanes else 0
-            return [(at * step or self.layout.offset(type, at), type.member(at)) for at in constants.members(type)]
+            return [
+                (at * step or self.layout.offset(type, at), type.member(at))
+                for at in constants.members(type)
+            ]
         size = self.layout.store_size(type)
         unit = min(size & -size, 8)
         return [(at, types.integer(8 * unit)) for at in range(0, size, unit)]
@@ -317,11 +431,16 @@ class Legal(Folder):
         if self.types.is_storable(type):
             return self.load(type, address, align, flags)
         units = self._units(type)
-        parts = [self.read(unit, self.offset(address, at), _aligned(align, at), flags) for at, unit in units]
+        parts = [
+            self.read(unit, self.offset(address, at), _aligned(align, at), flags)
+            for at, unit in units
+        ]
         if not self._is_bits(type):
             return self.compose(type, parts)
         word = types.integer(type.bits)
-        shifted = [Expr(self, part).to(word, False) << 8 * at for part, (at, _) in zip(parts, units)]
+        shifted = [
+            Expr(self, part).to(word, False) << 8 * at for part, (at, _) in zip(parts, units)
+        ]
         return self.bitcast(reduce(Expr.__or__, shifted).value, type)
 
     def write(self, value: Value, address: Value, align: int, flags: str = "") -> None:
@@ -340,7 +459,11 @@ class Legal(Folder):
 
     def offset(self, address: Value, distance: Value | float) -> Value:
         word = types.integer(self.layout.bits(address.type))
-        return self.gep(I8, address, [distance if isinstance(distance, Value) else constants.number(word, distance)])
+        return self.gep(
+            I8,
+            address,
+            [distance if isinstance(distance, Value) else constants.number(word, distance)],
+        )
 
 
 def _aligned(align: int, offset: int) -> int:

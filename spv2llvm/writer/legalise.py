@@ -23,38 +23,71 @@ PURE = BINARY | CASTS | {
     "extractvalue", "insertvalue", "getelementptr",
 }  # fmt: skip
 # On numbers that SPIR-V has, these need no rewriting.
-AS_THEY_ARE = BINARY | CASTS | {"icmp", "fneg", "br", "ret", "phi", "shufflevector", "extractvalue", "insertvalue"}
+AS_THEY_ARE = (
+    BINARY
+    | CASTS
+    | {"icmp", "fneg", "br", "ret", "phi", "shufflevector", "extractvalue", "insertvalue"}
+)
 GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
 
 
 def signature(function: Function, kinds: Types) -> Type:
     type = function.ftype
-    return types.function(kinds.packed(type.return_type), [kinds.packed(each) for each in type.fields], type.var_arg)
+    return types.function(
+        kinds.packed(type.return_type), [kinds.packed(each) for each in type.fields], type.var_arg
+    )
 
 
 def _find_wide_products(function: Function, calls: Calls, kinds: Types) -> None:
     """A product of two extended numbers whose high half is taken is OpUMulExtended or its twin."""
-    if not any(inst.opname == "mul" and inst.operands[0].opname in ("zext", "sext") for inst in function.each()):
+    if not any(
+        inst.opname == "mul" and inst.operands[0].opname in ("zext", "sext")
+        for inst in function.each()
+    ):
         return
     users, changes = ssa.users(function), {}
     for block in function.blocks:
         for product in [inst for inst in block.instructions if inst.opname == "mul"]:
             left, right = product.operands
             narrow = left.operands[0].type if left.opname in ("zext", "sext") else None
-            if not narrow or 2 * narrow.scalar.width != product.type.scalar.width or narrow.scalar.width < 8 or not kinds.is_legal(narrow):
+            if (
+                not narrow
+                or 2 * narrow.scalar.width != product.type.scalar.width
+                or narrow.scalar.width < 8
+                or not kinds.is_legal(narrow)
+            ):
                 continue
             width, signed = narrow.scalar.width, left.opname == "sext"
-            if right.known is not None and ((constants.signed(right) + (1 << width - 1)) if signed else right.known) >> width == 0:
+            if (
+                right.known is not None
+                and ((constants.signed(right) + (1 << width - 1)) if signed else right.known)
+                >> width
+                == 0
+            ):
                 other: Value = constants.number(narrow, right.known)
             elif right.opname == left.opname and right.operands[0].type is narrow:
                 other = right.operands[0]
             else:
                 continue
-            shifts = [u for u in users.get(product, ()) if u.opname in ("lshr", "ashr") and u.operands[1].known == width]
-            halves = [(user, int(source is not product)) for source in (product, *shifts) for user in users.get(source, ()) if user not in shifts]
+            shifts = [
+                u
+                for u in users.get(product, ())
+                if u.opname in ("lshr", "ashr") and u.operands[1].known == width
+            ]
+            halves = [
+                (user, int(source is not product))
+                for source in (product, *shifts)
+                for user in users.get(source, ())
+                if user not in shifts
+            ]
             if shifts and all(user.opname == "trunc" and user.type is narrow for user, _ in halves):
                 b = Builder(function.parent)
-                pair = calls.call(b, "SMulExtended" if signed else "UMulExtended", types.struct([narrow, narrow]), [left.operands[0], other])
+                pair = calls.call(
+                    b,
+                    "SMulExtended" if signed else "UMulExtended",
+                    types.struct([narrow, narrow]),
+                    [left.operands[0], other],
+                )
                 changes |= {user: b.extract(pair, half) for user, half in halves}
                 at = block.instructions.index(product)
                 block.instructions[at:at] = b.out
@@ -80,14 +113,24 @@ class Legaliser:
         """A constant expression becomes instructions, here."""
         if value.opname == "expression":
             inst = value.detail
-            return self.b.pure(inst.opname, inst.type, [self.get(each) for each in inst.operands], inst.detail, inst.flags)
+            return self.b.pure(
+                inst.opname,
+                inst.type,
+                [self.get(each) for each in inst.operands],
+                inst.detail,
+                inst.flags,
+            )
         if value.opname == "aggregate" and not is_literal(value):
             parts = [self.get(each) for each in value.operands]
             if not self.kinds.is_legal(value.type):
                 return Pieces(value.type, parts)
             made: Value = constants.undef(value.type)
             for at, part in enumerate(parts):
-                made = self.b.emit("insertelement", made.type, [made, part, constants.i32(at)]) if made.type.lanes else self.b.emit("insertvalue", made.type, [made, part], (at,))
+                made = (
+                    self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])
+                    if made.type.lanes
+                    else self.b.emit("insertvalue", made.type, [made, part], (at,))
+                )
             return made
         return self.values.get(value, value)
 
@@ -97,7 +140,11 @@ class Legaliser:
         graph.prune()
         _find_wide_products(function, b.calls, kinds)
         phis: list[tuple[Inst, list[Value]]] = []
-        plain = {type for type in {inst.type for inst in function.each()} | {a.type for a in function.args} if kinds.is_storable(type)}
+        plain = {
+            type
+            for type in {inst.type for inst in function.each()} | {a.type for a in function.args}
+            if kinds.is_storable(type)
+        }
         plain.add(VOID)
         for block in graph.order:
             original, block.instructions = block.instructions, []
@@ -123,7 +170,9 @@ class Legaliser:
     def _arguments(self) -> None:
         for at, argument in enumerate(self.function.args):
             if not self.kinds.is_legal(argument.type):
-                self.function.args[at] = carrier = Argument(self.kinds.packed(argument.type), argument.name)
+                self.function.args[at] = carrier = Argument(
+                    self.kinds.packed(argument.type), argument.name
+                )
                 if carrier.type.kind == "int":  # the caller may have left the spare bits set
                     self.values[argument] = self.b.resize(carrier, argument.type)
                 else:
@@ -132,13 +181,20 @@ class Legaliser:
     def _stays(self, inst: Inst, plain: set[Type]) -> bool:
         """Keeps the commonest instructions, changing only their operands."""
         opname, values = inst.opname, self.values
-        if not (opname in AS_THEY_ARE or (opname in ("load", "store") and not inst.ordering) or (opname == "getelementptr" and inst.detail in plain and inst.detail.width)):
+        if not (
+            opname in AS_THEY_ARE
+            or (opname in ("load", "store") and not inst.ordering)
+            or (opname == "getelementptr" and inst.detail in plain and inst.detail.width)
+        ):
             return False
         if inst.type not in plain and (inst.type is not I1 or opname != "icmp"):
             return False
         operands = inst.operands
         for at, operand in enumerate(operands):
-            if (operand.type not in plain and opname != "br") or operand.opname in ("expression", "aggregate"):
+            if (operand.type not in plain and opname != "br") or operand.opname in (
+                "expression",
+                "aggregate",
+            ):
                 return False
             if operand in values:
                 operands[at] = values[operand]
@@ -148,7 +204,11 @@ class Legaliser:
     def _rewrite(self, inst: Inst) -> bool:
         """Whether that ended the block early."""
         b, start = self.b, self.b.out[-1:]
-        b.location = inst.metadata if "dbg" in inst.metadata and len(inst.metadata) == 1 else {k: v for k, v in inst.metadata.items() if k == "dbg"}
+        b.location = (
+            inst.metadata
+            if "dbg" in inst.metadata and len(inst.metadata) == 1
+            else {k: v for k, v in inst.metadata.items() if k == "dbg"}
+        )
         try:
             made = self._instruction(inst, [self.get(operand) for operand in inst.operands])
         except Error as error:
@@ -168,7 +228,9 @@ class Legaliser:
         b, kinds, opname = self.b, self.kinds, inst.opname
         if opname in PURE:
             self.has_leftovers |= not all(kinds.is_legal(each.type) for each in (inst, *operands))
-            return b.pure(opname.replace("toaddr", "toint"), inst.type, operands, inst.detail, inst.flags)
+            return b.pure(
+                opname.replace("toaddr", "toint"), inst.type, operands, inst.detail, inst.flags
+            )
         if inst.ordering and opname != "fence":
             return effects.atomic(b, inst, operands)
         if opname == "load":
@@ -180,7 +242,11 @@ class Legaliser:
             return self._switch(inst, operands)
         if opname == "alloca":
             return self._alloca(inst, operands)
-        if opname == "call" and inst.detail.name.startswith("llvm.") and inst.type is not types.TOKEN:
+        if (
+            opname == "call"
+            and inst.detail.name.startswith("llvm.")
+            and inst.type is not types.TOKEN
+        ):
             self.has_leftovers |= base_name(inst.detail.name)[5:] not in intrinsics.DIRECT
             return effects.intrinsic(b, base_name(inst.detail.name)[5:], inst.type, operands)
         if opname == "call" and builtin(inst):
@@ -194,10 +260,15 @@ class Legaliser:
         type, count = inst.detail, operands[0].known if operands else 1
         if count is None:
             if not self.kinds.is_storable(type):
-                operands = [self.b.mul(self.b.resize(operands[0], types.I64), self.b.layout.size(type))]
+                operands = [
+                    self.b.mul(self.b.resize(operands[0], types.I64), self.b.layout.size(type))
+                ]
             inst.operands, inst.detail = operands, type if self.kinds.is_storable(type) else I8
         else:
-            inst.operands, inst.detail = [], self.kinds.stored(type if count == 1 else types.array(type, count))
+            inst.operands, inst.detail = (
+                [],
+                self.kinds.stored(type if count == 1 else types.array(type, count)),
+            )
         self.b.out.append(inst)
         return inst
 
@@ -209,7 +280,9 @@ class Legaliser:
                 chosen = b.select(b.compare("eq", selector, case), constants.i32(number), chosen)
             operands = [chosen, *(constants.i32(number) for number in range(1, len(operands)))]
         elif selector.type is I1 or not self.kinds.is_legal(selector.type):
-            operands = [b.resize(each, I32 if selector.type.width < 32 else types.I64) for each in operands]
+            operands = [
+                b.resize(each, I32 if selector.type.width < 32 else types.I64) for each in operands
+            ]
         b.emit("switch", VOID, operands, inst.detail)
 
     def _builtin(self, inst: Inst, operands: list[Value]) -> Value | None:
@@ -224,13 +297,25 @@ class Legaliser:
         if found.name == "Select":
             return b.select(*operands)
         if found.name == "SpecConstantComposite":
-            return b.compose(inst.type, [b.resize(v, inst.type.member(at)) if v.type is I1 else v for at, v in enumerate(operands)])
+            return b.compose(
+                inst.type,
+                [
+                    b.resize(v, inst.type.member(at)) if v.type is I1 else v
+                    for at, v in enumerate(operands)
+                ],
+            )
         if GIVES_BOOL.fullmatch(found.name) and inst.type.scalar is not I1:
-            return b.resize(b.op(found.name, inst.type.like(I1), operands), inst.type.scalar, bool(inst.type.lanes))
+            return b.resize(
+                b.op(found.name, inst.type.like(I1), operands),
+                inst.type.scalar,
+                bool(inst.type.lanes),
+            )
         if not all(self.kinds.is_legal(each.type) for each in (inst, *operands)):
             if not (inst.type.lanes and found.imported):
                 raise UnsupportedError(f"{found.name} on these types has no SPIR-V form")
-            return b.lanewise(inst.type, operands, lambda *row: b.op(found.name, inst.type.element, row))
+            return b.lanewise(
+                inst.type, operands, lambda *row: b.op(found.name, inst.type.element, row)
+            )
         inst.operands = operands
         b.out.append(inst)
         return None if inst.type is VOID else inst
@@ -251,7 +336,11 @@ class Legaliser:
 
 
 def is_literal(constant: Value) -> bool:
-    return all(map(is_literal, constant.operands)) and constant.opname not in ("expression", "variable", "function")
+    return all(map(is_literal, constant.operands)) and constant.opname not in (
+        "expression",
+        "variable",
+        "function",
+    )
 
 
 def describe(inst: Inst) -> str:

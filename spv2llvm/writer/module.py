@@ -36,16 +36,26 @@ class Writer:
         self.module = module = self.parser.module
         if not module.data_layout:
             kernel = storage.KERNEL_TARGETS[storage.pointer_bits(module.triple)]
-            module.data_layout = (storage.SHADER_TARGET if storage.is_shader(module.triple) else kernel)[1]
+            module.data_layout = (
+                storage.SHADER_TARGET if storage.is_shader(module.triple) else kernel
+            )[1]
         self.out = out = Output(module, target)
         self.kinds, self.calls = Types(module), Calls(module)
         self.rewriter = Rewriter(module, self.calls)
         self.symbols = Symbols(out, self.kinds, self.parser.body)
         self.entries = entries.entry_points(module, out.decoder)
         self.entry_functions = {entry.function for entry in self.entries}
-        self.symbols.has_fast_math_default = any(entry.mode("FPFastMathDefault") for entry in self.entries)
-        self.variables = [each for each in module.variables if not each.name.startswith("llvm.") and each.section != "llvm.metadata"]
-        out.zero_is_generic = not out.is_shader and any(not each.addrspace and not built_in_name(each) for each in self.variables)
+        self.symbols.has_fast_math_default = any(
+            entry.mode("FPFastMathDefault") for entry in self.entries
+        )
+        self.variables = [
+            each
+            for each in module.variables
+            if not each.name.startswith("llvm.") and each.section != "llvm.metadata"
+        ]
+        out.zero_is_generic = not out.is_shader and any(
+            not each.addrspace and not built_in_name(each) for each in self.variables
+        )
         self.bodies: dict[Function, list[Instruction]] = {}
         self.unfused: set[Value] = set()
 
@@ -61,7 +71,9 @@ class Writer:
             if out.is_shader:
                 Chains(function, legaliser.b, out, symbols.pointee).run()
                 constructs = Structurer(function).run()
-            elif HALF in {inst.type.scalar for inst in function.each()} | {each.type.scalar for each in function.args}:
+            elif HALF in {inst.type.scalar for inst in function.each()} | {
+                each.type.scalar for each in function.args
+            }:
                 out.needs.capability("Float16")
         code = FunctionCode(symbols, function, constructs)
         code.body()
@@ -73,15 +85,28 @@ class Writer:
 
     def functions(self) -> None:
         """Those that can be reached from outside, and then what they use."""
-        roots = [f for f in self.module.functions if f.is_defined and (f in self.entry_functions or not f.is_local)]
+        roots = [
+            f
+            for f in self.module.functions
+            if f.is_defined and (f in self.entry_functions or not f.is_local)
+        ]
         if self.out.is_shader:
             for function in self.parser.bodies:
                 self.parser.body(function)
             shaders.inline_where_needed(roots, self.symbols)
         for decl in list(self.out.decoder.listed):
             self.out.declare(decl)
-        kept = [each for each in self.variables if not each.is_local and (each.initializer or self.out.is_shader)]
-        kept += [each for entry in self.entries for each in entry.interface if isinstance(each, Variable) and not each.is_local]
+        kept = [
+            each
+            for each in self.variables
+            if not each.is_local and (each.initializer or self.out.is_shader)
+        ]
+        kept += [
+            each
+            for entry in self.entries
+            for each in entry.interface
+            if isinstance(each, Variable) and not each.is_local
+        ]
         for variable in kept:
             self.symbols.variable(variable)
         pending: list[Value] = [*roots, *kept]
@@ -105,14 +130,20 @@ class Writer:
 
     def _modes(self, entry: EntryPoint, id: int, reached: list[Value]) -> None:
         out, modes = self.out, list(entry.modes)
-        if not out.is_shader and not self.unfused.isdisjoint(reached) and not self.symbols.has_fast_math_default:
+        if (
+            not out.is_shader
+            and not self.unfused.isdisjoint(reached)
+            and not self.symbols.has_fast_math_default
+        ):
             modes.append((MODE["ContractionOff"],))
         for mode in dict.fromkeys(modes):
             if mode[0] not in MODE.by_number:
                 raise UnsupportedError(f"execution mode {mode[0]} is not in the SPIR-V grammar")
             operands = out.operands(["ExecutionMode"], mode)
             takes_ids = any(kind.startswith("Id") for kind, _ in operands)
-            out.add("modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)])
+            out.add(
+                "modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)]
+            )
 
     def _entry_id(self, entry: EntryPoint, called: set[Value]) -> int:
         function = entry.function
@@ -129,16 +160,26 @@ class Writer:
         out, stated = self.out, [node.plain for node in self.module.named("spirv.MemoryModel")]
         models, addressing = table("MemoryModel"), table("AddressingModel")
         if not out.is_shader:
-            return [addressing[f"Physical{32 if self.kinds.layout.pointers[0] == 32 else 64}"], models["OpenCL"]]
+            return [
+                addressing[f"Physical{32 if self.kinds.layout.pointers[0] == 32 else 64}"],
+                models["OpenCL"],
+            ]
         by_address = table("StorageClass").by_name["PhysicalStorageBuffer"] in out.needs.entries
-        return [addressing["PhysicalStorageBuffer64" if by_address else "Logical"], stated[0][1] if stated else models["GLSL450"]]
+        return [
+            addressing["PhysicalStorageBuffer64" if by_address else "Logical"],
+            stated[0][1] if stated else models["GLSL450"],
+        ]
 
     def _source(self) -> list[Instruction]:
         stated = [node.plain[:2] for node in self.module.named("spirv.Source")]
         versions = [node.plain for node in self.module.named("opencl.ocl.version")]
         if not stated and versions:
             stated = [[SOURCE["OpenCL_C"], versions[0][0] * 100_000 + versions[0][1] * 1000]]
-        return [instruction(OP["Source"], each) for each in stated[:1] if len(each) == 2 and each[0] in SOURCE.by_number]
+        return [
+            instruction(OP["Source"], each)
+            for each in stated[:1]
+            if len(each) == 2 and each[0] in SOURCE.by_number
+        ]
 
     def finish(self) -> spirv.Module:
         out, symbols, needs = self.out, self.symbols, self.out.needs
@@ -148,13 +189,19 @@ class Writer:
             id, reached = self._entry_id(entry, called), self._reached([entry.function])
             self._modes(entry, id, reached)
             out.operands(["ExecutionModel"], [MODEL[entry.model]])
-            listed = [each for each in dict.fromkeys([*entry.interface, *reached]) if isinstance(each, Variable) and each in symbols.ids]
+            listed = [
+                each
+                for each in dict.fromkeys([*entry.interface, *reached])
+                if isinstance(each, Variable) and each in symbols.ids
+            ]
             heads.append(([MODEL[entry.model], id, *pack_string(entry.name)], listed))
         model = pack(out.operands(["AddressingModel", "MemoryModel"], self._memory_model()))
         needs.capability("Shader" if out.is_shader else "Kernel")
         if not self.entries:
             needs.capability("Linkage")
-        code = [inst for f in sorted(self.bodies, key=lambda f: f.is_defined) for inst in self.bodies[f]]
+        code = [
+            inst for f in sorted(self.bodies, key=lambda f: f.is_defined) for inst in self.bodies[f]
+        ]
         for opcode in sorted({inst[0] & 0xFFFF for inst in code}):
             needs.need(OP.by_number[opcode], f"Op{OP.name(opcode)}")
         version, capabilities, extensions = needs.resolve()
@@ -165,12 +212,33 @@ class Writer:
             *out.sections["imports"],
             instruction(OP["MemoryModel"], model),
             *(
-                instruction(OP["EntryPoint"], head + [symbols.ids[v] for v in listed if lists_all or symbols.storage(v) in ("Input", "Output")])
+                instruction(
+                    OP["EntryPoint"],
+                    head
+                    + [
+                        symbols.ids[v]
+                        for v in listed
+                        if lists_all or symbols.storage(v) in ("Input", "Output")
+                    ],
+                )
                 for head, listed in heads
             ),
         ]
-        rest = [inst for name in ("names", "decorations", "declarations") for inst in out.sections[name]]
-        return spirv.Module([*first, *out.sections["modes"], *out.sections["strings"], *self._source(), *rest, *code], out.bound, version)
+        rest = [
+            inst for name in ("names", "decorations", "declarations") for inst in out.sections[name]
+        ]
+        return spirv.Module(
+            [
+                *first,
+                *out.sections["modes"],
+                *out.sections["strings"],
+                *self._source(),
+                *rest,
+                *code,
+            ],
+            out.bound,
+            version,
+        )
 
 
 def write(text: str, target: Target) -> bytes:
@@ -180,4 +248,6 @@ def write(text: str, target: Target) -> bytes:
         writer.functions()
         return spirv.encode(writer.finish())
     except MISFITS as error:
-        raise InvalidModuleError("the module has types or `spirv.` metadata that make no sense for SPIR-V") from error
+        raise InvalidModuleError(
+            "the module has types or `spirv.` metadata that make no sense for SPIR-V"
+        ) from error

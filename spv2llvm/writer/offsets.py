@@ -39,8 +39,18 @@ def linear(terms: Iterable[tuple[Value, int]], constant: int = 0) -> Offset:
             constant += constants.signed(value) * stride
         elif name in ("sext", "zext") and right.type.width == 32:
             pending.append((right, stride))
-        elif is_wide and name in ("mul", "shl") and right.known is not None and (name == "mul" or right.known < 31):
-            pending.append((value.operands[0], stride * (constants.signed(right) if name == "mul" else 1 << right.known)))
+        elif (
+            is_wide
+            and name in ("mul", "shl")
+            and right.known is not None
+            and (name == "mul" or right.known < 31)
+        ):
+            pending.append(
+                (
+                    value.operands[0],
+                    stride * (constants.signed(right) if name == "mul" else 1 << right.known),
+                )
+            )
         elif is_wide and (name == "add" or (name == "or" and "disjoint" in value.flags)):
             pending += [(each, stride) for each in value.operands]
         else:

@@ -52,7 +52,9 @@ class Output:
         self.ids: dict[Decl, int] = {}
         self.decls: dict[Type, Decl] = {}
         self.type_ids: dict[Type, int] = {}
-        self.in_progress: dict[Decl, list[Decl]] = {}  # structs, with the pointers that wait for each
+        self.in_progress: dict[
+            Decl, list[Decl]
+        ] = {}  # structs, with the pointers that wait for each
         # A kernel's globals cannot be in Function storage. If LLVM has some in address space 0,
         # that space stands for Generic.
         self.zero_is_generic = False
@@ -82,14 +84,21 @@ class Output:
 
     def imported(self, name: str) -> int:
         if name.startswith(("SPV_", "NonSemantic.")):
-            self.needs.extension(name if name.startswith("SPV_") else "SPV_KHR_non_semantic_info", name)
+            self.needs.extension(
+                name if name.startswith("SPV_") else "SPV_KHR_non_semantic_info", name
+            )
         return self.once("imports", "ExtInstImport", pack_string(name))
 
     def name(self, id: int, text: str) -> None:
         if text:
             self.add("names", "Name", [id, *pack_string(text[:4096])])
 
-    def operands(self, kinds: Sequence[str], values: Sequence[Any], convert: Callable[[str, Any], Any] | None = None) -> list[Operand]:
+    def operands(
+        self,
+        kinds: Sequence[str],
+        values: Sequence[Any],
+        convert: Callable[[str, Any], Any] | None = None,
+    ) -> list[Operand]:
         """Sorts values by the grammar, and notes what their enumerants need."""
         source = Listed(values, convert or self._operand)
         found = source.walk(kinds)
@@ -114,11 +123,21 @@ class Output:
             raise UnsupportedError(f"decoration {decoration[0]} is not in the SPIR-V grammar")
         found = self.operands(["Decoration"], decoration)
         kinds = {kind for kind, _ in found[1:]}
-        suffix = "String" if kinds == {"LiteralString"} else "Id" if any(k.startswith("Id") for k in kinds) else ""
+        suffix = (
+            "String"
+            if kinds == {"LiteralString"}
+            else "Id"
+            if any(k.startswith("Id") for k in kinds)
+            else ""
+        )
         if member is None:
             self.add("decorations", "Decorate" + suffix, [id, *pack(found)])
         else:
-            self.add("decorations", "MemberDecorate" + suffix.replace("Id", "IdEXT"), [id, member, *pack(found)])
+            self.add(
+                "decorations",
+                "MemberDecorate" + suffix.replace("Id", "IdEXT"),
+                [id, member, *pack(found)],
+            )
 
     def mark(self, id: int, name: str, *operands: Any) -> None:
         self.decorate(id, (DECORATION[name], *operands))
@@ -132,7 +151,11 @@ class Output:
         return self.once("declarations", "Constant", [value & 0xFFFFFFFF], [self.type(types.I32)])
 
     def storage(self, type: Type) -> str:
-        return "Generic" if self.zero_is_generic and not type.addrspace else storage.storage_class(type.addrspace)
+        return (
+            "Generic"
+            if self.zero_is_generic and not type.addrspace
+            else storage.storage_class(type.addrspace)
+        )
 
     def decl(self, type: Type) -> Decl:
         """What stands for an LLVM type: integers are unsigned, and pointers point at bytes."""
@@ -154,11 +177,20 @@ class Output:
         if kind == "array":
             length = self.word_decl(max(type.count, 1))
             if type.count >> 32:
-                length = Decl("Constant", self.decl(types.I64), type.count & 0xFFFFFFFF, type.count >> 32)
+                length = Decl(
+                    "Constant", self.decl(types.I64), type.count & 0xFFFFFFFF, type.count >> 32
+                )
             return Decl("TypeArray", self.decl(type.element), length)
         if kind == "struct":
-            made = Decl("TypeOpaque", type.name) if getattr(type, "opaque", False) else Decl("TypeStruct", *map(self.decl, type.fields))
-            made.name, made.decorations = type.name, [(DECORATION["CPacked"],)] * (type.packed and not self.is_shader)
+            made = (
+                Decl("TypeOpaque", type.name)
+                if getattr(type, "opaque", False)
+                else Decl("TypeStruct", *map(self.decl, type.fields))
+            )
+            made.name, made.decorations = (
+                type.name,
+                [(DECORATION["CPacked"],)] * (type.packed and not self.is_shader),
+            )
             return made
         if kind == "pointer" and not self.is_shader:
             return Decl("TypePointer", STORAGE[self.storage(type)], self.decl(types.I8))
@@ -168,7 +200,9 @@ class Output:
             return self.decoder.listed[type.numbers[0]]
         if kind == "target":
             return opaque_declaration(type, self.decl, self.word_decl)
-        raise UnsupportedError(f"a value of the type {type} has no SPIR-V form" + " in a shader" * self.is_shader)
+        raise UnsupportedError(
+            f"a value of the type {type} has no SPIR-V form" + " in a shader" * self.is_shader
+        )
 
     def untyped_view(self, type: Type, is_whole: bool, storage: str) -> Memory:
         """How to index an untyped pointer: as the type of the access, or an array of its scalars."""
@@ -212,7 +246,11 @@ class Output:
             each = pending.pop()
             if each not in needed and each.op != "TypePointer":
                 needed.add(each)
-                pending += [part for part in each.operands if isinstance(part, Decl) and part not in self.ids]
+                pending += [
+                    part
+                    for part in each.operands
+                    if isinstance(part, Decl) and part not in self.ids
+                ]
         return next((each for each in self.in_progress if each in needed), None)
 
     def _define(self, decl: Decl) -> None:
@@ -220,8 +258,14 @@ class Output:
         if decl.op in ("Constant", "SpecConstant"):
             words = [self.declare(decl.operands[0]), *decl.operands[1:]]
         else:
-            words = pack(self.operands([kind for kind in entry.operands if kind != "IdResult"], decl.operands))
-        notes = [(None, each) for each in decl.decorations] + [(m, each) for m in decl.members for each in decl.members[m]]
+            words = pack(
+                self.operands(
+                    [kind for kind in entry.operands if kind != "IdResult"], decl.operands
+                )
+            )
+        notes = [(None, each) for each in decl.decorations] + [
+            (m, each) for m in decl.members for each in decl.members[m]
+        ]
         for _, decoration in notes:  # an id in a decoration is declared before what it decorates
             self.operands(["Decoration"], decoration)
         key: tuple[Any, ...] = (decl.op, *words, *notes, *[decl.name] * (decl.op == "TypeStruct"))

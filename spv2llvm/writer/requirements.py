@@ -16,7 +16,7 @@ BASE_VERSIONS = {
     "SPV_KHR_ray_tracing": "1.4", "SPV_EXT_mesh_shader": "1.4", "SPV_KHR_subgroup_uniform_control_flow": "1.3",
     "SPV_KHR_workgroup_memory_explicit_layout": "1.4", "SPV_NV_shader_invocation_reorder": "1.4",
     "SPV_EXT_shader_invocation_reorder": "1.4", "SPV_KHR_vulkan_memory_model": "1.3",
-    "SPV_KHR_cooperative_matrix": "1.3", "SPV_KHR_quad_control": "1.3", "SPV_EXT_descriptor_heap": "1.4",
+    "SPV_KHR_quad_control": "1.3", "SPV_EXT_descriptor_heap": "1.4",
 }  # fmt: skip
 # Only a reader of the whole original could tell whether these were needed, so they are kept.
 KEPT = (
@@ -37,7 +37,11 @@ class Requirements:
         self.versions: dict[int, str] = {}
         self.extensions: dict[str, str] = {}
         # Where several would do, the one that the original module had is taken.
-        self.stated = {CAPABILITY.name(node.plain[0]) for node in module.named("spirv.Capability") if node.operands}
+        self.stated = {
+            CAPABILITY.name(node.plain[0])
+            for node in module.named("spirv.Capability")
+            if node.operands
+        }
         self.stated |= {node.plain[0] for node in module.named("spirv.Extension") if node.operands}
         for name in KEPT:
             if name in self.stated:
@@ -64,32 +68,60 @@ class Requirements:
         return any(self.permits(CAPABILITY.by_name[name]) for name in entry.capabilities)
 
     def _prefer(self, names: Iterable[str]) -> str:
-        return min(names, key=lambda name: (name not in self.stated, "KHR" not in name and "EXT" not in name and name[-1].isupper()))
+        return min(
+            names,
+            key=lambda name: (
+                name not in self.stated,
+                "KHR" not in name and "EXT" not in name and name[-1].isupper(),
+            ),
+        )
 
     def _capabilities(self) -> list[str]:
         declared: dict[str, None] = {}
         implied: set[str] = set()
-        for entry, what in sorted(self.entries.items(), key=lambda item: len(item[0].capabilities) > 1):
+        for entry, what in sorted(
+            self.entries.items(), key=lambda item: len(item[0].capabilities) > 1
+        ):
             names = [CAPABILITY.by_name[name].name for name in entry.capabilities]
-            if names and entry is not CAPABILITY.by_name.get(entry.name) and declared.keys().isdisjoint(names):
+            if (
+                names
+                and entry is not CAPABILITY.by_name.get(entry.name)
+                and declared.keys().isdisjoint(names)
+            ):
                 if len(names) > 1 and not implied.isdisjoint(names):
                     continue
-                chosen = self._prefer([n for n in names if self.permits(CAPABILITY.by_name[n])] or names)
+                chosen = self._prefer(
+                    [n for n in names if self.permits(CAPABILITY.by_name[n])] or names
+                )
                 declared[chosen] = None
                 self.entries.setdefault(CAPABILITY.by_name[chosen], what)
                 pending = list(CAPABILITY.by_name[chosen].capabilities)
                 while pending:
                     implied.add(name := CAPABILITY.by_name[pending.pop()].name)
                     pending += CAPABILITY.by_name[name].capabilities
-        return [name for name in declared if name not in implied or name in ("Shader", "Kernel", "Addresses")]
+        return [
+            name
+            for name in declared
+            if name not in implied or name in ("Shader", "Kernel", "Addresses")
+        ]
 
     def resolve(self) -> tuple[int, list[str], list[str]]:
         """An extension is preferred to a later version, which fewer drivers take."""
         capabilities, target = self._capabilities(), self.target
         usable = {entry: list(filter(target.allows, entry.extensions)) for entry in self.entries}
         for entry, what in self.entries.items():
+            # What came into the core together with its capability is enabled by that one's extension.
+            if any(
+                usable.get(CAPABILITY.by_name[name])
+                for name in entry.capabilities
+                if CAPABILITY.by_name[name].version == entry.version
+            ):
+                continue
             if not usable[entry] and entry.version is not None:
-                self.versions.setdefault(entry.version, f"{what}, without {entry.extensions[0]}," if entry.extensions else what)
+                self.versions.setdefault(
+                    entry.version,
+                    f"{what}, without {entry.extensions[0]}," if entry.extensions else what,
+                )
             elif not usable[entry] and entry.extensions:
                 self.extension(entry.extensions[0], what)
         version = max(self.versions, default=0x10000)

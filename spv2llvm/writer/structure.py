@@ -89,7 +89,9 @@ class Structurer:
     def _merge(self, flows: list[Flow]) -> Flow | None:
         if not flows:
             return None
-        merged = Flow(self.function.append_basic_block(), sum((flow.bound_for for flow in flows), Counter()))
+        merged = Flow(
+            self.function.append_basic_block(), sum((flow.bound_for for flow in flows), Counter())
+        )
         merged.is_recorded = len(merged.bound_for) > 1
         for flow in flows:
             b = self._at(flow.block)
@@ -98,12 +100,19 @@ class Structurer:
             b.jump(merged.block)
         return merged
 
-    def _test(self, flow: Flow, predicate: str, than: Block, taken: list[Block]) -> tuple[Flow, Flow]:
+    def _test(
+        self, flow: Flow, predicate: str, than: Block, taken: list[Block]
+    ) -> tuple[Flow, Flow]:
         """Splits a flow into what is bound for these blocks, and the rest."""
-        parts = [Counter({b: n for b, n in flow.bound_for.items() if (b in taken) == side}) for side in (True, False)]
+        parts = [
+            Counter({b: n for b, n in flow.bound_for.items() if (b in taken) == side})
+            for side in (True, False)
+        ]
         yes, no = (Flow(self.function.append_basic_block(), part, True) for part in parts)
         b = self._at(flow.block)
-        b.branch(b.compare(predicate, b.load(I32, self.choice), self.number[than]), yes.block, no.block)
+        b.branch(
+            b.compare(predicate, b.load(I32, self.choice), self.number[than]), yes.block, no.block
+        )
         return yes, no
 
     def _from(self, block: Block, frame: Frame | None) -> Step:
@@ -117,7 +126,10 @@ class Structurer:
                 frame.breaks.append(flow)
                 return None
             if frame and leaving:
-                header, (out, flow) = flow.block, self._test(flow, "ugt", frame.loop.latches[0], leaving)
+                header, (out, flow) = (
+                    flow.block,
+                    self._test(flow, "ugt", frame.loop.latches[0], leaving),
+                )
                 frame.breaks.append(out)
                 self.constructs[header] = Construct(flow.block)
             target = self._ready(flow, frame)
@@ -126,7 +138,11 @@ class Structurer:
             if len(flow.bound_for) == 1:
                 self._at(flow.block).jump(target)
                 loop = self.graph.loop_of.get(target)
-                flow = yield self._loop(loop) if loop and loop.header is target else self._block(target, frame)
+                flow = (
+                    yield self._loop(loop)
+                    if loop and loop.header is target
+                    else self._block(target, frame)
+                )
             else:
                 header, (taken, others) = flow.block, self._test(flow, "eq", target, [target])
                 arm = yield self._sequence(taken, frame)
@@ -153,7 +169,9 @@ class Structurer:
         edges = {target: self._edge(target) for target in targets}
         last.detail = [edges[target].block for target in last.detail]
         # The largest arm goes last: if all others leave, it follows the construct instead of nesting.
-        *first, largest = sorted(targets, key=lambda t: (not frame or self.graph.inside(t, frame.loop), self.sizes[t]))
+        *first, largest = sorted(
+            targets, key=lambda t: (not frame or self.graph.inside(t, frame.loop), self.sizes[t])
+        )
         arms = []
         for target in first:
             arms.append((yield self._sequence(edges[target], frame)))
@@ -180,7 +198,15 @@ class Structurer:
                 if following in constructs:
                     constructs[block] = constructs.pop(following)
         for header, construct in constructs.items():
-            for arm in header.successors if header.instructions[-1].opname == "br" and not construct.latch else ():
-                if len(arm.instructions) == 1 and arm.successors == [construct.merge] and construct.merge not in header.successors:
+            for arm in (
+                header.successors
+                if header.instructions[-1].opname == "br" and not construct.latch
+                else ()
+            ):
+                if (
+                    len(arm.instructions) == 1
+                    and arm.successors == [construct.merge]
+                    and construct.merge not in header.successors
+                ):
                     header.retarget(arm, arm.successors[0])
         Graph(self.function).prune()

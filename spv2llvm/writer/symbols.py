@@ -80,16 +80,32 @@ class Symbols:
             while not isinstance(image, Variable):
                 image = image.operands[0]
             return out.layouts.of(self.pointee(image).decl.innermost.operands[0], False)  # type: ignore[union-attr]
-        decl = out.decl(root.detail) if root.opname == "alloca" else self.parameters.get(root)
+        decl = (
+            out.decl(root.detail)
+            if root.opname == "alloca"
+            else self.parameters.get(root) or out.decoder.type_of(root)
+        )
         return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
 
     def link(self, id: int, value: Global, is_defined: bool) -> None:
         out, decorations = self.out, self.out.decoder.decorations(value)
         for decoration in decorations:
             out.decorate(id, decoration)
-        is_shared = not value.is_local and not has(decorations, "LinkageAttributes") and not has(decorations, "BuiltIn")
-        if is_shared and source_name(value) and not (out.is_shader and isinstance(value, Variable) and value.addrspace not in (3, 10)):
-            merges = value.linkage.startswith(("linkonce", "weak")) and out.target.allows("SPV_KHR_linkonce_odr")
+        is_shared = (
+            not value.is_local
+            and not has(decorations, "LinkageAttributes")
+            and not has(decorations, "BuiltIn")
+        )
+        if (
+            is_shared
+            and source_name(value)
+            and not (
+                out.is_shader and isinstance(value, Variable) and value.addrspace not in (3, 10)
+            )
+        ):
+            merges = value.linkage.startswith(("linkonce", "weak")) and out.target.allows(
+                "SPV_KHR_linkonce_odr"
+            )
             kind = "Import" if not is_defined else "LinkOnceODR" if merges else "Export"
             out.mark(id, "LinkageAttributes", value.name, LINKAGE[kind])
 
@@ -97,23 +113,37 @@ class Symbols:
         out, name = self.out, "" if self.out.is_shader else built_in_name(variable)
         if variable in self.ids:
             if not self.ids[variable]:
-                raise UnsupportedError(f"the initialiser of {variable.ref} refers to itself, which SPIR-V cannot say")
+                raise UnsupportedError(
+                    f"the initialiser of {variable.ref} refers to itself, which SPIR-V cannot say"
+                )
             return self.ids[variable]
+        if "spirv.Constant" in variable.metadata:
+            self.references[variable] = {}
+            return out.declare(out.decoder.decl(variable.metadata["spirv.Constant"]))
         self.ids[variable], used = 0, self.references.setdefault(variable, {})
         storage, memory = self.storage(variable), self.pointee(variable) if out.is_shader else None
         decl = memory.decl if memory else out.decl(self.held(variable))
         initialiser = self._initialiser(variable, decl, storage, used)
         if "spirv.Untyped" in variable.metadata:
             type = out.once("declarations", "TypeUntypedPointerKHR", [STORAGE[storage]])
-            opcode, operands = "UntypedVariableKHR", [out.declare(decl), *initialiser] if memory else []
+            opcode, operands = (
+                "UntypedVariableKHR",
+                [out.declare(decl), *initialiser] if memory else [],
+            )
         else:
-            opcode, type, operands = "Variable", out.pointer(storage, out.declare(decl)), initialiser
+            opcode, type, operands = (
+                "Variable",
+                out.pointer(storage, out.declare(decl)),
+                initialiser,
+            )
         id = self.ids[variable] = out.new_id()
         out.add("declarations", opcode, [type, id, STORAGE[storage], *operands])
         out.name(id, source_name(variable))
         if name:
             out.mark(id, "BuiltIn", table("BuiltIn")[name])
-        elif out.is_shader and storage == "Workgroup" and decl.is_block or "spirv.Initializer" in variable.metadata:
+        elif (
+            out.is_shader and storage == "Workgroup" and decl.is_block
+        ) or "spirv.Initializer" in variable.metadata:
             for decoration in out.decoder.decorations(variable):
                 out.decorate(id, decoration)
         else:
@@ -127,11 +157,15 @@ class Symbols:
                 out.mark(id, "Alignment", variable.align)
         return id
 
-    def _initialiser(self, variable: Variable, decl: Decl, storage: str, used: dict[Value, None]) -> list[int]:
+    def _initialiser(
+        self, variable: Variable, decl: Decl, storage: str, used: dict[Value, None]
+    ) -> list[int]:
         out, value = self.out, variable.initializer
         if "spirv.Initializer" in variable.metadata:
             return [out.declare(out.decoder.decl(variable.metadata["spirv.Initializer"]))]
-        if not value or (value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")):
+        if not value or (
+            value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")
+        ):
             return []
         if value.opname in ("zero", "undef", "poison"):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
@@ -139,11 +173,19 @@ class Symbols:
         if held is not variable.value_type:
             data, pointers = initial_bytes(variable, self.kinds.layout)
             if pointers:
-                raise UnsupportedError(f"{variable.ref} holds addresses beside types that SPIR-V lacks")
+                raise UnsupportedError(
+                    f"{variable.ref} holds addresses beside types that SPIR-V lacks"
+                )
             step, data = held.element.width // 8, data.ljust(self.kinds.layout.size(held), b"\0")
-            words = [int.from_bytes(data[at : at + step], "little") for at in range(0, len(data), step)]
-            value = constants.aggregate(held, [constants.from_bits(held.element, word) for word in words])
-        return [self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)]
+            words = [
+                int.from_bytes(data[at : at + step], "little") for at in range(0, len(data), step)
+            ]
+            value = constants.aggregate(
+                held, [constants.from_bits(held.element, word) for word in words]
+            )
+        return [
+            self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)
+        ]
 
     def _declared(self, value: Value, decl: Decl) -> int:
         """A shader's constant, in the type that its variable states."""
@@ -157,8 +199,12 @@ class Symbols:
             return self.variable(value)
         if isinstance(value, Function):
             used[value] = None
-            type = self.out.pointer("CodeSectionINTEL", self.out.declare(self.signature(value).decl))
-            return self.out.once("declarations", "ConstantFunctionPointerINTEL", [self.function(value)], [type])
+            type = self.out.pointer(
+                "CodeSectionINTEL", self.out.declare(self.signature(value).decl)
+            )
+            return self.out.once(
+                "declarations", "ConstantFunctionPointerINTEL", [self.function(value)], [type]
+            )
         if value.opname in ("aggregate", "bytes", "expression"):
             return ConstantCode(self).stored(value, used)
         return literal(self.out, value)
@@ -177,15 +223,29 @@ class Symbols:
             stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
             if out.is_shader:
                 own = [
-                    Decl("TypePointer", STORAGE["Function"], self.parameters[argument]) if argument in self.parameters else None
+                    Decl("TypePointer", STORAGE["Function"], self.parameters[argument])
+                    if argument in self.parameters
+                    else None
                     for argument in function.args
                 ]
-                decl = stated or Decl("TypeFunction", out.decl(type.return_type), *(d or out.decl(t) for d, t in zip(own, type.fields)))
+                decl = stated or Decl(
+                    "TypeFunction",
+                    out.decl(type.return_type),
+                    *(d or out.decl(t) for d, t in zip(own, type.fields)),
+                )
                 self.signatures[function] = Signature(decl, [None] * len(own))
             else:
-                places = [self._parameter(function, at, stated) if each.kind == "pointer" else None for at, each in enumerate(type.fields)]
-                decls = [Decl("TypePointer", STORAGE[p[0]], out.decl(p[1])) if p else out.decl(t) for p, t in zip(places, type.fields)]
-                self.signatures[function] = Signature(Decl("TypeFunction", out.decl(type.return_type), *decls), places)
+                places = [
+                    self._parameter(function, at, stated) if each.kind == "pointer" else None
+                    for at, each in enumerate(type.fields)
+                ]
+                decls = [
+                    Decl("TypePointer", STORAGE[p[0]], out.decl(p[1])) if p else out.decl(t)
+                    for p, t in zip(places, type.fields)
+                ]
+                self.signatures[function] = Signature(
+                    Decl("TypeFunction", out.decl(type.return_type), *decls), places
+                )
         return self.signatures[function]
 
     def _parameter(self, function: Function, index: int, stated: Decl | None) -> Place:
@@ -202,11 +262,21 @@ class Symbols:
         return self.out.storage(argument.type), I8
 
     def _by_name(self, function: Function, index: int) -> Type | None:
-        node, parameters = function.metadata.get("kernel_arg_base_type"), mangling.demangle(function.name)[1]
+        node, parameters = (
+            function.metadata.get("kernel_arg_base_type"),
+            mangling.demangle(function.name)[1],
+        )
         if node and index < len(node.operands):
             name = str(node.operands[index]).removesuffix("*")
-            scalar, lanes = C_TYPES.get(name.rstrip("0123456789")), name[len(name.rstrip("0123456789")) :]
-            return types.vector(scalar, int(lanes)) if scalar and lanes in ("2", "3", "4", "8", "16") else scalar
+            scalar, lanes = (
+                C_TYPES.get(name.rstrip("0123456789")),
+                name[len(name.rstrip("0123456789")) :],
+            )
+            return (
+                types.vector(scalar, int(lanes))
+                if scalar and lanes in ("2", "3", "4", "8", "16")
+                else scalar
+            )
         pointee = parameters[index].pointee if len(parameters) == len(function.args) else None
         return pointee and pointee.type
 

@@ -18,10 +18,22 @@ class Target(NamedTuple):
 
     @staticmethod
     def of(max_version: Any, extensions: Iterable[str] | None) -> Target:
-        version = ".".join(map(str, max_version)) if isinstance(max_version, tuple | list) else str(max_version or VERSIONS[-1])
+        version = (
+            ".".join(map(str, max_version))
+            if isinstance(max_version, tuple | list)
+            else str(max_version or VERSIONS[-1])
+        )
         if version not in VERSIONS:
-            raise UnsupportedError(f"the SPIR-V version must be one of {', '.join(VERSIONS)}, not {max_version!r}")
-        names = ["all"] if extensions is None else extensions.split(",") if isinstance(extensions, str) else extensions
+            raise UnsupportedError(
+                f"the SPIR-V version must be one of {', '.join(VERSIONS)}, not {max_version!r}"
+            )
+        names = (
+            ["all"]
+            if extensions is None
+            else extensions.split(",")
+            if isinstance(extensions, str)
+            else extensions
+        )
         rules = tuple(name if name[0] in "+-" else "+" + name for name in names if name)
         for rule in rules:
             if rule[1:] != "all" and not rule[1:].startswith("SPV_"):
@@ -29,7 +41,10 @@ class Target(NamedTuple):
         return Target(version_word(version), rules)
 
     def allows(self, extension: str) -> bool:
-        return next((rule[0] == "+" for rule in reversed(self.rules) if rule[1:] in ("all", extension)), False)
+        return next(
+            (rule[0] == "+" for rule in reversed(self.rules) if rule[1:] in ("all", extension)),
+            False,
+        )
 
     def names(self, extension: str) -> bool:
         """Whether the user asked for it by name, so that mere hints may use it too."""

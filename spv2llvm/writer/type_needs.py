@@ -6,7 +6,12 @@ from spv2llvm.mapping.declarations import Decl, has
 from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.requirements import Requirements
 
-NUMBERS = {("TypeInt", 8): "Int8", ("TypeInt", 16): "Int16", ("TypeInt", 64): "Int64", ("TypeFloat", 64): "Float64"}
+NUMBERS = {
+    ("TypeInt", 8): "Int8",
+    ("TypeInt", 16): "Int16",
+    ("TypeInt", 64): "Int64",
+    ("TypeFloat", 64): "Float64",
+}
 # By storage class: what 8-bit and 16-bit numbers in it need.
 NARROW_STORAGE = {
     "StorageBuffer": {8: "StorageBuffer8BitAccess", 16: "StorageBuffer16BitAccess"},
@@ -22,7 +27,11 @@ STORAGE_IMAGES = {"1D": "Image1D", "Rect": "ImageRect", "Buffer": "ImageBuffer"}
 def _widths(decl: Decl) -> set[int]:
     if decl.op in ("TypeInt", "TypeFloat"):
         return {decl.operands[0]}
-    parts = decl.operands if decl.op in ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "TypeMatrix") else []
+    parts = (
+        decl.operands
+        if decl.op in ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "TypeMatrix")
+        else []
+    )
     return set().union(*(_widths(part) for part in dict.fromkeys(parts) if isinstance(part, Decl)))
 
 
@@ -45,7 +54,9 @@ def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
     """For a shader's variable, or what a buffer address points at."""
     inner = decl.innermost
     for width in sorted(_widths(decl)):
-        name = NARROW_STORAGE.get("StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}).get(width)
+        name = NARROW_STORAGE.get(
+            "StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}
+        ).get(width)
         if name:
             needs.capability(name)
     if decl.op == "TypeRuntimeArray" and storage in ("Uniform", "StorageBuffer", "UniformConstant"):
@@ -64,8 +75,16 @@ def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
         names = ["Vector16"]
     elif op == "TypeImage":
         names = _image(decl, is_shader)
-    elif op == "TypeCooperativeMatrixKHR" and operands[0].op == "TypeFloat" and operands[0].operands[1:]:
-        names = ["Float8CooperativeMatrixEXT" if operands[0].operands[1] else "BFloat16CooperativeMatrixKHR"]
+    elif (
+        op == "TypeCooperativeMatrixKHR"
+        and operands[0].op == "TypeFloat"
+        and operands[0].operands[1:]
+    ):
+        names = [
+            "Float8CooperativeMatrixEXT"
+            if operands[0].operands[1]
+            else "BFloat16CooperativeMatrixKHR"
+        ]
     elif op == "TypePointer" and decl.storage == "PhysicalStorageBuffer":
         in_storage(decl.element, decl.storage, needs)
     for name in filter(None, names):

@@ -16,7 +16,9 @@ Limbs = list[Expr]
 
 
 def limb_types(width: int, least: int) -> list[Type]:
-    return [I64] * -(-width // 64) if width > 64 else [types.integer(max(power_of_two(width), least))]
+    return (
+        [I64] * -(-width // 64) if width > 64 else [types.integer(max(power_of_two(width), least))]
+    )
 
 
 def _spare(x: Limbs, width: int) -> int:
@@ -61,7 +63,9 @@ def _multiplied(x: Limbs, y: Limbs) -> Limbs:
     for at, b in enumerate(y):
         total = _added(total, [zero] * at + [a * b for a in x[: count - at]])
         if at + 1 < count:
-            total = _added(total, [zero] * (at + 1) + [_high_product(a, b) for a in x[: count - at - 1]])
+            total = _added(
+                total, [zero] * (at + 1) + [_high_product(a, b) for a in x[: count - at - 1]]
+            )
     return total
 
 
@@ -74,7 +78,9 @@ def _shifted(opname: str, x: Limbs, amount: Expr) -> Limbs:
         moves = (amount & 64 << power).ne(0)
         x = [moves.select(far, near) for near, far in zip(x, x[1 << power :] + [fill] * len(x))]
     if opname == "shl":
-        return [own << bits | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])][::-1]
+        return [
+            own << bits | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])
+        ][::-1]
     return [own.lshr(bits) | other << 1 << 63 - bits for own, other in zip(x, [*x[1:], fill])]
 
 

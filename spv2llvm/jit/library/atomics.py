@@ -43,9 +43,13 @@ def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
 
 
 @whole(" ".join(ATOMICS) + " AtomicIIncrement AtomicIDecrement AtomicFlagTestAndSet")
-def read_modify_write(call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None) -> Vector:
+def read_modify_write(
+    call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
+) -> Vector:
     flat, is_flag = call.flat, "Flag" in call.name
-    operation = ATOMICS.get(call.name, "xchg" if is_flag else "add" if "Inc" in call.name else "sub")
+    operation = ATOMICS.get(
+        call.name, "xchg" if is_flag else "add" if "Inc" in call.name else "sub"
+    )
     value = value or [flat.number(types.I32 if is_flag else call.type, 1)]
     _order(flat, scope, semantics)
     places = [flat.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)]
@@ -55,7 +59,15 @@ def read_modify_write(call: Call, address: Vector, scope: Vector, semantics: Vec
 
 
 @whole("AtomicCompareExchange AtomicCompareExchangeWeak")
-def compare_exchange(call: Call, address: Vector, scope: Vector, equal: Vector, _: Vector, new: Vector, expected: Vector) -> Expr:
+def compare_exchange(
+    call: Call,
+    address: Vector,
+    scope: Vector,
+    equal: Vector,
+    _: Vector,
+    new: Vector,
+    expected: Vector,
+) -> Expr:
     _order(call.flat, scope, equal)
     old = update(call.flat, "cmpxchg", address[0].value, [expected[0], new[0]])
     _order(call.flat, scope, equal)
@@ -70,7 +82,9 @@ def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
 
 
 @whole("AtomicStore AtomicFlagClear")
-def store(call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None) -> None:
+def store(
+    call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
+) -> None:
     flat = call.flat
     (new,) = value or [flat.number(types.I32, 0)]
     _order(flat, scope, semantics)

@@ -20,7 +20,11 @@ def convert(x: Expr, target: Type, signed: bool) -> Expr:
         x = x.to(types.integer(192), signed) if 64 < x.width < 192 else x
         return Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
     result = x.to(types.integer(192) if 64 < target.width < 192 else target, signed).to(target)
-    return result if result.value.is_constant else Expr(x.b, x.b.pure("freeze", target, [result.value]))
+    return (
+        result
+        if result.value.is_constant
+        else Expr(x.b, x.b.pure("freeze", target, [result.value]))
+    )
 
 
 def _beyond(x: Expr, target: Type, signed: bool) -> tuple[Expr, Expr]:
@@ -44,14 +48,19 @@ def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
         below, above = nearest.to(x.type) < x, nearest.to(x.type) > x
     else:
         back, (low, high) = clamped(nearest, x.type, signed), _beyond(nearest, x.type, signed)
-        below, above = low | (back < x if signed else back.below(x)), high | (back > x if signed else back.above(x))
+        below, above = (
+            low | (back < x if signed else back.below(x)),
+            high | (back > x if signed else back.above(x)),
+        )
     bits = nearest.bits
     negative = bits < 0
     wrong = {"rtz": negative.select(below, above), "rtp": below, "rtn": above}[rounding]
     return wrong.select((above ^ negative).select(bits - 1, bits + 1), bits).view(target)
 
 
-@lanewise("ConvertFToS ConvertFToU ConvertSToF ConvertUToF FConvert SConvert UConvert SatConvertSToU SatConvertUToS")
+@lanewise(
+    "ConvertFToS ConvertFToU ConvertSToF ConvertUToF FConvert SConvert UConvert SatConvertSToU SatConvertUToS"
+)
 def conversion(call: Call, x: Expr) -> Expr:
     name, target = call.name, call.type.scalar
     if any(postfix.startswith(("fromE", "toE")) for postfix in call.postfixes) or not target.width:
@@ -62,7 +71,9 @@ def conversion(call: Call, x: Expr) -> Expr:
     if target.kind == "float":
         return to_float(x, target, call.rounding, source_signed)
     if not x.is_float:
-        return saturate(x, source_signed, target, signed) if saturated else x.to(target, source_signed)
+        return (
+            saturate(x, source_signed, target, signed) if saturated else x.to(target, source_signed)
+        )
     x = x.call(ROUND[call.rounding]) if call.rounding in ROUND else x
     return (clamped if saturated else convert)(x, target, signed)
 
@@ -100,7 +111,9 @@ def pack(call: Call, lanes: Vector) -> Expr:
     return reduce(Expr.__or__, shifted).view(call.type)
 
 
-@whole("glsl_ UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16 UnpackHalf2x16 UnpackDouble2x32")
+@whole(
+    "glsl_ UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16 UnpackHalf2x16 UnpackDouble2x32"
+)
 def unpack(call: Call, packed: Vector) -> Vector:
     word = packed[0].bits
     part = types.integer(word.width // call.type.lanes)

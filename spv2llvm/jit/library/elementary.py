@@ -9,7 +9,15 @@ import math
 from fractions import Fraction
 
 from spv2llvm.jit.flat import Flat
-from spv2llvm.jit.library.floats import INF, NAN, bias, fraction_bits, least_normal, power_of_two, with_sign
+from spv2llvm.jit.library.floats import (
+    INF,
+    NAN,
+    bias,
+    fraction_bits,
+    least_normal,
+    power_of_two,
+    with_sign,
+)
 from spv2llvm.jit.library.series import coefficients
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import DOUBLE, FLOAT, I32
@@ -114,7 +122,9 @@ def _by_quadrant(rest: Expr, quadrant: Expr) -> tuple[Expr, Expr]:
     def signed(value: Expr, turn: Expr) -> Expr:
         return (value.bits ^ (turn & 2) << rest.width - 2).view(rest.type)
 
-    return signed(odd.select(cosine, sine), quadrant), signed(odd.select(sine, cosine), quadrant + 1)
+    return signed(odd.select(cosine, sine), quadrant), signed(
+        odd.select(sine, cosine), quadrant + 1
+    )
 
 
 def sincos(flat: Flat, x: Expr) -> tuple[Expr, Expr]:

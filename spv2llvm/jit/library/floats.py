@@ -70,7 +70,9 @@ def _ilogb(x: Expr) -> Expr:
 
 
 def _by_magnitude(first: Callable[[Expr, Expr], Expr], tie: str) -> Callable[[Expr, Expr], Expr]:
-    return lambda x, y: first(abs(x), abs(y)).select(x, first(abs(y), abs(x)).select(y, x.call(tie, y)))
+    return lambda x, y: first(abs(x), abs(y)).select(
+        x, first(abs(y), abs(x)).select(y, x.call(tie, y))
+    )
 
 
 def _smoothstep(low: Expr, high: Expr, x: Expr) -> Expr:
@@ -153,12 +155,16 @@ def remquo(call: Call, x: Expr, y: Expr) -> tuple[Expr, Expr]:
     return call.flat.libm("remainder", [x, y]), (x.bits ^ y.bits < 0).select(-count, count)
 
 
-def two_results(call: Call, pairs: list[tuple[Expr, Expr]], pointer: Vector | None = None) -> Vector:
+def two_results(
+    call: Call, pairs: list[tuple[Expr, Expr]], pointer: Vector | None = None
+) -> Vector:
     """The second ones go through the pointer, or else into a struct after the first ones."""
     firsts, seconds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     if not pointer:
         return firsts + [each.to(call.type.fields[1].scalar) for each in seconds]
-    call.flat.store([each.value for each in seconds], call.type.like(seconds[0].type), pointer[0].value)
+    call.flat.store(
+        [each.value for each in seconds], call.type.like(seconds[0].type), pointer[0].value
+    )
     return firsts
 
 

@@ -23,7 +23,9 @@ def _is_work_group(call: Call, scope: Vector) -> bool:
 def _cell(flat: Flat, index: Expr | int, x: Expr) -> Value:
     """In local memory that has room for one scalar from each invocation, and one more."""
     if "exchange" not in flat.state:
-        flat.state["exchange"] = flat.local("a work-group function's memory", 8 * (ids.group_size(flat) + 1))
+        flat.state["exchange"] = flat.local(
+            "a work-group function's memory", 8 * (ids.group_size(flat) + 1)
+        )
     return flat.offset(flat.state["exchange"], index * flat.layout.size(x.type))
 
 
@@ -36,7 +38,9 @@ def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
             flat.store_scalar(subgroups.identity(step, x.type), x.type, _cell(flat, 0, x))
             with flat.b.count(constants.i32(0), ids.group_size(flat)) as at:
                 cells = [_cell(flat, flat.expr(at) + k, x) for k in (0, 1)]
-                total = combine(step, *(flat.expr(flat.load_scalar(x.type, cell)) for cell in cells))
+                total = combine(
+                    step, *(flat.expr(flat.load_scalar(x.type, cell)) for cell in cells)
+                )
                 flat.store_scalar(total.value, x.type, cells[1])
         flat.barrier()
     result = flat.load_scalar(x.type, _cell(flat, index, x))
@@ -44,7 +48,12 @@ def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
     return flat.expr(result)
 
 
-@whole(" ".join(f"Group{name}{'' if re.search('Add|Min|Max', name) else 'KHR'}" for name in subgroups.ARITHMETIC))
+@whole(
+    " ".join(
+        f"Group{name}{'' if re.search('Add|Min|Max', name) else 'KHR'}"
+        for name in subgroups.ARITHMETIC
+    )
+)
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
     flat, scan = call.flat, call.literal(operation, "operation")
     step = subgroups.ARITHMETIC[re.sub("Group|KHR", "", call.name)]
@@ -58,7 +67,9 @@ def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vecto
 def vote(call: Call, scope: Vector, x: Vector) -> Expr | Vector:
     if not _is_work_group(call, scope):
         return subgroups.vote_or_shuffle(call, scope, x)
-    return _exchanged(call.flat, x[0], "and" if "All" in call.name else "or", ids.group_size(call.flat))
+    return _exchanged(
+        call.flat, x[0], "and" if "All" in call.name else "or", ids.group_size(call.flat)
+    )
 
 
 @whole("GroupBroadcast")
@@ -73,19 +84,35 @@ def broadcast(call: Call, scope: Vector, x: Vector, source: Vector) -> Expr | Ve
 
 
 @whole("GroupAsyncCopy")
-def copy(call: Call, scope: Vector, target: Vector, source: Vector, count: Vector, stride: Vector, event: Vector) -> Vector:
+def copy(
+    call: Call,
+    scope: Vector,
+    target: Vector,
+    source: Vector,
+    count: Vector,
+    stride: Vector,
+    event: Vector,
+) -> Vector:
     """Done at once, shared among the invocations. The stride is that of global memory."""
     flat, found = call.flat, builtin(call.inst)
     pointee = found.parameters[1].pointee if found else None
     element = pointee.type if pointee and pointee.type else types.I8
-    size, to_local = flat.layout.size(element), call.inst.operands[1].type.addrspace == SPACE["Workgroup"]
+    size, to_local = (
+        flat.layout.size(element),
+        call.inst.operands[1].type.addrspace == SPACE["Workgroup"],
+    )
     if _is_work_group(call, scope):
         start, step = ids.local_index(flat), flat.number(types.I32, ids.group_size(flat))
     else:
         start, step = ids.lane(flat), subgroups.active(flat).call("ctpop")
-    with flat.b.count(start.to(count[0].type).value, count[0].value, step.to(count[0].type).value) as index:
+    with flat.b.count(
+        start.to(count[0].type).value, count[0].value, step.to(count[0].type).value
+    ) as index:
         near, far = flat.expr(index) * size, flat.expr(index) * stride[0] * size
-        places = flat.offset(target[0].value, near if to_local else far), flat.offset(source[0].value, far if to_local else near)
+        places = (
+            flat.offset(target[0].value, near if to_local else far),
+            flat.offset(source[0].value, far if to_local else near),
+        )
         flat.copy(*places, flat.number(flat.word_type, size))
     return event
 

@@ -47,7 +47,9 @@ def local_id(flat: Flat, axis: int) -> Expr:
 def _from_origin(flat: Flat, axis: int) -> Expr:
     if not flat.settings.cooperates:
         return flat.position(AXES[axis])
-    return _exact("add", _exact("mul", group_id(flat, axis), enqueued_size(flat, axis)), local_id(flat, axis))
+    return _exact(
+        "add", _exact("mul", group_id(flat, axis), enqueued_size(flat, axis)), local_id(flat, axis)
+    )
 
 
 def _offset(flat: Flat, axis: int) -> Expr:

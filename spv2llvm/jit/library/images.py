@@ -26,7 +26,13 @@ from spv2llvm.llvm.values import Value
 from spv2llvm.spirv.grammar import OP, table
 from spv2llvm.spirv.operands import enumerants
 
-CONSTANT_ADDRESS_MODES = ("clamp_to_edge", "clamp_to_edge", "clamp_to_border", "repeat", "mirrored_repeat")
+CONSTANT_ADDRESS_MODES = (
+    "clamp_to_edge",
+    "clamp_to_edge",
+    "clamp_to_border",
+    "repeat",
+    "mirrored_repeat",
+)
 ORDERS = ("R", "RG", "RGB", "RGBA")
 
 
@@ -41,7 +47,9 @@ def _descriptors(flat: Flat) -> list[Descriptor]:
     if "descriptors" not in flat.state:
         slots = [slot for slot in flat.program.slots.values() if slot.kind in ("image", "sampler")]
         flat.state["descriptors"] = [
-            Descriptor(slot, each, each.sampler) if slot.kind == "image" else Descriptor(slot, None, each)
+            Descriptor(slot, each, each.sampler)
+            if slot.kind == "image"
+            else Descriptor(slot, None, each)
             for slot, formats in zip(slots, flat.variant.formats)
             for each in formats
         ]
@@ -81,8 +89,14 @@ def checked_index(flat: Flat, label: str, index: Expr, count: Expr) -> Expr:
 
 def element(flat: Flat, array: Expr, index: Expr) -> Expr:
     slot = flat.state["slot", array.value]
-    numbers, inner = _numbers(flat, slot), flat.state.get(("type", array.value), slot.about._variable.value_type).element
-    stride, first = max(flat.layout.size(inner) // 8, 1), flat.state["handle", array.value] & 0xFFFFFFFF
+    numbers, inner = (
+        _numbers(flat, slot),
+        flat.state.get(("type", array.value), slot.about._variable.value_type).element,
+    )
+    stride, first = (
+        max(flat.layout.size(inner) // 8, 1),
+        flat.state["handle", array.value] & 0xFFFFFFFF,
+    )
     at = checked_index(flat, slot.label, index, (numbers[-1] + 1 - first).udiv(stride))
     value = _both_halves(first + at * stride)
     flat.state["choices", value.value] = numbers, numbers
@@ -96,7 +110,9 @@ def _choices(flat: Flat, value: Expr) -> tuple[Sequence[int], Sequence[int]]:
     known, every = value.value.known, range(len(_descriptors(flat)))
     if known is not None:
         return [known & 0xFFFFFFFF], [known >> 32]
-    found: tuple[Sequence[int], Sequence[int]] = flat.state.get(("choices", value.value), (every, every))
+    found: tuple[Sequence[int], Sequence[int]] = flat.state.get(
+        ("choices", value.value), (every, every)
+    )
     return found
 
 
@@ -115,13 +131,23 @@ def image_of(call: Call, sampled: Vector) -> Vector:
 @whole("ConstantSampler")
 def constant_sampler(call: Call, *operands: Vector) -> Expr:
     address, normalized, linear = (call.literal(each, "operand") for each in operands)
-    sampler = Sampler("linear" if linear else "nearest", CONSTANT_ADDRESS_MODES[address], normalized=bool(normalized))
+    sampler = Sampler(
+        "linear" if linear else "nearest",
+        CONSTANT_ADDRESS_MODES[address],
+        normalized=bool(normalized),
+    )
     descriptors = _descriptors(call.flat)
     descriptors.append(Descriptor(None, None, sampler))
     return _both_halves(call.flat.number(I64, len(descriptors) - 1))
 
 
-def _for_each_format(call: Call, value: Expr, action: Callable[[Texels, Any], Vector], samples: bool = False, type: Type | None = None) -> Vector:
+def _for_each_format(
+    call: Call,
+    value: Expr,
+    action: Callable[[Texels, Any], Vector],
+    samples: bool = False,
+    type: Type | None = None,
+) -> Vector:
     flat, descriptors = call.flat, _descriptors(call.flat)
     shape = Shape.of(type or call.inst.operands[0].type)
     images, samplers = _choices(flat, value)
@@ -129,8 +155,13 @@ def _for_each_format(call: Call, value: Expr, action: Callable[[Texels, Any], Ve
     for image in images:
         slot, format, _ = descriptors[image]
         if slot and format and Shape.of(slot.type) == shape:
-            for sampler in [each for each in samplers if descriptors[each].sampler] if samples else [0]:
-                key = format._replace(sampler=None), descriptors[sampler].sampler if samples else None
+            for sampler in (
+                [each for each in samplers if descriptors[each].sampler] if samples else [0]
+            ):
+                key = (
+                    format._replace(sampler=None),
+                    descriptors[sampler].sampler if samples else None,
+                )
                 groups.setdefault(key, []).append((image, sampler))
     number, results = value.to(I32), []
     for (format, sampler_state), pairs in groups.items():
@@ -156,7 +187,9 @@ def _is_among(number: Expr, numbers: set[int]) -> Expr:
 def _named(call: Call, operands: Sequence[Vector]) -> dict[str, list[Vector]]:
     """The image operands, by name."""
     rest = iter(operands[1:])
-    entries = enumerants("ImageOperands", call.literal(operands[0], "operand mask")) if operands else []
+    entries = (
+        enumerants("ImageOperands", call.literal(operands[0], "operand mask")) if operands else []
+    )
     return {entry.name: [next(rest) for _ in entry.operands] for entry in entries}
 
 
@@ -175,7 +208,13 @@ def _scalar(call: Call) -> Type:
     return (call.type.fields[1] if "Sparse" in call.name else call.type).scalar
 
 
-@whole(" ".join(name for name in OP.by_name if re.fullmatch(r"Image(Sparse)?(Sample\w*Lod|(Dref)?Gather)|ImageQueryLod", name)))
+@whole(
+    " ".join(
+        name
+        for name in OP.by_name
+        if re.fullmatch(r"Image(Sparse)?(Sample\w*Lod|(Dref)?Gather)|ImageQueryLod", name)
+    )
+)
 def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> Vector:
     flat, name = call.flat, call.name
     extra, rest = (rest[0][0], rest[1:]) if re.search("Dref|Gather", name) else (None, rest)
@@ -184,23 +223,41 @@ def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> V
     def action(texels: Texels, sampler: Sampler) -> Vector:
         place, depth, axes = coordinates, reference, texels.shape.axes
         if "Proj" in name:
-            place, depth = [each / place[axes] for each in place[:axes]], depth and depth / place[axes]
+            place, depth = (
+                [each / place[axes] for each in place[:axes]],
+                depth and depth / place[axes],
+            )
         sampling = Sampling(texels, sampler, _scalar(call), place)
         sampling.reference, offset = depth and depth.to(FLOAT), _one(named, "ConstOffset", "Offset")
         if "Gather" in name:
             four = _one(named, "ConstOffsets", "Offsets")
             channel = flat.number(I32, 0) if reference or not extra else extra
-            return _result(call, sampling.gather(channel, [four[at : at + 2] for at in range(0, len(four), 2)] or [offset]))
+            return _result(
+                call,
+                sampling.gather(
+                    channel, [four[at : at + 2] for at in range(0, len(four), 2)] or [offset]
+                ),
+            )
         if not sampling.needs_level and name != "ImageQueryLod":
             return _result(call, sampling.sample(None, offset))
         if "Lod" in named:
             level = named["Lod"][0][0].to(FLOAT)
         else:
-            slopes = named.get("Grad") or [[stages.derivative(flat, each, axis) for each in sampling.given] for axis in (0, 1)]
-            level = reduce(Expr.__add__, [sampling.level_of_detail(slopes), *(each.to(FLOAT) for each in _one(named, "Bias"))])
+            slopes = named.get("Grad") or [
+                [stages.derivative(flat, each, axis) for each in sampling.given] for axis in (0, 1)
+            ]
+            level = reduce(
+                Expr.__add__,
+                [
+                    sampling.level_of_detail(slopes),
+                    *(each.to(FLOAT) for each in _one(named, "Bias")),
+                ],
+            )
         if name == "ImageQueryLod":
             return [sampling.levels(sampling.limited(level)), level + sampler.lod_bias]
-        return _result(call, sampling.sample(sampling.limited(level, *_one(named, "MinLod")), offset))
+        return _result(
+            call, sampling.sample(sampling.limited(level, *_one(named, "MinLod")), offset)
+        )
 
     return _for_each_format(call, sampled[0], action, samples=True)
 
@@ -211,21 +268,34 @@ class Located(NamedTuple):
     pixel: Expr  # 0 unless it is inside
 
 
-def _locate(texels: Texels, coordinates: Vector, named: dict[str, list[Vector]], verb: str) -> Located:
+def _locate(
+    texels: Texels, coordinates: Vector, named: dict[str, list[Vector]], verb: str
+) -> Located:
     flat, shape = texels.flat, texels.shape
     place = [each.to(I32) for each in coordinates]
-    for axis, step in enumerate(stages.pixel(flat) if shape.dim == "SubpassData" else _one(named, "ConstOffset", "Offset")):
+    for axis, step in enumerate(
+        stages.pixel(flat) if shape.dim == "SubpassData" else _one(named, "ConstOffset", "Offset")
+    ):
         place[axis] += step.to(I32)
     level = (_one(named, "Lod") or [flat.number(I32, 0)])[0].to(I32)
-    has_level = level.below(texels.field("levels")) if level.value.known != 0 else flat.number(I1, 1)
+    has_level = (
+        level.below(texels.field("levels")) if level.value.known != 0 else flat.number(I1, 1)
+    )
     level = has_level.select(level, 0)
     sizes = texels.sizes(level)
     inside = reduce(Expr.__and__, [at.below(size) for at, size in zip(place, sizes)], has_level)
     for each in _one(named, "Sample") if shape.multisampled else ():
         inside &= each.to(I32).below(texels.field("samples"))
     if flat.settings.bounds == "error":
-        shown = [(at.max(-(1 << 20)).min((1 << 20) - 1) & (1 << 21) - 1).to(I64) << 21 * k for k, at in enumerate(place[: len(sizes)])]
-        flat.require(inside, Site("texel", length=len(shown), arguments=(texels.label, verb)), reduce(Expr.__or__, shown))
+        shown = [
+            (at.max(-(1 << 20)).min((1 << 20) - 1) & (1 << 21) - 1).to(I64) << 21 * k
+            for k, at in enumerate(place[: len(sizes)])
+        ]
+        flat.require(
+            inside,
+            Site("texel", length=len(shown), arguments=(texels.label, verb)),
+            reduce(Expr.__or__, shown),
+        )
     return Located(inside, level, inside.select(texels.index(place, sizes), 0))
 
 
@@ -244,7 +314,9 @@ def _address(texels: Texels, at: Located, sample: Vector, is_fragment: bool = Fa
     count, which = texels.field("samples"), sample[0].to(I32) if sample else at.level.lift(0)
     if texels.format.has_mask and not is_fragment:
         which = _mask(texels, at.pixel).lshr(which * 4 & 31) & 15
-    return texels.address(at.level, texels.index([which.call("umin", count - 1), at.pixel], [count, count]))
+    return texels.address(
+        at.level, texels.index([which.call("umin", count - 1), at.pixel], [count, count])
+    )
 
 
 @whole("ImageFetch ImageRead ImageSparseFetch ImageSparseRead FragmentFetchAMD")
@@ -254,16 +326,24 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
 
     def action(texels: Texels, _: None) -> Vector:
         at = _locate(texels, coordinates, named, "read")
-        channels = texels.read(_address(texels, at, _one(named, "Sample"), is_fragment), _scalar(call))
+        channels = texels.read(
+            _address(texels, at, _one(named, "Sample"), is_fragment), _scalar(call)
+        )
         exact = call.flat.settings.bounds != "robust"
-        return _result(call, channels if exact else [at.inside.select(each, 0) for each in channels])
+        return _result(
+            call, channels if exact else [at.inside.select(each, 0) for each in channels]
+        )
 
     return _for_each_format(call, image[0], action)
 
 
 @whole("FragmentMaskFetchAMD")
 def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
-    return _for_each_format(call, image[0], lambda texels, _: [_mask(texels, _locate(texels, coordinates, {}, "read").pixel)])
+    return _for_each_format(
+        call,
+        image[0],
+        lambda texels, _: [_mask(texels, _locate(texels, coordinates, {}, "read").pixel)],
+    )
 
 
 @whole("ImageWrite")
@@ -306,13 +386,17 @@ def _data_type(format: Format) -> str:
     return f"{'Signed' if format.kind == 'i' else 'Unsigned'}Int32"
 
 
-@whole("ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples ImageQueryOrder ImageQueryFormat")
+@whole(
+    "ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples ImageQueryOrder ImageQueryFormat"
+)
 def query(call: Call, image: Vector, level: Vector | None = None) -> Vector:
     flat, what = call.flat, call.name.removeprefix("ImageQuery")
 
     def action(texels: Texels, _: None) -> Vector:
         if what == "Order":
-            return [flat.number(I32, table("ImageChannelOrder")[ORDERS[texels.format.channels - 1]])]
+            return [
+                flat.number(I32, table("ImageChannelOrder")[ORDERS[texels.format.channels - 1]])
+            ]
         if what == "Format":
             return [flat.number(I32, table("ImageChannelDataType")[_data_type(texels.format)])]
         if not what.startswith("Size"):
@@ -320,7 +404,10 @@ def query(call: Call, image: Vector, level: Vector | None = None) -> Vector:
         sizes = texels.sizes(level[0].to(I32) if level else flat.number(I32, 0))
         return [*sizes[:2], sizes[2].udiv(6)] if texels.shape.dim == "Cube" else sizes
 
-    return [each.to(call.type.scalar) for each in _for_each_format(call, image[0], action)[: call.type.lanes or 1]]
+    return [
+        each.to(call.type.scalar)
+        for each in _for_each_format(call, image[0], action)[: call.type.lanes or 1]
+    ]
 
 
 @whole("ImageSparseTexelsResident")

@@ -50,7 +50,9 @@ def _by_sign(signed: bool) -> dict[str, Callable[..., Expr]]:
         f"{'I' if signed else 'U'}AddSatINTEL {o} add_sat": lambda x, y: x.call(s + "add.sat", y),
         f"{'I' if signed else 'U'}SubSatINTEL {o} sub_sat": lambda x, y: x.call(s + "sub.sat", y),
         f"{'I' if signed else 'U'}AverageINTEL {o} hadd": lambda x, y: (x & y) + half(x ^ y),
-        f"{'I' if signed else 'U'}AverageRoundedINTEL {o} rhadd": lambda x, y: (x | y) - half(x ^ y),
+        f"{'I' if signed else 'U'}AverageRoundedINTEL {o} rhadd": lambda x, y: (
+            (x | y) - half(x ^ y)
+        ),
         f"{o} mul_hi": high,
         f"{o} mad_hi": lambda x, y, z: high(x, y) + z,
         f"{o} mad_sat": lambda x, y, z: saturate(
@@ -88,7 +90,11 @@ def _field(x: Expr, offset: Expr, count: Expr) -> tuple[Expr, Expr, Expr]:
     """The offset, the bits above the count, and the mask. The count may be 0 or the whole width."""
     count = count.to(x.type, False)
     unused = (x.width - count).urem(x.width)
-    return offset.to(x.type, False).urem(x.width), unused, count.eq(0).select(0, x.lift(-1).lshr(unused))
+    return (
+        offset.to(x.type, False).urem(x.width),
+        unused,
+        count.eq(0).select(0, x.lift(-1).lshr(unused)),
+    )
 
 
 @lanewise("BitFieldInsert")
@@ -128,4 +134,8 @@ def dot(call: Call, left: Vector, right: Vector, *rest: Vector) -> Expr:
         lanes = side if len(side) > 1 else [side[0].lshr(at).to(types.I8) for at in range(0, 32, 8)]
         sides.append([lane.to(call.type, signed) for lane in lanes])
     total = reduce(Expr.__add__, map(Expr.__mul__, *sides))
-    return total.call("sadd.sat" if signs[0] else "uadd.sat", rest[0][0]) if "AccSat" in call.name else total
+    return (
+        total.call("sadd.sat" if signs[0] else "uadd.sat", rest[0][0])
+        if "AccSat" in call.name
+        else total
+    )

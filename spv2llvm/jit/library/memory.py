@@ -32,8 +32,12 @@ def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vecto
     return [flat.expr(flat.load_scalar(type, place)).to(call.type.scalar) for place in places]
 
 
-@whole("ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r vstorea_halfn vstorea_halfn_r")
-def vector_store(call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None) -> None:
+@whole(
+    "ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r vstorea_halfn vstorea_halfn_r"
+)
+def vector_store(
+    call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None
+) -> None:
     if "half" in call.name:
         rounding = ROUNDINGS[call.literal(mode, "rounding mode")] if mode else ""
         data = [to_float(lane, HALF, rounding) for lane in data]
@@ -50,12 +54,16 @@ def prefetch(call: Call, *_: Vector) -> None:
 def copy(call: Call, target: Vector, source: Vector, size: Vector, _: Vector) -> None:
     with stages.writing(call.flat, call.inst.operands[0].type.addrspace):
         given = source[0] if "memset" in call.name else source[0].value
-        call.flat.copy(target[0].value, given, size[0].to(call.flat.word_type, False), "move" in call.name)
+        call.flat.copy(
+            target[0].value, given, size[0].to(call.flat.word_type, False), "move" in call.name
+        )
 
 
 @whole("Load")
 def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
-    return [call.flat.expr(each) for each in call.flat.load(call.type, address[0].value, "volatile ")]
+    return [
+        call.flat.expr(each) for each in call.flat.load(call.type, address[0].value, "volatile ")
+    ]
 
 
 @whole("Store")
@@ -85,14 +93,22 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
 @whole("ArrayLength UntypedArrayLengthKHR")
 def array_length(call: Call, *operands: Vector) -> Expr:
     flat, (*_, block, member) = call.flat, operands
-    size, reflection, source = flat.state.get(("size", block[0].value)), flat.program.reflection, call.inst.operands[-2]
+    size, reflection, source = (
+        flat.state.get(("size", block[0].value)),
+        flat.program.reflection,
+        call.inst.operands[-2],
+    )
     while source.opname == "call":
         source = source.operands[0]
     if not size or source not in reflection.bindings:
-        raise UnsupportedError("OpArrayLength cannot be run on a buffer that is chosen while running")
+        raise UnsupportedError(
+            "OpArrayLength cannot be run on a buffer that is chosen while running"
+        )
     memory = reflection.bindings[source]._memory  # type: ignore[index]
     if len(operands) == 3:
-        memory = reflection.layouts.of(reflection.decoder.listed[call.inst.operands[0].type.numbers[0]], True)
+        memory = reflection.layouts.of(
+            reflection.decoder.listed[call.inst.operands[0].type.numbers[0]], True
+        )
     start, array = memory.members[call.literal(member, "member")]
     return size.call("usub.sat", start).udiv(array.stride).to(call.type)
 
@@ -107,7 +123,9 @@ def checked_cast(call: Call, address: Vector, storage: Vector) -> Expr:
 @whole("GenericPtrMemSemantics")
 def semantics_of(call: Call, address: Vector) -> Expr:
     space = call.flat.pseudo("jit.space", I32, [address[0].value])
-    return space.eq(SPACES["Workgroup"]).select(SEMANTICS["WorkgroupMemory"], space.lift(SEMANTICS["CrossWorkgroupMemory"]))
+    return space.eq(SPACES["Workgroup"]).select(
+        SEMANTICS["WorkgroupMemory"], space.lift(SEMANTICS["CrossWorkgroupMemory"])
+    )
 
 
 @whole("ocl_printf debug_DebugPrintf")
@@ -115,11 +133,18 @@ def print_formatted(call: Call, *arguments: Vector) -> Vector:
     """Only records its arguments, as words. Python formats them after the launch."""
     flat, words = call.flat, []
     for lane in [lane for argument in arguments for lane in argument]:
-        bits = flat.expr(flat.b.cast("ptrtoint", lane.value, I64)) if lane.type is PTR else lane.bits
+        bits = (
+            flat.expr(flat.b.cast("ptrtoint", lane.value, I64)) if lane.type is PTR else lane.bits
+        )
         words.append(bits.to(I64, False).value)
     kinds = tuple(f"{len(each)} {each[0].type}" for each in arguments)
     with stages.writing(flat, None):
-        flat.pseudo("jit.print", VOID, [flat.site(Site("print", arguments=kinds)), *words], (*REPORTS, "nomerge"))
+        flat.pseudo(
+            "jit.print",
+            VOID,
+            [flat.site(Site("print", arguments=kinds)), *words],
+            (*REPORTS, "nomerge"),
+        )
     return [] if call.type is VOID else [flat.number(call.type, 0)]
 
 

@@ -62,7 +62,9 @@ def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         def each_lane(call: Call, *arguments: Vector) -> Vector:
             count, found = max(map(len, arguments)), []
-            for row in zip(*(argument * (count // len(argument)) for argument in arguments if argument)):
+            for row in zip(
+                *(argument * (count // len(argument)) for argument in arguments if argument)
+            ):
                 if widen and row[0].width == 16:
                     wide = [each.to(FLOAT) if each.is_float else each for each in row]
                     found.append(function(call, *wide).to(row[0].type))

@@ -40,7 +40,11 @@ class Face(NamedTuple):
         flipped = [self.negative.select(-each, each) for each in vector]
         across = self.along_z.select(flipped[0], self.along_x.select(-flipped[2], x))
         down = (self.along_z | self.along_x).select(-y, flipped[2])
-        return [across, down, self.along_z.select(flipped[2], self.along_x.select(flipped[0], flipped[1]))]
+        return [
+            across,
+            down,
+            self.along_z.select(flipped[2], self.along_x.select(flipped[0], flipped[1])),
+        ]
 
 
 def _direction(face: Expr, across: Expr, down: Expr) -> Vector:
@@ -96,7 +100,10 @@ class Sampling:
 
     @property
     def needs_level(self) -> bool:
-        return self.texels.format.has_mips or self.sampler.min_filter not in (None, self.sampler.filter)
+        return self.texels.format.has_mips or self.sampler.min_filter not in (
+            None,
+            self.sampler.filter,
+        )
 
     def level_of_detail(self, slopes: list[Vector]) -> Expr:
         """From the coordinates' derivatives in x and in y."""
@@ -105,7 +112,9 @@ class Sampling:
             slope = [each.to(FLOAT) for each in slope]
             if self.is_cube:
                 *across, out = self.face.project(slope)
-                slope = [(d * 0.5 - (at - 0.5) * out) / self.out for d, at in zip(across, self.place)]
+                slope = [
+                    (d * 0.5 - (at - 0.5) * out) / self.out for d, at in zip(across, self.place)
+                ]
             steps = [d * size if self.normalized else d for d, size in zip(slope, sizes)]
             lengths.append(reduce(Expr.__add__, [step * step for step in steps]))
         return elementary.log(self.flat, lengths[0].max(lengths[1]), "2") * 0.5
@@ -127,15 +136,24 @@ class Sampling:
         texel = self._filtered(_inside(chosen, count), level, offset)
         if self.sampler.mip_filter == "nearest" or self.type is not FLOAT:
             return texel
-        return _blend(texel, self._filtered(_inside(chosen + 1, count), level, offset), chosen - _floor(chosen))
+        return _blend(
+            texel,
+            self._filtered(_inside(chosen + 1, count), level, offset),
+            chosen - _floor(chosen),
+        )
 
     def _scaled(self, sizes: Vector, offset: Vector) -> Vector:
-        place = [at * size.to(FLOAT) if self.normalized else at for at, size in zip(self.place, sizes)]
+        place = [
+            at * size.to(FLOAT) if self.normalized else at for at, size in zip(self.place, sizes)
+        ]
         return [at + step.to(FLOAT) for at, step in zip(place, offset)] if offset else place
 
     def _filtered(self, number: Expr, level: Expr | None, offset: Vector) -> Vector:
         sampler, sizes = self.sampler, self.texels.sizes(number)
-        place, filters = self._scaled(sizes, offset), {sampler.filter, sampler.min_filter or sampler.filter}
+        place, filters = (
+            self._scaled(sizes, offset),
+            {sampler.filter, sampler.min_filter or sampler.filter},
+        )
         if "linear" not in filters or self.type is not FLOAT:
             return self._texel(number, sizes, [_floor(at) for at in place], False)
         corner = [_floor(at - 0.5) for at in place]
@@ -144,7 +162,10 @@ class Sampling:
             is_nearest = level > 0 if sampler.filter == "linear" else level <= 0
             weights = [is_nearest.select(_floor(weight + 0.5), weight) for weight in weights]
         steps = [step[::-1] for step in itertools.product((0, 1), repeat=len(corner))]
-        found = [self._texel(number, sizes, [at + k if k else at for at, k in zip(corner, step)], True) for step in steps]
+        found = [
+            self._texel(number, sizes, [at + k if k else at for at, k in zip(corner, step)], True)
+            for step in steps
+        ]
         for weight in weights:
             found = [_blend(low, high, weight) for low, high in zip(found[::2], found[1::2])]
         return found[0]
@@ -165,22 +186,34 @@ class Sampling:
             if crosses_faces:
                 direction = _direction(face, *((at + 0.5) / size * 2 - 1 for at in place))
                 *across, out = Face.of(direction).project(direction)
-                face, place = Face.of(direction).number, [_floor((at / out).fma(0.5, 0.5) * size) for at in across]
+                face, place = (
+                    Face.of(direction).number,
+                    [_floor((at / out).fma(0.5, 0.5) * size) for at in across],
+                )
             layer = layer * 6 + face
         else:
-            place = [_wrapped(at, size.to(FLOAT), mode) for at, size, mode in zip(place, sizes, self.sampler.address)]
+            place = [
+                _wrapped(at, size.to(FLOAT), mode)
+                for at, size, mode in zip(place, sizes, self.sampler.address)
+            ]
             for at, size, mode in zip(place, sizes, self.sampler.address):
                 outside += [(at < 0) | (at >= size.to(FLOAT))] * (mode == "clamp_to_border")
         index = texels.index([_inside(at, size) for at, size in zip(place, sizes)] + [layer], sizes)
         channels = texels.read(texels.address(number, index), self.type)
         if outside:
             beyond = reduce(Expr.__or__, outside)
-            channels = [beyond.select(border, each) for border, each in zip(self.sampler.border, channels)]
+            channels = [
+                beyond.select(border, each) for border, each in zip(self.sampler.border, channels)
+            ]
         return [self._compared(self.reference, channels[0])] if self.reference else channels
 
     def _compared(self, reference: Expr, depth: Expr) -> Expr:
         if not self.sampler.compare:
-            raise LaunchError(f"{self.texels.label} is compared with a depth, so its sampler needs `compare`")
+            raise LaunchError(
+                f"{self.texels.label} is compared with a depth, so its sampler needs `compare`"
+            )
         reference = reference.max(0).min(1) if self.texels.format.kind == "u" else reference
-        passes = self.flat.b.compare(COMPARISONS[self.sampler.compare], reference.value, depth.value)
+        passes = self.flat.b.compare(
+            COMPARISONS[self.sampler.compare], reference.value, depth.value
+        )
         return self.flat.expr(passes).to(FLOAT)

@@ -16,7 +16,9 @@ def _economise(terms: list[float], low: float, high: float, tolerance: float) ->
     monic = [[2.0], [-middle, 1.0]]
     while len(monic) < len(terms):
         last, before = monic[-1], [*monic[-2], 0, 0]
-        monic.append([a - middle * b - radius**2 / 4 * c for a, b, c in zip([0, *last], [*last, 0], before)])
+        monic.append(
+            [a - middle * b - radius**2 / 4 * c for a, b, c in zip([0, *last], [*last, 0], before)]
+        )
     while (tolerance := tolerance - abs(terms[-1]) * 2 * (radius / 2) ** (len(terms) - 1)) > 0:
         terms = [term - terms[-1] * each for term, each in zip(terms[:-1], monic[len(terms) - 1])]
     return tuple(terms)
@@ -46,7 +48,13 @@ SERIES: dict[str, tuple[Callable[[int], float], int, float, float, float]] = {
     # cos r = 1 + r^2 P(r^2)
     "cos": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 2), 10, 0, _QUARTER, 0.9),
     # erf x = x P(x^2)
-    "erf": (lambda k: 2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1), 64, 0, 16, 4),
+    "erf": (
+        lambda k: 2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1),
+        64,
+        0,
+        16,
+        4,
+    ),
 }
 
 

@@ -32,7 +32,9 @@ def pixel(flat: Flat) -> list[Expr]:
 
 
 def _outside(flat: Flat) -> Expr:
-    return (flat.position("x") >= flat.grid("size", 0)) | (flat.position("y") >= flat.grid("size", 1))
+    return (flat.position("x") >= flat.grid("size", 0)) | (
+        flat.position("y") >= flat.grid("size", 1)
+    )
 
 
 def _row(flat: Flat) -> Expr:
@@ -44,7 +46,9 @@ def _row(flat: Flat) -> Expr:
     return y.min(flat.grid("size", 1) - 1) * width + x.min(width - 1)
 
 
-def _places(flat: Flat, slot: Slot, variables: dict[Value, list[Value]], row: Expr) -> Iterator[tuple[Type, Value, Value]]:
+def _places(
+    flat: Flat, slot: Slot, variables: dict[Value, list[Value]], row: Expr
+) -> Iterator[tuple[Type, Value, Value]]:
     """For each scalar of an attribute: its type, its place in the variable, and in the array."""
     attribute = slot.about
     start = flat.offset(flat.region(slot.region), row.to(I64, False) * attribute.dtype.itemsize)
@@ -72,7 +76,9 @@ def leave(flat: Flat, variables: dict[Value, list[Value]]) -> None:
     with writing(flat, None) if outputs else nullcontext():
         for slot in outputs:
             if not slot.about:  # the mask of discarded pixels starts full
-                flat.store_scalar(constants.zero(I8), I8, flat.offset(flat.region(slot.region), _row(flat)))
+                flat.store_scalar(
+                    constants.zero(I8), I8, flat.offset(flat.region(slot.region), _row(flat))
+                )
                 continue
             for type, own, given in _places(flat, slot, variables, _row(flat)):
                 flat.store_scalar(flat.load_scalar(type, own), type, given)
@@ -116,16 +122,27 @@ def helper(call: Call) -> Expr:
 
 def derivative(flat: Flat, x: Expr, axis: int, coarse: bool = False) -> Expr:
     lane = ids.lane(flat)
-    row = flat.variant.local[0] if flat.variant.local and "DerivativeGroupQuadsKHR" in flat.program.entry.modes else 2
+    row = (
+        flat.variant.local[0]
+        if flat.variant.local and "DerivativeGroupQuadsKHR" in flat.program.entry.modes
+        else 2
+    )
     if flat.settings.subgroup_size % (2 * row):
-        raise UnsupportedError(f"derivatives need two rows of {row} invocations to fit a subgroup evenly")
+        raise UnsupportedError(
+            f"derivatives need two rows of {row} invocations to fit a subgroup evenly"
+        )
     step = row if axis else 1
     start = lane & ~(row | 1 if coarse else step)
-    ends = [flat.pseudo("lanes.read", x.type, [x.value, at.value], ACROSS_LANES) for at in (start, start | step)]
+    ends = [
+        flat.pseudo("lanes.read", x.type, [x.value, at.value], ACROSS_LANES)
+        for at in (start, start | step)
+    ]
     return ends[1] - ends[0]
 
 
-@lanewise(" ".join(name + kind for name in ("DPdx", "DPdy", "Fwidth") for kind in ("", "Fine", "Coarse")))
+@lanewise(
+    " ".join(name + kind for name in ("DPdx", "DPdy", "Fwidth") for kind in ("", "Fine", "Coarse"))
+)
 def derivatives(call: Call, x: Expr) -> Expr:
     dx, dy = (derivative(call.flat, x, axis, "Coarse" in call.name) for axis in (0, 1))
     return dx if "DPdx" in call.name else dy if "DPdy" in call.name else abs(dx) + abs(dy)
@@ -145,7 +162,12 @@ def _fragment_coordinate(flat: Flat) -> list[Expr]:
     modes, (x, y) = flat.program.entry.modes, pixel(flat)
     y = flat.grid("size", 1).to(I32) - 1 - y if "OriginLowerLeft" in modes else y
     centre = 0 if "PixelCenterInteger" in modes else 0.5
-    return [x.to(FLOAT) + centre, y.to(FLOAT) + centre, flat.number(FLOAT, 0), flat.number(FLOAT, 1)]
+    return [
+        x.to(FLOAT) + centre,
+        y.to(FLOAT) + centre,
+        flat.number(FLOAT, 0),
+        flat.number(FLOAT, 1),
+    ]
 
 
 def _constant(type: Type, *values: float) -> Callable[[Flat], list[Expr]]:
@@ -164,7 +186,15 @@ ids.BUILT_INS |= {
     "InstanceIndex": lambda flat: flat.grid("offset", 1),
     "InstanceId": lambda flat: flat.grid("offset", 1),
     **dict.fromkeys(
-        ("SampleId", "PrimitiveId", "Layer", "ViewportIndex", "ViewIndex", "BaseInstance", "DrawIndex"),
+        (
+            "SampleId",
+            "PrimitiveId",
+            "Layer",
+            "ViewportIndex",
+            "ViewIndex",
+            "BaseInstance",
+            "DrawIndex",
+        ),
         _constant(I32, 0),
     ),
 }

@@ -29,7 +29,9 @@ CLUSTERED, PARTITIONED = 3, 6
 
 
 def identity(step: str, type: Type) -> constants.Const:
-    least, most = (-math.inf, math.inf) if type.kind == "float" else limits_of(type.width, step[0] == "s")
+    least, most = (
+        (-math.inf, math.inf) if type.kind == "float" else limits_of(type.width, step[0] == "s")
+    )
     values = {"mul": 1, "and": -1, "min": most, "max": least}
     return constants.number(type, values.get(step[-3:], 0))
 
@@ -37,7 +39,12 @@ def identity(step: str, type: Type) -> constants.Const:
 def _across(flat: Flat, name: str, x: Expr, *others: Expr) -> Expr:
     """Bools travel as bytes."""
     carried = x.to(I8) if x.type is I1 else x
-    result = flat.pseudo(f"lanes.{name}", carried.type, [carried.value, *(each.value for each in others)], ACROSS_LANES)
+    result = flat.pseudo(
+        f"lanes.{name}",
+        carried.type,
+        [carried.value, *(each.value for each in others)],
+        ACROSS_LANES,
+    )
     return result.to(I1) if x.type is I1 else result
 
 
@@ -63,7 +70,11 @@ def _bit(bits: Expr, lane: Expr) -> Expr:
 
 def _bits(flat: Flat, words: Vector) -> Expr:
     """Of a ballot: only those of lanes that there can be."""
-    bits = words[0].to(I64, False) | words[1].to(I64, False) << 32 if words[1:] else words[0].to(I64, False)
+    bits = (
+        words[0].to(I64, False) | words[1].to(I64, False) << 32
+        if words[1:]
+        else words[0].to(I64, False)
+    )
     return bits & (1 << flat.settings.subgroup_size) - 1
 
 
@@ -72,12 +83,19 @@ def _over_lanes(flat: Flat, start: Vector, step: Callable[[Vector, Expr], Vector
     b, before, body = flat.b, flat.b.block, flat.b.new_block()
     b.jump(body)
     b.move(body)
-    lane, *carried = (b.phi(each.type, [(each.value, before)]) for each in [flat.number(I32, 0), *start])
+    lane, *carried = (
+        b.phi(each.type, [(each.value, before)]) for each in [flat.number(I32, 0), *start]
+    )
     outer = flat.state.get("token")
     if outer:
-        token = flat.state["token"] = b.call(flat.module.declare(LOOP_TOKEN, types.function(types.TOKEN, [])), [])
+        token = flat.state["token"] = b.call(
+            flat.module.declare(LOOP_TOKEN, types.function(types.TOKEN, [])), []
+        )
         token.token = outer
-    results, following = step([flat.expr(each) for each in carried], flat.expr(lane)), flat.expr(lane) + 1
+    results, following = (
+        step([flat.expr(each) for each in carried], flat.expr(lane)),
+        flat.expr(lane) + 1,
+    )
     flat.state["token"] = outer
     for phi, value in zip([lane, *carried], [following, *results]):
         phi.operands.append(value.value)
@@ -97,7 +115,11 @@ def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None)
     flat = call.flat
     if operation < PARTITIONED:
         size = flat.settings.subgroup_size
-        cluster = min(call.literal(extra, "cluster size"), size) if extra and operation == CLUSTERED else size
+        cluster = (
+            min(call.literal(extra, "cluster size"), size)
+            if extra and operation == CLUSTERED
+            else size
+        )
         return [_across(flat, f"fold.{step}.{SCANS[operation % 3]}.{cluster}", lane) for lane in x]
     members = _bits(flat, extra or []) & active(flat)
     if operation > PARTITIONED:
@@ -105,13 +127,21 @@ def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None)
 
     def add_lane(totals: Vector, lane: Expr) -> Vector:
         counts = _bit(members, lane)
-        return [counts.select(combine(step, t, read(flat, own, lane)), t) for t, own in zip(totals, x)]
+        return [
+            counts.select(combine(step, t, read(flat, own, lane)), t) for t, own in zip(totals, x)
+        ]
 
     return _over_lanes(flat, [flat.expr(identity(step, lane.type)) for lane in x], add_lane)
 
 
-@whole(" ".join(f"GroupNonUniform{name}" for name in ARITHMETIC) + " " + " ".join(f"Group{name}NonUniformAMD" for name in ARITHMETIC if re.search("Add|Min|Max", name)))
-def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector, extra: Vector | None = None) -> Vector:
+@whole(
+    " ".join(f"GroupNonUniform{name}" for name in ARITHMETIC)
+    + " "
+    + " ".join(f"Group{name}NonUniformAMD" for name in ARITHMETIC if re.search("Add|Min|Max", name))
+)
+def arithmetic(
+    call: Call, scope: Vector, operation: Vector, x: Vector, extra: Vector | None = None
+) -> Vector:
     require_subgroup(call, scope)
     step = ARITHMETIC[re.sub("Group|NonUniform|AMD", "", call.name)]
     return fold(call, step, call.literal(operation, "operation"), x, extra)
@@ -176,7 +206,10 @@ OLDER_NAMES = {
 
 @whole(" ".join([*OLDER_NAMES, *(f"GroupNonUniform{name}" for name in [*VOTES, *SOURCES])]))
 def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
-    flat, name = call.flat, OLDER_NAMES.get(call.name) or re.sub("Group(NonUniform)?", "", call.name)
+    flat, name = (
+        call.flat,
+        OLDER_NAMES.get(call.name) or re.sub("Group(NonUniform)?", "", call.name),
+    )
     if call.name not in OLDER_NAMES:
         require_subgroup(call, operands[0])
         operands = operands[1:]
@@ -190,13 +223,20 @@ def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
 @whole("GroupNonUniformBallotBitCount")
 def count_ballot(call: Call, scope: Vector, operation: Vector, words: Vector) -> Expr:
     bits, scan = _bits(call.flat, words), call.literal(operation, "operation")
-    return (bits & ids.lanes_where(call.flat, "Le" if scan == 1 else "Lt") if scan else bits).call("ctpop").to(call.type)
+    return (
+        (bits & ids.lanes_where(call.flat, "Le" if scan == 1 else "Lt") if scan else bits)
+        .call("ctpop")
+        .to(call.type)
+    )
 
 
 @whole("GroupNonUniformQuadAllKHR GroupNonUniformQuadAnyKHR")
 def quad_vote(call: Call, x: Vector) -> Expr:
     wants_all = "All" in call.name
-    quad = ballot(call.flat, ~x[0] if wants_all else x[0]).lshr((ids.lane(call.flat) & -4).to(I64)) & 15
+    quad = (
+        ballot(call.flat, ~x[0] if wants_all else x[0]).lshr((ids.lane(call.flat) & -4).to(I64))
+        & 15
+    )
     return quad.eq(0) if wants_all else quad.ne(0)
 
 
@@ -212,7 +252,10 @@ def shuffle_two(call: Call, low: Vector, high: Vector, delta: Vector) -> Vector:
 def block_access(call: Call, address: Vector, data: Vector | None = None) -> Vector:
     flat, type = call.flat, data[0].type if data else call.type.scalar
     size, count = flat.layout.size(type), len(data) if data else call.type.lanes or 1
-    places = [flat.offset(address[0].value, (ids.lane(flat) + at * flat.settings.subgroup_size) * size) for at in range(count)]
+    places = [
+        flat.offset(address[0].value, (ids.lane(flat) + at * flat.settings.subgroup_size) * size)
+        for at in range(count)
+    ]
     for place, lane in zip(places, data or ()):
         flat.store_scalar(lane.value, type, place)
     return [] if data else [flat.expr(flat.load_scalar(type, place)) for place in places]

@@ -33,7 +33,12 @@ class Shape(NamedTuple):
     @staticmethod
     def of(type: Type) -> Shape:
         dim, _, arrayed, multisampled, _, format = type.numbers[:6]
-        return Shape(table("Dim").name(dim), bool(arrayed), bool(multisampled), table("ImageFormat").name(format))
+        return Shape(
+            table("Dim").name(dim),
+            bool(arrayed),
+            bool(multisampled),
+            table("ImageFormat").name(format),
+        )
 
     @property
     def axes(self) -> int:
@@ -58,8 +63,12 @@ class Format(NamedTuple):
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
-        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (8 * (len(abi.IMAGE) + abi.MOST_LEVELS))
-        self.channel = types.FLOATS[format.bits] if format.kind == "f" else types.integer(format.bits)
+        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (
+            8 * (len(abi.IMAGE) + abi.MOST_LEVELS)
+        )
+        self.channel = (
+            types.FLOATS[format.bits] if format.kind == "f" else types.integer(format.bits)
+        )
 
     def field(self, name: str) -> Expr:
         return self.flat.peek(self.record + 8 * abi.IMAGE.index(name)).to(I32)
@@ -72,36 +81,55 @@ class Texels:
         return sizes + [self.field("layers")] * self.shape.has_layers
 
     def index(self, place: Sequence[Expr], sizes: Sequence[Expr]) -> Expr:
-        pairs = [(at.to(self.flat.id_type, False), size.to(self.flat.id_type, False)) for at, size in zip(place, sizes)]
+        pairs = [
+            (at.to(self.flat.id_type, False), size.to(self.flat.id_type, False))
+            for at, size in zip(place, sizes)
+        ]
         return reduce(lambda total, pair: total * pair[1] + pair[0], pairs[-2::-1], pairs[-1][0])
 
     def address(self, level: Expr, index: Expr) -> Value:
         flat, first = self.flat, self.record + 8 * len(abi.IMAGE)
         start = flat.peek(first)
         distance = index.to(I64) * (self.format.channels * self.format.bits // 8)
-        return flat.offset(flat.host(start), flat.peek(first + level.to(I64) * 8) - start + distance if level.value.known != 0 else distance)
+        return flat.offset(
+            flat.host(start),
+            flat.peek(first + level.to(I64) * 8) - start + distance
+            if level.value.known != 0
+            else distance,
+        )
 
     def _unit(self) -> Type:
         """Small channels move together."""
         bits = self.format.bits * self.format.channels
-        return types.integer(bits) if self.format.bits < 32 and bits in (16, 32, 64) else self.channel
+        return (
+            types.integer(bits) if self.format.bits < 32 and bits in (16, 32, 64) else self.channel
+        )
 
     def _require_fit(self, type: Type) -> None:
         format = self.format
-        if (format.kind == "f") != (type.kind == "float") and (format.kind == "f" or format.bits > 16):
+        if (format.kind == "f") != (type.kind == "float") and (
+            format.kind == "f" or format.bits > 16
+        ):
             wanted = "floats, or 8-bit or 16-bit integers" if type.kind == "float" else "integers"
-            raise LaunchError(f"{self.label} is used as an image of {wanted}, and holds {format.kind}{format.bits}")
+            raise LaunchError(
+                f"{self.label} is used as an image of {wanted}, and holds {format.kind}{format.bits}"
+            )
 
     def require_words(self) -> None:
         if self.format.channels != 1 or self.format.bits < 32:
-            raise LaunchError(f"{self.label} is used atomically, so it needs one channel of 32 or 64 bits")
+            raise LaunchError(
+                f"{self.label} is used atomically, so it needs one channel of 32 or 64 bits"
+            )
 
     def read(self, address: Value, type: Type) -> Vector:
         """The channels that there are, as floats or integers of this type."""
         flat, unit, format = self.flat, self._unit(), self.format
         self._require_fit(type)
         size = flat.layout.size(unit)
-        units = [flat.load_scalar(unit, flat.offset(address, at)) for at in range(0, format.bits * format.channels // 8, size)]
+        units = [
+            flat.load_scalar(unit, flat.offset(address, at))
+            for at in range(0, format.bits * format.channels // 8, size)
+        ]
         if unit is not self.channel:
             units = flat.bitcast(units, types.vector(self.channel, format.channels))
         channels = [flat.expr(each) for each in units]
@@ -116,7 +144,9 @@ class Texels:
         if format.kind == "f":
             channels = [each.to(self.channel) for each in channels]
         elif texel[0].is_float:
-            channels = [conversions.to_normalised(each.to(FLOAT), self.channel, signed) for each in channels]
+            channels = [
+                conversions.to_normalised(each.to(FLOAT), self.channel, signed) for each in channels
+            ]
         else:
             channels = [saturate(each, signed, self.channel, signed) for each in channels]
         units = [each.value for each in channels]

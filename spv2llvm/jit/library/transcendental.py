@@ -89,7 +89,9 @@ def _asinh(flat: Flat, x: Expr) -> Expr:
 
 
 def _erf(flat: Flat, x: Expr) -> Expr:
-    return (abs(x) > 4).select(with_sign(x.lift(1), x), x * (x * x).polynomial(coefficients("erf", BITS)))
+    return (abs(x) > 4).select(
+        with_sign(x.lift(1), x), x * (x * x).polynomial(coefficients("erf", BITS))
+    )
 
 
 def _hypot(flat: Flat, x: Expr, y: Expr) -> Expr:
@@ -107,8 +109,12 @@ IN_DOUBLE: dict[str, Function | None] = {
     "sinh": _sinh,
     "cosh": _cosh,
     "asinh": _asinh,
-    "acosh": lambda flat, x: (x >= 1).select(log(flat, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN),
-    "atanh": lambda flat, x: with_sign(elementary.log1p(flat, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x),
+    "acosh": lambda flat, x: (x >= 1).select(
+        log(flat, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN
+    ),
+    "atanh": lambda flat, x: with_sign(
+        elementary.log1p(flat, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x
+    ),
     "expm1": lambda flat, x: elementary.expm1(flat, x, BITS),
     "log1p": lambda flat, x: elementary.log1p(flat, x, BITS),
     "erf": _erf,
@@ -156,9 +162,45 @@ FUNCTIONS: dict[str, Function] = {
 for _name in ("asin", "acos", "atan", "atan2"):
     FUNCTIONS[_name + "pi"] = lambda *arguments, name=_name: FUNCTIONS[name](*arguments) / math.pi
 
-FAST = "cos exp exp2 exp10 log log2 log10 rsqrt sin tan".split()
-GLSL = "Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Atan2 Exp Log Exp2 Log2".split()
-LLVM = "sin cos tan asin acos atan atan2 sinh cosh tanh pow exp exp2 exp10 log log2 log10".split()
+FAST = ["cos", "exp", "exp2", "exp10", "log", "log2", "log10", "rsqrt", "sin", "tan"]
+GLSL = [
+    "Sin",
+    "Cos",
+    "Tan",
+    "Asin",
+    "Acos",
+    "Atan",
+    "Sinh",
+    "Cosh",
+    "Tanh",
+    "Asinh",
+    "Acosh",
+    "Atanh",
+    "Atan2",
+    "Exp",
+    "Log",
+    "Exp2",
+    "Log2",
+]
+LLVM = [
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "pow",
+    "exp",
+    "exp2",
+    "exp10",
+    "log",
+    "log2",
+    "log10",
+]
 ALIASES = {
     **{f"ocl_{name}": name for name in FUNCTIONS},
     **{f"ocl_{kind}_{name}": name for kind in ("half", "native") for name in FAST},
@@ -192,4 +234,6 @@ def log_gamma_and_sign(call: Call, x: Vector, pointer: Vector) -> Vector:
         is_pole = (lane <= 0) & floor.eq(lane)
         return is_pole.select(0, ((lane < 0) & _is_odd(floor)).select(-1, call.flat.number(I32, 1)))
 
-    return two_results(call, [(call.flat.libm("lgamma", [lane]), sign(lane)) for lane in x], pointer)
+    return two_results(
+        call, [(call.flat.libm("lgamma", [lane]), sign(lane)) for lane in x], pointer
+    )
