@@ -1,0 +1,26 @@
+"""Configuration for `lit test/lit`. The compilers and validators come from `tools/test`."""
+
+# ruff: noqa: F821 (lit defines `config`)
+import os
+import sys
+from pathlib import Path
+
+import lit.formats
+
+root = Path(__file__).parent
+config.name = "spv2llvm"
+config.test_format = lit.formats.ShTest(execute_external=False)
+config.suffixes = [".spvasm", ".spt", ".ll", ".cl", ".comp", ".frag", ".vert", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(root)
+config.test_exec_root = str(root / "build" / "lit")
+config.environment["PATH"] = os.pathsep.join(
+    [str(Path(sys.executable).parent), str(root / ".tools" / "bin"), os.environ["PATH"]]
+)
+config.environment["SPV2LLVM_CACHE"] = ""
+config.substitutions += [
+    ("FileCheck", "filecheck"),
+    ("%clang", "clang-19 -target spir64 -cl-std=CL3.0 -emit-llvm -c"),
+    ("%llvm-spirv", "llvm-spirv-19"),
+    ("%glslang", "glslang -V --quiet --target-env vulkan1.2"),
+]

@@ -1,0 +1,57 @@
+"""The real front ends and the validator, which `tools/test` installs. A missing one is an error."""
+
+import functools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
+
+
+def tool(name, *arguments, stdin=b""):
+    """Its standard output."""
+    program = shutil.which(name, path=f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    assert program, f"{name} is missing; tools/test installs it"
+    done = subprocess.run([program, *arguments], input=stdin, capture_output=True, check=False)
+    assert not done.returncode, f"{name}: {(done.stdout + done.stderr).decode(errors='replace')}"
+    return done.stdout
+
+
+@functools.cache
+def bitcode(source, *flags):
+    """OpenCL C as clang compiles it: at -O2 for spir64, unless `flags` say otherwise."""
+    usual = ("-x", "cl", "-target", "spir64", "-cl-std=CL3.0", "-O2", "-emit-llvm", "-c")
+    return tool("clang-19", *usual, *flags, "-", "-o", "-", stdin=source.encode())
+
+
+@functools.cache
+def opencl(source, *flags):
+    """OpenCL C as SPIR-V, made without spv2llvm."""
+    return tool("llvm-spirv-19", "-", "-o", "-", stdin=bitcode(source, *flags))
+
+
+@functools.cache
+def glsl(source, *flags, stage="comp", env="vulkan1.2"):
+    """`#version 460` is added if the source has no version."""
+    text = source if "#version" in source or "-D" in flags else "#version 460\n" + source
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.spv")
+        options = ("-V", "--target-env", env, "--stdin", "-S", stage, "-o", output)
+        tool("glslang", *options, *flags, stdin=text.encode())
+        return output.read_bytes()
+
+
+def assemble(source, env="spv1.6"):
+    return tool("spirv-as", "--target-env", env, "-", "-o", "-", stdin=source.encode())
+
+
+def disassemble(binary):
+    return tool("spirv-dis", "-", stdin=binary).decode()
+
+
+def validate(binary, env="spv1.6"):
+    tool("spirv-val", "--target-env", env, "-", stdin=binary)
+    return binary
