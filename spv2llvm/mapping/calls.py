@@ -166,10 +166,11 @@ class Calls:
         pointee: Type = types.I8,
         flags: str = "",
     ) -> Inst:
-        key = (name, postfix, type, pointee, *[argument.type for argument in arguments])
+        parameters = [argument.type for argument in arguments]
+        key = (name, postfix, type, pointee, *parameters)
         callee = self.functions.get(key)
         if not callee:
-            callee = self.functions[key] = self._function(name, postfix, type, pointee, key[4:])
+            callee = self.functions[key] = self._function(name, postfix, type, pointee, parameters)
         return b.emit("call", type, list(arguments), callee, flags)
 
     def _function(

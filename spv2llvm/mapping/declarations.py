@@ -81,7 +81,8 @@ class Decl:
     def known(self) -> int | None:
         """The bits of a scalar constant that is not open."""
         if self.op == "Constant":
-            return join_words(self.operands[1:]) % (1 << self.operands[0].operands[0])
+            width: int = self.operands[0].operands[0]
+            return join_words(self.operands[1:]) % (1 << width)
         return {"ConstantNull": 0, "ConstantFalse": 0, "ConstantTrue": 1}.get(self.op)
 
     def member(self, index: int) -> Decl:

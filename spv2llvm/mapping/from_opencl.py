@@ -20,7 +20,7 @@ from spv2llvm.mapping.opcodes import ROUNDINGS, SCOPE, SEMANTICS
 from spv2llvm.spirv.grammar import STORAGE, table
 
 IMAGE_OPERANDS = table("ImageOperands")
-DEFAULTS = {built_in: default for built_in, default in names.WORK_ITEMS.values()}
+DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
 class Call:
@@ -421,7 +421,8 @@ class Rewriter:
         return None
 
     def rewrite(self, function: Function) -> None:
-        b, rules, changes = self.b, self.rules, {}
+        b, rules = self.b, self.rules
+        changes: dict[Value, Value] = {}
         for block in function.blocks:
             original, block.instructions = block.instructions, []
             b.move(block)

@@ -109,7 +109,8 @@ def demangle(symbol: str) -> tuple[str, tuple[CType, ...]]:
     if not head:
         return symbol, ()
     at = head.end() + int(head[1])
-    name, seen, parameters = symbol[head.end() : at], [], []
+    name, seen = symbol[head.end() : at], []
+    parameters: list[CType] = []
     if template := re.match(r"I[a-z]+E[a-z]", symbol[at:]):
         at += template.end()
     while True:

@@ -95,7 +95,8 @@ class Layouts:
         return made
 
     def _sequence(self, decl: Decl, element: Memory, count: int, stride: int) -> Memory:
-        padding, path = stride - element.size, None
+        padding = stride - element.size
+        path: tuple[int, ...] | None = None
         slot = types.array(I8, stride)
         if padding >= 0:
             padded = types.struct([element.type, types.array(I8, padding)], packed=True)

@@ -13,11 +13,15 @@ WORK_ITEMS = {
     "get_num_groups": ("NumWorkgroups", 1), "get_enqueued_local_size": ("EnqueuedWorkgroupSize", 1),
     "get_work_dim": ("WorkDim", None), "get_global_linear_id": ("GlobalLinearId", None),
     "get_local_linear_id": ("LocalInvocationIndex", None),
-    "get_sub_group_size": ("SubgroupSize", None), "get_max_sub_group_size": ("SubgroupMaxSize", None),
+    "get_sub_group_size": ("SubgroupSize", None),
+    "get_max_sub_group_size": ("SubgroupMaxSize", None),
     "get_num_sub_groups": ("NumSubgroups", None), "get_sub_group_id": ("SubgroupId", None),
     "get_enqueued_num_sub_groups": ("NumEnqueuedSubgroups", None),
     "get_sub_group_local_id": ("SubgroupLocalInvocationId", None),
-    **{f"get_sub_group_{test}_mask": (f"Subgroup{test.title()}Mask", None) for test in ("eq", "ge", "gt", "le", "lt")},
+    **{
+        f"get_sub_group_{test}_mask": (f"Subgroup{test.title()}Mask", None)
+        for test in ("eq", "ge", "gt", "le", "lt")
+    },
 }  # fmt: skip
 # Float functions that OpenCL.std names otherwise. Integer ones gain `s_` or `u_`.
 FLOAT_NAMES = {"min": "fmin_common", "max": "fmax_common", "clamp": "fclamp"}
@@ -39,23 +43,31 @@ DIRECT = {
     "bitfield_extract_signed": "BitFieldSExtract", "bitfield_extract_unsigned": "BitFieldUExtract",
     "get_image_num_samples": "ImageQuerySamples", "get_image_num_mip_levels": "ImageQueryLevels",
     "get_default_queue": "GetDefaultQueue", "create_user_event": "CreateUserEvent",
-    "retain_event": "RetainEvent", "release_event": "ReleaseEvent", "is_valid_event": "IsValidEvent",
+    "retain_event": "RetainEvent", "release_event": "ReleaseEvent",
+    "is_valid_event": "IsValidEvent",
     "set_user_event_status": "SetUserEventStatus", "enqueue_marker": "EnqueueMarker",
     "capture_event_profiling_info": "CaptureEventProfilingInfo",
     "is_valid_reserve_id": "IsValidReserveId",
     "__read_pipe_2": "ReadPipe", "__write_pipe_2": "WritePipe",
     "__read_pipe_4": "ReservedReadPipe", "__write_pipe_4": "ReservedWritePipe",
-    "__reserve_read_pipe": "ReserveReadPipePackets", "__reserve_write_pipe": "ReserveWritePipePackets",
+    "__reserve_read_pipe": "ReserveReadPipePackets",
+    "__reserve_write_pipe": "ReserveWritePipePackets",
     "__commit_read_pipe": "CommitReadPipe", "__commit_write_pipe": "CommitWritePipe",
-    "__get_pipe_num_packets_ro": "GetNumPipePackets", "__get_pipe_num_packets_wo": "GetNumPipePackets",
-    "__get_pipe_max_packets_ro": "GetMaxPipePackets", "__get_pipe_max_packets_wo": "GetMaxPipePackets",
+    "__get_pipe_num_packets_ro": "GetNumPipePackets",
+    "__get_pipe_num_packets_wo": "GetNumPipePackets",
+    "__get_pipe_max_packets_ro": "GetMaxPipePackets",
+    "__get_pipe_max_packets_wo": "GetMaxPipePackets",
     "__read_pipe_2_bl": "ReadPipeBlockingALTERA", "__write_pipe_2_bl": "WritePipeBlockingALTERA",
-    "intel_sub_group_shuffle": "SubgroupShuffleINTEL", "intel_sub_group_shuffle_xor": "SubgroupShuffleXorINTEL",
-    "intel_sub_group_shuffle_up": "SubgroupShuffleUpINTEL", "intel_sub_group_shuffle_down": "SubgroupShuffleDownINTEL",
+    "intel_sub_group_shuffle": "SubgroupShuffleINTEL",
+    "intel_sub_group_shuffle_xor": "SubgroupShuffleXorINTEL",
+    "intel_sub_group_shuffle_up": "SubgroupShuffleUpINTEL",
+    "intel_sub_group_shuffle_down": "SubgroupShuffleDownINTEL",
 }  # fmt: skip
 BLOCK_QUERIES = {
     "__get_kernel_work_group_size_impl": "GetKernelWorkGroupSize",
-    "__get_kernel_preferred_work_group_size_multiple_impl": "GetKernelPreferredWorkGroupSizeMultiple",
+    "__get_kernel_preferred_work_group_size_multiple_impl": (
+        "GetKernelPreferredWorkGroupSizeMultiple"
+    ),
     "__get_kernel_max_sub_group_size_for_ndrange_impl": "GetKernelNDrangeMaxSubGroupSize",
     "__get_kernel_sub_group_count_for_ndrange_impl": "GetKernelNDrangeSubGroupCount",
 }
@@ -95,8 +107,10 @@ GROUP_ARITHMETIC = {  # for signed, unsigned and float operands
 # After `sub_group_` or `work_group_`: the opcode, and any GroupOperation.
 GROUP_OTHERS = {
     "all": ("GroupAll",), "any": ("GroupAny",), "broadcast": ("GroupBroadcast",),
-    "reserve_read_pipe": ("GroupReserveReadPipePackets",), "commit_read_pipe": ("GroupCommitReadPipe",),
-    "reserve_write_pipe": ("GroupReserveWritePipePackets",), "commit_write_pipe": ("GroupCommitWritePipe",),
+    "reserve_read_pipe": ("GroupReserveReadPipePackets",),
+    "commit_read_pipe": ("GroupCommitReadPipe",),
+    "reserve_write_pipe": ("GroupReserveWritePipePackets",),
+    "commit_write_pipe": ("GroupCommitWritePipe",),
     **{name: ("GroupNonUniform" + op, *rest) for name, (op, *rest) in {
         "elect": ["Elect"], "non_uniform_all": ["All"], "non_uniform_any": ["Any"],
         "non_uniform_all_equal": ["AllEqual"], "non_uniform_broadcast": ["Broadcast"],

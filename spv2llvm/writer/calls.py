@@ -8,7 +8,7 @@ from typing import Any
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
 from spv2llvm.llvm.types import HALF, I8, I32, VOID, Type
-from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.llvm.values import Function, Inst, Value, Variable
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import DECLARED, Builtin, builtin
 from spv2llvm.mapping.declarations import Decl
@@ -36,14 +36,15 @@ GROUP_CAPABILITIES = (
     + ["GroupNonUniformClustered"]
     + ["GroupNonUniformPartitionedEXT"] * 5
 )
-INTERPOLATION = re.compile(r"glsl_Interpolate\w+")
+SPECIALISABLE = {*opcodes.BINARY.values(), *opcodes.SHIFTS.values(), "select", "icmp"}
 # Where SPIR-V wants a constant: by opcode, the operand's place.
 CONSTANT_OPERANDS = {"GroupNonUniformQuadSwap": 2, "GroupNonUniformRotateKHR": 3}
 
 
 def _pointee(c: Code, inst: Inst, found: Builtin, at: int) -> Type:
     """What a kernel's instruction wants this pointer to point at."""
-    name, operands, type = found.name, inst.operands, inst.type
+    name, type = found.name, inst.type
+    operands: list[Value] = inst.operands
     if name.startswith("Atomic"):
         return I32 if "Flag" in name else operands[-1].type if type is VOID else type
     if name.startswith(("ocl_vload", "ocl_vstore")):
@@ -87,31 +88,27 @@ def _lifted(c: Code, value: Value) -> int:
     found = builtin(value)
     if value.is_constant or (found and found.name in ("SpecConstant", DECLARED)):
         return c.ids[value]
-    code, pending, order = ConstantCode(c.symbols), [value], []
+    code, pending = ConstantCode(c.symbols), [value]
+    order: list[Inst] = []
     while pending and len(order) < 256:
         each = pending.pop()
         found = builtin(each)
         if found and found.name in ("SpecConstant", DECLARED):
             code.ids[each] = c.ids[each]
-        elif each.opname in opcodes.BINARY.values() or each.opname in (
-            "shl",
-            "lshr",
-            "ashr",
-            "select",
-            "icmp",
-        ):
+        elif isinstance(each, Inst) and each.opname in SPECIALISABLE:
             order.append(each)
             pending += each.operands
         elif not each.is_constant:
             return c.ids[value]
     for each in reversed(order):
-        code.ids[each] = HANDLERS[each.opname](code, each) or 0  # type: ignore[arg-type]
+        code.ids[each] = HANDLERS[each.opname](code, each) or 0
     return code.ids[value]
 
 
 def _sampled_type(c: Code, image: Value) -> Decl:
     decl = image.detail.pointee if image.opname == "chain" else c.out.decl(image.type)
-    return (decl.operands[0] if decl.op == "TypeSampledImage" else decl).operands[0]  # type: ignore[no-any-return]
+    texel: Decl = (decl.operands[0] if decl.op == "TypeSampledImage" else decl).operands[0]
+    return texel
 
 
 def _like(type: Type, scalar: Decl) -> Decl:
@@ -159,7 +156,8 @@ def _result(c: Code, inst: Inst, found: Builtin) -> Decl:
         signed = _like(texel, Decl("TypeInt", texel.scalar.width, 1))
         return Decl("TypeStruct", out.decl(type.fields[0]), signed) if "Sparse" in name else signed
     if operands and operands[0].opname == "chain" and (name.startswith("Atomic") or name == "Load"):
-        return operands[0].detail.pointee  # type: ignore[no-any-return]
+        pointed_at: Decl = operands[0].detail.pointee
+        return pointed_at
     if name in ("CompositeExtract", "VectorExtractDynamic") and operands[0].type.kind == "target":
         return _part(out.decl(operands[0].type), operands[1:])
     if re.search("ToWorld|ToObject", name):
@@ -179,15 +177,14 @@ def _operand(c: Code, inst: Inst, found: Builtin, at: int) -> int:
         name
     ):
         return out.type(value.type)
-    if value.opname == "function":
+    if isinstance(value, Function):
         c.used[value] = None
-        return c.symbols.function(value)  # type: ignore[arg-type]
+        return c.symbols.function(value)
     if name == "debug_DebugPrintf" and not at:
-        return out.string(
-            value.initializer.detail.rstrip(b"\0").decode(errors="surrogateescape")
-            if value.initializer.detail
-            else ""
-        )  # type: ignore[attr-defined]
+        if not isinstance(value, Variable) or not value.initializer:
+            raise UnsupportedError("its format must be a constant string")
+        text = value.initializer.detail or b""
+        return out.string(text.rstrip(b"\0").decode(errors="surrogateescape"))
     if value.type.kind == "pointer" and not out.is_shader:
         storage = c.place(value)[0]
         if name == "ocl_printf" and not at and storage != "UniformConstant":
@@ -337,7 +334,8 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
         decl = out.decoder.listed[inst.operands[0].known or 0]
         return c.from_declared(out.declare(decl), decl.operands[0], inst.type)
     if name == "AbortKHR" and len(inst.operands) == 1:
-        return c.effect(name, out.type(inst.operands[0].type), c.value(inst.operands[0]))  # type: ignore[func-returns-value,no-any-return]
+        c.effect(name, out.type(inst.operands[0].type), c.value(inst.operands[0]))
+        return None
     kinds = entry.operands if found.imported else entry.arguments
     words = _arguments(c, inst, found, kinds)
     _note(c, inst, found, kinds)
@@ -358,7 +356,8 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
             or entry.family in ("Annotation", "Mode-Setting", "Debug")
         ):
             raise UnsupportedError(f"Op{name} cannot be called like this")
-        return c.effect(name, *words)  # type: ignore[func-returns-value,no-any-return]
+        c.effect(name, *words)
+        return None
     result = _result(c, inst, found)
     if entry.family == "Constant-Creation" or name == "ConstantPipeStorage":
         return out.once("declarations", name, words, [out.declare(result)])

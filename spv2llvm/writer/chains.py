@@ -1,7 +1,7 @@
 """Gives a shader's every access a `chain` of its own, straight from a variable.
 
-A shader's pointers are not values: they cannot be cast, compared or chosen. So each is traced to its
-variable and a byte offset, and where it may have several, the access branches.
+A shader's pointers are not values: they cannot be cast, compared or chosen. So each is traced to
+its variable and a byte offset, and where it may have several, the access branches.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
 from spv2llvm.errors import Error, UnsupportedError, located
@@ -58,6 +59,7 @@ def is_handle(type: Type) -> bool:
 
 
 Action = Callable[[Value], Value | None]
+Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
 
 
 class Chains:
@@ -72,7 +74,7 @@ class Chains:
     # Tracing
 
     def _step(self, gep: Value, before: Offset) -> Offset:
-        base, *indices = gep.operands
+        indices = gep.operands[1:]
         start, terms = self.b.layout.steps(gep.detail, indices)
         moved = (
             linear([*before.terms.items(), *terms], before.constant + start)
@@ -105,7 +107,7 @@ class Chains:
         return pointer, offset
 
     def _find_shapes(self, merges: list[Inst]) -> None:
-        """For each phi and select: its possible bases, and a constant and a step that all offsets fit."""
+        """Each phi's and select's bases, and a constant and a step that all its offsets fit."""
         changed = True
         while changed:
             changed = False
@@ -240,9 +242,7 @@ class Chains:
 
     # Accessing
 
-    def _each(
-        self, ways: list[tuple[Value, Callable[[], Value | None]]], type: Type
-    ) -> Value | None:
+    def _each(self, ways: list[Way], type: Type) -> Value | None:
         b = self.b
         if len(ways) == 1 and ways[0][0].known:
             return ways[0][1]()
@@ -258,7 +258,7 @@ class Chains:
                 value = action()
                 if result and value:
                     result.set(value)
-        return result and result.get()
+        return result.get() if result else None
 
     def _routes(
         self, pointer: Pointer, size: int, is_goal: Callable[[Memory], bool], type: Type
@@ -273,7 +273,9 @@ class Chains:
             untyped = self.pointee(pointer.root) if pointer.indices else memory
 
         def chain(route: Route) -> Value:
-            detail = Chain(route.memory.decl, pointer.is_non_uniform, untyped and untyped.decl)
+            detail = Chain(
+                route.memory.decl, pointer.is_non_uniform, untyped.decl if untyped else None
+            )
             return self.b.emit(
                 "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
             )
@@ -282,10 +284,10 @@ class Chains:
         return [
             (
                 route._replace(condition=self.b.and_(pointer.condition, route.condition)),
-                lambda route=route: chain(route),
+                partial(chain, route),
             )
             for route in routes
-        ]  # type: ignore[misc]
+        ]
 
     def _fits(self, memory: Memory, type: Type) -> bool:
         if type.is_aggregate:
@@ -309,14 +311,11 @@ class Chains:
                 raise TooWide
         except TooWide:
             return self._split(model, pointers, type, value)
-        ways = [
-            (
-                route.condition,
-                lambda route=route, chain=chain: self._scalar(model, route, chain(), type, value),
-            )
+        ways: list[Way] = [
+            (route.condition, partial(self._scalar, model, route, chain, type, value))
             for route, chain in routes
         ]
-        return self._each(ways, VOID if value else type)  # type: ignore[arg-type]
+        return self._each(ways, VOID if value else type)
 
     def _split(
         self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
@@ -368,8 +367,9 @@ class Chains:
         return made
 
     def _scalar(
-        self, model: Inst, route: Route, chain: Value, type: Type, value: Value | None
+        self, model: Inst, route: Route, make: Callable[[], Value], type: Type, value: Value | None
     ) -> Value | None:
+        chain = make()
         if not route.within:
             return self._move(model, chain, type, value)
         own, size = route.memory.type, self.b.layout.store_size(type)
@@ -377,22 +377,16 @@ class Chains:
             raise UnsupportedError(f"{own} cannot be used as {type}")
         word = types.integer(max(8 * route.memory.size, 32))
         shift, is_part = (Expr(self.b, route.within) * 8).to(word), size < route.memory.size
-        old = (
-            self._bits(self._move(model, chain, own, None)).to(word, False)
-            if is_part or not value
-            else None
-        )
+
+        def old() -> Expr:
+            return self._bits(self._move(model, chain, own, None)).to(word, False)
+
         if not value:
-            return self._from_bits(old.lshr(shift), type)  # type: ignore[union-attr]
+            return self._from_bits(old().lshr(shift), type)
         new = self._bits(value).to(word, False) << shift
-        self._move(
-            model,
-            chain,
-            own,
-            self._from_bits(
-                new | old & ~(new.lift((1 << 8 * size) - 1) << shift) if old else new, own
-            ),
-        )
+        if is_part:
+            new |= old() & ~(new.lift((1 << 8 * size) - 1) << shift)
+        self._move(model, chain, own, self._from_bits(new, own))
         return None
 
     def _physical(
@@ -423,7 +417,7 @@ class Chains:
         )
         return self._from_bits(moved, PHYSICAL)
 
-    def _goal(self, inst: Inst) -> tuple[Type | None, Callable[[Memory], bool]]:
+    def _goal(self, inst: Value) -> tuple[Type | None, Callable[[Memory], bool]]:
         """What an instruction's pointers point at."""
         name, values = name_of(inst), [each.type for each in inst.operands[1:]]
         if name == "Store" or inst.opname == "store":
@@ -462,8 +456,8 @@ class Chains:
     def _with_operand(self, inst: Inst, operand: Value, result: Type, then: Action) -> Value | None:
         """Makes a pointer or a handle anew, just before its use: each way that it can be."""
         b = self.b
-        if is_handle(operand.type) and name_of(operand) in ("SampledImage", "Image"):
-            return self._with_operands(operand, [], result, then)  # type: ignore[arg-type]
+        if isinstance(operand, Inst) and name_of(operand) in ("SampledImage", "Image"):
+            return self._with_operands(operand, [], result, then)
         loads = is_handle(operand.type) and operand.opname == "load"
         if (
             operand.type is PHYSICAL
@@ -481,11 +475,15 @@ class Chains:
             or name_of(inst) == "debug_DebugPrintf"
         ):
             return then(operand)
-        type, is_goal = self._goal(operand if loads else inst)  # type: ignore[arg-type]
-        ways = []
+        type, is_goal = self._goal(operand if loads else inst)
+
+        def use(chain: Callable[[], Value]) -> Value | None:
+            return then(b.load(operand.type, chain()) if loads else chain())
+
+        ways: list[Way] = []
         for pointer in self._resolve(operand.operands[0] if loads else operand):
             if not pointer.memory and not type:
-                ways.append((pointer.condition, lambda root=pointer.root: then(root)))
+                ways.append((pointer.condition, partial(then, pointer.root)))
                 continue
             for route, chain in self._routes(
                 pointer, 1 if not type else b.layout.store_size(type), is_goal, type or VOID
@@ -494,15 +492,8 @@ class Chains:
                     raise UnsupportedError(
                         "it uses a variable as another type, which a shader cannot"
                     )
-                ways.append(
-                    (
-                        route.condition,
-                        lambda chain=chain: then(
-                            b.load(operand.type, chain()) if loads else chain()
-                        ),
-                    )
-                )  # type: ignore[misc]
-        return self._each(ways, result)  # type: ignore[arg-type]
+                ways.append((route.condition, partial(use, chain)))
+        return self._each(ways, result)
 
     def _with_operands(
         self, inst: Inst, done: list[Value], result: Type, then: Action

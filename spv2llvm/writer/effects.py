@@ -70,14 +70,14 @@ def copy(b: Legal, name: str, target: Value, source: Value, size: Value, volatil
     if name == "memset" and source.known == 0 and size.known and not b.is_shader:
         b.store(constants.zero(types.array(I8, size.known)), target, 1, flags)
         return
-    backwards = constants.FALSE
+    backwards: Value = constants.FALSE
     if may_overlap:
         generic = types.pointer(SPACE["Generic"])
         ends = [
             each if len(spaces) == 1 else b.cast("addrspacecast", each, generic)
             for each in (target, source)
         ]
-        backwards = b.compare("ugt", *ends)  # type: ignore[assignment]
+        backwards = b.compare("ugt", *ends)
     count = Expr(b, size).udiv(step)
     with b.count(count.lift(0).value, count.value) as index:
         place = (Expr(b, backwards).select(count - 1 - Expr(b, index), Expr(b, index)) * step).value

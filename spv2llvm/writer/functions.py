@@ -244,4 +244,4 @@ def _decorations(argument: Argument) -> list[tuple[int, ...]]:
     aligns = [
         (alignment, int(word[6:])) for word in argument.attributes if word.startswith("align ")
     ]
-    return [(attribute, number) for number in numbers] + aligns
+    return [*((attribute, number) for number in numbers), *aligns]

@@ -33,7 +33,8 @@ SCOPES |= {
 }
 ACCESS = table("MemoryAccess")
 MEMORY_BITS = {
-    "Workgroup": "WorkgroupMemory", "CrossWorkgroup": "CrossWorkgroupMemory", "Image": "ImageMemory",
+    "Workgroup": "WorkgroupMemory", "CrossWorkgroup": "CrossWorkgroupMemory",
+    "Image": "ImageMemory",
     **dict.fromkeys(("Uniform", "StorageBuffer", "PhysicalStorageBuffer"), "UniformMemory"),
 }  # fmt: skip
 
@@ -349,13 +350,13 @@ def variable(c: Code, inst: Inst) -> int:
 
 def note_atomic(c: Code, name: str, type: Type) -> None:
     needs, width = c.out.needs, type.scalar.width
-    if (
+    is_narrow = (
         type.scalar is types.BFLOAT
         or (type.kind == "int" and width < 32)
         or (width == 16 and not type.lanes and "EXT" not in name)
-    ):
-        if not c.out.is_shader:
-            raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
+    )
+    if is_narrow and not c.out.is_shader:
+        raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
     if type.lanes:
         needs.capability("AtomicFloat16VectorNV")
     elif name.startswith("AtomicF") and "Flag" not in name:
@@ -404,7 +405,8 @@ def atomic(c: Code, inst: Inst) -> int | None:
         *(c.as_declared(value, decl) for value in values),
     ]
     if inst.opname == "store":
-        return c.effect(name, *operands)  # type: ignore[func-returns-value,no-any-return]
+        c.effect(name, *operands)
+        return None
     return c.from_declared(c.op(name, c.out.declare(decl), *operands), decl, type)
 
 

@@ -1,8 +1,9 @@
-"""LLVM's intrinsics, as extended instructions where the meaning is the same, and else spelled out."""
+"""LLVM's intrinsics: extended instructions where the meaning is the same, and else formulas."""
 
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections.abc import Callable
 from functools import reduce
@@ -46,7 +47,8 @@ DIRECT: dict[str, tuple[str, str]] = {
     **{f"{s}{op}.sat": (f"{s}_{op}_sat", "") for s in "su" for op in ("add", "sub")},
     **dict.fromkeys(("minnum", "minimumnum"), ("fmin", "NMin")),
     **dict.fromkeys(("maxnum", "maximumnum"), ("fmax", "NMax")),
-    "fabs": ("fabs", "FAbs"), "fma": ("fma", "Fma"), "fmuladd": ("mad", "Fma"), "abs": ("s_abs", "SAbs"),
+    "fabs": ("fabs", "FAbs"), "fma": ("fma", "Fma"), "fmuladd": ("mad", "Fma"),
+    "abs": ("s_abs", "SAbs"),
     "pow": ("pow", ""), "powi": ("pown", ""), "round": ("round", ""), "copysign": ("copysign", ""),
     "exp10": ("exp10", ""), "log10": ("log10", ""), "ctlz": ("clz", ""), "cttz": ("ctz", ""),
 }  # fmt: skip
@@ -58,7 +60,7 @@ WITH_OVERFLOW = opcodes.inverse(opcodes.WITH_OVERFLOW)
 def _ones(x: Expr) -> Expr:
     if x.width <= 32:
         word = x.to(I32, False)
-        return Expr(x.b, x.b.op("BitCount", word.type, [word.value])).to(x.type.scalar, False)  # type: ignore[attr-defined]
+        return word.call("ctpop").to(x.type.scalar, False)
     words = [x.lshr(at).to(I32).call("ctpop") for at in range(0, x.width, 32)]
     return reduce(Expr.__add__, words).to(x.type.scalar, False)
 
@@ -148,7 +150,7 @@ def _float_class(x: Expr, mask: Expr) -> Expr:
         *(k & ~negative for k in kinds[::-1]),
     ]
     return reduce(
-        Expr.__or__, [test for at, test in enumerate(tests) if classes >> at & 1], negative.lift(0)
+        operator.or_, [test for at, test in enumerate(tests) if classes >> at & 1], negative.lift(0)
     )
 
 

@@ -1,11 +1,12 @@
 """A builder that takes any LLVM operation, and emits only what SPIR-V has.
 
-A value whose type SPIR-V lacks is a `Pieces`, which no instruction ever sees. So an expansion can be
-written on the original types, and is legalised as it is built.
+A value whose type SPIR-V lacks is a `Pieces`, which no instruction ever sees. So an expansion can
+be written on the original types, and is legalised as it is built.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
@@ -229,9 +230,9 @@ class Legal(Folder):
             for each in dict.fromkeys(operands)
             if each.opname != "zero" and (each.opname != "float" or each.detail)
         ]
-        either = reduce(
-            self.or_, [self.op("IsNan", type, [each]) for each in unknown], constants.zero(type)
-        )
+        either: Value = constants.zero(type)
+        for each in unknown:
+            either = self.or_(either, self.op("IsNan", type, [each]))
         return either if predicate == "uno" else self.not_(either)
 
     def _frozen(self, value: Value) -> Value:
@@ -316,11 +317,11 @@ class Legal(Folder):
     ) -> Value:
         first = operands[0]
         if opname in ("extractvalue", "insertvalue"):
-            parts, (index, *rest) = list(self.pieces(first)), detail
+            parts, member, rest = list(self.pieces(first)), int(detail[0]), detail[1:]
             if opname == "extractvalue":
-                return reduce(self.extract, rest, parts[index])
-            inner = parts[index]
-            parts[index] = (
+                return reduce(self.extract, rest, parts[member])
+            inner = parts[member]
+            parts[member] = (
                 self.pure(opname, inner.type, [inner, operands[1]], tuple(rest))
                 if rest
                 else operands[1]
@@ -360,7 +361,7 @@ class Legal(Folder):
         if opname not in BINARY:
             raise UnsupportedError(f"{opname} on the type {first.type} has no SPIR-V form")
         if len(x) > 1 and opname.endswith(("div", "rem")):
-            return wide.divided(opname, *(Expr(self, each) for each in operands)).value
+            return wide.divided(self, opname, *(Expr(self, each) for each in operands)).value
         return Pieces(type, [limb.value for limb in wide.binary(opname, x, y, width)])
 
     def _limbs(self, value: Value) -> list[Expr]:
@@ -413,7 +414,7 @@ class Legal(Folder):
         return super().pure("getelementptr", type, [base, distance.value], I8, flags)
 
     def _units(self, type: Type) -> list[tuple[int, Type]]:
-        """How a value that cannot be stored whole lies in memory. Only its own bytes are touched."""
+        """The parts of a value that cannot be stored whole. They cover only its own bytes."""
         if type.is_aggregate or (type.lanes and type.element.width % 8 == 0):
             step = self.layout.store_size(type.element) if type.lanes else 0
             return [
@@ -441,7 +442,7 @@ class Legal(Folder):
         shifted = [
             Expr(self, part).to(word, False) << 8 * at for part, (at, _) in zip(parts, units)
         ]
-        return self.bitcast(reduce(Expr.__or__, shifted).value, type)
+        return self.bitcast(reduce(operator.or_, shifted).value, type)
 
     def write(self, value: Value, address: Value, align: int, flags: str = "") -> None:
         type = value.type

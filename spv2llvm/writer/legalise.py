@@ -45,7 +45,8 @@ def _find_wide_products(function: Function, calls: Calls, kinds: Types) -> None:
         for inst in function.each()
     ):
         return
-    users, changes = ssa.users(function), {}
+    users = ssa.users(function)
+    changes: dict[Value, Value] = {}
     for block in function.blocks:
         for product in [inst for inst in block.instructions if inst.opname == "mul"]:
             left, right = product.operands
@@ -143,7 +144,7 @@ class Legaliser:
         plain = {
             type
             for type in {inst.type for inst in function.each()} | {a.type for a in function.args}
-            if kinds.is_storable(type)
+            if kinds.is_storable(type) and type is not I1
         }
         plain.add(VOID)
         for block in graph.order:
@@ -239,7 +240,8 @@ class Legaliser:
             b.write(operands[0], operands[1], inst.align, inst.flags)
             return None
         if opname == "switch":
-            return self._switch(inst, operands)
+            self._switch(inst, operands)
+            return None
         if opname == "alloca":
             return self._alloca(inst, operands)
         if (

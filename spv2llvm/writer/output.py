@@ -52,9 +52,8 @@ class Output:
         self.ids: dict[Decl, int] = {}
         self.decls: dict[Type, Decl] = {}
         self.type_ids: dict[Type, int] = {}
-        self.in_progress: dict[
-            Decl, list[Decl]
-        ] = {}  # structs, with the pointers that wait for each
+        # Structs, with the pointers that wait for each.
+        self.in_progress: dict[Decl, list[Decl]] = {}
         # A kernel's globals cannot be in Function storage. If LLVM has some in address space 0,
         # that space stands for Generic.
         self.zero_is_generic = False
@@ -205,7 +204,7 @@ class Output:
         )
 
     def untyped_view(self, type: Type, is_whole: bool, storage: str) -> Memory:
-        """How to index an untyped pointer: as the type of the access, or an array of its scalars."""
+        """How to index an untyped pointer: as the accessed type, or an array of its scalars."""
         if is_whole and not type.is_aggregate:
             return self.layouts.stored(self.decl(type), storage)
         element = type if type.kind == "target" else types.I32 if type.is_aggregate else type.scalar
@@ -263,9 +262,8 @@ class Output:
                     [kind for kind in entry.operands if kind != "IdResult"], decl.operands
                 )
             )
-        notes = [(None, each) for each in decl.decorations] + [
-            (m, each) for m in decl.members for each in decl.members[m]
-        ]
+        notes: list[tuple[int | None, Decoration]] = [(None, each) for each in decl.decorations]
+        notes += [(m, each) for m in decl.members for each in decl.members[m]]
         for _, decoration in notes:  # an id in a decoration is declared before what it decorates
             self.operands(["Decoration"], decoration)
         key: tuple[Any, ...] = (decl.op, *words, *notes, *[decl.name] * (decl.op == "TypeStruct"))
@@ -274,7 +272,8 @@ class Output:
         if key in self.made and decl not in self.ids:
             self.ids[decl] = self.made[key]
             return
-        id = self.made[key] = self.ids[decl] = self.ids.get(decl) or self.new_id()
+        id = self.ids[decl] if decl in self.ids else self.new_id()
+        self.made[key] = self.ids[decl] = id
         self._add_long(decl.op, [*words[: entry.has_type], id, *words[entry.has_type :]])
         type_needs.note(decl, self.needs, self.is_shader)
         self.name(id, decl.name * (decl.op != "TypeOpaque"))

@@ -13,20 +13,27 @@ from spv2llvm.writer.target import Target
 CAPABILITY = table("Capability")
 # What the grammar does not say: the least version that an extension is written against.
 BASE_VERSIONS = {
-    "SPV_KHR_ray_tracing": "1.4", "SPV_EXT_mesh_shader": "1.4", "SPV_KHR_subgroup_uniform_control_flow": "1.3",
+    "SPV_KHR_ray_tracing": "1.4", "SPV_EXT_mesh_shader": "1.4",
+    "SPV_KHR_subgroup_uniform_control_flow": "1.3",
     "SPV_KHR_workgroup_memory_explicit_layout": "1.4", "SPV_NV_shader_invocation_reorder": "1.4",
     "SPV_EXT_shader_invocation_reorder": "1.4", "SPV_KHR_vulkan_memory_model": "1.3",
     "SPV_KHR_quad_control": "1.3", "SPV_EXT_descriptor_heap": "1.4",
 }  # fmt: skip
 # Only a reader of the whole original could tell whether these were needed, so they are kept.
 KEPT = (
-    "VulkanMemoryModelDeviceScope", "SampledImageArrayDynamicIndexing", "StorageBufferArrayDynamicIndexing",
-    "UniformBufferArrayDynamicIndexing", "StorageImageArrayDynamicIndexing", "ShaderViewportIndexLayerEXT",
+    "VulkanMemoryModelDeviceScope", "SampledImageArrayDynamicIndexing",
+    "StorageBufferArrayDynamicIndexing",
+    "UniformBufferArrayDynamicIndexing", "StorageImageArrayDynamicIndexing",
+    "ShaderViewportIndexLayerEXT",
     "InputAttachmentArrayDynamicIndexing", "UniformTexelBufferArrayDynamicIndexing", "ShaderLayer",
-    "StorageTexelBufferArrayDynamicIndexing", "ShaderViewportIndex", "GeometryPointSize", "TessellationPointSize",
-    "ImageGatherBiasLodAMD", "ImageReadWriteLodAMD", "Float16ImageAMD", "RayTraversalPrimitiveCullingKHR",
-    "RayTracingOpacityMicromapEXT", "DescriptorHeapEXT", "WorkgroupMemoryExplicitLayout8BitAccessKHR",
-    "WorkgroupMemoryExplicitLayout16BitAccessKHR", "CooperativeMatrixConversionsNV", "ClipDistance", "CullDistance",
+    "StorageTexelBufferArrayDynamicIndexing", "ShaderViewportIndex", "GeometryPointSize",
+    "TessellationPointSize",
+    "ImageGatherBiasLodAMD", "ImageReadWriteLodAMD", "Float16ImageAMD",
+    "RayTraversalPrimitiveCullingKHR",
+    "RayTracingOpacityMicromapEXT", "DescriptorHeapEXT",
+    "WorkgroupMemoryExplicitLayout8BitAccessKHR",
+    "WorkgroupMemoryExplicitLayout16BitAccessKHR", "CooperativeMatrixConversionsNV", "ClipDistance",
+    "CullDistance",
 )  # fmt: skip
 
 
@@ -110,7 +117,7 @@ class Requirements:
         capabilities, target = self._capabilities(), self.target
         usable = {entry: list(filter(target.allows, entry.extensions)) for entry in self.entries}
         for entry, what in self.entries.items():
-            # What came into the core together with its capability is enabled by that one's extension.
+            # What became core together with its capability is enabled by that one's extension.
             if any(
                 usable.get(CAPABILITY.by_name[name])
                 for name in entry.capabilities

@@ -25,7 +25,7 @@ def _variable_type(values: list[Value]) -> Type | None:
 
 
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
-    """A function is inlined if it takes or gives an image, or a pointer that is not a whole variable."""
+    """Inlines what takes or gives an image, or a pointer that is not a whole variable."""
     order = bottom_up(roots)
     calls: dict[Function, list[Inst]] = {}
     for inst in [inst for function in order for inst in function.each() if inst.opname == "call"]:
@@ -68,9 +68,11 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     for function in order:
         if function not in inlined or function in roots:
             inline_calls(function, inlined.__contains__)
-            own = {each: Inst("alloca", each.type, [], each.value_type) for each in holders}
+            own: dict[Value, Inst] = {
+                each: Inst("alloca", each.type, [], each.value_type) for each in holders
+            }
             function.blocks[0].instructions[:0] = own.values()
-            ssa.replace(function, own)  # type: ignore[arg-type]
+            ssa.replace(function, own)
             special_variables = {
                 each for each in ssa.promotable(function) if _is_special(each.detail)
             }

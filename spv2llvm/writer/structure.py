@@ -147,7 +147,7 @@ class Structurer:
                 header, (taken, others) = flow.block, self._test(flow, "eq", target, [target])
                 arm = yield self._sequence(taken, frame)
                 flow = self._merge([arm, others] if arm else [others])
-                self.constructs[header] = Construct(flow and flow.block)
+                self.constructs[header] = Construct(flow.block if flow else None)
         return flow
 
     def _loop(self, loop: Loop) -> Step:
@@ -158,7 +158,7 @@ class Structurer:
         if flow:
             self._at(flow.block).jump(loop.latches[0])
         after = self._merge(frame.breaks)
-        self.constructs[header] = Construct(after and after.block, loop.latches[0])
+        self.constructs[header] = Construct(after.block if after else None, loop.latches[0])
         return after
 
     def _block(self, block: Block, frame: Frame | None) -> Step:
@@ -168,7 +168,7 @@ class Structurer:
             return Flow(block, Counter(targets)) if targets and block.instructions.pop() else None
         edges = {target: self._edge(target) for target in targets}
         last.detail = [edges[target].block for target in last.detail]
-        # The largest arm goes last: if all others leave, it follows the construct instead of nesting.
+        # The largest arm goes last: if all others leave, it follows the construct, unnested.
         *first, largest = sorted(
             targets, key=lambda t: (not frame or self.graph.inside(t, frame.loop), self.sizes[t])
         )
@@ -177,7 +177,7 @@ class Structurer:
             arms.append((yield self._sequence(edges[target], frame)))
         arms.append((yield self._sequence(edges[largest], frame)) if any(arms) else edges[largest])
         merged = self._merge([arm for arm in arms if arm])
-        self.constructs[block] = Construct(merged and merged.block)
+        self.constructs[block] = Construct(merged.block if merged else None)
         return merged
 
     def _tidy(self) -> None:

@@ -79,7 +79,8 @@ class Symbols:
             image = root.operands[0]
             while not isinstance(image, Variable):
                 image = image.operands[0]
-            return out.layouts.of(self.pointee(image).decl.innermost.operands[0], False)  # type: ignore[union-attr]
+            held = self.pointee(image)
+            return out.layouts.of(held.decl.innermost.operands[0], False) if held else None
         decl = (
             out.decl(root.detail)
             if root.opname == "alloca"
@@ -286,7 +287,8 @@ class Symbols:
         for inst in function.each():
             if argument in inst.operands[inst.opname == "store" :][:1]:
                 if inst.opname == "getelementptr" and inst.detail is not I8:
-                    return inst.detail  # type: ignore[no-any-return]
+                    source: Type = inst.detail
+                    return source
                 if inst.opname in ("load", "store"):
                     return (inst.operands[0] if inst.opname == "store" else inst).type
         return None

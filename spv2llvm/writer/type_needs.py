@@ -42,7 +42,7 @@ def _image(decl: Decl, is_shader: bool) -> list[str]:
         return ["ImageBasic"] + ["ImageReadWrite"] * (access == [2])
     is_storage = sampled == 2 and dim != "SubpassData"
     return [
-        *[STORAGE_IMAGES[dim] if dim in STORAGE_IMAGES else ""] * is_storage,
+        *[STORAGE_IMAGES.get(dim, "")] * is_storage,
         *["ImageCubeArray" if is_storage else "SampledCubeArray"] * (dim == "Cube" and arrayed),
         *["StorageImageMultisample"] * (is_storage and multisampled),
         *["ImageMSArray"] * (is_storage and multisampled and arrayed),

@@ -6,11 +6,16 @@ The limbs are unsigned, lowest first, and the bits above the width are always ze
 from __future__ import annotations
 
 from functools import reduce
+from typing import TYPE_CHECKING
 
 from spv2llvm.llvm import types
+from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.layout import power_of_two
 from spv2llvm.llvm.types import I32, I64, Type
+
+if TYPE_CHECKING:
+    from spv2llvm.writer.legal import Legal
 
 Limbs = list[Expr]
 
@@ -116,14 +121,13 @@ def compare(predicate: str, x: Limbs, y: Limbs, width: int) -> Expr:
 # The rest is written on whole values, for a builder that takes them apart.
 
 
-def divided(opname: str, x: Expr, y: Expr) -> Expr:
+def divided(b: Legal, opname: str, x: Expr, y: Expr) -> Expr:
     """One bit of the quotient in each turn of a loop."""
     if opname[0] == "s":
-        result = divided("u" + opname[1:], abs(x), abs(y))
+        result = divided(b, "u" + opname[1:], abs(x), abs(y))
         return ((x ^ y if opname == "sdiv" else x) < 0).select(-result, result)
-    b = x.b
-    quotient, rest = (b.variable(each.value) for each in (x, x.lift(0)))  # type: ignore[attr-defined]
-    with b.count(Expr(b, x.value).to(I32).lift(0).value, x.width):
+    quotient, rest = (b.variable(each.value) for each in (x, x.lift(0)))
+    with b.count(i32(0), x.width):
         bits, held = Expr(b, quotient.get()), Expr(b, rest.get())
         doubled = held << 1 | bits.lshr(x.width - 1)
         fits = (held < 0) | ~doubled.below(y)
