@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+AXES = "xyz"
+PER_AXIS = ("size", "offset", "local", "groups", "first_group")
 # runtime.ll reads the first ten by position.
 HEADER = (
-    "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "run", "units", "grain",
-    "units_x", "units_y", "work_dim",
-    *(f"{name}_{axis}" for name in ("size", "offset", "local", "groups", "first_group") for axis in "xyz"),
+    "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "run", "units",
+    "grain", "units_x", "units_y", "work_dim",
+    *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
 # A worker's record. The words from `site` on describe the fault that stopped it.
@@ -31,7 +33,6 @@ IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_ma
 MOST_LEVELS = 24
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
-AXES = "xyz"
 
 
 class Region(NamedTuple):

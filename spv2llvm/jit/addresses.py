@@ -1,6 +1,6 @@
 """Replaces pointers with regions and indices, so that every access can be checked.
 
-An access becomes a `read`, a `write` or an `atomic` whose operands are the region's start, an index,
+An access becomes a `read`, a `write` or an `atomic`. Its operands are the region's start, an index,
 the number of valid indices, the region's number, and any values. A `part` is one scalar of a read.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Region
@@ -60,9 +60,7 @@ class Lowering:
         self.arguments = {each[:2]: argument for argument, each in self.inputs.items()}
         self.ranges = Ranges(self.inputs)
         self.roots: dict[Value, Roots] = {}
-        self.places: dict[
-            Value, tuple[Value, Value]
-        ] = {}  # of a phi or a select: its tag and offset
+        self.places: dict[Value, tuple[Value, Value]] = {}  # a phi's or select's tag and offset
         self.written: set[int] = set()
         self.exposed: set[int] = set()  # regions that are reached through the table
         self.sizes: dict[int, set[int]] = {}  # of a private region's accesses; 0 if unaligned
@@ -116,8 +114,10 @@ class Lowering:
                 self.roots[inst] = found
 
     def _linear(self, pointer: Value) -> tuple[Value, int, dict[Value, int]]:
-        """The pointer that this one is derived from, and the constant and the terms that it adds."""
-        start, terms, pending = 0, {}, []  # type: int, dict[Value, int], list[tuple[Value, int]]
+        """The pointer that this one is derived from, and the constant and terms that it adds."""
+        start = 0
+        terms: dict[Value, int] = {}
+        pending: list[tuple[Value, int]] = []
         while (inst := pointer.detail if pointer.opname == "expression" else pointer).opname in (
             "getelementptr",
             "freeze",
@@ -237,10 +237,10 @@ class Lowering:
             list(values),
         )
 
-    def _index(self, key: object, extra: int, region: int) -> Value:
+    def _index(self, key: Value | tuple[Any, ...], extra: int, region: int) -> Value:
         if isinstance(key, Value):
             return self.b.add(key, extra)
-        terms = dict(key[1:])  # type: ignore[index]
+        terms = dict(key[1:])
         reach = abs(extra) + sum(
             abs(step) * self.ranges.most(value) for value, step in terms.items()
         )
@@ -249,7 +249,7 @@ class Lowering:
             and reach < 2 * abi.SMALL
             and not self.flat.variant.is_large
             and key[0] not in self.places
-        )  # type: ignore[index]
+        )
         return self._sum(extra, terms, I32 if is_small else I64)
 
     def _extent(
@@ -446,7 +446,7 @@ class Lowering:
         remove_dead(self.function)
 
     def is_interleaved(self, region: int) -> bool:
-        """Whether a private region's elements can lie lane by lane, so that a vector is contiguous."""
+        """Whether a private region's elements can lie lane by lane, making vectors contiguous."""
         sizes = self.sizes.get(region, set())
         return (
             self.regions[region].kind == "private"

@@ -224,11 +224,12 @@ def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
 
 
 SIGNED = {"sdiv", "srem", "ashr", "llvm.smin", "llvm.smax"}
-RULES: dict[str, Callable[..., Affine | None]] = {
-    **dict.fromkeys(("add", "sub", "or", "xor"), _additive),
-    **dict.fromkeys(("mul", "shl"), _scaled),
-    **dict.fromkeys(("zext", "sext", "trunc", "freeze"), _resized),
-    **dict.fromkeys(("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"), _limited),
-    **dict.fromkeys(("udiv", "sdiv", "urem", "srem", "lshr", "ashr", "and"), _divided),
+FAMILIES: dict[str, Callable[..., Affine | None]] = {
+    "add sub or xor": _additive,
+    "mul shl": _scaled,
+    "zext sext trunc freeze": _resized,
+    "llvm.smin llvm.smax llvm.umin llvm.umax": _limited,
+    "udiv sdiv urem srem lshr ashr and": _divided,
     "select": _selected,
 }
+RULES = {name: rule for names, rule in FAMILIES.items() for name in names.split()}

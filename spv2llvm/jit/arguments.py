@@ -15,6 +15,7 @@ from spv2llvm.jit.program import Slot
 from spv2llvm.jit.resources import Image, LocalMemory, Sampler
 
 Array = np.ndarray[Any, Any]
+ARRAY: Any = np.ndarray  # whose stubs do not say that it is a buffer
 
 
 def described(value: Any) -> str:
@@ -25,7 +26,7 @@ def described(value: Any) -> str:
 
 def as_array(value: Any, label: str) -> Array:
     """The same memory, never a copy."""
-    array = value
+    array: Array = value
     if not isinstance(value, np.ndarray):
         try:
             if isinstance(value, np.generic | str | Image | LocalMemory):
@@ -43,9 +44,10 @@ def as_array(value: Any, label: str) -> Array:
         raise LaunchError(f"{label} takes an array of numbers, not of Python objects")
     if not array.flags.c_contiguous:
         raise LaunchError(
-            f"{label} takes a C-contiguous array, and this one is strided; see numpy.ascontiguousarray"
+            f"{label} takes a C-contiguous array, and this one is strided; "
+            "see numpy.ascontiguousarray"
         )
-    return array  # type: ignore[no-any-return]
+    return array
 
 
 class Memory:
@@ -61,16 +63,16 @@ class Memory:
     def add(self, value: Any, label: str) -> tuple[int, int]:
         """Its address and its size."""
         try:  # the quickest way to an address, which also shows that the array is writable
-            if type(value) is not np.ndarray or value.dtype.hasobject:
+            if type(value) is not ARRAY or value.dtype.hasobject:
                 raise TypeError
-            held = c_char.from_buffer(value)
+            held: Any = c_char.from_buffer(value)
             span = addressof(held), value.nbytes
         except (TypeError, ValueError, BufferError):
             if value is None:
                 return 0, 0
-            held = as_array(value, label)  # type: ignore[assignment]
-            span = held.ctypes.data, held.nbytes  # type: ignore[attr-defined]
-            if not held.flags.writeable:  # type: ignore[attr-defined]
+            held = as_array(value, label)
+            span = held.ctypes.data, held.nbytes
+            if not held.flags.writeable:
                 self.read_only.append(span[0])
         self.held.append(held)
         self.spans.append(span)
@@ -96,7 +98,8 @@ def fill(target: Array, value: Any, label: str) -> None:
         given = value if isinstance(value, Mapping) else dict(zip(dtype.names, value))
         if set(given) != set(dtype.names) or len(value) != len(dtype.names):
             raise LaunchError(
-                f"{label} takes the members {', '.join(dtype.names)}; it was given {', '.join(map(str, value)) or 'none'}"
+                f"{label} takes the members {', '.join(dtype.names)}; "
+                f"it was given {', '.join(map(str, value)) or 'none'}"
             )
         for name in dtype.names:
             fill(target[name], given[name], f"{name} of {label}")

@@ -1,4 +1,4 @@
-"""Cuts a kernel at its barriers into stages, each of which then runs for every vector of a group."""
+"""Cuts a kernel at its barriers into stages. Each then runs for every vector of a group."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Saved(NamedTuple):
 
 def _live_in(graph: Graph, resumes: Collection[Block]) -> dict[Value, list[Block]]:
     """For each value, the blocks after barriers at which it is needed."""
-    homes = {inst: block for block in graph.order for inst in block.instructions}
+    homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
     places: dict[Value, list[Block]] = {}
     for inst, block in homes.items():
         for at, value in enumerate(inst.operands):
@@ -65,9 +65,10 @@ def _live_in(graph: Graph, resumes: Collection[Block]) -> dict[Value, list[Block
 
 
 def _redirect_uses(graph: Graph, values: Collection[Value], supply: Supplier) -> None:
-    """Each use outside the block that defines the value gets what `supply` puts in its own block."""
+    """A use outside the block that defines the value gets what `supply` puts in its own block."""
     for block in graph.order:
-        own, made, start = set(block.instructions), {}, len(block.phis)  # type: set[Value], dict[Value, Value], int
+        own, start = set(block.instructions), len(block.phis)
+        made: dict[Value, Value] = {}
         added: list[Inst] = []
         uses = [
             (inst, at) for inst in block.instructions[start:] for at in range(len(inst.operands))
@@ -114,7 +115,7 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
 
 
 def cut(function: Function, varying: set[Value]) -> list[Function]:
-    """Stage 0 starts the kernel. A stage ends with `spill`s, the last of which names the next one."""
+    """Stage 0 starts the kernel. A stage ends with `spill`s; the last names the next stage."""
     resumes: dict[Block, Block] = {}  # by the block after each barrier, the one that it ends
     for block in function.blocks:
         at = next(

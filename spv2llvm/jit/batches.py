@@ -1,4 +1,4 @@
-"""Gathers a block's accesses to neighbouring bytes, such as a float4's, so that they move together."""
+"""Gathers a block's accesses to neighbouring bytes, such as a float4's, to move them together."""
 
 from __future__ import annotations
 

@@ -169,7 +169,8 @@ class Binder:
                 words += 0, value.nbytes
             else:
                 raise LaunchError(
-                    f"{slot.label} is a local pointer, and takes spv2llvm.LocalMemory(nbytes), not {described(value)}"
+                    f"{slot.label} is a local pointer, and takes spv2llvm.LocalMemory(nbytes), "
+                    f"not {described(value)}"
                 )
         if self.program.is_shader:
             self._resources(bound, {} if bindings is None else bindings)
@@ -243,7 +244,7 @@ class Binder:
             self._unused(bound, given)
 
     def _unused(self, bound: Bound, given: Mapping[Any, Any]) -> None:
-        """As in Vulkan, a set may hold more than a shader uses. Its buffers can be reached by address."""
+        """As in Vulkan, a set may hold more than a shader uses. Addresses may point into it."""
         used = set()
         for slot, names in self.bindings:
             keys = [name for name in dict.fromkeys(names) if name in given]
@@ -274,15 +275,14 @@ class Binder:
             for slot, array in arrays.values()
             if array.ndim == axes + len(slot.about.dtype.shape)
         ]
+        wanted = "(width, height)" if axes == 2 else "the number of vertices"
         if size is None and not shapes:
             raise LaunchError(
-                f"a {self.stage} shader needs size={'(width, height)' if axes == 2 else 'count'}, or inputs that tell it"
+                f"a {self.stage} shader needs size, which is {wanted}, or inputs that tell it"
             )
         bound.size, count = triple("size", shapes[0][::-1] if size is None else size, 1)
         if count != axes:
-            raise LaunchError(
-                f"size is {'(width, height)' if axes == 2 else 'the number of vertices'}, not {size!r}"
-            )
+            raise LaunchError(f"size is {wanted}, not {size!r}")
         bound.outputs = Outputs()
         return {
             word: _attribute(slot, array, bound.size[:axes][::-1])
@@ -337,16 +337,13 @@ class Binder:
             if value is not None and name not in USAGE[self.stage]:
                 raise self._misuse(name)
         offset = ZEROS if global_offset is None else triple("global_offset", global_offset, 0)[0]
-        required = (
-            self.program.entry.local_size
-            and triple("the work-group size", self.program.entry.local_size, 1, 1)[0]
-        )
+        stated = self.program.entry.local_size
+        required = triple("the work-group size", stated, 1, 1)[0] if stated else None
         if size:
             return Grid(size, ONES, offset).checked()
-        if given["groups" if self.program.is_shader else "global_size"] is None:
-            raise LaunchError(
-                f"a {self.stage} entry point needs {'groups' if self.program.is_shader else 'global_size'}"
-            )
+        needed = "groups" if self.program.is_shader else "global_size"
+        if given[needed] is None:
+            raise LaunchError(f"a {self.stage} entry point needs {needed}")
         if self.program.is_shader:
             local = required or ONES
             x, y, z = (count * each for count, each in zip(triple("groups", groups, 1)[0], local))
@@ -363,7 +360,7 @@ class Binder:
 
 
 def _attribute(slot: Slot, given: Array, rows: tuple[int, ...]) -> Array:
-    """One value may stand for all rows. Floats are rounded to the input's type; integers must fit."""
+    """One value may stand for all rows. Floats are rounded to fit; integers must fit already."""
     dtype = slot.about.dtype
     shape = (*rows, *dtype.shape)
     if given.shape not in (shape, dtype.shape):

@@ -7,7 +7,7 @@ from spv2llvm.jit.flat import Flat
 from spv2llvm.llvm import fold, parser, ssa
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.types import I1, VOID
-from spv2llvm.llvm.values import Function, Inst, Node, Value
+from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
 MOST_TURNS = 64
 # The instructions that a loop may become. More where unrolling puts a private array in registers.
@@ -24,12 +24,12 @@ def _evaluate(value: Value, known: dict[Value, Value], depth: int = 4) -> Value 
     return fold.simplify(value.opname, value.type, found, value.detail) if all(operands) else None
 
 
-def _turns(graph: Graph, loop: Loop, blocks: list[Value]) -> int | None:
+def _turns(graph: Graph, loop: Loop, blocks: list[Block]) -> int | None:
     """By running the loop's counters, if they start from constants."""
     tests = [
-        block.instructions[-1]  # type: ignore[attr-defined]
+        block.instructions[-1]
         for block in blocks
-        if len(block.successors) == 2 and not all(graph.inside(s, loop) for s in block.successors)  # type: ignore[attr-defined]
+        if len(block.successors) == 2 and not all(graph.inside(s, loop) for s in block.successors)
     ]
     phis = [phi for phi in loop.header.phis if phi.type.kind == "int" and len(phi.operands) == 2]
     outer = {phi: int(graph.inside(phi.detail[0], loop)) for phi in phis}
@@ -43,7 +43,9 @@ def _turns(graph: Graph, loop: Loop, blocks: list[Value]) -> int | None:
             return turn + 1
         if not decided:
             break
-        following = {phi: _evaluate(phi.operands[1 - outer[phi]], known) for phi in known}  # type: ignore[index]
+        following = {
+            phi: _evaluate(phi.operands[1 - outer[phi]], known) for phi in phis if phi in known
+        }
         known = {phi: value for phi, value in following.items() if value}
     return None
 
@@ -63,7 +65,7 @@ def _request_unrolling(flat: Flat) -> None:
         touches_array[loop] = any(touches_array[each] for each in inner) or any(
             inst in flat.origins and not flat.origins[inst][1].is_constant for inst in insts
         )
-        turns = _turns(graph, loop, list(blocks))
+        turns = _turns(graph, loop, blocks)
         if turns and turns * sizes[loop] <= (BUDGET_FOR_ARRAYS if touches_array[loop] else BUDGET):
             sizes[loop] *= turns
             node = Node(flat.module)

@@ -68,7 +68,7 @@ def _permute(x: Lanes, vector: Value, lanes: Value) -> Value:
     sources, pieces = x.slices(x.expr(vector).bits.value, count), []
     name = f"llvm.x86.avx512.vpermi2var.{ {16: 'hi', 32: 'd', 64: 'q'}[type.width] }.512"
     for wanted in x.slices(b.resize(lanes, word), count):
-        chosen = None
+        chosen: Value | None = None
         for at in range(0, len(sources), 2):
             arguments = [sources[at], wanted, sources[(at + 1) % len(sources)]]
             found = b.call(b.declare(name, wanted.type, arguments), arguments)

@@ -36,9 +36,16 @@ def vectorise(
     driver = Driver(lowering, width, row_lanes)
     text = str(driver.build(graph))
     plan = Plan(
-        width, row_lanes, driver.scratch, profile.cost * driver.vectors * max(width // target.lanes, 1),
-        lowering.regions, sorted(lowering.written), sorted(flat.written_images), lowering.needs_table, flat.sites,
-    )  # fmt: skip
+        width=width,
+        row_lanes=row_lanes,
+        scratch=driver.scratch,
+        cost=profile.cost * driver.vectors * max(width // target.lanes, 1),
+        regions=lowering.regions,
+        written=sorted(lowering.written),
+        written_images=sorted(flat.written_images),
+        needs_table=lowering.needs_table,
+        sites=flat.sites,
+    )
     return text, plan
 
 

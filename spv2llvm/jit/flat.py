@@ -192,8 +192,9 @@ class Flat:
 
     def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
         b, found = self.b, []
-        if handle := self.state.get(("handle", address)):
-            return handle.value  # type: ignore[no-any-return]
+        handle: Expr | None = self.state.get(("handle", address))
+        if handle:
+            return handle.value
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             inside = self._check(place, self.layout.store_size(unit), "read")

@@ -166,10 +166,10 @@ class Flattener:
 
     def _is_part_of_copy(self, previous: Inst | None, inst: Inst, following: Inst | None) -> bool:
         def moves(load: Inst | None, store: Inst | None) -> bool:
-            return bool(
-                load and store and (load.opname, store.opname) == ("load", "store")
-                and store.operands[0] is load and self.uses[load] == 1 and scalar_count(load.type) > LARGE
-            )  # fmt: skip
+            if not (load and store and (load.opname, store.opname) == ("load", "store")):
+                return False
+            is_only_use = store.operands[0] is load and self.uses[load] == 1
+            return is_only_use and scalar_count(load.type) > LARGE
 
         if previous and moves(previous, inst):
             size = self.flat.number(self.flat.word_type, self.flat.layout.store_size(previous.type))
@@ -249,11 +249,9 @@ def _division(opname: str, left: Expr, right: Expr) -> Value:
     if left.width <= 64:
         return left.b.binary(opname, left.value, right.value)
     # LLVM writes out a division this wide, where for 128 bits it would call a library.
-    wide = [
-        each.to(types.integer(max(left.width, 192)), opname[0] == "s").value
-        for each in (left, right)
-    ]
-    return left.b.resize(left.b.binary(opname, *wide), left.type)
+    wide = types.integer(max(left.width, 192))
+    dividend, divisor = (each.to(wide, opname[0] == "s").value for each in (left, right))
+    return left.b.resize(left.b.binary(opname, dividend, divisor), left.type)
 
 
 def _binary(f: Flattener, inst: Inst) -> list[Value]:

@@ -57,7 +57,7 @@ class Kernel:
             if callee.ftype.return_type is not TOKEN:
                 library.name_of(callee)
         self.entry = program.entry
-        """The entry point's arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
+        """Its arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
         self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
         self._settings = Settings(
             bounds, self.subgroup_size, program.uses_subgroups, program.cooperates
@@ -97,7 +97,8 @@ class Kernel:
             raise LaunchError(f"the kernel requires a subgroup size of {required}, not {chosen}")
         if required not in (None, *SUBGROUP_SIZES):
             raise LaunchError(
-                f"the kernel requires a subgroup size of {required}; only 4, 8, 16, 32 and 64 can be run"
+                f"the kernel requires a subgroup size of {required}; "
+                "only 4, 8, 16, 32 and 64 can be run"
             )
         return required or (16 if self.entry.stage == "Fragment" else 32)
 
@@ -178,7 +179,7 @@ class Kernel:
             return compiler.optimised(text, self._target, form).decode()
 
     def ir(self) -> str:
-        """The optimised LLVM IR of the latest launch's code; before any launch, of a typical one's."""
+        """The optimised LLVM IR for the latest launch, or before any, for a typical one."""
         return self._listing("ir")
 
     def assembly(self) -> str:

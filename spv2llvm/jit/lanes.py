@@ -39,7 +39,8 @@ class Lanes:
         self.invariant: set[Value] = set()  # the same throughout a launch
         self.affine: dict[Value, Any] = {}
         self.all_lanes: Value = constants.number(types.vector(I1, width), 1)
-        self.mask = self.entry_mask = self.all_lanes
+        self.mask: Value = self.all_lanes
+        self.entry_mask: Value = self.all_lanes
         self.reporting = self.all_lanes  # the lanes whose faults count
         self.fault_block = Block(self.function)
         self.fault_phis = [
@@ -277,7 +278,8 @@ class Lanes:
         return node
 
     def all_of(self, conditions: Sequence[Value]) -> Value:
-        return reduce(self.b.and_, conditions, constants.TRUE)
+        always: Value = constants.TRUE
+        return reduce(self.b.and_, conditions, always)
 
     # The runtime
 

@@ -191,9 +191,13 @@ def _access(x: Lanes, inst: Inst, _: list[Value]) -> Any:
     return results[0] if inst.opname == "atomic" else results
 
 
+def _part(x: Lanes, inst: Inst, operands: list[Any]) -> Any:
+    return operands[0][inst.detail]
+
+
 RULES: dict[str, Callable[[Lanes, Inst, list[Any]], Any]] = {
     **dict.fromkeys(("read", "write", "atomic"), _access),
-    "part": lambda x, inst, operands: operands[0][inst.detail],
+    "part": _part,
     "llvm": _intrinsic,
     "lanes": lambda x, inst, operands: collectives.emit(x, operation(inst), operands),
     "jit.native": _native,

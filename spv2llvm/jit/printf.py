@@ -55,10 +55,8 @@ def _one(match: re.Match[str], type: str, word: int, string_at: Callable[[int], 
         if kind in "aA" and math.isfinite(value):
             digits = _hex_float(value, precision)
         else:
-            digits = (
-                f"%{'#' * ('#' in flags)}.{6 if precision is None else precision}{kind.lower().replace('a', 'f')}"
-                % abs(value)
-            )
+            places, style = 6 if precision is None else precision, kind.lower().replace("a", "f")
+            digits = format(abs(value), f"{'#' * ('#' in flags)}.{places}{style}")
         sign = _sign(math.copysign(1, value) < 0 and not math.isnan(value), flags)
         return _padded(
             sign, digits.upper() if kind.isupper() else digits, flags, width, math.isfinite(value)

@@ -11,12 +11,12 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.inline import inline_calls, used_globals
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
+from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable, source_name
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.declarations import first
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
-from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection, source_name
+from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection
 from spv2llvm.spirv.grammar import table
 
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
@@ -43,7 +43,7 @@ class Slot(NamedTuple):
     @property
     def type(self) -> Type:
         """Of a parameter, or of one of a binding's descriptors."""
-        return self.about._type if isinstance(self.about, Parameter) else self.about._memory.type  # type: ignore[no-any-return]
+        return self.about._type if isinstance(self.about, Parameter) else self.about._memory.type
 
 
 class Program:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from spv2llvm.jit.flat import Input
 from spv2llvm.llvm.intrinsics import base_name
@@ -62,7 +62,7 @@ def _spread(a: int, b: int, c: int, d: int) -> Range:
     return 0, min((1 << max(b, d).bit_length()) - 1, b + d)
 
 
-RULES = {
+RULES: dict[str, Callable[[int, int, int, int], Range]] = {
     "add": lambda a, b, c, d: (a + c, b + d),
     "sub": lambda a, b, c, d: (a - d, b - c),
     "mul": lambda a, b, c, d: (a * c, b * d),

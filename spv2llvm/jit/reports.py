@@ -78,20 +78,23 @@ class Reports:
         worker = min(faults, key=lambda each: each["unit"])
         site = self.plan.sites[worker["site"]]
         lanes = [lane for lane in range(self.plan.width) if worker["lanes"] >> lane & 1]
-        lane, problem, kind = lanes[0], site.kind, KernelError
+        lane, problem = lanes[0], site.kind
+        kind: type[Error] = KernelError
         if site.kind in ("read", "write"):
             lane, problem, kind = self._access(site, worker, lanes)
         elif site.kind == "element":
-            problem = f"used element {_signed(worker['index'], 64)} of {site.arguments[0]}, which has no such element"
+            index = _signed(worker["index"], 64)
+            problem = f"used element {index} of {site.arguments[0]}, which has no such element"
         elif site.kind == "texel":
             place = tuple(_signed(worker["index"] >> 21 * axis, 21) for axis in range(site.length))
-            problem = f"{site.arguments[1]} the texel at {place}, or a level or a sample of it, outside {site.arguments[0]}"
+            image, verb = site.arguments
+            problem = f"{verb} the texel at {place}, or a level or a sample of it, outside {image}"
         ids = self.piece.invocation(self.plan, worker["unit"], worker["vector"], lane)
         return kind(f"{site.location + ': ' if site.location else ''}invocation {ids} {problem}")
 
     def _access(
         self, site: Site, worker: dict[str, int], lanes: list[int]
-    ) -> tuple[int, str, type]:
+    ) -> tuple[int, str, type[Error]]:
         number, verb = site.region or worker["region"], "read" if site.kind == "read" else "wrote"
         row = self.rows[number]
         size = self.plan.regions[number].size if site.region else row.size
@@ -107,11 +110,8 @@ class Reports:
         outside = [place for place in places if not 0 <= place[1] <= (size or 0) - site.length]
         lane, offset = (outside or places)[0]
         if not number:
-            return (
-                lane,
-                f"{verb} {site.length} bytes at the address {offset % (1 << 64):#x}, which is in no buffer",
-                KernelError,
-            )
+            where = f"the address {offset % (1 << 64):#x}, which is in no buffer"
+            return lane, f"{verb} {site.length} bytes at {where}", KernelError
         if not outside and not row.writable_size:
             return lane, f"wrote to {row.name}, which is read-only", LaunchError
         return (

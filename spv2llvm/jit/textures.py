@@ -36,7 +36,8 @@ def _sizes(texels: Array, shape: Shape, label: str) -> dict[str, int]:
         or not 0 < min(given) <= max(given) < 1 << 31
     ):
         raise LaunchError(
-            f"{label} takes texels of shape ({', '.join(names)}), with 1 to 4 channels; not {texels.shape}"
+            f"{label} takes texels of shape ({', '.join(names)}), "
+            f"with 1 to 4 channels; not {texels.shape}"
         )
     if shape.dim == "Cube" and (
         sizes["width"] != sizes["height"]
@@ -51,16 +52,16 @@ def _check_type(slot: Slot, shape: Shape, texels: Array) -> None:
     if dtype.kind not in "iuf" or dtype.itemsize > 8 or not dtype.isnative:
         raise LaunchError(f"{slot.label} cannot hold texels of {dtype}")
     if type.fields[0].kind == "int" and dtype.kind != ("i" if "Signed" in type.name else "u"):
-        raise LaunchError(
-            f"{slot.label} takes {'signed' if 'Signed' in type.name else 'unsigned'} integers, not {dtype}"
-        )
+        sign = "signed" if "Signed" in type.name else "unsigned"
+        raise LaunchError(f"{slot.label} takes {sign} integers, not {dtype}")
     if stated := STATED_FORMAT.fullmatch(shape.format):
         wanted = np.dtype(
             {"f": "f", "Snorm": "i", "i": "i"}.get(stated[3], "u") + str(int(stated[2]) // 8)
         )
         if (dtype, texels.shape[-1]) != (wanted, len(stated[1])):
             raise LaunchError(
-                f"{slot.label} has the format {shape.format}: {len(stated[1])} channels of {wanted}, not {texels.shape[-1]} of {dtype}"
+                f"{slot.label} has the format {shape.format}: "
+                f"{len(stated[1])} channels of {wanted}, not {texels.shape[-1]} of {dtype}"
             )
 
 
@@ -84,14 +85,16 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
         }
         if _sizes(level, shape, label) != wanted or level.dtype != texels.dtype:
             raise LaunchError(
-                f"mip level {number} of {label} takes {texels.dtype} with shape {tuple(wanted.values())}, not {described(level)}"
+                f"mip level {number} of {label} takes {texels.dtype} "
+                f"with shape {tuple(wanted.values())}, not {described(level)}"
             )
     fields = sizes | {"levels": len(levels), "fragment_mask": 0, "spare": 0}
     if image.fragment_mask is not None:
         mask = as_array(image.fragment_mask, f"the fragment mask of {label}")
         if not shape.multisampled or mask.shape != texels.shape[:-2] or mask.dtype != np.uint32:
             raise LaunchError(
-                f"a fragment mask has a uint32 for each pixel of a multisampled image; {label} got {described(mask)}"
+                f"a fragment mask has a uint32 for each pixel of a multisampled image; "
+                f"{label} got {described(mask)}"
             )
         fields["fragment_mask"] = memory.add(mask, label)[0]
     words = [fields.get(name, 1) for name in abi.IMAGE] + [

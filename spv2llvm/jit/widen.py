@@ -169,7 +169,7 @@ def repair_dominance(x: Lanes) -> None:
     function: Function = x.function
     graph = Graph(function)
     graph.prune()
-    homes = {inst: block for block in graph.order for inst in block.instructions}
+    homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
     slots: dict[Value, Inst] = {}
     for block in graph.order:
         loads: dict[Value, Inst] = {}

@@ -27,7 +27,7 @@ def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
 
 
 def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
-    """An `atomicrmw` operation, or `cmpxchg` of the expected and the new value. Gives the old one."""
+    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
     b, type = flat.b, values[0].type
 
     def perform() -> Expr:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit.library.integers import limits_of, saturate
-from spv2llvm.jit.library.registry import Call, Vector, lanewise, whole
+from spv2llvm.jit.library.registry import Call, Vector, lanewise, union, whole
 from spv2llvm.llvm import types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, HALF, I32, Type
@@ -59,7 +57,8 @@ def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
 
 
 @lanewise(
-    "ConvertFToS ConvertFToU ConvertSToF ConvertUToF FConvert SConvert UConvert SatConvertSToU SatConvertUToS"
+    "ConvertFToS ConvertFToU ConvertSToF ConvertUToF FConvert SConvert UConvert "
+    "SatConvertSToU SatConvertUToS"
 )
 def conversion(call: Call, x: Expr) -> Expr:
     name, target = call.name, call.type.scalar
@@ -108,11 +107,12 @@ def pack(call: Call, lanes: Vector) -> Expr:
     elif "Half" in call.name:
         lanes = [lane.to(HALF).bits for lane in lanes]
     shifted = [lane.to(word, False) << at * part.width for at, lane in enumerate(lanes)]
-    return reduce(Expr.__or__, shifted).view(call.type)
+    return union(shifted).view(call.type)
 
 
 @whole(
-    "glsl_ UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16 UnpackHalf2x16 UnpackDouble2x32"
+    "glsl_ UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16 UnpackHalf2x16 "
+    "UnpackDouble2x32"
 )
 def unpack(call: Call, packed: Vector) -> Vector:
     word = packed[0].bits

@@ -65,6 +65,10 @@ def _next_after(x: Expr, y: Expr) -> Expr:
     return (x.is_nan | y.is_nan).select(x + y, x.eq(y).select(y, stepped))
 
 
+def _logb(x: Expr) -> Expr:
+    return x.eq(0).select(-INF, is_finite(x).select((frexp(x)[1] - 1).to(x.type), abs(x)))
+
+
 def _ilogb(x: Expr) -> Expr:
     return x.eq(0).select(-(1 << 31), is_finite(x).select(frexp(x)[1] - 1, (1 << 31) - 1))
 
@@ -108,7 +112,7 @@ formulas({
     "glsl_Fract": lambda x: x - x.call("floor"),
     "ocl_nextafter": _next_after,
     "ocl_ilogb": _ilogb,
-    "ocl_logb": lambda x: x.eq(0).select(-INF, is_finite(x).select((frexp(x)[1] - 1).to(x.type), abs(x))),
+    "ocl_logb": _logb,
     "ocl_ half_recip native_recip": lambda x: 1 / x,
     "ocl_ half_divide native_divide": lambda x, y: x / y,
     "IsNan": lambda x: x.is_nan,

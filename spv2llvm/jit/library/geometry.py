@@ -6,7 +6,7 @@ from functools import reduce
 
 from spv2llvm.jit.library.elementary import rsqrt
 from spv2llvm.jit.library.floats import INF, bias, with_sign
-from spv2llvm.jit.library.registry import Call, Vector, whole
+from spv2llvm.jit.library.registry import Call, Vector, union, whole
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT
 
@@ -43,7 +43,7 @@ def length(call: Call, x: Vector, origin: Vector | None = None) -> Expr:
 def normalize(call: Call, x: Vector) -> Vector:
     x, _ = _scaled(call, x)
     if call.name == "ocl_normalize":  # infinite lanes count as 1, and the others then as 0
-        infinite = reduce(Expr.__or__, [abs(lane).eq(INF) for lane in x])
+        infinite = union([abs(lane).eq(INF) for lane in x])
         x = [infinite.select(abs(v).eq(INF).select(with_sign(v.lift(1), v), v * 0), v) for v in x]
     square = dot(call, x, x)
     factor = rsqrt(call.flat, square)

@@ -15,7 +15,7 @@ from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Site
 from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import stages
-from spv2llvm.jit.library.registry import Call, Vector, whole
+from spv2llvm.jit.library.registry import Call, Vector, union, whole
 from spv2llvm.jit.library.sampling import Sampling
 from spv2llvm.jit.library.texels import Format, Shape, Texels, complete
 from spv2llvm.jit.program import Slot
@@ -152,9 +152,11 @@ def _for_each_format(
     shape = Shape.of(type or call.inst.operands[0].type)
     images, samplers = _choices(flat, value)
     groups: dict[tuple[Format, Sampler | None], list[tuple[int, int]]] = {}
+    labels = {}
     for image in images:
         slot, format, _ = descriptors[image]
         if slot and format and Shape.of(slot.type) == shape:
+            labels[image] = slot.label
             for sampler in (
                 [each for each in samplers if descriptors[each].sampler] if samples else [0]
             ):
@@ -163,9 +165,10 @@ def _for_each_format(
                     descriptors[sampler].sampler if samples else None,
                 )
                 groups.setdefault(key, []).append((image, sampler))
-    number, results = value.to(I32), []
+    number = value.to(I32)
+    results: list[tuple[Type, Value]] = []
     for (format, sampler_state), pairs in groups.items():
-        label = descriptors[pairs[0][0]].slot.label  # type: ignore[union-attr]
+        label = " or ".join(dict.fromkeys(labels[image] for image, _ in pairs))
         texels = Texels(flat, label, number, shape, format)
         if len(groups) == 1:
             return action(texels, sampler_state)
@@ -181,7 +184,7 @@ def _for_each_format(
 
 
 def _is_among(number: Expr, numbers: set[int]) -> Expr:
-    return reduce(Expr.__or__, [number.eq(each) for each in sorted(numbers)])
+    return union([number.eq(each) for each in sorted(numbers)])
 
 
 def _named(call: Call, operands: Sequence[Vector]) -> dict[str, list[Vector]]:
@@ -294,7 +297,7 @@ def _locate(
         flat.require(
             inside,
             Site("texel", length=len(shown), arguments=(texels.label, verb)),
-            reduce(Expr.__or__, shown),
+            union(shown),
         )
     return Located(inside, level, inside.select(texels.index(place, sizes), 0))
 
@@ -387,7 +390,8 @@ def _data_type(format: Format) -> str:
 
 
 @whole(
-    "ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples ImageQueryOrder ImageQueryFormat"
+    "ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples "
+    "ImageQueryOrder ImageQueryFormat"
 )
 def query(call: Call, image: Vector, level: Vector | None = None) -> Vector:
     flat, what = call.flat, call.name.removeprefix("ImageQuery")

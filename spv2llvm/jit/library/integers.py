@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.jit.library.registry import Call, Vector, formulas, lanewise, pick, whole
+from spv2llvm.jit.library.registry import Call, Vector, formulas, lanewise, pick, union, whole
 from spv2llvm.llvm import types
 from spv2llvm.llvm.expr import Expr
 
@@ -26,7 +26,10 @@ def saturate(x: Expr, source_signed: bool, target: types.Type, signed: bool) -> 
 
 
 def _by_sign(signed: bool) -> dict[str, Callable[..., Expr]]:
-    s, half = "s" if signed else "u", (lambda x: x >> 1) if signed else (lambda x: x.lshr(1))
+    s = "s" if signed else "u"
+
+    def half(x: Expr) -> Expr:
+        return x >> 1 if signed else x.lshr(1)
 
     def high(x: Expr, y: Expr) -> Expr:
         return (_wide(x, signed) * _wide(y, signed)).lshr(x.width).to(x.type)
@@ -123,7 +126,7 @@ def shuffle(call: Call, *arguments: Vector) -> Vector:
 
 @whole("Any All")
 def any_or_all(call: Call, lanes: Vector) -> Expr:
-    return reduce(Expr.__or__ if call.name == "Any" else Expr.__and__, lanes)
+    return union(lanes) if call.name == "Any" else reduce(Expr.__and__, lanes)
 
 
 @whole("SDot UDot SUDot SDotAccSat UDotAccSat SUDotAccSat")

@@ -13,8 +13,8 @@ from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH, REDUCTIONS, combine, o
 
 @lanewise(
     "llvm. fabs sqrt floor ceil trunc round roundeven copysign fma fmuladd minnum maxnum minimum "
-    "maximum minimumnum maximumnum canonicalize smin smax umin umax ctpop bitreverse bswap fshl fshr "
-    "sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat"
+    "maximum minimumnum maximumnum canonicalize smin smax umin umax ctpop bitreverse bswap "
+    "fshl fshr sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat"
 )
 def itself(call: Call, x: Expr, *others: Expr) -> Expr:
     return x.call(call.name[5:], *others)

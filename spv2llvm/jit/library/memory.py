@@ -33,7 +33,8 @@ def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vecto
 
 
 @whole(
-    "ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r vstorea_halfn vstorea_halfn_r"
+    "ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r "
+    "vstorea_halfn vstorea_halfn_r"
 )
 def vector_store(
     call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None
@@ -75,7 +76,7 @@ def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> Non
 
 @whole("AccessChain")
 def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
-    """An element of an array of descriptors. For buffers, the launch has an address and a size each."""
+    """An element of an array of descriptors. The launch has each buffer's address and size."""
     flat, slot = call.flat, call.flat.state.get(("descriptors", base[0].value))
     if not index:
         return base[0]
@@ -93,18 +94,15 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
 @whole("ArrayLength UntypedArrayLengthKHR")
 def array_length(call: Call, *operands: Vector) -> Expr:
     flat, (*_, block, member) = call.flat, operands
-    size, reflection, source = (
-        flat.state.get(("size", block[0].value)),
-        flat.program.reflection,
-        call.inst.operands[-2],
-    )
+    size: Expr | None = flat.state.get(("size", block[0].value))
+    reflection, source = flat.program.reflection, call.inst.operands[-2]
     while source.opname == "call":
         source = source.operands[0]
     if not size or source not in reflection.bindings:
         raise UnsupportedError(
             "OpArrayLength cannot be run on a buffer that is chosen while running"
         )
-    memory = reflection.bindings[source]._memory  # type: ignore[index]
+    memory = reflection.bindings[source]._memory
     if len(operands) == 3:
         memory = reflection.layouts.of(
             reflection.decoder.listed[call.inst.operands[0].type.numbers[0]], True

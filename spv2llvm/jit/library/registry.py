@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 from spv2llvm.errors import UnsupportedError
@@ -82,6 +83,11 @@ def formulas(table: dict[str, Callable[..., Expr]], widen: bool = False) -> None
     """For functions of the scalars alone."""
     for listed, formula in table.items():
         lanewise(listed, widen)(lambda _, *row, formula=formula: formula(*row))
+
+
+def union(values: Iterable[Expr]) -> Expr:
+    """The bitwise or of one or more values."""
+    return reduce(lambda left, right: left | right, values)
 
 
 def pick(choices: Sequence[Expr], index: Expr) -> Expr:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit.library import elementary
-from spv2llvm.jit.library.registry import Vector, pick
+from spv2llvm.jit.library.registry import Vector, pick, union
 from spv2llvm.jit.library.texels import Texels, complete
 from spv2llvm.jit.resources import COMPARISONS, Sampler
 from spv2llvm.llvm.expr import Expr
@@ -36,7 +36,7 @@ class Face(NamedTuple):
 
     def project(self, vector: Vector) -> Vector:
         """Across the face, down it, and out through it."""
-        x, y, z = vector
+        x, y, _ = vector
         flipped = [self.negative.select(-each, each) for each in vector]
         across = self.along_z.select(flipped[0], self.along_x.select(-flipped[2], x))
         down = (self.along_z | self.along_x).select(-y, flipped[2])
@@ -201,7 +201,7 @@ class Sampling:
         index = texels.index([_inside(at, size) for at, size in zip(place, sizes)] + [layer], sizes)
         channels = texels.read(texels.address(number, index), self.type)
         if outside:
-            beyond = reduce(Expr.__or__, outside)
+            beyond = union(outside)
             channels = [
                 beyond.select(border, each) for border, each in zip(self.sampler.border, channels)
             ]

@@ -52,9 +52,9 @@ def _places(
     """For each scalar of an attribute: its type, its place in the variable, and in the array."""
     attribute = slot.about
     start = flat.offset(flat.region(slot.region), row.to(I64, False) * attribute.dtype.itemsize)
-    own = variables.get(attribute._variable)
-    for at, type in flat.layout.leaves(attribute._memory.type) if own else ():
-        yield type, flat.offset(own[0], attribute._offset + at), flat.offset(start, at)  # type: ignore[index]
+    for own in variables.get(attribute._variable, ()):
+        for at, type in flat.layout.leaves(attribute._memory.type):
+            yield type, flat.offset(own, attribute._offset + at), flat.offset(start, at)
 
 
 def enter(flat: Flat, variables: dict[Value, list[Value]]) -> None:

@@ -22,7 +22,8 @@ from spv2llvm.mapping.opcodes import SCOPE
 ARITHMETIC = {
     "IAdd": "add", "FAdd": "fadd", "IMul": "mul", "FMul": "fmul", "SMin": "smin", "UMin": "umin",
     "FMin": "fmin", "SMax": "smax", "UMax": "umax", "FMax": "fmax", "BitwiseAnd": "and",
-    "BitwiseOr": "or", "BitwiseXor": "xor", "LogicalAnd": "and", "LogicalOr": "or", "LogicalXor": "xor",
+    "BitwiseOr": "or", "BitwiseXor": "xor", "LogicalAnd": "and", "LogicalOr": "or",
+    "LogicalXor": "xor",
 }  # fmt: skip
 SCANS = ("reduce", "inclusive", "exclusive")  # by GroupOperation
 CLUSTERED, PARTITIONED = 3, 6
@@ -168,7 +169,7 @@ def _all(flat: Flat, condition: Expr) -> Expr:
     return ballot(flat, ~condition).eq(0)
 
 
-def _rotated(lane: Expr, delta: Expr, size: Expr | int) -> Expr:
+def _rotated(lane: Expr, delta: Expr, size: Expr | int = 64) -> Expr:
     return lane & -lane.lift(size) | lane + delta & lane.lift(size) - 1
 
 
@@ -192,7 +193,7 @@ SOURCES: dict[str, Callable[..., Expr]] = {
     "ShuffleXor": lambda lane, mask: lane ^ mask,
     "ShuffleUp": lambda lane, delta: lane - delta,
     "ShuffleDown": lambda lane, delta: lane + delta,
-    "RotateKHR": lambda lane, delta, size=64: _rotated(lane, delta, size),
+    "RotateKHR": _rotated,
     "QuadBroadcast": lambda lane, index: lane & -4 | index & 3,
     "QuadSwap": lambda lane, direction: lane ^ direction + 1,
 }

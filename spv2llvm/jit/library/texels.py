@@ -19,6 +19,7 @@ from spv2llvm.llvm.types import FLOAT, I32, I64, Type
 from spv2llvm.llvm.values import Value
 from spv2llvm.spirv.grammar import table
 
+KINDS = {"f": "float", "i": "int", "u": "uint"}
 SIZES = ("width", "height", "depth")
 
 
@@ -112,7 +113,8 @@ class Texels:
         ):
             wanted = "floats, or 8-bit or 16-bit integers" if type.kind == "float" else "integers"
             raise LaunchError(
-                f"{self.label} is used as an image of {wanted}, and holds {format.kind}{format.bits}"
+                f"{self.label} is used as an image of {wanted}, "
+                f"and holds {KINDS[format.kind]}{format.bits}"
             )
 
     def require_words(self) -> None:
