@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.spirv import module as spirv
+from spv2llvm.writer.target import Target
 
 if TYPE_CHECKING:
     from llvmlite import binding, ir
@@ -52,6 +54,32 @@ def parse(given: sources.Input) -> Module:
     return parser.parse(native.canonical(given.content))
 
 
+def read_verified(
+    given: sources.Input, spec_constants: SpecConstants | None, target_env: str
+) -> tuple[Module, str]:
+    """The module and its text. LLVM IR goes through SPIR-V, which is where the options apply."""
+    from spv2llvm.llvm import native
+
+    native.start()
+    module = read(
+        given if given.is_spirv else sources.load(to_spirv(given)), spec_constants, target_env
+    )
+    text = str(module)
+    native.verify_translation(text)
+    return module, text
+
+
+def write(given: sources.Input, target: Target) -> bytes:
+    if given.is_spirv:
+        return spirv.encode(given.spirv(target.max_version))
+    from spv2llvm.llvm import native
+
+    native.start()
+    from spv2llvm.writer import module as writer
+
+    return writer.write(native.canonical(given.content), target)
+
+
 def to_llvm(
     source: Source, spec_constants: SpecConstants | None = None, *, target_env: str = "SPV-IR"
 ) -> ir.Module:
@@ -60,22 +88,13 @@ def to_llvm(
     `spec_constants` gives values by id or by name; the others stay open. `target_env` may be
     "CL1.2" or "CL2.0", for OpenCL C's built-in names in place of the `__spirv_` ones.
     """
-    from spv2llvm.llvm import native
-
     if target_env not in TARGET_ENVS:
-        raise UnsupportedError(
-            f"target_env must be one of {', '.join(TARGET_ENVS)}, not {target_env!r}"
-        )
-    native.start()
+        raise UnsupportedError(f"target_env is one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
     with sources.translating():
         given = sources.load(source)
-        if not given.is_spirv:
-            if not spec_constants and target_env == "SPV-IR":
-                return parse(given)
-            given = sources.load(to_spirv(given))
-        module = read(given, spec_constants, target_env)
-        native.verify_translation(str(module))
-        return module
+        if not given.is_spirv and not spec_constants and target_env == "SPV-IR":
+            return parse(given)
+        return read_verified(given, spec_constants, target_env)[0]
 
 
 def to_spirv(
@@ -88,20 +107,9 @@ def to_spirv(
     `max_version` is such as "1.3". `extensions` lists those that may be used; by default, all.
     SPIR-V in any form is just encoded.
     """
-    from spv2llvm.spirv import module as spirv
-    from spv2llvm.writer.target import Target
-
     target = Target.of(max_version, extensions)
     with sources.translating():
-        given = sources.load(source)
-        if given.is_spirv:
-            return spirv.encode(given.spirv(target.max_version))
-        from spv2llvm.llvm import native
-
-        native.start()
-        from spv2llvm.writer.module import write
-
-        return write(native.canonical(given.content), target)
+        return write(sources.load(source), target)
 
 
 def info(source: Source) -> Info:

@@ -1,0 +1,3 @@
+from spv2llvm.cli import run
+
+run()

@@ -1,0 +1,58 @@
+"""The `spv2llvm` command. Each subcommand is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from spv2llvm.errors import Error
+
+SUBCOMMANDS = {"info": "info", "run": "launch"}
+
+
+def problem(error: Error | OSError | MemoryError) -> str:
+    """One line, in which no name from a module can act on a terminal."""
+    text = str(error) or "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: " * bool(error.filename) + error.strerror
+    return printable(text)
+
+
+def printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status: 0 done, 1 the input was refused or the kernel failed, 2 wrong usage."""
+    words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
+    name = SUBCOMMANDS[words.pop(0)] if words and words[0] in SUBCOMMANDS else "translate"
+    try:
+        status: int = importlib.import_module(f"spv2llvm.cli.{name}").main(words)
+        sys.stdout.flush()
+    except SystemExit as stop:  # from argparse
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        return 1
+    except (Error, OSError, MemoryError) as error:
+        print(f"spv2llvm: error: {problem(error)}", file=sys.stderr)
+        return 1
+    return status
+
+
+def run() -> None:
+    """`main` as a process. It skips freeing the objects, which takes a tenth of the time."""
+    import gc
+
+    gc.disable()
+    try:
+        status = main()
+    except KeyboardInterrupt:
+        status = 130
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105
+            stream.flush()
+        except OSError:
+            pass
+    os._exit(status)

@@ -1,0 +1,72 @@
+"""Options that several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import struct
+from typing import Any
+
+FLOAT_BITS = {"f16": "<e", "f32": "<f", "f64": "<d"}
+INTEGER_TYPES = ("i1", "i8", "i16", "i32", "i64")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, program: str, usage: str, description: str, examples: str) -> None:
+        super().__init__(
+            program,
+            usage,
+            description,
+            examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def flag(self, name: str, help: str, **how: Any) -> None:
+        """With one dash or two, as llvm-spirv has them."""
+        self.add_argument(f"--{name}", help=help, **how)
+        self.add_argument(f"-{name}", help=argparse.SUPPRESS, **how)
+
+    def spec_constants(self) -> None:
+        self.flag(
+            "spec-const",
+            "spec constants, each as ID=VALUE, NAME=VALUE or ID:TYPE:VALUE",
+            action="extend",
+            type=_spec_constants,
+            default=[],
+            metavar="VALUES",
+        )
+
+
+def number(text: str) -> int | float:
+    if text in ("true", "false"):
+        return text == "true"
+    if "0x" in text.lower():
+        return float.fromhex(text) if "p" in text.lower() else int(text, 16)
+    return int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def _spec_constant(text: str) -> tuple[int | str, int | float]:
+    if "=" in text:
+        key, value = text.rsplit("=", 1)
+        return int(key) if key.isdecimal() else key, number(value)
+    key, type, value = text.split(":")
+    if type in INTEGER_TYPES:
+        return int(key), number(value)
+    code = FLOAT_BITS[type]
+    if value.startswith("0x") and "p" not in value:  # the bits
+        data = int(value, 16).to_bytes(struct.calcsize(code), "little")
+        return int(key), struct.unpack(code, data)[0]
+    return int(key), float(number(value))
+
+
+def _spec_constants(text: str) -> list[tuple[int | str, int | float]]:
+    try:
+        return [_spec_constant(each) for each in text.replace(",", " ").split()]
+    except (ValueError, KeyError, OverflowError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 0=64 or 0:i32:64") from None

@@ -1,0 +1,107 @@
+"""`spv2llvm INPUT... [-o OUTPUT]`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from spv2llvm import __version__, api
+from spv2llvm.cli import files, options
+from spv2llvm.cli.convert import BINARY, FORMS, Request, convert
+from spv2llvm.errors import Error
+from spv2llvm.writer.target import Target
+
+USAGE = """spv2llvm INPUT... [-o OUTPUT] [options]
+       spv2llvm info INPUT [--json]
+       spv2llvm run INPUT [ARGUMENT...] [options]"""
+DESCRIPTION = """Translates between SPIR-V and LLVM IR.
+An input's kind is read from its content, and an output's from its extension."""
+EXAMPLES = """examples:
+  spv2llvm in.spv -o out.ll         SPIR-V to LLVM IR (.ll or .bc)
+  spv2llvm in.bc -o out.spv         LLVM IR to SPIR-V (.spv, .spvasm or .spt)
+  spv2llvm in.spvasm -o out.spv     between the forms of SPIR-V
+  spv2llvm in.spv                   the other language, as text on standard output
+  spv2llvm a.spv shaders/ -o out/   many files, on all cores
+  spv2llvm info in.spv              entry points, bindings and spec constants
+  spv2llvm run --help               how to run a kernel or a shader
+
+llvm-spirv's flags take one dash or two.
+Exit status: 0 done, 1 an input was refused or the kernel failed, 2 wrong usage."""
+
+
+def _parser() -> options.Parser:
+    parser = options.Parser("spv2llvm", USAGE, DESCRIPTION, EXAMPLES)
+    add, flag = parser.add_argument, parser.flag
+    add("inputs", nargs="+", metavar="INPUT", help="a file, a folder, or - for standard input")
+    add("-o", "--output", "--o", help="a file, a folder, or - for standard output")
+    add("--to", choices=FORMS, help="the output's form, whatever its extension")
+    add("-j", "--jobs", type=options.count, metavar="N", help="processes (default: one a core)")
+    add("-r", "--r", action="store_true", help="insist on SPIR-V to LLVM IR")
+    flag("to-binary", "SPIR-V text to binary", action="store_true")
+    flag("to-text", "SPIR-V to llvm-spirv's text", action="store_true")
+    flag("spirv-text", "write SPIR-V as llvm-spirv's text", action="store_true")
+    flag("spirv-tools-dis", "write SPIR-V as assembly", action="store_true")
+    flag(
+        "spirv-ext", "extensions that may be used (default: +all)", action="append", metavar="+A,-B"
+    )
+    flag("spirv-max-version", "the newest SPIR-V that may be written", metavar="1.N")
+    flag("spirv-target-env", "how built-ins are named in LLVM IR", choices=api.TARGET_ENVS)
+    parser.spec_constants()
+    flag("spec-const-info", "list the spec constants", action="store_true")
+    flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")
+    return parser
+
+
+def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) -> Request:
+    text = "spvasm" if given.spirv_tools_dis else "spt" if given.spirv_text else None
+    named = "" if is_batch else os.path.splitext(given.output or "")[1][1:].lower()
+    form = given.to or (named if named in FORMS else None)
+    if given.r + given.to_binary + given.to_text > 1:
+        parser.error("-r, -to-binary and -to-text exclude each other")
+    if given.r and form not in (None, "ll", "bc"):
+        parser.error(f"-r writes LLVM IR, not .{form}")
+    if given.to_binary or given.to_text:
+        form = "spv" if given.to_binary else "spvasm" if given.spirv_tools_dis else "spt"
+    elif text and not given.r and form not in ("ll", "bc"):
+        form = text
+    try:
+        target = Target.of(given.spirv_max_version, given.spirv_ext and ",".join(given.spirv_ext))
+    except Error as error:
+        parser.error(str(error))
+    return Request(
+        form,
+        "spv" if given.output else "spvasm",
+        given.r or given.to_binary or given.to_text,
+        target,
+        given.spirv_target_env or "SPV-IR",
+        dict(given.spec_const),
+    )
+
+
+def main(words: list[str]) -> int:
+    parser = _parser()
+    given = parser.parse_intermixed_args(words)
+    (path, *others), output = given.inputs, given.output or files.STANDARD
+    if given.spec_const_info:
+        from spv2llvm.cli import info
+
+        for path in given.inputs:
+            with files.opened(path) as source:
+                print(info.spec_constant_list(api.info(source)))
+        return 0
+    is_batch = bool(others) or os.path.isdir(path) or files.is_folder(output)
+    request = _request(parser, given, is_batch)
+    if is_batch:
+        from spv2llvm.cli import batch
+
+        return batch.main(parser, given.inputs, output, request, given.jobs)
+    if files.identity(path) and files.identity(path) == files.identity(output):
+        parser.error(f"the output would overwrite the input, {path}")
+    with files.opened(path) as source:
+        is_binary = request.form_for(source.is_spirv) in BINARY
+        if is_binary and output == files.STANDARD and sys.stdout.isatty():
+            parser.error("binary output is not written to a terminal; use -o FILE")
+        data = convert(source, request)
+    files.write(output, data)
+    return 0
