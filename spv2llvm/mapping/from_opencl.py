@@ -12,7 +12,7 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import FLOAT, I1, I32, VOID, Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value
+from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
 from spv2llvm.mapping import opencl_names as names
 from spv2llvm.mapping.calls import BUILT_IN, Calls, built_in_name, entry_of
 from spv2llvm.mapping.mangling import demangle
@@ -276,10 +276,20 @@ def get_fence(c: Call, _: re.Match[str]) -> Value:
     return c.b.binary("lshr", c.op("GenericPtrMemSemantics", I32, c.args), 8)
 
 
+def _sampler(c: Call, number: Value) -> Value:
+    """From OpenCL C's CLK_ flags, which SPIR 1.2 passes in place of a sampler."""
+    source = number.operands[0] if number.opname == "load" else None
+    if isinstance(source, Variable) and source.global_constant and source.initializer:
+        number = source.initializer
+    if number.known is None:
+        raise UnsupportedError(f"{c.name} is given a sampler as a number that is not constant")
+    bits, type = number.known, types.target("spirv.Sampler")
+    return c.op("ConstantSampler", type, [i32(bits >> 1 & 7), i32(bits & 1), i32(bits >> 5 & 1)])
+
+
 @rewrites("__translate_sampler_initializer")
 def sampler(c: Call, _: re.Match[str]) -> Value:
-    bits = constants.signed(c.args[0])
-    return c.op("ConstantSampler", c.type, [i32(bits >> 1 & 7), i32(bits & 1), i32(bits >> 5 & 1)])
+    return _sampler(c, c.args[0])
 
 
 def _image_operands(suffix: str, named: dict[str, Sequence[Value]]) -> list[Value]:
@@ -291,6 +301,8 @@ def _image_operands(suffix: str, named: dict[str, Sequence[Value]]) -> list[Valu
 @rewrites("read_image(f|i|ui|h)")
 def read_image(c: Call, match: re.Match[str]) -> Value:
     image, *rest = c.args
+    if rest[0].type is I32 and c.parameters[1].leaf.endswith("ocl_sampler"):
+        rest[0] = _sampler(c, rest[0])
     if rest[0].type.kind != "target":
         kind = "Sample" if image.type.numbers[3] else "Lod"
         return c.op(

@@ -25,6 +25,8 @@ EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["Zero
 GIVES_TEXEL = re.compile(
     r"Image(Sparse)?(Sample(?!Footprint)\w+|Fetch|Read|(Dref)?Gather)|FragmentFetchAMD"
 )
+TAKES_IMAGE = re.compile(r"SampledImage|Image(?!TexelPointer|SparseTexelsResident)\w*")
+GIVES_HANDLE = re.compile(r"ConstantSampler|SampledImage|Image|GroupAsyncCopy")
 TAKES_TYPE = re.compile(r"CooperativeMatrixLength\w+")
 POINTS_AT_EVENT = {
     "GroupWaitEvents": "Event",
@@ -262,21 +264,12 @@ def _note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
         )
     elif name == "Dot" and inst.type is types.BFLOAT:
         need("BFloat16DotProductKHR")
-    if (
-        name.startswith("Image")
-        and not out.is_shader
-        and "IdRef" in kinds[2:]
-        and re.search("Read|Write|Sample", name)
-    ):
-        has_level = any(
-            each.type.scalar.kind == "float" and each.detail != 0
-            for each in operands[3 + (name == "ImageWrite") :]
-        )
-        if has_level or (
-            "Sample" not in name
-            and operands[2 + (name == "ImageWrite") :][:1]
-            and (operands[2 + (name == "ImageWrite")].known or 0) & 2
-        ):
+    elif name in ("ImageRead", "ImageWrite") and not out.is_shader:
+        mask = operands[2 + (name == "ImageWrite") :][:1]
+        if mask and (mask[0].known or 0) & table("ImageOperands")["Lod"]:
+            raise UnsupportedError(f"spirv-val accepts no kernel whose Op{name} has a mip level")
+    elif name == "ImageSampleExplicitLod" and not out.is_shader:
+        if any(each.type.scalar.kind == "float" and each.detail != 0 for each in operands[3:]):
             need("ImageMipmap")
 
 
@@ -326,6 +319,15 @@ def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[in
     return pack(c.out.operands(kinds, places, convert))
 
 
+def _check(inst: Inst, name: str) -> None:
+    if name == "TaskSequenceCreateALTERA":
+        raise UnsupportedError(f"spirv-val accepts no module with Op{name}")
+    if TAKES_IMAGE.fullmatch(name) and inst.operands[0].type.kind != "target":
+        raise UnsupportedError(f"Op{name} needs an image, not {inst.operands[0].type}")
+    if GIVES_HANDLE.fullmatch(name) and inst.type.kind != "target":
+        raise UnsupportedError(f"Op{name} cannot give {inst.type}")
+
+
 def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     out, name, entry = c.out, found.name, found.entry
     if name == "SpecConstant":
@@ -336,6 +338,7 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     if name == "AbortKHR" and len(inst.operands) == 1:
         c.effect(name, out.type(inst.operands[0].type), c.value(inst.operands[0]))
         return None
+    _check(inst, name)
     kinds = entry.operands if found.imported else entry.arguments
     words = _arguments(c, inst, found, kinds)
     _note(c, inst, found, kinds)

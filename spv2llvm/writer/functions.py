@@ -11,6 +11,7 @@ from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Argument, Block, Function, Inst, Node, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import name_of
+from spv2llvm.mapping.declarations import has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import instruction, split_words
 from spv2llvm.writer import calls  # noqa: F401 (importing it registers its handlers)
@@ -27,6 +28,9 @@ ATTRIBUTES = {
     for name, word in opcodes.PARAMETER_ATTRIBUTES.items()
     if name != "NoReadWrite"
 }
+
+# They say nothing about a parameter that is not a pointer, and are not allowed on one.
+ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
 
 
 class FunctionCode(Code):
@@ -64,10 +68,11 @@ class FunctionCode(Code):
                 for each in stated
                 if each != (DECORATION["Constant"],) and argument.type is not PHYSICAL
             ]
-            for decoration in dict.fromkeys(
-                stated + ([] if out.is_shader else _decorations(argument))
-            ):
-                out.decorate(own, decoration)
+            if has(stated, "FPRoundingMode"):
+                raise UnsupportedError("FPRoundingMode can decorate a conversion, not a parameter")
+            if argument.type.kind != "pointer":
+                stated = [each for each in stated if each[0] not in ABOUT_MEMORY]
+            out.decorate_all(own, stated + ([] if out.is_shader else _decorations(argument)))
         return ids
 
     def wrapper(self, id: int) -> None:
@@ -126,8 +131,7 @@ class FunctionCode(Code):
         if inst.name and is_own:
             self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata and is_own:
-            for decoration in self.out.decoder.decorations(inst):
-                self.out.decorate(id, decoration)
+            self.out.decorate_all(id, self.out.decoder.decorations(inst))
 
     def _locate(self, inst: Inst) -> None:
         node = inst.metadata.get("dbg")

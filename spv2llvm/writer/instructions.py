@@ -69,6 +69,10 @@ def integer(c: Code, inst: Inst) -> int:
     return id
 
 
+def _is_product(value: Value) -> bool:
+    return (value.operands[0] if value.opname == "fneg" else value).opname == "fmul"
+
+
 def mark_float(c: Code, inst: Inst, id: int) -> None:
     """Says what may be done with a float result, where that is not the module's default."""
     flags, symbols = inst.flags, c.symbols
@@ -77,9 +81,7 @@ def mark_float(c: Code, inst: Inst, id: int) -> None:
             c.out.mark(id, "FPFastMathMode", 0)
         elif c.out.is_shader:
             c.out.mark(id, "NoContraction")
-        elif inst.opname in ("fadd", "fsub") and any(
-            operand.opname == "fmul" for operand in inst.operands
-        ):
+        elif inst.opname in ("fadd", "fsub") and any(map(_is_product, inst.operands)):
             c.fuses = False
     if (
         flags

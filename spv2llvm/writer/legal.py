@@ -18,14 +18,22 @@ from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.ssa import Slots
-from spv2llvm.llvm.types import I1, I8, I32, I64, Type
+from spv2llvm.llvm.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
 from spv2llvm.llvm.values import Function, Module, Value
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer import wide
 from spv2llvm.writer.requirements import Requirements
+from spv2llvm.writer.type_needs import MOST_MEMBERS
 
 LOGICAL = {"and", "or", "xor"}
+
+
+def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
+    """Whether this instruction is given a bfloat, and takes only the other floats."""
+    return name.startswith(("ocl_", "glsl_", "Is", "SignBit")) and any(
+        each.scalar is BFLOAT for each in used
+    )
 
 
 class Pieces(Value):
@@ -73,7 +81,8 @@ class Types:
                 type.scalar is not I1 or (self.is_shader and not type.lanes)
             )
             if found and type.is_aggregate:
-                found = all(map(self.is_storable, type.member_types))
+                found = len(type.fields) <= MOST_MEMBERS
+                found &= all(map(self.is_storable, type.member_types))
             if found and not self.is_shader and type.kind not in ("void", "function"):
                 found = self.layout.size(type) == self.opencl.size(type) and all(
                     self.layout.offset(type, at) == self.opencl.offset(type, at)
@@ -189,7 +198,22 @@ class Legal(Folder):
         return self.expand(self, name, type or arguments[0].type, list(arguments))
 
     def op(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
+        if lacks_bfloat(name, [type, *(each.type for each in arguments)]):
+            return self._on_bfloats(name, type, arguments)
         return self.calls.call(self, name, type, arguments)
+
+    def _on_bfloats(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
+        """A float holds every bfloat, and has the same range."""
+        if name == "ocl_nan":
+            return (Expr(self, arguments[0]).to(I16, False) & 0x3F | 0x7FC0).view(BFLOAT).value
+        if name in ("ocl_nextafter", "ocl_select") or any(
+            each.type.kind == "pointer" for each in arguments
+        ):
+            raise UnsupportedError(f"{name} on bfloat has no SPIR-V form")
+        wider = [self.resize(v, FLOAT) if v.type.scalar is BFLOAT else v for v in arguments]
+        if type.scalar is not BFLOAT:
+            return self.op(name, type, wider)
+        return self.resize(self.op(name, type.like(FLOAT), wider), BFLOAT)
 
     def lanewise(
         self, type: Type, operands: Sequence[Value], action: Callable[..., Value]

@@ -15,7 +15,7 @@ from spv2llvm.llvm.values import Argument, Block, Function, Inst, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Calls, builtin
 from spv2llvm.writer import effects, intrinsics
-from spv2llvm.writer.legal import Legal, Pieces, Types
+from spv2llvm.writer.legal import Legal, Pieces, Types, lacks_bfloat
 from spv2llvm.writer.requirements import Requirements
 
 PURE = BINARY | CASTS | {
@@ -318,6 +318,15 @@ class Legaliser:
             return b.lanewise(
                 inst.type, operands, lambda *row: b.op(found.name, inst.type.element, row)
             )
+        if lacks_bfloat(found.name, [each.type for each in (inst, *operands)]):
+            return b.op(found.name, inst.type, operands)
+        if found.name == "UntypedAccessChainKHR" and operands[0].type.kind == "pointer":
+            return b.op("AccessChain", inst.type, operands)  # it does not state a base type
+        if found.name == "CompositeConstruct" and inst.type.fields and inst.type.kind == "target":
+            operands = [
+                b.read(inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v
+                for v in operands
+            ]
         inst.operands = operands
         b.out.append(inst)
         return None if inst.type is VOID else inst

@@ -16,7 +16,7 @@ from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP, table, version_word
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer import shaders
+from spv2llvm.writer import handles, shaders, type_needs
 from spv2llvm.writer.chains import Chains
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.legal import Types
@@ -40,6 +40,8 @@ class Writer:
                 storage.SHADER_TARGET if storage.is_shader(module.triple) else kernel
             )[1]
         self.out = out = Output(module, target)
+        if not out.is_shader:
+            handles.retype(module, self.parser.body)
         self.kinds, self.calls = Types(module), Calls(module)
         self.rewriter = Rewriter(module, self.calls)
         self.symbols = Symbols(out, self.kinds, self.parser.body)
@@ -136,6 +138,12 @@ class Writer:
             and not self.symbols.has_fast_math_default
         ):
             modes.append((MODE["ContractionOff"],))
+        is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
+        if not (out.is_shader or is_sized) and any(map(type_needs.spans_workgroup, out.ids)):
+            raise UnsupportedError(
+                f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
+                "required work-group size"
+            )
         for mode in dict.fromkeys(modes):
             if mode[0] not in MODE.by_number:
                 raise UnsupportedError(f"execution mode {mode[0]} is not in the SPIR-V grammar")
@@ -199,9 +207,8 @@ class Writer:
         needs.capability("Shader" if out.is_shader else "Kernel")
         if not self.entries:
             needs.capability("Linkage")
-        code = [
-            inst for f in sorted(self.bodies, key=lambda f: f.is_defined) for inst in self.bodies[f]
-        ]
+        order = sorted(self.bodies, key=lambda function: function.is_defined)
+        code = [inst for function in order for inst in self.bodies[function]]
         for opcode in sorted({inst[0] & 0xFFFF for inst in code}):
             needs.need(OP.by_number[opcode], f"Op{OP.name(opcode)}")
         version, capabilities, extensions = needs.resolve()

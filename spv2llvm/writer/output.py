@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.llvm import types
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Module
@@ -13,7 +13,7 @@ from spv2llvm.mapping import storage
 from spv2llvm.mapping.declarations import Decl, Decoder, Decoration, first
 from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import DECLARED, ValueTypes, opaque_declaration
-from spv2llvm.spirv.grammar import DECORATION, OP, STORAGE
+from spv2llvm.spirv.grammar import DECORATION, MASKS, OP, STORAGE, is_enumeration
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import Context, Operand, Source, enumerants, pack
 from spv2llvm.writer import type_needs
@@ -104,7 +104,10 @@ class Output:
         if source.more():
             raise UnsupportedError("there are more operands than SPIR-V has for this")
         for kind, value in found:
-            for entry in enumerants(kind, value):
+            named = enumerants(kind, value)
+            if is_enumeration(kind) and len(named) < (value.bit_count() if kind in MASKS else 1):
+                raise UnsupportedError(f"the {kind} {value} is not in the SPIR-V grammar")
+            for entry in named:
                 self.needs.need(entry, f"the {kind} {entry.name}")
         return found
 
@@ -118,9 +121,13 @@ class Output:
         return value if isinstance(value, str) else value & 0xFFFFFFFF
 
     def decorate(self, id: int, decoration: Decoration, member: int | None = None) -> None:
-        if decoration[0] not in DECORATION.by_number:
-            raise UnsupportedError(f"decoration {decoration[0]} is not in the SPIR-V grammar")
-        found = self.operands(["Decoration"], decoration)
+        name = DECORATION.name(decoration[0])
+        if name in ("HostAccessINTEL", "InitModeALTERA"):
+            raise UnsupportedError(f"spirv-val accepts no module with the decoration {name}")
+        try:
+            found = self.operands(["Decoration"], decoration)
+        except Error as error:
+            raise located(error, f"the decoration {name}") from None
         kinds = {kind for kind, _ in found[1:]}
         suffix = (
             "String"
@@ -137,6 +144,15 @@ class Output:
                 "MemberDecorate" + suffix.replace("Id", "IdEXT"),
                 [id, member, *pack(found)],
             )
+
+    def decorate_all(self, id: int, decorations: Sequence[Decoration]) -> None:
+        """Those that the IR's metadata states."""
+        distinct = dict.fromkeys(decorations)
+        for name in ("CacheControlLoadINTEL", "CacheControlStoreINTEL"):
+            if sum(each[0] == DECORATION[name] for each in distinct) > 1:
+                raise UnsupportedError(f"spirv-val accepts only one {name} on a pointer")
+        for decoration in distinct:
+            self.decorate(id, decoration)
 
     def mark(self, id: int, name: str, *operands: Any) -> None:
         self.decorate(id, (DECORATION[name], *operands))
@@ -274,24 +290,14 @@ class Output:
             return
         id = self.ids[decl] if decl in self.ids else self.new_id()
         self.made[key] = self.ids[decl] = id
-        self._add_long(decl.op, [*words[: entry.has_type], id, *words[entry.has_type :]])
+        type_needs.check(decl)
+        self.add("declarations", decl.op, [*words[: entry.has_type], id, *words[entry.has_type :]])
         type_needs.note(decl, self.needs, self.is_shader)
         self.name(id, decl.name * (decl.op != "TypeOpaque"))
-        for member, text in decl.member_names.items():
-            self.add("names", "MemberName", [id, member, *pack_string(text)])
+        for at, text in decl.member_names.items():
+            self.add("names", "MemberName", [id, at, *pack_string(text)])
         for member, decoration in notes:
             self.decorate(id, decoration, member)
 
-    def _add_long(self, name: str, words: list[int]) -> None:
-        """SPV_INTEL_long_composites continues what does not fit one instruction."""
-        most = 0xFFFE
-        self.add("declarations", name, words[:most])
-        for at in range(most, len(words), most):
-            self.add("declarations", name + "ContinuedINTEL", words[at : at + most])
-
     def composite(self, name: str, type: int, parts: list[int]) -> int:
-        key = (name, type, *parts)
-        if key not in self.made:
-            self.made[key] = self.new_id()
-            self._add_long(name, [type, self.made[key], *parts])
-        return self.made[key]
+        return self.once("declarations", name, parts, [type])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
@@ -16,12 +17,14 @@ from spv2llvm.mapping.declarations import Decl, has
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import STORAGE, table
+from spv2llvm.spirv.module import MOST_WORDS
 from spv2llvm.writer import type_needs
 from spv2llvm.writer.code import ConstantCode, Place, literal
 from spv2llvm.writer.legal import Types
 from spv2llvm.writer.legalise import signature
 from spv2llvm.writer.output import Output
 
+MOST_PARTS = MOST_WORDS - 3  # of a constant composite
 LINKAGE = table("LinkageType")
 C_TYPES = {name: type for name, type in mangling.SCALARS.values() if type is not VOID}
 
@@ -39,7 +42,6 @@ class Symbols:
         self.signatures: dict[Function, Signature] = {}
         self.parameters: dict[Value, Decl] = {}  # what a shader's pointer parameters point at
         self.spec_constants: set[int] = set()
-        self.built_ins: dict[str, Variable] = {}
         self.has_fast_math_default = False
         self.keeps_wraps = out.target.names("SPV_KHR_no_integer_wrap_decoration")
 
@@ -54,6 +56,15 @@ class Symbols:
         return own
 
     def held(self, variable: Variable) -> Type:
+        """A kernel's initialiser that is too long for one instruction is cut into several."""
+        type, value = self._whole(variable), variable.initializer
+        is_listed = value and value.opname in ("aggregate", "bytes")
+        if is_listed and type.count > MOST_PARTS and not self.out.is_shader:
+            counts = [min(MOST_PARTS, type.count - at) for at in range(0, type.count, MOST_PARTS)]
+            return types.struct([types.array(type.element, count) for count in counts])
+        return type
+
+    def _whole(self, variable: Variable) -> Type:
         type = variable.value_type
         if type.kind == "array" and not type.count and self.kinds.is_storable(type.element):
             return types.array(type.element, 1)
@@ -90,8 +101,7 @@ class Symbols:
 
     def link(self, id: int, value: Global, is_defined: bool) -> None:
         out, decorations = self.out, self.out.decoder.decorations(value)
-        for decoration in decorations:
-            out.decorate(id, decoration)
+        out.decorate_all(id, decorations)
         is_shared = (
             not value.is_local
             and not has(decorations, "LinkageAttributes")
@@ -145,8 +155,7 @@ class Symbols:
         elif (
             out.is_shader and storage == "Workgroup" and decl.is_block
         ) or "spirv.Initializer" in variable.metadata:
-            for decoration in out.decoder.decorations(variable):
-                out.decorate(id, decoration)
+            out.decorate_all(id, out.decoder.decorations(variable))
         else:
             self.link(id, variable, bool(variable.initializer))
         if memory:
@@ -170,7 +179,7 @@ class Symbols:
             return []
         if value.opname in ("zero", "undef", "poison"):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
-        held = self.held(variable)
+        held = self._whole(variable)
         if held is not variable.value_type:
             data, pointers = initial_bytes(variable, self.kinds.layout)
             if pointers:
@@ -184,6 +193,10 @@ class Symbols:
             value = constants.aggregate(
                 held, [constants.from_bits(held.element, word) for word in words]
             )
+        if (cut := self.held(variable)) is not held:
+            parts = (constants.part(value, at) for at in range(held.count))
+            pieces = [constants.aggregate(f, list(islice(parts, f.count))) for f in cut.fields]
+            value = constants.aggregate(cut, pieces)
         return [
             self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)
         ]

@@ -1,11 +1,14 @@
-"""The capabilities that types need, where the grammar does not tell."""
+"""What the grammar does not tell about types: their capabilities, and their limits."""
 
 from __future__ import annotations
 
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.requirements import Requirements
 
+MOST_MEMBERS = 16383
 NUMBERS = {
     ("TypeInt", 8): "Int8",
     ("TypeInt", 16): "Int16",
@@ -38,15 +41,16 @@ def _widths(decl: Decl) -> set[int]:
 def _image(decl: Decl, is_shader: bool) -> list[str]:
     texel, number, _, arrayed, multisampled, sampled, _, *access = decl.operands
     dim = table("Dim").name(number)
+    wide = ["Int64ImageEXT"] * (texel.op == "TypeInt" and texel.operands[0] == 64)
     if not is_shader:
-        return ["ImageBasic"] + ["ImageReadWrite"] * (access == [2])
+        return ["ImageBasic", *["ImageReadWrite"] * (access == [2]), *wide]
     is_storage = sampled == 2 and dim != "SubpassData"
     return [
         *[STORAGE_IMAGES.get(dim, "")] * is_storage,
         *["ImageCubeArray" if is_storage else "SampledCubeArray"] * (dim == "Cube" and arrayed),
         *["StorageImageMultisample"] * (is_storage and multisampled),
         *["ImageMSArray"] * (is_storage and multisampled and arrayed),
-        *["Int64ImageEXT"] * (texel.op == "TypeInt" and texel.operands[0] == 64),
+        *wide,
     ]
 
 
@@ -63,6 +67,30 @@ def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
         needs.capability("RuntimeDescriptorArray")
     if storage == "Workgroup" and inner.is_block:
         needs.capability("WorkgroupMemoryExplicitLayoutKHR")
+
+
+def _matrix_scope(decl: Decl) -> int | None:
+    scope: int | None = decl.operands[1].known if decl.op == "TypeCooperativeMatrixKHR" else None
+    return scope
+
+
+def spans_workgroup(decl: Decl) -> bool:
+    return _matrix_scope(decl) == SCOPE["Workgroup"]
+
+
+def check(decl: Decl) -> None:
+    """Refuses a type that no capability makes valid."""
+    op, operands, scope = decl.op, decl.operands, _matrix_scope(decl)
+    if op.startswith(("TypeAvc", "TypeBufferSurface")):
+        raise UnsupportedError(f"spirv-val accepts no module with Op{op}")
+    if op == "TypeInt" and operands[0] not in (8, 16, 32, 64):
+        raise UnsupportedError(f"i{operands[0]} inside an opaque type has no SPIR-V form")
+    if op == "TypeStruct" and len(operands) > MOST_MEMBERS:
+        raise UnsupportedError(
+            f"a struct value of {len(operands)} members is past SPIR-V's limit of {MOST_MEMBERS}"
+        )
+    if scope not in (None, SCOPE["Workgroup"], SCOPE["Subgroup"]):
+        raise UnsupportedError(f"a cooperative matrix cannot have {SCOPE.name(scope or 0)} scope")
 
 
 def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
