@@ -35,10 +35,6 @@ RESOURCE_KINDS = {
 }  # fmt: skip
 
 
-def _hidden() -> Any:
-    return field(default=None, repr=False, compare=False)
-
-
 @dataclass(frozen=True)
 class Parameter:
     """An argument of an OpenCL kernel."""
@@ -47,7 +43,7 @@ class Parameter:
     kind: str  # buffer, local, value, image, sampler or other
     type: str  # as OpenCL C spells it
     dtype: DType | None  # of a value
-    _type: Type = _hidden()
+    _type: Type = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -62,8 +58,8 @@ class Binding:
     # A block's layout. If its only member is an unsized array, this is one element's worth, so
     # `np.zeros(n, dtype)` has n. After other members such an array is empty here; see `sized`.
     dtype: DType | None
-    _variable: Variable = _hidden()
-    _memory: Memory = _hidden()  # of one descriptor
+    _variable: Variable = field(repr=False, compare=False)
+    _memory: Memory = field(repr=False, compare=False)  # of one descriptor
 
     def sized(self, length: int) -> DType:
         """The block's layout, with this many elements in its unsized array."""
@@ -78,9 +74,9 @@ class Attribute:
     location: int | None
     built_in: str | None
     dtype: DType | None
-    _variable: Variable = _hidden()
-    _memory: Memory = _hidden()
-    _offset: int = _hidden()  # within the variable, for a member of a block
+    _variable: Variable = field(repr=False, compare=False)
+    _memory: Memory = field(repr=False, compare=False)
+    _offset: int = field(repr=False, compare=False)  # within the variable, for a member of a block
 
 
 @dataclass(frozen=True)
@@ -102,7 +98,7 @@ class EntryPoint:
     push_constants: Binding | None
     inputs: list[Attribute]
     outputs: list[Attribute]
-    _function: Function = _hidden()
+    _function: Function = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

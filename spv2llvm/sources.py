@@ -17,11 +17,11 @@ FIRST_WORDS = re.compile(r"(?:\s++|;[^\n]*+)*+(.{0,200})", re.DOTALL)
 ASSEMBLY = re.compile(r"(%\S+\s+=\s+)?Op[A-Z]\w*(\s|$)|!(0x)?[\da-fA-F]+\s+[^=\s]")
 LLVM = re.compile(r"(target|source_filename|define|declare|attributes|module)\b|[%@!$^]")
 LANGUAGES = (
-    (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "glslang -V shader.comp -o shader.spv"),
-    (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b|\bregister\s*\(", "HLSL", "dxc -spirv -T cs_6_0 shader.hlsl -Fo shader.spv"),
-    (r"\b(__)?kernel\b|\bget_global_id\b", "OpenCL C", "clang -c -target spir64 -emit-llvm kernel.cl -o kernel.bc"),
-    (r"@(compute|vertex|fragment)\b", "WGSL", "naga shader.wgsl shader.spv"),
-)  # fmt: skip
+    (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "glslang -V in.comp -o out.spv"),
+    (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b", "HLSL", "dxc -spirv -T cs_6_0 in.hlsl -Fo out.spv"),
+    (r"\b(__)?kernel\b|\bget_global_id\b", "OpenCL C", "clang -c -target spir64 -emit-llvm in.cl"),
+    (r"@(compute|vertex|fragment)\b", "WGSL", "naga in.wgsl out.spv"),
+)
 
 
 class Input(NamedTuple):

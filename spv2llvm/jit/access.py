@@ -296,11 +296,9 @@ class Emitter:
         if (count == 1 or self.start.type.lanes) and x.machine.can_gather(self.type) and not cold:
             places = [self.address(x.expr(index), at) for at in self.positions]
             never_full = self.b.pure("freeze", mask.type, [mask]) if x.is_full(mask) else mask
-            found = [
+            for place, value in zip(places, values):
                 self._masked(place, never_full, value)
-                for place, value in zip(places, values or [None] * count)
-            ]
-            return found if self.reads else []
+            return [self._masked(place, never_full) for place in places if self.reads]
 
         def loop() -> Results:
             def one(_: Expr, start: Value, at: Value, *own: Value) -> Results:

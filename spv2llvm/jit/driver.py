@@ -57,7 +57,7 @@ def split_inductions(flow: Divergence) -> bool:
             if following.opname == "add" and len(steps) == 1 and steps[0] not in flow.varying:
                 shared = Inst("phi", phi.type, [constants.zero(phi.type)] * 2, list(phi.detail))
                 shared.operands[inner] = Inst("add", phi.type, [shared, steps[0]])
-                loop.latches[0].instructions.insert(-1, shared.operands[inner])  # type: ignore[arg-type]
+                loop.latches[0].instructions.insert(-1, shared.operands[inner])
                 header.instructions.remove(phi)
                 header.instructions.insert(0, shared)
                 header.instructions.insert(len(header.phis), phi)
@@ -87,7 +87,8 @@ class Driver:
         start, self.scratch = self.scratch, self.scratch + round_up(size, 64)
         if self.scratch > limits.SCRATCH_BYTES:
             raise UnsupportedError(
-                f"a work-group needs more local and private memory than the limit of {limits.SCRATCH_BYTES} bytes"
+                "a work-group needs more local and private memory "
+                f"than the limit of {limits.SCRATCH_BYTES} bytes"
             )
         return start
 
@@ -196,7 +197,7 @@ class Driver:
         self._enter(found)
 
         def within(rounding: int) -> Value:
-            mask = x.all_lanes
+            mask: Value = x.all_lanes
             for axis in [axis for axis, step in zip("xy", steps) if step > 1]:
                 size = (
                     x.expr(self._word(self.flat.id_type, f"size_{axis}")) + (rounding - 1)

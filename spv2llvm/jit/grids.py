@@ -17,7 +17,7 @@ from spv2llvm.llvm.layout import power_of_two
 Triple = tuple[int, int, int]
 ONES, ZEROS = (1, 1, 1), (0, 0, 0)
 LARGEST_DEFAULT_GROUP = 256
-# Roughly in instructions: what is worth waking a thread for, and the least that one takes at a time.
+# Roughly in instructions: what is worth waking a thread for, and the least that one takes at once.
 WORTH_SHARING, CHUNK = 60_000, 20_000
 
 
@@ -58,7 +58,9 @@ class Grid(NamedTuple):
 
     @property
     def is_large(self) -> bool:
-        return max(map(operator.add, self.size, self.offset)) >= SMALL - limits.GROUP_SIZE
+        return (
+            max(size + at for size, at in zip(self.size, self.offset)) >= SMALL - limits.GROUP_SIZE
+        )
 
     @property
     def is_even(self) -> bool:

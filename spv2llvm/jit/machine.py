@@ -130,6 +130,4 @@ def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence
 
 
 # A child must not be forked while another thread is inside LLVM.
-os.register_at_fork(
-    before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
-)  # type: ignore[attr-defined]
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)

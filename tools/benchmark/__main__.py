@@ -1,0 +1,128 @@
+"""Times kernels on spv2llvm, PoCL, Intel's CPU OpenCL and lavapipe. See docs/speed.md."""
+
+import argparse
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+import runtimes
+from workloads import WORKLOADS
+
+ROOT = Path(__file__).parents[2]
+OURS, RIVALS = ("spv2llvm CL", "spv2llvm VK"), ("PoCL", "Intel", "lavapipe")
+COLUMNS = {  # how it is driven, which SPIR-V it takes, and its conda-forge packages
+    "spv2llvm CL": (runtimes.spv2llvm, "cl", ""),
+    "spv2llvm VK": (runtimes.spv2llvm, "vk", ""),
+    "PoCL": (runtimes.opencl, "cl", "pocl-cpu"),
+    "Intel": (runtimes.opencl, "cl", "intel-opencl-rt"),
+    "lavapipe": (runtimes.vulkan, "vk", "mesa-lavapipe libvulkan-loader"),
+}
+
+
+def environment(column, rivals):
+    """Installs the rival if need be. Every cache on disk is off."""
+    prefix, packages = rivals / column, COLUMNS[column][2].split()
+    if not packages:
+        return os.environ | {"SPV2LLVM_CACHE": ""}
+    if not prefix.exists():
+        create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages]
+        subprocess.run(create, check=True)
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors"),
+        "VK_DRIVER_FILES": os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/lvp*"))),
+        "LP_NATIVE_VECTOR_WIDTH": "512"
+        if "avx512f" in Path("/proc/cpuinfo").read_text()
+        else "256",
+        "MESA_SHADER_CACHE_DISABLE": "true",
+        "POCL_KERNEL_CACHE": "0",
+        "PYOPENCL_NO_CACHE": "1",
+    }
+
+
+def measure(column, path):
+    """In a process of its own: prints the seconds of the fastest launch, if the result is right."""
+    case, binaries = pickle.loads(Path(path).read_bytes())
+    case.arrays = {name: array.copy() for name, array in case.arrays.items()}
+    prepare, api, _ = COLUMNS[column]
+    launch, result = prepare(case, binaries[api], api)
+    launch()
+    if not case.is_right(result()):
+        sys.exit("the result is wrong")
+    times = []
+    while len(times) < 3 or sum(times) < 0.15:
+        start = time.perf_counter()
+        launch()
+        times.append(time.perf_counter() - start)
+    print(min(times))
+
+
+def row(name, options):
+    """Milliseconds by column. One that failed has none."""
+    case, times = WORKLOADS[name](np.random.default_rng(1)), {column: [] for column in COLUMNS}
+    with tempfile.NamedTemporaryFile() as file:
+        pickle.dump((case, case.spirv()), file)
+        file.flush()
+        for column in [*COLUMNS] * options.rounds:
+            command = [sys.executable, Path(__file__).parent, "--measure", column, file.name]
+            env = environment(column, options.rivals)
+            done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+            if not done.returncode:
+                times[column].append(1e3 * float(done.stdout.split()[-1]))
+            else:
+                print(f"{name} on {column}: {done.stderr.strip()[-200:]}", file=sys.stderr)
+    return {column: median(each) for column, each in times.items() if len(each) == options.rounds}
+
+
+def speedup(times):
+    """The fastest rival's time over that of our slower flavour."""
+    best = min(times[column] for column in RIVALS if column in times)
+    return best / max(times[column] for column in OURS)
+
+
+def chart(rows, path):
+    from matplotlib import pyplot
+
+    ratios = dict(sorted(((name, speedup(t)) for name, t in rows.items()), key=lambda p: p[1]))
+    figure, axes = pyplot.subplots(figsize=(7, 0.8 + 0.28 * len(rows)), layout="constrained")
+    colours = ["#3b6fb6" if ratio >= 1 else "#c4473a" for ratio in ratios.values()]
+    axes.bar_label(axes.barh(list(ratios), list(ratios.values()), color=colours), fmt=" %.1fx")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("speed-up over the fastest of PoCL, Intel and lavapipe")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def main():
+    parser = argparse.ArgumentParser("tools/benchmark", description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rivals", type=Path, default=ROOT / ".tools/rivals", metavar="FOLDER")
+    parser.add_argument("--chart", metavar="FILE.png")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        return measure(*options.measure)
+    os.environ["PATH"] = f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
+    print(f"| ms | {' | '.join(COLUMNS)} | speed-up |\n| --- |{' ---: |' * (len(COLUMNS) + 1)}")
+    rows = {}
+    for name in options.names:
+        rows[name] = times = row(name, options)
+        cells = [f"{times[column]:.2f}" if column in times else "fails" for column in COLUMNS]
+        print(f"| {name} | {' | '.join(cells)} | {speedup(times):.1f}x |", flush=True)
+    print(f"\ngeometric mean: {geometric_mean(map(speedup, rows.values())):.2f}x")
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=2))
+    if options.chart:
+        chart(rows, options.chart)
+
+
+main()
