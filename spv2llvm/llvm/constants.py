@@ -30,13 +30,14 @@ class Const(Value, ir.Constant):
     metadata        the text of a call's metadata argument
     """
 
+    type: Type
     is_constant = True
 
     def __init__(self, opname: str, type: Type, detail: Any = None) -> None:
         self.opname, self.type, self.detail = opname, type, detail
 
     @property
-    def constant(self) -> Any:  # type: ignore[override]
+    def constant(self) -> Any:
         if self.opname == "float":
             return real(self)
         return self.operands if self.opname == "aggregate" else self.detail

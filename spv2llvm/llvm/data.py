@@ -6,9 +6,8 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.values import Value, Variable
 
-Pointer = tuple[
-    int, Value, int
-]  # where it is stored, the variable that it points into, and how far
+# Where it is stored, the variable that it points into, and how far.
+Pointer = tuple[int, Value, int]
 
 
 def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:

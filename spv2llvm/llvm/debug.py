@@ -56,8 +56,8 @@ class LineTable:
         if not self.unit:
             fields = f"language: DW_LANG_OpenCL, file: {file}, emissionKind: LineTablesOnly"
             self.unit = Node(module, text=f"distinct !DICompileUnit({fields})")
-            module.add_named_metadata("llvm.dbg.cu", self.unit)
-            module.add_named_metadata("llvm.module.flags", module.node(2, "Debug Info Version", 3))
+            module.extend_named("llvm.dbg.cu", self.unit)
+            module.extend_named("llvm.module.flags", module.node(2, "Debug Info Version", 3))
         if "dbg" not in function.metadata:
             type = self._node(f"!DISubroutineType(types: {module.node().ref})")
             fields = (

@@ -22,7 +22,8 @@ PASS_THROUGH = (
 REDUCTIONS = {
     **{name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
     **{name: "llvm." + name for name in ("smin", "smax", "umin", "umax")},
-    "fmin": "llvm.minnum", "fmax": "llvm.maxnum", "fminimum": "llvm.minimum", "fmaximum": "llvm.maximum",
+    "fmin": "llvm.minnum", "fmax": "llvm.maxnum",
+    "fminimum": "llvm.minimum", "fmaximum": "llvm.maximum",
 }  # fmt: skip
 SUFFIXES = re.compile(r"(\.(v\d+)?(i|b?f|p)\d+)+$")
 

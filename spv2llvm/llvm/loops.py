@@ -172,7 +172,7 @@ def normalise(function: Function) -> Graph:
 
 def _close(function: Function, graph: Graph) -> bool:
     """Gives a phi to each value that is used outside its innermost loop."""
-    homes = {
+    homes: dict[Value, Block] = {
         i: block for block in graph.order if block in graph.loop_of for i in block.instructions
     }
     ways_out: dict[Loop, list[tuple[Block, Block]]] = {}

@@ -68,7 +68,7 @@ class Parser:
                 elif line[0] == "!":
                     name, _, listed = line[1:].partition(" = ")
                     nodes = filter(None, _tuple(listed, self.names))
-                    self.module.add_named_metadata(name).operands += nodes
+                    self.module.extend_named(name, *nodes)
                 elif line in bodies:
                     function = self._function(line)
                     self.bodies[function], function.has_unread_body = bodies[line], True

@@ -277,7 +277,7 @@ def module_text(module: Module) -> str:
     values = module.globals.values()
     sections = [
         head,
-        [type.get_declaration() for type in module.get_identified_types().values()],
+        [type.get_declaration() for type in module.context.identified_types.values()],
         [*module.other_lines, *(str(v) for v in values if not hasattr(v, "blocks"))],
         ["\n".join(str(value) for value in values if hasattr(value, "blocks")).rstrip()],
         [

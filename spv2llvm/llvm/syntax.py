@@ -193,7 +193,7 @@ class Cursor:
                 self.group()
             else:
                 flags += word + " "
-        detail = None
+        detail: Type | tuple[int, ...] | None = None
         if opname == "getelementptr":
             detail, _ = self.type(), self.next()
         operands = [self.typed()]

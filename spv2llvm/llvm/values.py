@@ -61,6 +61,8 @@ class Inst(Value, ir.Instruction):
     phi                 the predecessors, each once (the printer repeats one for each edge)
     """
 
+    type: Type
+    flags: str  # type: ignore[assignment]  # llvmlite keeps a list; printing text is faster
     align = 0
     ordering = ""  # of an atomic access; for cmpxchg, both orderings
     syncscope = ""
@@ -97,6 +99,7 @@ class Inst(Value, ir.Instruction):
 
 
 class Block(Value, ir.Block):
+    parent: Function
     opname, type = "block", types.LABEL
 
     def __init__(self, parent: Function, name: str = "") -> None:
@@ -137,6 +140,7 @@ class Block(Value, ir.Block):
 
 
 class Argument(Value, ir.Argument):
+    type: Type
     opname = "argument"
     attributes: Any = ()  # each as it is written, such as "align 4"
     by_value: Type | None = None  # byval's type
@@ -175,6 +179,8 @@ def source_name(value: Value) -> str:
 
 
 class Variable(Global, ir.GlobalVariable):
+    type: Type
+    align: int
     opname = "variable"
     initializer: Any = None
     global_constant = False
@@ -186,6 +192,7 @@ class Variable(Global, ir.GlobalVariable):
 
 
 class Function(Global, ir.Function):
+    type: Type
     opname = "function"
     calling_convention = ""
     return_attributes: Sequence[str] = ()
@@ -250,7 +257,7 @@ def _operand(value: Any) -> str:
 
 class Module(ir.Module):
     def __init__(self, triple: str = "", data_layout: str = "") -> None:
-        super().__init__(context=ir.Context())
+        ir.Module.__init__(self, context=ir.Context())
         self.triple, self.data_layout = triple, data_layout
         self.other_lines: list[str] = []  # parsed and not understood, such as comdats
         self._nodes: dict[tuple[Any, ...], Node] = {}
@@ -279,6 +286,10 @@ class Module(ir.Module):
             ]  # fmt: skip
             self._nodes[operands] = Node(self, made)
         return self._nodes[operands]
+
+    def extend_named(self, name: str, *nodes: Node) -> None:
+        """Adds to the named metadata, which is made if it is new."""
+        self.namedmetadata.setdefault(name, ir.NamedMetaData(self)).operands += nodes
 
     def named(self, name: str) -> list[Node]:
         return list(self.namedmetadata[name].operands) if name in self.namedmetadata else []

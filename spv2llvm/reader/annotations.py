@@ -103,7 +103,7 @@ def string(context: ModuleContext, inst: Instruction) -> None:
 def record(context: ModuleContext, inst: Instruction) -> None:
     kind, module = name_of(inst), context.module
     operands = unpack_string(inst[1:])[:1] if kind == "Extension" else inst[1:3]
-    module.add_named_metadata(f"spirv.{kind}", module.node(*operands))
+    module.extend_named(f"spirv.{kind}", module.node(*operands))
 
 
 @notes("ExtInst", "ExtInstWithForwardRefsKHR")

@@ -53,7 +53,7 @@ def insert(r: Body, inst: Instruction) -> Value:
 
 @reads("CompositeConstruct", "SpecConstantComposite", "ConstantComposite")
 def construct(r: Body, inst: Instruction) -> Value:
-    _, type_id, id, *operands = inst
+    _, type_id, _, *operands = inst
     type, parts = r.types[type_id], [r.values[operand] for operand in operands]
     if type.kind == "target":
         return r.context.calls.call(r.b, "CompositeConstruct", type, parts)

@@ -169,7 +169,7 @@ def _named(value: Value, decl: Decl) -> Value:
 
 @notes(*COMPOSITES, "SpecConstantOp")
 def computed(context: ModuleContext, inst: Instruction) -> None:
-    """By the handlers of the instructions in functions: now if that gives a constant, else there."""
+    """By the handlers for functions: now if that gives a constant, and else in each function."""
     decl, id = _declare(context, inst), inst[2]
     decl.is_open = any(each.is_open for each in decl.operands if isinstance(each, Decl))
     if decl.op == "SpecConstantOp":

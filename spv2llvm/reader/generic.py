@@ -69,7 +69,7 @@ def call(
     for kind, word in zip(kinds, words) if plain else unpack(kinds, words):
         if kind == "Raw":
             raise InvalidModuleError("it has too many operands")
-        if kind == "LiteralString":
+        if isinstance(word, str):
             arguments.append(string(r.context, word))
         elif kind.startswith("Id"):
             arguments.append(_argument(r, word))

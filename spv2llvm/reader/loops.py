@@ -39,7 +39,7 @@ def _is_convergent(inst: Inst) -> bool:
 
 
 def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
-    """LLVM lets a function have tokens on all its convergent calls or on none, also once inlined."""
+    """A function must have tokens on all its convergent calls or on none, also once inlined."""
     callers: dict[Function, list[Function]] = {}
     across_lanes = False
     for function in bodies:

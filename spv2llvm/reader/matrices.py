@@ -56,8 +56,9 @@ def product(r: Body, inst: Instruction) -> Value:
 def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
     size = len(columns)
     if size == columns[0].type.lanes and size in (2, 4):
-        halves = [b.shuffle(*columns[at : at + 2], (row, row + size)) for at in range(0, size, 2)]
-        return b.shuffle(*halves, range(4)) if size == 4 else halves[0]
+        pairs = zip(columns[::2], columns[1::2])
+        halves = [b.shuffle(left, right, (row, row + size)) for left, right in pairs]
+        return b.shuffle(halves[0], halves[1], range(4)) if size == 4 else halves[0]
     value: Value = constants.poison(type)
     for index, column in enumerate(columns):
         value = b.insert(value, b.extract(column, row), index)

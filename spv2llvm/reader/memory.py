@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32
@@ -33,12 +34,19 @@ CHAIN_KINDS = by_opcode(CHAINS)
 ZERO = i32(0)
 
 
+def _member(memory: Memory, index: Value) -> int:
+    if index.known is None or index.known >= len(memory.members):
+        raise InvalidModuleError(f"an index selects no member of an Op{memory.decl.op}")
+    return index.known
+
+
 class Path:
     """Gathers indices into as few getelementptr instructions as the layout allows."""
 
     def __init__(self, b: Builder, address: Value, memory: Memory, flags: str = "") -> None:
         self.b, self.address, self.memory, self.flags = b, address, memory, flags
-        self.source, self.indices = memory.type, [ZERO]
+        self.source = memory.type
+        self.indices: list[Value] = [ZERO]
 
     def jump(self, stride: int, index: Value, memory: Memory) -> None:
         """To a part that the type does not show."""
@@ -53,10 +61,12 @@ class Path:
 
     def enter(self, index: Value) -> None:
         memory = self.memory
+        before: list[Value]
         if memory.element:
             part, path, stride, before = memory.element, memory.paths[0], memory.stride, [index]
         else:
-            (offset, part), path = memory.members[index.known], memory.paths[index.known]  # type: ignore[index]
+            member = _member(memory, index)
+            (offset, part), path = memory.members[member], memory.paths[member]
             stride, index, before = 1, i32(offset), []
         if path is None:
             self.jump(stride, index, part)
@@ -118,7 +128,7 @@ def _is_descriptor_array(decl: Decl, storage: str) -> bool:
 
 def _inside(r: Body, memory: Memory, index: Value, storage: str) -> Memory:
     if memory.members:
-        return memory.members[index.known][1]  # type: ignore[index]
+        return memory.members[_member(memory, index)][1]
     return memory.element or r.context.layouts.stored(memory.decl.element, storage)
 
 

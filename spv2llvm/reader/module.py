@@ -90,20 +90,19 @@ class Reader:
 
     def declare(self) -> None:
         context = self.context
-        for self.current in self.sections.head:
-            note = NOTES.get(self.current[0] & 0xFFFF)
+        for inst in self.sections.head:
+            self.current = inst
+            note = NOTES.get(inst[0] & 0xFFFF)
             if not note:
-                entry = known(self.current[0] & 0xFFFF)
+                entry = known(inst[0] & 0xFFFF)
                 if entry.name.endswith(("INTEL", "ARM", "ALTERA")):
                     raise UnsupportedError("it has no translation")
                 raise InvalidModuleError("it cannot stand outside a function")
-            note(context, self.current)
-        for id in context.decls.keys() & (
-            context.decorations.keys() | context.member_decorations.keys()
-        ):
-            if context.decls[id].op.startswith(
-                "Type"
-            ):  # now that the ids in decorations are defined
+            note(context, inst)
+        # Only now are the ids in decorations defined.
+        decorated = context.decorations.keys() | context.member_decorations.keys()
+        for id in context.decls.keys() & decorated:
+            if context.decls[id].op.startswith("Type"):
                 declarations.annotate(context, id)
         unknown = [key for key in context.options.spec_constants if key not in context.specialised]
         if unknown:
@@ -163,8 +162,9 @@ class Reader:
 
     def _modes(self, function: int) -> list[entries.Mode]:
         found = []
-        for self.current in self.sections.modes.get(function, ()):
-            number, *operands = operands_of("ExecutionMode", self.current[2:])
+        for inst in self.sections.modes.get(function, ()):
+            self.current = inst
+            number, *operands = operands_of("ExecutionMode", inst[2:])
             if number not in MODE.by_number:
                 raise UnsupportedError(f"execution mode {number} is not in the SPIR-V grammar")
             operands = [self._mode_operand(each) for each in operands]

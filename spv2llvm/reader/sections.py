@@ -72,7 +72,7 @@ class Sections:
         self._outside(insts[start:])
         if len(self.memory_model) != 2:
             raise InvalidModuleError("the module has no OpMemoryModel")
-        self.call_counts = Counter(
+        self.call_counts: Counter[int] = Counter(
             id for source in self.functions.values() for id in source.callees
         )
 
