@@ -322,6 +322,8 @@ def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[in
 def _check(inst: Inst, name: str) -> None:
     if name == "TaskSequenceCreateALTERA":
         raise UnsupportedError(f"spirv-val accepts no module with Op{name}")
+    if re.fullmatch(r"Untyped\w*AccessChainKHR", name) and inst.operands[0].type.kind == "pointer":
+        raise UnsupportedError(f"Op{name} is not given the type that its indices count in")
     if TAKES_IMAGE.fullmatch(name) and inst.operands[0].type.kind != "target":
         raise UnsupportedError(f"Op{name} needs an image, not {inst.operands[0].type}")
     if GIVES_HANDLE.fullmatch(name) and inst.type.kind != "target":

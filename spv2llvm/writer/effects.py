@@ -49,9 +49,8 @@ def copy(b: Legal, name: str, target: Value, source: Value, size: Value, volatil
     size = b.resize(size, I32 if b.is_shader else types.integer(b.layout.bits(target.type)))
     spaces = {target.type.addrspace, source.type.addrspace}
     may_overlap = name == "memmove" and (len(spaces) == 1 or SPACE["Generic"] in spaces)
-    if size.known == 0:
-        return
-    if name != "memset" and not may_overlap and not b.is_shader:
+    # OpCopyMemorySized cannot have a constant size of 0.
+    if name != "memset" and not may_overlap and not b.is_shader and size.known != 0:
         b.emit("copy", VOID, [target, source, size], None, flags)
         return
     form = linear([(size, 1)])

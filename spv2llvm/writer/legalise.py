@@ -182,8 +182,14 @@ class Legaliser:
     def _stays(self, inst: Inst, plain: set[Type]) -> bool:
         """Keeps the commonest instructions, changing only their operands."""
         opname, values = inst.opname, self.values
+        is_choice = (
+            opname == "select"
+            and bool(inst.type.scalar.width)
+            and inst.operands[0].type.lanes == inst.type.lanes
+        )
         if not (
             opname in AS_THEY_ARE
+            or is_choice
             or (opname in ("load", "store") and not inst.ordering)
             or (opname == "getelementptr" and inst.detail in plain and inst.detail.width)
         ):
@@ -192,10 +198,10 @@ class Legaliser:
             return False
         operands = inst.operands
         for at, operand in enumerate(operands):
-            if (operand.type not in plain and opname != "br") or operand.opname in (
-                "expression",
-                "aggregate",
-            ):
+            is_condition = not at and (is_choice or opname == "br")
+            if not (operand.type in plain or is_condition or operand.opname == "float"):
+                return False
+            if operand.opname in ("expression", "aggregate") and not is_literal(operand):
                 return False
             if operand in values:
                 operands[at] = values[operand]
@@ -320,8 +326,6 @@ class Legaliser:
             )
         if lacks_bfloat(found.name, [each.type for each in (inst, *operands)]):
             return b.op(found.name, inst.type, operands)
-        if found.name == "UntypedAccessChainKHR" and operands[0].type.kind == "pointer":
-            return b.op("AccessChain", inst.type, operands)  # it does not state a base type
         if found.name == "CompositeConstruct" and inst.type.fields and inst.type.kind == "target":
             operands = [
                 b.read(inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v

@@ -24,7 +24,7 @@ from spv2llvm.writer.legalise import Legaliser
 from spv2llvm.writer.output import Output
 from spv2llvm.writer.requirements import CAPABILITY
 from spv2llvm.writer.structure import Structurer
-from spv2llvm.writer.symbols import Symbols
+from spv2llvm.writer.symbols import Symbols, is_defined
 from spv2llvm.writer.target import Target
 
 SOURCE = table("SourceLanguage")
@@ -101,7 +101,7 @@ class Writer:
         kept = [
             each
             for each in self.variables
-            if not each.is_local and (each.initializer or self.out.is_shader)
+            if not each.is_local and (is_defined(each) or self.out.is_shader)
         ]
         kept += [
             each

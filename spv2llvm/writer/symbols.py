@@ -29,6 +29,11 @@ LINKAGE = table("LinkageType")
 C_TYPES = {name: type for name, type in mangling.SCALARS.values() if type is not VOID}
 
 
+def is_defined(variable: Variable) -> bool:
+    """An initialiser that depends on spec constants is in metadata."""
+    return bool(variable.initializer) or "spirv.Initializer" in variable.metadata
+
+
 class Signature(NamedTuple):
     decl: Decl
     places: list[Place | None]  # of a kernel's pointers
@@ -99,7 +104,7 @@ class Symbols:
         )
         return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
 
-    def link(self, id: int, value: Global, is_defined: bool) -> None:
+    def link(self, id: int, value: Global, is_own: bool) -> None:
         out, decorations = self.out, self.out.decoder.decorations(value)
         out.decorate_all(id, decorations)
         is_shared = (
@@ -114,10 +119,11 @@ class Symbols:
                 out.is_shader and isinstance(value, Variable) and value.addrspace not in (3, 10)
             )
         ):
-            merges = value.linkage.startswith(("linkonce", "weak")) and out.target.allows(
+            # A weak definition may not be discarded, as a LinkOnceODR one may.
+            merges = value.linkage.startswith("linkonce") and out.target.allows(
                 "SPV_KHR_linkonce_odr"
             )
-            kind = "Import" if not is_defined else "LinkOnceODR" if merges else "Export"
+            kind = "Import" if not is_own else "LinkOnceODR" if merges else "Export"
             out.mark(id, "LinkageAttributes", value.name, LINKAGE[kind])
 
     def variable(self, variable: Variable) -> int:
@@ -152,12 +158,12 @@ class Symbols:
         out.name(id, source_name(variable))
         if name:
             out.mark(id, "BuiltIn", table("BuiltIn")[name])
-        elif (
-            out.is_shader and storage == "Workgroup" and decl.is_block
-        ) or "spirv.Initializer" in variable.metadata:
+        elif out.is_shader and (
+            (storage == "Workgroup" and decl.is_block) or "spirv.Initializer" in variable.metadata
+        ):
             out.decorate_all(id, out.decoder.decorations(variable))
         else:
-            self.link(id, variable, bool(variable.initializer))
+            self.link(id, variable, is_defined(variable))
         if memory:
             type_needs.in_storage(decl, storage, out.needs)
         elif not out.is_shader:
@@ -172,7 +178,7 @@ class Symbols:
     ) -> list[int]:
         out, value = self.out, variable.initializer
         if "spirv.Initializer" in variable.metadata:
-            return [out.declare(out.decoder.decl(variable.metadata["spirv.Initializer"]))]
+            return [self._open_initialiser(variable, decl)]
         if not value or (
             value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")
         ):
@@ -200,6 +206,20 @@ class Symbols:
         return [
             self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)
         ]
+
+    def _open_initialiser(self, variable: Variable, decl: Decl) -> int:
+        out = self.out
+        stated = out.decoder.decl(variable.metadata["spirv.Initializer"])
+        id, type = out.declare(stated), out.declare(decl)
+        if out.declare(stated.operands[0]) == type:
+            return id
+        if variable.value_type is not types.I1:
+            raise UnsupportedError(
+                f"{variable.ref} has an initialiser of spec constants with another layout"
+            )
+        choices = [literal(out, constants.from_bits(I8, bit)) for bit in (1, 0)]
+        byte = ConstantCode(self).op("Select", out.type(I8), id, *choices)
+        return out.composite("SpecConstantComposite", type, [byte])
 
     def _declared(self, value: Value, decl: Decl) -> int:
         """A shader's constant, in the type that its variable states."""
