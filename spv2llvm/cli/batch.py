@@ -87,7 +87,7 @@ def _translate(request: Request, job: Job) -> str:
 def main(parser: Parser, paths: list[str], folder: str, request: Request, jobs: int | None) -> int:
     planned = _plan(parser, paths, folder, request)
     shows_bar, total = sys.stderr.isatty(), len(planned)
-    failures = []
+    failures: list[str] = []
     for done, failure in enumerate(each_result(partial(_translate, request), planned, jobs), 1):
         failures += filter(None, [failure])
         if shows_bar:

@@ -115,7 +115,7 @@ class Launch:
         for index, (parameter, word) in enumerate(zip(parameters, words)):
             self.aliases[str(index)] = name = parameter.name or str(index)
             found.append(self._value(name, word, parameter.kind))
-        return found + words[len(found) :]  # the kernel says how many it takes
+        return [*found, *words[len(found) :]]  # the kernel says how many it takes
 
     def _bindings(self) -> dict[Any, Any]:
         found: dict[Any, list[Any]] = {}
@@ -131,7 +131,7 @@ class Launch:
         return {key: each if len(each) > 1 else each[0] for key, each in found.items()}
 
     def _inputs(self) -> dict[Any, Any]:
-        found = {_key(key): values.parse(word) for key, word in self.given.input}
+        found: dict[Any, Any] = {_key(key): values.parse(word) for key, word in self.given.input}
         missing = [
             each
             for each in self.kernel.entry.inputs

@@ -207,7 +207,8 @@ class Driver:
             return mask
 
         x.entry_mask = within(2 if self.quads else 1)
-        x.reporting = within(1) if self.quads else x.all_lanes
+        if self.quads:
+            x.reporting = within(1)
         Widener(x, flow, {}).run()
 
     def _group(self, flows: list[Divergence], place: list[Expr]) -> None:

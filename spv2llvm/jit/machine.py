@@ -94,7 +94,9 @@ def simplify(module: Any, machine: Machine, passes: Sequence[str] = ()) -> None:
         for function in module.functions:
             if not function.is_declaration:
                 manager.run(function, builder)
-        manager.close()
+        # llvmlite's own `close` finds an empty method first, and would leak the passes.
+        binding.newpassmanagers.NewPassManager._dispose(manager)
+        manager.detach()
 
 
 def object_code(module: Any, machine: Machine, effort: int = 2) -> bytes:
