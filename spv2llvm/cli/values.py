@@ -43,7 +43,9 @@ def _load(path: str) -> Array:
     with open(path, "rb") as file:
         try:
             if path.lower().endswith(".npy"):
-                return np.require(np.lib.format.read_array(file, allow_pickle=False), None, ("C", "W"))
+                return np.require(
+                    np.lib.format.read_array(file, allow_pickle=False), None, ("C", "W")
+                )
             picture = _pillow().open(file, formats=["PNG"])
             if picture.mode.startswith("I"):  # 16-bit grey, which conversion would clip
                 grey = np.array(picture, np.uint16)

@@ -10,7 +10,8 @@ SHADER = """
 struct Light { vec3 place; float power; ivec2 cell; };
 layout(local_size_x = 2, local_size_y = 3) in;
 layout(constant_id = 7) const float GAIN = 1.5;
-layout(set = 1, binding = 2, std140) uniform Scene { float steps[2]; mat3 m; Light lights[2]; } scene;
+layout(set = 1, binding = 2, std140)
+uniform Scene { float steps[2]; mat3 m; Light lights[2]; } scene;
 layout(binding = 0) buffer Out { float total; uint rest[]; };
 void main() {
     total = GAIN * scene.lights[1].power + scene.m[2][1] + scene.steps[1];
