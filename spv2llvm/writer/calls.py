@@ -269,7 +269,8 @@ def _note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
         if mask and (mask[0].known or 0) & table("ImageOperands")["Lod"]:
             raise UnsupportedError(f"spirv-val accepts no kernel whose Op{name} has a mip level")
     elif name == "ImageSampleExplicitLod" and not out.is_shader:
-        if any(each.type.scalar.kind == "float" and each.detail != 0 for each in operands[3:]):
+        levels = [each for each in operands[3:] if each.type.scalar.kind == "float"]
+        if any(each.detail != 0 for each in levels):
             need("ImageMipmap")
 
 

@@ -180,6 +180,8 @@ class Legal(Folder):
         )
 
     def unpack(self, value: Value, type: Type) -> Value:
+        if type.kind == value.type.kind == "int":  # another module may leave the spare bits set
+            return self.resize(value, type)
         return self.assemble(
             type, iter([value] if len(self.types.leaves(type)) == 1 else self.parts(value))
         )

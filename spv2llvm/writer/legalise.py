@@ -174,10 +174,7 @@ class Legaliser:
                 self.function.args[at] = carrier = Argument(
                     self.kinds.packed(argument.type), argument.name
                 )
-                if carrier.type.kind == "int":  # the caller may have left the spare bits set
-                    self.values[argument] = self.b.resize(carrier, argument.type)
-                else:
-                    self.values[argument] = self.b.unpack(carrier, argument.type)
+                self.values[argument] = self.b.unpack(carrier, argument.type)
 
     def _stays(self, inst: Inst, plain: set[Type]) -> bool:
         """Keeps the commonest instructions, changing only their operands."""
@@ -259,10 +256,10 @@ class Legaliser:
             return effects.intrinsic(b, base_name(inst.detail.name)[5:], inst.type, operands)
         if opname == "call" and builtin(inst):
             return self._builtin(inst, operands)
-        inst.operands, type = [b.pack(operand) for operand in operands], inst.type
-        inst.type = kinds.packed(type)
-        b.out.append(inst)
-        return None if type is VOID else b.unpack(inst, type)
+        made = inst.copy()  # its users still have to see the original's type
+        made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
+        b.out.append(made)
+        return None if inst.type is VOID else b.unpack(made, inst.type)
 
     def _alloca(self, inst: Inst, operands: list[Value]) -> Value:
         type, count = inst.detail, operands[0].known if operands else 1

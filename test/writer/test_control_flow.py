@@ -1,0 +1,126 @@
+"""Blocks, phis, and the structure that a shader needs."""
+
+import random
+
+import numpy as np
+import pytest
+import writer_harness as harness
+from writer_harness import FLAVOURS, agree, random_rows
+
+import spv2llvm
+
+
+def random_graph(rng, name):
+    """A function that hashes its path through a graph, which may be irreducible.
+
+    Each block has a way out for when the fuel is spent, unless its edges all go forwards.
+    """
+    count = rng.randint(2, 9)
+    edges = {}
+    for at in range(count):
+        targets = [
+            rng.randint(at + 1, count) if rng.random() < 0.7 else rng.randrange(count)
+            for _ in range(rng.choice((1, 2, 2, 2, 3, 4)))
+        ]
+        if min(targets) <= at:
+            targets.insert(0, rng.randint(at + 1, count))
+        edges[at] = targets
+    returns = {at for at in range(1, count) if rng.random() < 0.1} | {count}
+    lines = [f"define internal i32 @{name}(i32 %x) {{", "entry: br label %b0"]
+    for at in rng.sample(range(count + 1), count + 1):
+        sources = [s for s in edges if s not in returns for target in edges[s] if target == at]
+        lines.append(f"b{at}:")
+        for value, start in (("hash", "%x"), ("fuel", "24")):
+            incoming = [f"[%{value}{s}, %b{s}]" for s in sources] + [f"[{start}, %entry]"] * (
+                not at
+            )
+            made = f"phi i32 {', '.join(incoming)}" if incoming else "add i32 0, 0"
+            lines.append(f"%{value}.in{at} = {made}")
+        lines += [
+            f"%mixed{at} = mul i32 %hash.in{at}, 1664525",
+            f"%hash{at} = add i32 %mixed{at}, {rng.getrandbits(31)}",
+            f"%fuel{at} = sub i32 %fuel.in{at}, 1",
+        ]
+        if at in returns:
+            lines.append(f"ret i32 %hash{at}")
+            continue
+        first, *rest = edges[at]
+        cases = " ".join(f"i32 {n}, label %b{target}" for n, target in enumerate(rest, 1))
+        lines += [
+            f"%top{at} = lshr i32 %hash{at}, 20",
+            f"%any{at} = urem i32 %top{at}, {len(rest) + 1}",
+            f"%spent{at} = icmp slt i32 %fuel{at}, 0",
+            f"%way{at} = select i1 %spent{at}, i32 0, i32 %any{at}",
+            f"%zero{at} = icmp eq i32 %way{at}, 0",
+            f"switch i32 %way{at}, label %b{first} [{cases}]"
+            if len(rest) > 1
+            else f"br i1 %zero{at}, label %b{first}, label %b{rest[0]}"
+            if rest
+            else f"br label %b{first}",
+        ]
+    return "\n".join([*lines, "}"])
+
+
+@pytest.mark.parametrize(
+    ("seed", "flavour"), [*((seed, "shader") for seed in range(12)), (12, "kernel")]
+)
+def test_random_graphs(seed, flavour):
+    rng, count = random.Random(seed), 8
+    calls = [
+        f"""%r{at} = call i32 @graph{at}(i32 %x)
+        %p{at} = getelementptr i32, PTR %out, i32 {at}
+        store i32 %r{at}, PTR %p{at}"""
+        for at in range(count)
+    ]
+    ir = [random_graph(rng, f"graph{at}") for at in range(count)]
+    ir += ["define internal void @row(PTR %in, PTR %out) {", "%x = load i32, PTR %in", *calls]
+    agree("\n".join([*ir, "ret void }"]), random_rows(64, 4), 4 * count, flavour)
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_repeated_edges_late_dominators_and_late_variables(flavour):
+    ir = """define internal void @row(PTR %in, PTR %out) {
+      %x = load i32, PTR %in
+      %n = and i32 %x, 3
+      br label %first
+    last:
+      %r = phi i32 [%v, %middle], [%v, %middle], [7, %first], [7, %first]
+      store i32 %r, PTR %out
+      ret void
+    middle:
+      %slot = alloca i32
+      store i32 %twice, ptr %slot
+      %v = load i32, ptr %slot
+      %odd = trunc i32 %x to i1
+      br i1 %odd, label %last, label %last
+    first:
+      %twice = shl i32 %x, 1
+      switch i32 %n, label %middle [i32 0, label %last  i32 1, label %last]
+    }"""
+    agree(ir, random_rows(), flavour=flavour)
+
+
+def test_invocations_rejoin_where_their_paths_do():
+    """Two ways lead into `shared`, so copying that block would split its subgroup in two."""
+    ir = """
+    declare i32 @__spirv_GroupNonUniformIAdd(i32, i32, i32) convergent
+    define internal void @row(PTR %in, PTR %out) {
+      %x = load i32, PTR %in
+      %low = icmp ult i32 %x, 2
+      br i1 %low, label %shared, label %test
+    test:
+      %high = icmp ugt i32 %x, 6
+      br i1 %high, label %shared, label %end
+    shared:
+      %sum = call i32 @__spirv_GroupNonUniformIAdd(i32 3, i32 0, i32 %x)
+      br label %end
+    end:
+      %r = phi i32 [%sum, %shared], [-1, %test]
+      store i32 %r, PTR %out
+      ret void
+    }"""
+    text = harness.module(ir, "shader", 4, 4).replace("i32 17, i32 1,", "i32 17, i32 4,")
+    values, out = np.array([1, 4, 9, 20], np.int32), np.zeros(4, np.int32)
+    kernel = spv2llvm.jit(harness.write(text), subgroup_size=4)
+    kernel(bindings={(0, 0): values, (0, 1): out}, groups=(1, 1, 1))
+    assert out.tolist() == [30, -1, 30, 30]

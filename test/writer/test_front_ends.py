@@ -1,0 +1,137 @@
+"""What clang and glslang really make, before and after LLVM's optimiser."""
+
+import numpy as np
+import pytest
+import toolchain
+import writer_harness as harness
+from llvmlite import binding
+
+import spv2llvm
+
+HISTOGRAM = """
+typedef struct { uchar tag; float3 position; long weight; } Point;
+constant int table[4] = {3, 1, 4, 1};
+kernel void main_(global const int *in, global int *out, local int *shared) {
+    size_t id = get_local_id(0), count = get_local_size(0);
+    Point p = {id, (float3)(in[id], 1, 2), in[id] * 3L};
+    Point copy = p;
+    shared[id] = copy.weight + (int)copy.position.x + table[copy.tag & 3];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int total = 0;
+    for (int i = 0; i <= id; i++) total += i;
+    out[id] = shared[count - 1 - id] + total + clamp(in[id], -2, 2) + rotate(1, (int)id);
+    atomic_add(out + count, in[id] > 0);
+}
+"""
+TABLES = """
+layout(local_size_x = 8) in;
+struct Item { vec3 position; int count; float weights[3]; };
+layout(std430, binding = 0) readonly buffer In { int bias; Item items[]; };
+layout(std430, binding = 1) buffer Out { float results[]; };
+layout(constant_id = 0) const int SCALE = 2;
+void main() {
+    uint id = gl_GlobalInvocationID.x;
+    float total = float(items[id].count > 1) + float(int(id < 3u));
+    for (int i = 0; i < items[id].count; i++) {
+        if (items[id].weights[i] < 0) continue;
+        total += items[id].weights[i] * items[7 - id].position[i];
+    }
+    results[id] = total * SCALE + bias;
+}
+"""
+
+
+def optimised(text):
+    binding.initialize_all_targets()
+    target = binding.Target.from_triple("spirv64-unknown-unknown")
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    passes = binding.create_pass_builder(target.create_target_machine(codemodel="default"), tuning)
+    module = binding.parse_assembly(text)
+    passes.getModulePassManager().run(module, passes)
+    return str(module)
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O1", "-g"], ["-O2"], ["-O3"]])
+def test_opencl_c(flags):
+    binary = toolchain.validate(spv2llvm.to_spirv(toolchain.bitcode(HISTOGRAM, *flags)))
+    ids = np.arange(8)
+    values, out = (ids * 3 - 7).astype(np.int32), np.zeros(9, np.int32)
+    spv2llvm.jit(binary)(values, out, spv2llvm.LocalMemory(32), global_size=(8,), local_size=(8,))
+    shared = values * 4 + np.array([3, 1, 4, 1])[ids & 3]
+    expected = shared[::-1] + ids.cumsum() + values.clip(-2, 2) + (1 << ids)
+    assert out.tolist() == [*expected, (values > 0).sum()]
+    assert ("OpLine" in toolchain.disassemble(binary)) == ("-g" in flags)
+
+
+@pytest.mark.parametrize("change", [str, optimised])
+def test_a_shader_keeps_its_layouts_and_spec_constants(change):
+    binary = harness.write(change(str(spv2llvm.to_llvm(toolchain.glsl(TABLES)))))
+    words = np.random.default_rng(0).integers(-4, 9, 4 + 8 * 8).astype(np.float32)
+    items, counts = words[4:].reshape(8, 8), np.arange(8) % 4
+    words.view(np.int32)[0], items.view(np.int32)[:, 3] = 100, counts
+    out = np.zeros(8, np.float32)
+    kernel = spv2llvm.jit(binary, spec_constants={0: 3})
+    kernel(bindings={(0, 0): words, (0, 1): out}, groups=(1, 1, 1))
+    products = items[:, 4:7].clip(0) * items[::-1, :3] * (np.arange(3) < counts[:, None])
+    np.testing.assert_array_equal(
+        out, (products.sum(1) + (counts > 1) + (np.arange(8) < 3)) * 3 + 100
+    )
+
+
+@pytest.mark.parametrize(
+    ("sampler", "making"),
+    [
+        ("ptr addrspace(2)", "call ptr addrspace(2) @__translate_sampler_initializer(i32 18)"),
+        ("i32", "load i32, ptr addrspace(2) @nearest"),
+    ],
+)
+def test_images_and_samplers_that_are_not_target_types(sampler, making):
+    read = "@_Z11read_imagef14ocl_image2d_ro11ocl_samplerDv2_i"
+    text = f"""{harness.KERNEL}
+    @nearest = internal addrspace(2) constant i32 18
+    declare ptr addrspace(2) @__translate_sampler_initializer(i32)
+    declare <4 x float> {read}(ptr addrspace(1), {sampler}, <2 x i32>)
+    define internal <4 x float> @corner(ptr addrspace(1) %image) {{
+      %s = {making}
+      %r = call <4 x float> {read}(ptr addrspace(1) %image, {sampler} %s, <2 x i32> <i32 9, i32 1>)
+      ret <4 x float> %r
+    }}
+    define spir_kernel void @main(ptr addrspace(1) %image, ptr addrspace(1) %out) {{
+      %slot = alloca ptr addrspace(1)
+      store ptr addrspace(1) %image, ptr %slot
+      %same = load ptr addrspace(1), ptr %slot
+      %texel = call <4 x float> @corner(ptr addrspace(1) %same)
+      store <4 x float> %texel, ptr addrspace(1) %out
+      ret void
+    }}"""
+    texels, out = np.arange(24, dtype=np.float32).reshape(2, 3, 4), np.zeros(4, np.float32)
+    spv2llvm.jit(harness.write(text))(spv2llvm.Image(texels), out, global_size=(1,))
+    np.testing.assert_array_equal(out, texels[1, 2])
+
+
+def test_events_that_are_pointers():
+    copy = "@_Z21async_work_group_copyPU3AS1iPU3AS3Kim9ocl_event"
+    text = f"""{harness.KERNEL}
+    declare ptr {copy}(ptr addrspace(1), ptr addrspace(3), i64, ptr)
+    declare void @_Z17wait_group_eventsiP9ocl_event(i32, ptr)
+    define spir_kernel void @main(ptr addrspace(1) %out, ptr addrspace(3) %shared) {{
+      %slot = alloca ptr
+      store <2 x i32> <i32 5, i32 6>, ptr addrspace(3) %shared
+      %event = call ptr {copy}(ptr addrspace(1) %out, ptr addrspace(3) %shared, i64 2, ptr null)
+      store ptr %event, ptr %slot
+      call void @_Z17wait_group_eventsiP9ocl_event(i32 1, ptr %slot)
+      ret void
+    }}"""
+    out = np.zeros(3, np.int32)
+    spv2llvm.jit(harness.write(text))(out, spv2llvm.LocalMemory(8), global_size=(1,))
+    assert out.tolist() == [5, 6, 0]
+
+
+def test_memory_decorations_are_only_kept_on_pointers():
+    restrict = "!{!{i32 19}}"
+    text = f"""{harness.KERNEL}
+    define void @f(float %x, ptr %p) !spirv.ParameterDecorations !{{{restrict}, {restrict}}} {{
+      ret void
+    }}"""
+    found = harness.listing(text)
+    assert found.count("Restrict") == found.count("OpDecorate %p Restrict") == 1
