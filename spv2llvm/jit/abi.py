@@ -29,7 +29,7 @@ WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
 ROW = ("address", "size", "writable_size", "start", "in_scratch", "lane_stride")
 
 # Each image has a record in a table: these words, then the address of each mip level.
-IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask", "spare")
+IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
 MOST_LEVELS = 24
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
@@ -79,6 +79,7 @@ class Plan(NamedTuple):
 
     width: int
     row_lanes: int
+    quads: bool  # whether its lanes are 2x2 quads of pixels
     scratch: int  # bytes, before any local arguments
     cost: int  # roughly, the instructions in one unit
     regions: list[Region]

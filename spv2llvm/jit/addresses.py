@@ -83,12 +83,6 @@ class Lowering:
             return frozenset({self.inputs[pointer].key})
         if pointer.opname == "variable":
             return frozenset({int(pointer.name.removeprefix("region"))})
-        if pointer.opname == "expression":
-            return (
-                self._roots(pointer.detail.operands[0])
-                if pointer.detail.opname == "getelementptr"
-                else ANYWHERE
-            )
         return frozenset({0}) if pointer.is_constant else self.roots.get(pointer, frozenset())
 
     def _find_roots(self, order: list[Inst]) -> None:
@@ -118,12 +112,9 @@ class Lowering:
         start = 0
         terms: dict[Value, int] = {}
         pending: list[tuple[Value, int]] = []
-        while (inst := pointer.detail if pointer.opname == "expression" else pointer).opname in (
-            "getelementptr",
-            "freeze",
-        ):
-            constant, steps = self.layout.steps(inst.detail, inst.operands[1:])
-            start, pointer, pending = start + constant, inst.operands[0], pending + steps
+        while pointer.opname in ("getelementptr", "freeze"):
+            constant, steps = self.layout.steps(pointer.detail, pointer.operands[1:])
+            start, pointer, pending = start + constant, pointer.operands[0], pending + steps
         for _ in range(64):
             if not pending:
                 break
@@ -174,11 +165,9 @@ class Lowering:
         """A tag and an offset. The tag is a region's number, or for a wild pointer an address."""
         if base in self.places:
             return self.places[base]
-        inst = base.detail if base.opname == "expression" else base
-        if inst.opname in ("inttoptr", "load"):
-            return self.b.resize(
-                inst.operands[0] if inst.opname == "inttoptr" else self.changes[inst], I64
-            ), i64(0)
+        if base.opname in ("inttoptr", "load"):
+            address = base.operands[0] if base.opname == "inttoptr" else self.changes[base]
+            return self.b.resize(address, I64), i64(0)
         return i64(max(min(self._roots(base), default=0), 0)), i64(0)
 
     def _split(self, pointer: Value, as_address: bool) -> tuple[Value, Value]:

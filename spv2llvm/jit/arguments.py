@@ -176,15 +176,12 @@ def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], 
     dtype: np.dtype[Any] = slot.about.dtype
     quick: dict[type, Callable[[Any], bytes]] = {}
     if not dtype.shape and dtype.kind in "iuf":
-        pack = struct.Struct(dtype.char).pack
-        quick = (
-            {dtype.type: pack, int: pack} | {float: struct.Struct("=" + dtype.char).pack}
-            if dtype.kind == "f"
-            else {}
-        )
-        for kind in "iu" if dtype.kind != "f" else "":
-            same = np.dtype(f"{kind}{dtype.itemsize}")
-            quick |= {same.type: struct.Struct(same.char).pack, int: pack}
+        if dtype.kind == "f":  # only the standard sizes refuse a number that is too large
+            quick = dict.fromkeys((dtype.type, int, float), struct.Struct("=" + dtype.char).pack)
+        else:
+            alike = [np.dtype(f"{kind}{dtype.itemsize}") for kind in "iu"]
+            quick = {each.type: struct.Struct(each.char).pack for each in alike}
+            quick[int] = struct.Struct(dtype.char).pack
 
     def packed(value: Any) -> bytes:
         if type(value) is bytes and len(value) == size:

@@ -51,7 +51,7 @@ class Outputs(Mapping[Any, Array]):
 class Bound:
     """The arguments of one call."""
 
-    others: Sequence[tuple[int, int]] = ()  # arrays that are reached by address
+    others: Sequence[tuple[int, int, str]] = ()  # arrays reached by address: start, size and name
     formats: tuple[Any, ...] = ()
     image_words: Sequence[int] = ()
     images = 0
@@ -61,6 +61,11 @@ class Bound:
     def __init__(self) -> None:
         self.words: list[Any] = []
         self.memory = Memory()
+
+    def add_other(self, array: Any, label: str) -> tuple[int, int]:
+        span = self.memory.add(array, label)
+        self.others = [*self.others, (*span, label)]
+        return span
 
 
 def _names(binding: Binding) -> list[Any]:
@@ -177,7 +182,7 @@ class Binder:
         elif bindings is not None or push_constants is not None:
             raise self._misuse("bindings or push_constants")
         if self.stage in ("Fragment", "Vertex"):
-            inputs = self._start_stage(bound, inputs or {}, size)
+            inputs = self._start_stage(bound, {} if inputs is None else inputs, size)
         elif inputs is not None or size is not None:
             raise self._misuse("inputs or size")
         for slot in self.rest:
@@ -194,8 +199,10 @@ class Binder:
                     inputs[slot.word] if slot.kind == "input" else self._output(bound, slot),
                     slot.label,
                 )
-        for array in addressable:
-            bound.others = [*bound.others, add(array, "each of `addressable`")]
+        if not isinstance(addressable, list | tuple):
+            raise LaunchError(f"addressable is a list of arrays, not {described(addressable)}")
+        for at, array in enumerate(addressable):
+            bound.add_other(array, f"addressable[{at}]")
         if self.textures:
             bound.images = bound.memory.keep(list(bound.image_words))
         return bound
@@ -235,8 +242,10 @@ class Binder:
                     )
                 )
             if slot.kind == "buffers":
-                spans = [memory.add(each, slot.label) for each in values]
-                bound.others = [*bound.others, *spans]
+                spans = [
+                    bound.add_other(each, f"element {at} of {slot.label}")
+                    for at, each in enumerate(values)
+                ]
                 bound.words += memory.keep([word for span in spans for word in span]), len(spans)
             else:
                 self._texture(bound, slot, list(values))
@@ -256,19 +265,28 @@ class Binder:
                 known = ", ".join(sorted(map(repr, self.known_names)))
                 raise LaunchError(f"the shader has no binding {key!r}; it has {known or 'none'}")
             if isinstance(given[key], np.ndarray):
-                bound.others = [*bound.others, bound.memory.add(given[key], f"binding {key}")]
+                bound.add_other(given[key], f"binding {key}")
 
     def _start_stage(self, bound: Bound, given: Mapping[Any, Any], size: Any) -> dict[int, Array]:
         """The inputs, by the word of their slot, each with a row for every invocation."""
-        known = {key for each in self.program.entry.inputs for key in (each.location, each.name)}
-        for key in given.keys() - known:
-            raise LaunchError(f"the shader has no input {key!r}")
+        if not isinstance(given, Mapping):
+            raise LaunchError(f"inputs is a dict, by location or by name; not {described(given)}")
+        declared = [each for each in self.program.entry.inputs if not each.built_in]
+        known = [key for each in declared for key in (each.location, each.name)]
+        for key in given:
+            if key not in known:
+                raise LaunchError(f"the shader has no input {key!r}")
+            if isinstance(key, int) and known.count(key) > 1:
+                raise LaunchError(f"several inputs share location {key}, so give them by name")
         arrays = {}
         for slot in [slot for slot in self.rest if slot.kind == "input"]:
             key = slot.about.name if slot.about.name in given else slot.about.location
             if key not in given:
                 raise LaunchError(f"{slot.label} is missing from inputs")
-            arrays[slot.word] = slot, np.asarray(given[key])
+            try:
+                arrays[slot.word] = slot, np.asarray(given[key])
+            except ValueError:
+                raise LaunchError(f"{slot.label} takes an array, not uneven lists") from None
         axes = 2 if self.stage == "Fragment" else 1
         shapes = [
             array.shape[:axes]

@@ -74,6 +74,22 @@ def _request_unrolling(flat: Flat) -> None:
                 latch.instructions[-1].set_metadata("llvm.loop", node)
 
 
+def _expand_expressions(function: Function) -> None:
+    """A number made from a constant's address is not constant here: each launch places it."""
+    made: dict[Value, Inst] = {}
+
+    def expanded(value: Value) -> Value:
+        if value.opname == "expression" and value not in made:
+            inst = value.detail
+            operands = [expanded(operand) for operand in inst.operands]
+            made[value] = Inst(inst.opname, inst.type, operands, inst.detail)
+        return made.get(value, value)
+
+    for inst in function.each():
+        inst.operands[:] = map(expanded, inst.operands)
+    function.blocks[0].instructions[:0] = made.values()
+
+
 def clean(flat: Flat) -> Function:
     """The function has one `ret`. A block that faults ends there."""
     ssa.remove_dead(flat.function)
@@ -81,6 +97,7 @@ def clean(flat: Flat) -> Function:
     with machine.parsed(str(flat.module)) as module:
         machine.simplify(module, flat.machine)
         function: Function = parser.parse(str(module)).globals[flat.function.name]
+    _expand_expressions(function)
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions

@@ -56,16 +56,13 @@ def table_rows(
     plan: Plan,
     words: Sequence[Any],
     memory: Memory,
-    others: Sequence[tuple[int, int]],
+    others: Sequence[tuple[int, int, str]],
     pointer_bits: int,
 ) -> list[Row]:
     """`words` are the launch's, after the header. `others` are arrays that have no region."""
     narrow, rows = pointer_bits == 32, []
     made_up = data_address(len(plan.regions), plan.regions) if narrow else 0xFFFF << 48
-    extra = [
-        Region("an array that is reached by its address", "buffer", -1 - at)
-        for at in range(len(others))
-    ]
+    extra = [Region(name, "buffer", -1 - at) for at, (_, _, name) in enumerate(others)]
     for number, region in enumerate([*plan.regions, *extra]):
         at, size, start = region.word - len(abi.HEADER), region.size or 0, region.start
         if region.kind == "launch":
@@ -77,7 +74,7 @@ def table_rows(
                 )
             )
         elif region.word:
-            start, size = others[-1 - region.word] if region.word < 0 else words[at : at + 2]
+            start, size = others[-1 - region.word][:2] if region.word < 0 else words[at : at + 2]
         size = 0 if start < 0 else size
         if region.kind == "buffer" and not (narrow and start):
             address = start

@@ -38,6 +38,7 @@ def vectorise(
     plan = Plan(
         width=width,
         row_lanes=row_lanes,
+        quads=driver.quads,
         scratch=driver.scratch,
         cost=profile.cost * driver.vectors * max(width // target.lanes, 1),
         regions=lowering.regions,

@@ -245,13 +245,7 @@ def _division(opname: str, left: Expr, right: Expr) -> Value:
             if right.value.known is None or right.eq(-1).value.known
             else traps
         )
-    right = traps.select(1, right)
-    if left.width <= 64:
-        return left.b.binary(opname, left.value, right.value)
-    # LLVM writes out a division this wide, where for 128 bits it would call a library.
-    wide = types.integer(max(left.width, 192))
-    dividend, divisor = (each.to(wide, opname[0] == "s").value for each in (left, right))
-    return left.b.resize(left.b.binary(opname, dividend, divisor), left.type)
+    return left.b.binary(opname, left.value, traps.select(1, right).value)
 
 
 def _binary(f: Flattener, inst: Inst) -> list[Value]:
@@ -406,7 +400,7 @@ def _call(f: Flattener, inst: Inst) -> list[Value]:
         each.value
         for each in library.call(flat, inst, [f.exprs(operand) for operand in inst.operands])
     ]
-    if [each.type for each in results] != scalar_types(inst.type):
+    if [flat_type(each.type) for each in results] != scalar_types(inst.type):
         raise TypeError("the result has another type")
     return results
 

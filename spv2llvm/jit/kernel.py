@@ -157,13 +157,7 @@ class Kernel:
         )
         variant = general._replace(local=grid.local) if fixes_local else general
         compiled = self._compiled(variant)
-        return [
-            Step(
-                variant,
-                compiled,
-                Piece.of_tiles(grid, compiled.plan, self.entry.stage == "Fragment"),
-            )
-        ]
+        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan, compiled.plan.quads))]
 
     def _listing(self, form: str) -> str:
         variant = self._latest[0].variant if self._latest else None
@@ -209,7 +203,9 @@ class Kernel:
         key = (shape, *bound.memory.facts(abi.SMALL), bound.formats)
         try:
             steps = self._steps[key]
-        except (KeyError, TypeError):
+        except (KeyError, TypeError):  # TypeError: a size that is a list or an array
+            steps = []
+        if not steps:
             steps = self._plan(
                 binder.grid(*shape),
                 *key[1:],

@@ -20,7 +20,7 @@ def _hex_float(value: float, precision: int | None) -> str:
     digits = 13 if precision is None else precision
     text = f"{round(fraction * 2 * 16**digits):0{digits + 1}x}"
     tail = text[1:].rstrip("0") if precision is None else text[1:]
-    return f"0x{text[0]}{'.' * bool(tail)}{tail}p{exponent - 1 if value else 0:+}"
+    return f"{text[0]}{'.' * bool(tail)}{tail}p{exponent - 1 if value else 0:+}"
 
 
 def _padded(sign: str, digits: str, flags: str, width: int, zeros: bool) -> str:
@@ -52,12 +52,12 @@ def _one(match: re.Match[str], type: str, word: int, string_at: Callable[[int], 
     if kind in "fFeEgGaA":
         layout = FLOATS.get(type, "<f" if type == "i32" else "<d")
         (value,) = struct.unpack_from(layout, word.to_bytes(8, "little"))
+        sign = _sign(math.copysign(1, value) < 0 and not math.isnan(value), flags)
         if kind in "aA" and math.isfinite(value):
-            digits = _hex_float(value, precision)
+            sign, digits = sign + ("0x" if kind == "a" else "0X"), _hex_float(value, precision)
         else:
             places, style = 6 if precision is None else precision, kind.lower().replace("a", "f")
             digits = format(abs(value), f"{'#' * ('#' in flags)}.{places}{style}")
-        sign = _sign(math.copysign(1, value) < 0 and not math.isnan(value), flags)
         return _padded(
             sign, digits.upper() if kind.isupper() else digits, flags, width, math.isfinite(value)
         )

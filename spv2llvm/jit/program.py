@@ -240,7 +240,9 @@ class Program:
             if name.startswith(("Group", "ControlBarrier")):
                 if "NonUniform" in name or inst.operands[0].known != table("Scope")["Workgroup"]:
                     return True
-            elif name.startswith("Subgroup") or calls.ACROSS_LANES.fullmatch(name):
+            elif name.startswith(
+                ("Subgroup", "glsl_InterpolateAtOffset")
+            ) or calls.ACROSS_LANES.fullmatch(name):
                 return True
         return False
 

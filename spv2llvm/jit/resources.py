@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from spv2llvm.errors import LaunchError
 
@@ -51,9 +54,13 @@ class Sampler:
     max_lod: float = 1000
 
     def __post_init__(self) -> None:
-        modes = (self.address,) if isinstance(self.address, str) else tuple(self.address)
+        modes = tuple(self.address) if isinstance(self.address, tuple | list) else (self.address,)
         object.__setattr__(self, "address", (modes + modes[-1:] * 2)[:3])
-        object.__setattr__(self, "border", tuple(map(float, self.border)))
+        if np.shape(self.border) != (4,):
+            raise LaunchError(f"a sampler's border has four components; not {self.border!r}")
+        object.__setattr__(self, "border", tuple(_real("border", each) for each in self.border))
+        for name in ("lod_bias", "min_lod", "max_lod"):
+            object.__setattr__(self, name, _real(name, getattr(self, name)))
         choices = [
             *(("address", mode, ADDRESS_MODES) for mode in modes or [None]),
             ("filter", self.filter, FILTERS),
@@ -66,8 +73,12 @@ class Sampler:
                 raise LaunchError(
                     f"a sampler's {name} is one of {', '.join(allowed)}; not {value!r}"
                 )
-        if len(self.border) != 4:
-            raise LaunchError("a sampler's border has four components")
+
+
+def _real(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise LaunchError(f"a sampler's {name} takes numbers; not {value!r}")
+    return float(value)
 
 
 @dataclass(frozen=True, eq=False)

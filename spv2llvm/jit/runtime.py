@@ -21,9 +21,12 @@ FROM_PYTHON = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"
 OUT_OF_TIME, OUT_OF_MEMORY = 1, 3
 
 
-def _compiled(name: str, target: machine.Machine, text: Any) -> bytes:
+@cache
+def _compiled(name: str, target: machine.Machine) -> bytes:
+    """The runtime, or one of the routines in `support`."""
+
     def build() -> disk.Entry:
-        with machine.parsed(text()) as module:
+        with machine.parsed(_source() if name == "runtime" else support.text(name)) as module:
             module.triple, module.data_layout = target.triple, machine.data_layout(target)
             return machine.object_code(module, target, 0 if name == "runtime" else 2), None
 
@@ -42,7 +45,7 @@ class Runtime:
             for name in FROM_PYTHON
         }
         self.library = library = machine.link(
-            [_compiled("runtime", machine.host(), _source)], python, FOR_KERNELS + FOR_PYTHON
+            [_compiled("runtime", machine.host())], python, FOR_KERNELS + FOR_PYTHON
         )
         library._dispose = lambda: None  # the pool's threads run this code until the process ends
         # It keeps the GIL and lets go of it itself, so that it can run signal handlers.
@@ -60,12 +63,11 @@ class Runtime:
         self.main_thread = threading.main_thread().ident
 
     def link(self, code: bytes, target: machine.Machine) -> Any:
-        objects = [code]
-        if any(name.encode() in code for name in support.CONVERSIONS):
-            objects.append(
-                _compiled("support", target, lambda: str(support.module(target.triple, "")))
-            )
-        return machine.link(objects, {name: self.library[name] for name in FOR_KERNELS}, ["run"])
+        routines: dict[str, bytes] = {}
+        while names := support.needed(b"".join([code, *routines.values()])) - routines.keys():
+            routines |= {name: _compiled(name, target) for name in names}
+        imports = {name: self.library[name] for name in FOR_KERNELS}
+        return machine.link([code, *routines.values()], imports, ["run"])
 
 
 @cache

@@ -1,6 +1,12 @@
-"""The conversions that LLVM calls a library for, on CPUs that lack the instruction."""
+"""What LLVM calls a library for where the CPU has no instruction: small floats, and i128."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 from spv2llvm.jit.library.floats import bias, fraction_bits
 from spv2llvm.llvm import constants, types
@@ -9,14 +15,15 @@ from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from spv2llvm.llvm.values import Function, Module
 
-CONVERSIONS = {
-    "__extendhfsf2": (HALF, FLOAT),
-    "__extendhfdf2": (HALF, DOUBLE),
-    "__truncsfhf2": (FLOAT, HALF),
-    "__truncdfhf2": (DOUBLE, HALF),
-    "__truncsfbf2": (FLOAT, BFLOAT),
-    "__truncdfbf2": (DOUBLE, BFLOAT),
-}
+I128 = types.integer(128)
+WRITTEN_OUT = types.integer(256)  # for which LLVM makes code of its own, and calls nothing
+MODES = {HALF: "hf", BFLOAT: "bf", FLOAT: "sf", DOUBLE: "df"}
+
+
+class Routine(NamedTuple):
+    result: Type
+    parameters: list[Type]
+    body: Callable[..., Expr]  # of the arguments and the result's type
 
 
 def _widened(x: Expr, target: Type) -> Expr:
@@ -43,10 +50,46 @@ def _narrowed(x: Expr, target: Type) -> Expr:
     return bits.to(types.I16).view(target)
 
 
-def module(triple: str, data_layout: str) -> Module:
-    made = Module(triple, data_layout)
-    for name, (source, target) in CONVERSIONS.items():
-        function = Function(made, types.function(target, [source]), name)
-        b = Folder(made, function.append_basic_block())
-        b.ret((_widened if source is HALF else _narrowed)(Expr(b, function.args[0]), target).value)
-    return made
+def _divided(opname: str, x: Expr, y: Expr, target: Type) -> Expr:
+    left, right = (each.to(WRITTEN_OUT, opname[0] == "s").value for each in (x, y))
+    return Expr(x.b, x.b.binary(opname, left, right)).to(target)
+
+
+def _to_integer(signed: bool, x: Expr, target: Type) -> Expr:
+    return x.to(DOUBLE).to(WRITTEN_OUT, signed).to(target)
+
+
+def _to_float(signed: bool, x: Expr, target: Type) -> Expr:
+    """Every integer that a half can hold is a float, so nothing is rounded twice."""
+    return x.to(WRITTEN_OUT, signed).to(FLOAT if target is HALF else target, signed).to(target)
+
+
+def _routines() -> Iterator[tuple[str, Routine]]:
+    for wide in (FLOAT, DOUBLE):
+        yield f"__extendhf{MODES[wide]}2", Routine(wide, [HALF], _widened)
+        for narrow in (HALF, BFLOAT):
+            yield f"__trunc{MODES[wide]}{MODES[narrow]}2", Routine(narrow, [wide], _narrowed)
+    for name, opname in {"div": "sdiv", "udiv": "udiv", "mod": "srem", "umod": "urem"}.items():
+        yield f"__{name}ti3", Routine(I128, [I128, I128], partial(_divided, opname))
+    for type, signed in product((HALF, FLOAT, DOUBLE), (True, False)):
+        fix, real = ("fix", "float") if signed else ("fixuns", "floatun")
+        yield f"__{fix}{MODES[type]}ti", Routine(I128, [type], partial(_to_integer, signed))
+        yield f"__{real}ti{MODES[type]}", Routine(type, [I128], partial(_to_float, signed))
+
+
+ROUTINES = dict(_routines())
+SYMBOL = re.compile("|".join(ROUTINES).encode())
+
+
+def needed(code: bytes) -> set[str]:
+    """The routines that an object file names."""
+    return {name.decode() for name in SYMBOL.findall(code)}
+
+
+def text(name: str) -> str:
+    """A module that defines one routine."""
+    module, (result, parameters, body) = Module("", ""), ROUTINES[name]
+    function = Function(module, types.function(result, parameters), name)
+    b = Folder(module, function.append_basic_block())
+    b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)
+    return str(module)

@@ -73,6 +73,8 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
         raise LaunchError(
             f"the sampler of {label} must be a spv2llvm.Sampler, not {described(image.sampler)}"
         )
+    if not isinstance(image.mips, list | tuple):
+        raise LaunchError(f"the mips of {label} are a list of arrays, not {described(image.mips)}")
     texels = as_array(image.texels, label)
     sizes = _sizes(texels, shape, label)
     _check_type(slot, shape, texels)
@@ -88,7 +90,7 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
                 f"mip level {number} of {label} takes {texels.dtype} "
                 f"with shape {tuple(wanted.values())}, not {described(level)}"
             )
-    fields = sizes | {"levels": len(levels), "fragment_mask": 0, "spare": 0}
+    fields = sizes | {"levels": len(levels), "fragment_mask": 0}
     if image.fragment_mask is not None:
         mask = as_array(image.fragment_mask, f"the fragment mask of {label}")
         if not shape.multisampled or mask.shape != texels.shape[:-2] or mask.dtype != np.uint32:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import stages
 from spv2llvm.jit.library.registry import Call, Vector, whole
-from spv2llvm.llvm import types
+from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
 
@@ -26,6 +29,28 @@ def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
         flat.fence(scope[0].value.known not in WITHIN_THREAD)
 
 
+def _is_there(flat: Flat, address: Value) -> Expr:
+    """Under robust access, a pointer to a texel may stand for one outside its image."""
+    inside: Expr = flat.state.get(("inside", address), flat.expr(constants.TRUE))
+    return inside
+
+
+def _may_write(flat: Flat, address: Value) -> Expr:
+    inside = _is_there(flat, address)
+    return inside & ~stages.is_helper(flat) if stages.is_fragment(flat) else inside
+
+
+def _only_if(flat: Flat, wanted: Expr, type: Type, perform: Callable[[], Expr]) -> Expr:
+    """Zero in the other lanes."""
+    if wanted.value.known:
+        return perform()
+    result = flat.private("the result of an atomic operation", flat.layout.size(type))
+    flat.store_scalar(constants.zero(type), type, result)
+    with flat.b.when(wanted.value):
+        flat.store_scalar(perform().value, type, result)
+    return flat.expr(flat.load_scalar(type, result))
+
+
 def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
     """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
     b, type = flat.b, values[0].type
@@ -39,7 +64,7 @@ def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
         inst.ordering, inst.align = " ".join(["monotonic"] * len(values)), flat.layout.size(type)
         return flat.expr(b.extract(inst, 0) if operation == "cmpxchg" else inst)
 
-    return stages.unless_helper(flat, type, perform)
+    return _only_if(flat, _may_write(flat, address), type, perform)
 
 
 @whole(" ".join(ATOMICS) + " AtomicIIncrement AtomicIDecrement AtomicFlagTestAndSet")
@@ -78,7 +103,7 @@ def compare_exchange(
 def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
     value = call.flat.load_scalar(call.type, address[0].value, "volatile ")
     _order(call.flat, scope, semantics)
-    return call.flat.expr(value)
+    return _is_there(call.flat, address[0].value).select(call.flat.expr(value), 0)
 
 
 @whole("AtomicStore AtomicFlagClear")
@@ -88,7 +113,7 @@ def store(
     flat = call.flat
     (new,) = value or [flat.number(types.I32, 0)]
     _order(flat, scope, semantics)
-    with stages.writing(flat, call.inst.operands[0].type.addrspace):
+    with flat.b.when(_may_write(flat, address[0].value).value):
         flat.store_scalar(new.value, new.type, address[0].value, "volatile ")
     _order(flat, scope, semantics)
 

@@ -310,16 +310,22 @@ def _mask(texels: Texels, pixel: Expr) -> Expr:
     return flat.expr(flat.load_scalar(I32, flat.offset(flat.host(start), pixel.to(I64) * 4)))
 
 
-def _address(texels: Texels, at: Located, sample: Vector, is_fragment: bool = False) -> Value:
-    """A sample is stored as the fragment that the mask names."""
+def _address(
+    texels: Texels, at: Located, sample: Vector, is_fragment: bool = False
+) -> tuple[Value, Expr]:
+    """With whether that texel is there. A sample is stored as the fragment that the mask names."""
+    flat, inside = texels.flat, at.inside
     if not texels.shape.multisampled:
-        return texels.address(at.level, at.pixel)
+        return texels.address(at.level, at.pixel), inside
     count, which = texels.field("samples"), sample[0].to(I32) if sample else at.level.lift(0)
     if texels.format.has_mask and not is_fragment:
         which = _mask(texels, at.pixel).lshr(which * 4 & 31) & 15
-    return texels.address(
-        at.level, texels.index([which.call("umin", count - 1), at.pixel], [count, count])
-    )
+        inside &= which.below(count)
+        if flat.settings.bounds == "error":
+            problem = f"found a fragment mask that names a fragment outside {texels.label}"
+            flat.require(which.below(count), Site(problem), which)
+    index = texels.index([which.call("umin", count - 1), at.pixel], [count, count])
+    return texels.address(at.level, index), inside
 
 
 @whole("ImageFetch ImageRead ImageSparseFetch ImageSparseRead FragmentFetchAMD")
@@ -329,24 +335,22 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
 
     def action(texels: Texels, _: None) -> Vector:
         at = _locate(texels, coordinates, named, "read")
-        channels = texels.read(
-            _address(texels, at, _one(named, "Sample"), is_fragment), _scalar(call)
-        )
+        address, inside = _address(texels, at, _one(named, "Sample"), is_fragment)
+        channels = texels.read(address, _scalar(call))
         exact = call.flat.settings.bounds != "robust"
-        return _result(
-            call, channels if exact else [at.inside.select(each, 0) for each in channels]
-        )
+        return _result(call, channels if exact else [inside.select(each, 0) for each in channels])
 
     return _for_each_format(call, image[0], action)
 
 
 @whole("FragmentMaskFetchAMD")
 def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
-    return _for_each_format(
-        call,
-        image[0],
-        lambda texels, _: [_mask(texels, _locate(texels, coordinates, {}, "read").pixel)],
-    )
+    def action(texels: Texels, _: None) -> Vector:
+        at = _locate(texels, coordinates, {}, "read")
+        is_read = at.inside | (call.flat.settings.bounds != "robust")
+        return [is_read.select(_mask(texels, at.pixel), 0)]
+
+    return _for_each_format(call, image[0], action)
 
 
 @whole("ImageWrite")
@@ -356,9 +360,10 @@ def write(call: Call, image: Vector, coordinates: Vector, texel: Vector, *rest: 
 
     def action(texels: Texels, _: None) -> Vector:
         at = _locate(texels, coordinates, named, "wrote")
+        address, inside = _address(texels, at, _one(named, "Sample"))
         # After a check that stops the launch, every lane that is left is inside.
-        with flat.b.when((at.inside | (flat.settings.bounds == "error")).value):
-            texels.write(_address(texels, at, _one(named, "Sample")), texel)
+        with flat.b.when((inside | (flat.settings.bounds == "error")).value):
+            texels.write(address, texel)
         return []
 
     with stages.writing(flat, None):
@@ -374,10 +379,13 @@ def texel_pointer(call: Call, image: Vector, coordinates: Vector, sample: Vector
     def action(texels: Texels, _: None) -> Vector:
         texels.require_words()
         at = _locate(texels, coordinates, {"Sample": [sample]}, "wrote")
-        address = flat.expr(flat.b.cast("ptrtoint", _address(texels, at, sample), I64))
-        return [at.inside.select(address, texels.record + 8 * abi.IMAGE.index("spare"))]
+        place, inside = _address(texels, at, sample)
+        return [flat.expr(flat.b.cast("ptrtoint", place, I64)), inside]
 
-    return flat.expr(flat.host(_for_each_format(call, value, action, type=slot.type)[0]))
+    address, inside = _for_each_format(call, value, action, type=slot.type)
+    pointer = flat.host(address)
+    flat.state["inside", pointer] = inside | (flat.settings.bounds == "error")
+    return flat.expr(pointer)
 
 
 def _data_type(format: Format) -> str:

@@ -162,22 +162,33 @@ class Sampling:
             is_nearest = level > 0 if sampler.filter == "linear" else level <= 0
             weights = [is_nearest.select(_floor(weight + 0.5), weight) for weight in weights]
         steps = [step[::-1] for step in itertools.product((0, 1), repeat=len(corner))]
-        found = [
-            self._texel(number, sizes, [at + k if k else at for at, k in zip(corner, step)], True)
-            for step in steps
-        ]
+        places = [[at + k if k else at for at, k in zip(corner, step)] for step in steps]
+        found = self._footprint(number, sizes, places)
         for weight in weights:
             found = [_blend(low, high, weight) for low, high in zip(found[::2], found[1::2])]
         return found[0]
 
     def gather(self, channel: Expr, offsets: list[Vector]) -> Vector:
         """With one offset the four texels around the place; with four, one texel for each."""
-        sizes, found = self.texels.sizes(self.zero), []
+        sizes = self.texels.sizes(self.zero)
         steps = [(0, 1), (1, 1), (1, 0), (0, 0)] if len(offsets) == 1 else [(0, 0)] * 4
-        for step, offset in zip(steps, itertools.cycle(offsets)):
-            place = [_floor(at - 0.5) + k for at, k in zip(self._scaled(sizes, offset), step)]
-            found.append(pick(complete(self._texel(self.zero, sizes, place, True)), channel))
-        return found
+        places = [
+            [_floor(at - 0.5) + k for at, k in zip(self._scaled(sizes, offset), step)]
+            for step, offset in zip(steps, itertools.cycle(offsets))
+        ]
+        return [pick(complete(each), channel) for each in self._footprint(self.zero, sizes, places)]
+
+    def _footprint(self, number: Expr, sizes: Vector, places: list[Vector]) -> list[Vector]:
+        """Only three texels meet at a cube's corner. Their mean stands in for the fourth."""
+        found = [self._texel(number, sizes, place, True) for place in places]
+        if not self.is_cube or self.type is not FLOAT:
+            return found
+        size, filled = sizes[0].to(FLOAT), []
+        for at, (place, own) in enumerate(zip(places, found)):
+            past_x, past_y = ((each < 0) | (each >= size) for each in place)
+            means = [(a + b + c) / 3 for a, b, c in zip(*found[:at], *found[at + 1 :])]
+            filled.append([(past_x & past_y).select(*pair) for pair in zip(means, own)])
+        return filled
 
     def _texel(self, number: Expr, sizes: Vector, place: Vector, crosses_faces: bool) -> Vector:
         texels, outside, layer = self.texels, [], self.layer

@@ -18,6 +18,7 @@ from spv2llvm.llvm import constants
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, I1, I8, I32, I64, Type
 from spv2llvm.llvm.values import Value
+from spv2llvm.mapping.declarations import has
 from spv2llvm.mapping.storage import SPACE
 
 OWN_SPACES = {SPACE[name] for name in ("Function", "Private", "Input", "Output")}
@@ -57,15 +58,51 @@ def _places(
             yield type, flat.offset(own, attribute._offset + at), flat.offset(start, at)
 
 
+def _is_interpolated(flat: Flat, slot: Slot) -> bool:
+    attribute, decoder = slot.about, flat.program.reflection.decoder
+    notes = list(decoder.decorations(attribute._variable))
+    if (decl := decoder.type_of(attribute._variable)) and decl.op == "TypeStruct":
+        offsets = [at for at, _ in flat.program.reflection.layouts.of(decl, False).members]
+        notes += decl.members.get(offsets.index(attribute._offset), [])
+    return attribute.dtype.base.kind == "f" and not has(notes, "Flat")
+
+
+def _extrapolate(flat: Flat, slot: Slot, variables: dict[Value, list[Value]]) -> None:
+    """Past an edge an input keeps its slope, as it does past the edge of a triangle."""
+    row, behind = _row(flat), []
+    for axis, name in enumerate("xy"):
+        size, step = flat.grid("size", axis), flat.grid("size", 0) if axis else 1
+        before = ((flat.position(name) >= size) & (size > 1)).select(row - step, row)
+        behind.append([given for _, _, given in _places(flat, slot, variables, before)])
+    for (type, own, _), *others in zip(_places(flat, slot, variables, row), *behind):
+        edge, left, above = (flat.expr(flat.load_scalar(type, at)) for at in (own, *others))
+        flat.store_scalar((edge + (edge - left) + (edge - above)).value, type, own)
+
+
+def _become_helper(flat: Flat) -> None:
+    """Where no lane ever looks at another, a helper has nothing left to do."""
+    b = flat.b
+    if flat.settings.uses_subgroups:
+        flat.store_scalar(constants.TRUE, I1, flat.state["helper"])
+    else:
+        b.ret()
+        b.move(b.new_block())
+
+
 def enter(flat: Flat, variables: dict[Value, list[Value]]) -> None:
     flat.state["variables"] = variables
     if is_fragment(flat):
         flat.state["helper"] = flat.private("the helper flag", 1)
-        flat.store_scalar(_outside(flat).value, I1, flat.state["helper"])
+        flat.store_scalar(constants.FALSE, I1, flat.state["helper"])
+        with flat.b.when(_outside(flat).value):
+            _become_helper(flat)
     for slot in flat.program.slots.values():
         if slot.kind == "input":
             for type, own, given in _places(flat, slot, variables, _row(flat)):
                 flat.store_scalar(flat.load_scalar(type, given), type, own)
+            if is_fragment(flat) and _is_interpolated(flat, slot):
+                with flat.b.when(_outside(flat).value):
+                    _extrapolate(flat, slot, variables)
         elif slot.kind == "output" and slot.about and not slot.about._variable.initializer:
             for type, own, _ in _places(flat, slot, variables, _row(flat)):
                 flat.store_scalar(constants.zero(type), type, own)
@@ -95,16 +132,6 @@ def writing(flat: Flat, space: int | None) -> AbstractContextManager[object]:
     return flat.b.when((~is_helper(flat)).value)
 
 
-def unless_helper(flat: Flat, type: Type, perform: Callable[[], Expr]) -> Expr:
-    if not is_fragment(flat):
-        return perform()
-    result = flat.private("the result of an atomic operation", flat.layout.size(type))
-    flat.store_scalar(constants.zero(type), type, result)
-    with writing(flat, None):
-        flat.store_scalar(perform().value, type, result)
-    return flat.expr(flat.load_scalar(type, result))
-
-
 @whole("Kill TerminateInvocation")
 def discard(call: Call) -> None:
     call.flat.state["left"] = True
@@ -112,7 +139,7 @@ def discard(call: Call) -> None:
 
 @whole("DemoteToHelperInvocation")
 def demote(call: Call) -> None:
-    call.flat.store_scalar(constants.TRUE, I1, call.flat.state["helper"])
+    _become_helper(call.flat)
 
 
 @whole("IsHelperInvocationEXT")

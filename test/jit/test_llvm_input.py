@@ -1,0 +1,204 @@
+"""LLVM IR as the optimiser leaves it: odd widths and lengths, intrinsics, and other CPUs."""
+
+import random
+
+import numpy as np
+import pytest
+import toolchain
+from jit.build import AARCH64, HALF, TARGETS, cl, ir, llvm, shader
+
+import spv2llvm
+
+COUNT = 37
+
+
+def signed(value, bits):
+    return value - (value >> bits - 1 << bits)
+
+
+def quotient(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def clamped(value, bits):
+    return max(-(1 << bits - 1), min(value, (1 << bits - 1) - 1))
+
+
+# From the operands as unsigned (a, b) and as signed (s, t), and the width.
+INTEGER = {
+    "add T %a, %b": lambda a, b, s, t, n: a + b,
+    "mul T %a, %b": lambda a, b, s, t, n: a * b,
+    "udiv T %a, %b": lambda a, b, s, t, n: a // b,
+    "urem T %a, %b": lambda a, b, s, t, n: a % b,
+    "sdiv T %a, %b": lambda a, b, s, t, n: quotient(s, t),
+    "srem T %a, %b": lambda a, b, s, t, n: s - t * quotient(s, t),
+    "ashr T %a, 1": lambda a, b, s, t, n: s >> 1,
+    "call T @llvm.smax(T %a, T %b)": lambda a, b, s, t, n: max(s, t),
+    "call T @llvm.sadd.sat(T %a, T %b)": lambda a, b, s, t, n: clamped(s + t, n),
+    "call T @llvm.usub.sat(T %a, T %b)": lambda a, b, s, t, n: max(a - b, 0),
+    "call T @llvm.abs(T %a, i1 0)": lambda a, b, s, t, n: abs(s),
+    "call T @llvm.ctpop(T %a)": lambda a, b, s, t, n: a.bit_count(),
+    "call T @llvm.ctlz(T %a, i1 0)": lambda a, b, s, t, n: n - a.bit_length(),
+    "call T @llvm.bitreverse(T %a)": lambda a, b, s, t, n: int(f"{a:0{n}b}"[::-1], 2),
+    "call T @llvm.fshl(T %a, T %b, T %b)": lambda a, b, s, t, n: (a << n | b) << b % n >> n,
+    "call T @llvm.scmp(T %a, T %b)": lambda a, b, s, t, n: (s > t) - (s < t),
+    "extractvalue {T, i1} %product, 0": lambda a, b, s, t, n: s * t,
+    "zext i1 %overflows to T": lambda a, b, s, t, n: clamped(s * t, n) != s * t,
+}
+
+
+@pytest.mark.parametrize(
+    ("bits", "target"),
+    [(bits, "host") for bits in (3, 24, 33, 128)] + [(48, each) for each in TARGETS],
+)
+def test_integers_of_any_width(bits, target):
+    lines = ["%ap = getelementptr [2 x i128], gptr %x, i64 %id"]
+    lines += ["%bp = getelementptr i128, gptr %ap, i64 1"]
+    lines += [f"%{name} = load T, gptr %{name}p" for name in "ab"]
+    lines += ["%product = call {T, i1} @llvm.smul.with.overflow(T %a, T %b)"]
+    lines += ["%overflows = extractvalue {T, i1} %product, 1"]
+    for at, operation in enumerate(INTEGER):
+        lines += [f"%p{at} = getelementptr [{len(INTEGER)} x i128], gptr %y, i64 %id, i64 {at}"]
+        lines += [f"%v{at} = {operation}", f"store T %v{at}, gptr %p{at}"]
+    k = llvm("\n".join(lines).replace("T", f"i{bits}"), "ptr %y, ptr %x", target=TARGETS[target])
+    draw = random.Random(bits).randrange
+    pairs = [(draw(1 << bits), draw(1, (1 << draw(2, bits + 1)) - 1)) for _ in range(COUNT)]
+    x = b"".join(each.to_bytes(16, "little") for pair in pairs for each in pair)
+    y, size = np.full((COUNT, len(INTEGER), 16), 0xEE, np.uint8), (bits + 7) // 8
+    k(y, x, global_size=COUNT)
+    assert (y[..., size:] == 0xEE).all()
+    for (a, b), row in zip(pairs, y):
+        for (operation, model), found in zip(INTEGER.items(), row):
+            expected = model(a, b, signed(a, bits), signed(b, bits), bits)
+            assert (int.from_bytes(found, "little") - expected) % (1 << bits) == 0, operation
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_wide_integers_and_floats(target):
+    k = llvm(
+        """%p = getelementptr double, gptr %y, i64 %id
+        %x = load double, gptr %p
+        %n = fptosi double %x to i128
+        %m = sdiv i128 %n, 4
+        %r = sitofp i128 %m to double
+        store double %r, gptr %p""",
+        "ptr %y",
+        target=TARGETS[target],
+    )
+    x = np.array([0, 7.9, -9.5, 1e30, -1e37])
+    y = x.copy()
+    k(y, global_size=5)
+    assert y.tolist() == [float(quotient(int(each), 4)) for each in x]
+
+
+def test_vectors_of_odd_lengths():
+    k = llvm(
+        """%p = getelementptr [7 x i32], gptr %x, i64 %id
+        %v = load <7 x i32>, gptr %p, align 4
+        %negative = icmp slt <7 x i32> %v, zeroinitializer
+        %mask = bitcast <7 x i1> %negative to i7
+        %a = zext i7 %mask to i32
+        %b = call i32 @llvm.vector.reduce.add(<7 x i32> %v)
+        %c = call i32 @llvm.vector.reduce.smin(<7 x i32> %v)
+        %lane = urem i64 %id, 7
+        %d = extractelement <7 x i32> %v, i64 %lane
+        %e = call i32 @llvm.bswap(i32 %d)
+        %r0 = insertelement <5 x i32> poison, i32 %a, i32 0
+        %r1 = insertelement <5 x i32> %r0, i32 %b, i32 1
+        %r2 = insertelement <5 x i32> %r1, i32 %c, i32 2
+        %r3 = insertelement <5 x i32> %r2, i32 %d, i32 3
+        %r4 = insertelement <5 x i32> %r3, i32 %e, i32 4
+        %q = getelementptr [5 x i32], gptr %y, i64 %id
+        store <5 x i32> %r4, gptr %q, align 4""",
+        "ptr %y, ptr %x",
+    )
+    x = np.random.default_rng(0).integers(-999, 999, (COUNT, 7), np.int32)
+    y, own = np.zeros((COUNT, 5), np.int32), x[np.arange(COUNT), np.arange(COUNT) % 7]
+    k(y, x, global_size=COUNT)
+    assert (
+        y.transpose() == [(x < 0) @ 2 ** np.arange(7), x.sum(1), x.min(1), own, own.byteswap()]
+    ).all()
+
+
+@pytest.mark.parametrize(("to", "start"), [(3, 0), (0, 3)])
+def test_memmove_overlaps_either_way(to, start):
+    k = ir("""kernel void k(global uchar *y, int to, int start) { size_t i = get_global_id(0);
+        __builtin_memmove(y + 40 * i + to, y + 40 * i + start, i); }""")
+    x = np.random.default_rng(0).integers(0, 256, (COUNT, 40), np.uint8)
+    y = x.copy()
+    k(y, to, start, global_size=COUNT)
+    for i, row in enumerate(x):
+        row[to : to + i] = row[start : start + i].copy()
+    assert (y == x).all()
+
+
+@pytest.mark.parametrize("optimise", ["-O0", "-O2"])
+def test_mangled_built_ins(optimise):
+    k = ir(
+        """kernel void k(global int4 *y, global float *x) { size_t i = get_global_id(0);
+        float4 v = vload4(i, x); int4 n = convert_int4_rtn(v);
+        y[4 * i] = n; y[4 * i + 1] = isless(v, 0) + isless(v.x, 0);
+        y[4 * i + 2] = convert_int4(convert_uchar4_sat(n)) + clamp(n, -3, 5);
+        y[4 * i + 3] = as_int4(max(as_uint4(n), 7u)) + select(n, n.wzyx, n) + any(n); }""",
+        optimise,
+    )
+    x = np.random.default_rng(0).normal(100, 200, (COUNT, 4)).astype(np.float32)
+    y, n = np.zeros((COUNT, 4, 4), np.int32), np.floor(x).astype(np.int32)
+    k(y, x, global_size=COUNT)
+    chosen = np.where(n < 0, n[:, ::-1] + n, n + np.maximum(n, 7)) + (n < 0).any(1)[:, None]
+    expected = [n, 1 * (x[:, :1] < 0) - (x < 0), n.clip(0, 255) + n.clip(-3, 5), chosen]
+    assert (y == np.stack(expected, 1)).all()
+
+
+def test_an_llvmlite_module_of_a_shader():
+    module = toolchain.glsl("""layout(local_size_x = 4) in; layout(constant_id = 0) const int a = 1;
+        layout(binding = 0) buffer B { int y[]; };
+        void main() { y[gl_LocalInvocationIndex] = a; }""")
+    y = np.zeros(4, np.int32)
+    spv2llvm.jit(spv2llvm.to_llvm(module), spec_constants={0: 6})(bindings={"y": y}, groups=1)
+    assert y.tolist() == [6] * 4
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_half_conversions_on_any_cpu(target):
+    k = ir(
+        HALF
+        + """kernel void k(global half4 *y, global double *z, global half *h, global double *d) {
+        size_t i = get_global_id(0); z[i] = h[i];
+        y[i] = (half4)((half)d[i], (half)(float)d[i], h[i] * h[i], (half)(int)(i * 3)); }""",
+        target=TARGETS[target],
+    )
+    h = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        d = (h.astype(float) + np.roll(h, 1)) / 2 * np.resize([1, 1 + 1e-12, 1 - 1e-12], h.size)
+        expected = np.stack([d, d.astype(np.float32), h * h, 3 * np.arange(h.size)], 1).astype("f2")
+        y, z = np.zeros((h.size, 4), np.float16), np.zeros(h.size)
+        k(y, z, h, d, global_size=h.size)
+        np.testing.assert_array_equal(z, h)
+        np.testing.assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("size", [4, 32])
+def test_aarch64_compiles(size):
+    kernels = [
+        cl(
+            HALF
+            + """kernel void k(global float4 *y, global half *h, global int *at, local float *t) {
+            int i = get_local_id(0); t[i] = sin(y[at[i]].x) + rsqrt(y[i].y) + fma(h[i], h[0], h[1]);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int j = 0; j < at[i]; j++) y[i] += floor(t[j]) + atomic_inc(at + j); }""",
+            target=AARCH64,
+            subgroup_size=size,
+        ),
+        shader(
+            """#extension GL_KHR_shader_subgroup_arithmetic : require
+            #extension GL_KHR_shader_subgroup_shuffle : require
+            layout(local_size_x = 40) in; layout(binding = 0) buffer B { uint y[]; };
+            void main() { uint i = gl_GlobalInvocationID.x;
+                if (y[i] > 3) y[i] = subgroupShuffle(subgroupInclusiveAdd(y[i]), y[i]); }""",
+            target=AARCH64,
+            subgroup_size=size,
+        ),
+    ]
+    for k in kernels:
+        assert ".4s" in k.assembly()
