@@ -155,7 +155,7 @@ class Encoder:
         """Its place in the module's list, by which types and calls can name it."""
         if decl not in self.indices:
             self.indices[decl] = len(self.indices)
-            self.module.add_named_metadata(DECLARATIONS, self.node(decl))
+            self.module.extend_named(DECLARATIONS, self.node(decl))
         return self.indices[decl]
 
 

@@ -40,9 +40,9 @@ def record(entry: EntryPoint, encoder: Encoder) -> None:
     module, function = encoder.module, entry.function
     if entry.model != "Kernel":
         node = module.node(MODEL[entry.model], function, entry.name, tuple(entry.interface))
-        module.add_named_metadata(ENTRY_POINTS, node)
+        module.extend_named(ENTRY_POINTS, node)
     for mode in entry.modes:
-        module.add_named_metadata(MODES, encoder.tuple([function, *mode]))
+        module.extend_named(MODES, encoder.tuple([function, *mode]))
         names = [name for name, same in KERNEL_MODES.items() if MODE[same] == mode[0]]
         if entry.model == "Kernel" and names:
             function.set_metadata(names[0], module.node(*mode[1:]))

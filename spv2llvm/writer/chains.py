@@ -26,7 +26,7 @@ from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.legalise import describe, is_kept
-from spv2llvm.writer.offsets import Offset, linear
+from spv2llvm.writer.offsets import Offset, coarsened, linear
 from spv2llvm.writer.output import PHYSICAL, Output
 from spv2llvm.writer.routes import Route, Router, TooWide, total
 
@@ -89,8 +89,13 @@ class Chains:
             and gep.detail is not types.I8
             and (bool(terms) or self._is_lane(gep))
         )
+        is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(indices[0])
+        # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
+        is_index = is_bytes and indices[0].opname in ("sext", "zext")
         return moved._replace(
-            is_typed=is_typed, is_loose=before.is_loose or (gep.detail is types.I8 and bool(terms))
+            is_typed=is_typed,
+            is_loose=before.is_loose or is_bytes,
+            may_index_bytes=is_index and not before.terms and 0 < before.constant == moved.constant,
         )
 
     def _is_lane(self, gep: Value) -> bool:
@@ -280,7 +285,7 @@ class Chains:
                 "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
             )
 
-        routes = Router(self.b, size, is_goal).routes(memory, pointer.offset)
+        routes = Router(self.b, size, is_goal).routes(memory, coarsened(self.b, pointer.offset))
         return [
             (
                 route._replace(condition=self.b.and_(pointer.condition, route.condition)),
@@ -627,6 +632,15 @@ class Chains:
                 self.changes[inst] = made
         else:
             b.out.append(inst)
+
+
+def _is_scaled(distance: Value) -> bool:
+    """Whether it is an index times a stride, as which the optimiser writes a step in an array."""
+    return (
+        distance.opname in ("mul", "shl")
+        and distance.type is I64
+        and distance.operands[1].known is not None
+    )
 
 
 def _added(terms: Mapping[Value, int], more: Sequence[tuple[Value, int]]) -> dict[Value, int]:

@@ -256,7 +256,8 @@ class Legaliser:
             return effects.intrinsic(b, base_name(inst.detail.name)[5:], inst.type, operands)
         if opname == "call" and builtin(inst):
             return self._builtin(inst, operands)
-        made = inst.copy()  # its users still have to see the original's type
+        # Where the type changes, its users still have to see the original's.
+        made = inst if kinds.is_legal(inst.type) else inst.copy()
         made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
         b.out.append(made)
         return None if inst.type is VOID else b.unpack(made, inst.type)

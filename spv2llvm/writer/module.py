@@ -16,7 +16,7 @@ from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP, table, version_word
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer import handles, shaders, type_needs
+from spv2llvm.writer import built_ins, handles, shaders, type_needs
 from spv2llvm.writer.chains import Chains
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.legal import Types
@@ -68,6 +68,7 @@ class Writer:
         if function.blocks:
             if not out.is_shader:
                 self.rewriter.rewrite(function)
+                built_ins.load_whole(function, self.kinds.layout)
             legaliser = Legaliser(function, self.kinds, self.calls, out.needs)
             legaliser.run()
             if out.is_shader:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from spv2llvm.llvm import constants
+from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.values import Value
+
+NARROWING = ("and", "or", "select", "zext", "urem", "shl", "lshr")
 
 
 class Offset(NamedTuple):
@@ -16,13 +21,56 @@ class Offset(NamedTuple):
     # How far the terms can be trusted to stay within the arrays whose strides they have.
     is_typed: bool = False  # they come from indices into the variable's own type
     is_loose: bool = False  # they are known to run across members
+    # The last step may be an index into an array of bytes, which LLVM spells as a byte offset.
+    may_index_bytes: bool = False
 
     @property
     def granularity(self) -> int:
         return math.gcd(self.constant, *self.terms.values())
 
+    @property
+    def reach(self) -> float:
+        """The most that the terms can add. Infinite if they may also be negative."""
+        sizes = [(possible_bits(value), value.type.width, s) for value, s in self.terms.items()]
+        return sum(
+            bits * stride if stride > 0 and not bits >> width - 1 else math.inf
+            for bits, width, stride in sizes
+        )
+
     def moved(self, distance: int) -> Offset:
         return self._replace(constant=self.constant + distance)
+
+
+def possible_bits(value: Value, depth: int = 6) -> int:
+    """A mask of the bits that may be set in an integer."""
+    name, every = value.opname, (1 << value.type.width) - 1
+    if value.known is not None:
+        return value.known
+    if not depth or name not in NARROWING:
+        return every
+    masks = [possible_bits(each, depth - 1) for each in value.operands[name == "select" :]]
+    first = masks[0]
+    last: int | None = value.operands[-1].known
+    if name in ("and", "or", "select", "zext"):
+        return reduce(operator.and_ if name == "and" else operator.or_, masks)
+    if not last or (name != "urem" and last >= value.type.width):
+        return every
+    if name == "urem":
+        return (1 << (last - 1).bit_length()) - 1
+    return first << last & every if name == "shl" else first >> last
+
+
+def coarsened(b: Builder, offset: Offset) -> Offset:
+    """With the low bits that a term never has moved into its stride."""
+    terms: dict[Value, int] = {}
+    for value, stride in offset.terms.items():
+        bits = possible_bits(value)
+        zeros = (bits & -bits).bit_length() - 1
+        if stride == 1 and 0 < zeros < 16:
+            shift = "ashr" if bits >> value.type.width - 1 else "lshr"
+            value, stride = b.binary(shift, value, zeros), 1 << zeros
+        terms[value] = terms.get(value, 0) + stride
+    return offset._replace(terms=terms)
 
 
 def linear(terms: Iterable[tuple[Value, int]], constant: int = 0) -> Offset:

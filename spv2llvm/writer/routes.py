@@ -60,6 +60,17 @@ def _takes(memory: Memory, offset: Offset, exactly: bool) -> bool:
     )
 
 
+def _stays_in(member: Memory, offset: Offset) -> bool:
+    """Whether the terms keep to the member that the constant leads into."""
+    starts_bytes = member.decl.is_array and member.stride == 1 and not offset.constant
+    return (
+        offset.is_typed
+        or offset.constant + offset.reach < member.size
+        or (offset.may_index_bytes and starts_bytes)
+        or (not offset.is_loose and _takes(member, offset, True))
+    )
+
+
 class Router:
     def __init__(self, b: Builder, size: int, is_goal: Callable[[Memory], bool]) -> None:
         self.b, self.size, self.is_goal = b, size, is_goal
@@ -112,8 +123,10 @@ class Router:
             terms={v: s for v, s in offset.terms.items() if v not in outer},
         )
         is_plain = bool(outer) and 0 <= offset.constant < stride and not offset.is_loose
-        if not inner.terms or (
-            (offset.is_typed or is_plain) and _takes(element, inner, not offset.is_typed)
+        if (
+            not inner.terms
+            or inner.constant + inner.reach < element.size
+            or ((offset.is_typed or is_plain) and _takes(element, inner, not offset.is_typed))
         ):
             if not inner.terms and inner.constant >= element.size:
                 if inner.constant + self.size > stride:
@@ -146,13 +159,7 @@ class Router:
             chosen = holders[:1]
         elif len(members) == 1:
             chosen = [0]
-        elif holders and (
-            offset.is_typed
-            or (
-                not offset.is_loose
-                and _takes(members[holders[0]][1], offset.moved(-members[holders[0]][0]), True)
-            )
-        ):
+        elif holders and _stays_in(members[holders[0]][1], offset.moved(-members[holders[0]][0])):
             chosen = holders[:1]
         else:
             return self._any_member(members, offset)

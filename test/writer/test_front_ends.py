@@ -135,3 +135,51 @@ def test_memory_decorations_are_only_kept_on_pointers():
     }}"""
     found = harness.listing(text)
     assert found.count("Restrict") == found.count("OpDecorate %p Restrict") == 1
+
+
+def test_an_optimised_index_into_bytes_stays_one_access():
+    source = """#extension GL_EXT_shader_explicit_arithmetic_types : require
+    layout(local_size_x = 4) in;
+    layout(std430, binding = 0) buffer B { uint8_t a[4], b[4], c[4]; };
+    void main() { b[gl_LocalInvocationIndex] = c[gl_LocalInvocationIndex]; }"""
+    binary = harness.write(optimised(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
+    data = np.arange(12, dtype=np.uint8)
+    spv2llvm.jit(binary)(bindings={(0, 0): data}, groups=(1, 1, 1))
+    assert data.tolist() == [0, 1, 2, 3, 8, 9, 10, 11, 8, 9, 10, 11]
+    assert toolchain.disassemble(binary).count("OpStore") == 1
+
+
+def test_optimised_indices_into_nested_arrays_need_no_branches():
+    source = """layout(local_size_x = 3) in;
+    struct Item { float first; float grid[3][3]; float last[3]; };
+    layout(std430, binding = 0) buffer B { int count; Item items[]; };
+    void main() {
+        uint i = gl_LocalInvocationIndex, row = uint(count) >> i, column = uint(count) - i;
+        items[i].last[row] = items[i].grid[row][column];
+    }"""
+    binary = harness.write(optimised(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
+    data = np.arange(40, dtype=np.float32)
+    data.view(np.int32)[0] = 2
+    expected = data.copy()
+    for i, item in enumerate(expected[1:].reshape(3, 13)):
+        item[10 + (2 >> i)] = item[1 + 3 * (2 >> i) + 2 - i]
+    spv2llvm.jit(binary)(bindings={(0, 0): data}, groups=(1, 1, 1))
+    np.testing.assert_array_equal(data, expected)
+    assert "OpBranch" not in toolchain.disassemble(binary)
+
+
+@pytest.mark.parametrize("change", [str, optimised])
+def test_a_subgroup_operation_before_a_break_stays_in_its_turn(change):
+    source = """#extension GL_KHR_shader_subgroup_arithmetic : require
+    layout(local_size_x = 4) in;
+    layout(std430, binding = 0) buffer B { int turns[4]; };
+    void main() {
+        uint id = gl_LocalInvocationIndex;
+        for (int turn = 0; turn < 100; turn++) {
+            if (turn * turn >= turns[id]) { turns[id] = subgroupAdd(1 << id); break; }
+        }
+    }"""
+    binary = harness.write(change(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
+    data = np.array([0, 4, 3, 9], np.int32)
+    spv2llvm.jit(binary, subgroup_size=4)(bindings={(0, 0): data}, groups=(1, 1, 1))
+    assert data.tolist() == [1, 6, 6, 8]

@@ -218,3 +218,30 @@ def test_variables_that_start_as_spec_constants():
     for given, expected in (({}, 5), ({1: 8}, 8), ({0: False}, -1)):
         spv2llvm.jit(binary, spec_constants=given)(out, global_size=(1,))
         assert out[0] == expected
+
+
+def test_built_ins_are_loaded_whole():
+    text = (
+        KERNEL
+        + """
+    @__spirv_BuiltInGlobalSize = external addrspace(7) constant <3 x i64>
+    define spir_kernel void @main(ptr addrspace(1) %out, i32 %axis) {
+      %halves = load <6 x i32>, ptr addrspace(7) @__spirv_BuiltInGlobalSize
+      %x = extractelement <6 x i32> %halves, i32 0
+      %y = load i32,
+        ptr addrspace(7) getelementptr (i8, ptr addrspace(7) @__spirv_BuiltInGlobalSize, i32 8)
+      %p = getelementptr i64, ptr addrspace(7) @__spirv_BuiltInGlobalSize, i32 %axis
+      %long = load i64, ptr addrspace(7) %p
+      %z = trunc i64 %long to i32
+      %tens = mul i32 %y, 10
+      %hundreds = mul i32 %z, 100
+      %both = add i32 %x, %tens
+      %r = add i32 %both, %hundreds
+      store i32 %r, ptr addrspace(1) %out
+      ret void
+    }"""
+    )
+    binary, out = harness.write(text), np.zeros(1, np.int32)
+    spv2llvm.jit(binary, threads=1)(out, 2, global_size=(2, 3, 4))
+    assert out[0] == 432
+    assert toolchain.disassemble(binary).count("OpTypePointer Input") == 1
