@@ -3,6 +3,8 @@
 ID_BOUND = 4_194_303  # the specification's universal limit
 NESTING = 128  # of types, and of constant expressions
 TYPE_BYTES = 1 << 40  # of one type
+TYPE_TEXT = 1 << 22  # characters that spell one type, which can double with each level
+CONSTANT_ELEMENTS = 1 << 22  # scalars in a constant that lists its members
 VALUE_ELEMENTS = 1 << 18  # scalars in a value that has to be taken apart
 INTEGER_BITS = 4096
 VECTOR_LANES = 4096

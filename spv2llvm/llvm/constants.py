@@ -177,10 +177,14 @@ def parts(constant: Value) -> list[Value]:
 def members(type: Type) -> range:
     """The indices of a value that is about to be taken apart."""
     if type.size > limits.VALUE_ELEMENTS:
-        raise UnsupportedError(
-            f"a value of {type.size} elements is past the limit of {limits.VALUE_ELEMENTS}"
-        )
+        check_size(type)
     return range(type.size)
+
+
+def check_size(type: Type, limit: int = limits.VALUE_ELEMENTS) -> None:
+    """Before work that visits every scalar, at whatever depth."""
+    if type.leaves > limit:
+        raise UnsupportedError(f"a value of {type.leaves} elements is past the limit of {limit}")
 
 
 def _float_text(constant: Const) -> str:

@@ -32,6 +32,7 @@ class Type(ir.Type):
     packed = False
     var_arg = False
     depth = 0
+    leaves = 1  # what is left when a value is taken apart as far as it goes
     constants: dict[int, Any]  # scalars of this type that have been made, by their bits
 
     __hash__ = object.__hash__
@@ -103,7 +104,7 @@ class Struct(Type, ir.BaseStructType):
 
     def define(self, fields: Sequence[Type], packed: bool = False) -> None:
         self.fields, self.packed, self.opaque = tuple(fields), packed, False
-        self.depth = _depth(fields)
+        self.depth, self.leaves = _depth(fields), _leaves(fields)
 
     def get_declaration(self) -> str:
         body = "opaque" if self.opaque else _struct_text(self.fields, self.packed)
@@ -129,8 +130,19 @@ def _depth(parts: Sequence[Type]) -> int:
     return depth
 
 
+def _leaves(fields: Sequence[Type]) -> int:
+    return sum(field.leaves for field in fields) or 1
+
+
+def _listed(parts: Sequence[Type]) -> list[str]:
+    texts = [part.text for part in parts]
+    if sum(map(len, texts)) > limits.TYPE_TEXT:
+        raise UnsupportedError(f"a type's text is past the limit of {limits.TYPE_TEXT} characters")
+    return texts
+
+
 def _struct_text(fields: Sequence[Type], packed: bool) -> str:
-    body = "{ " + ", ".join(field.text for field in fields) + " }" if fields else "{}"
+    body = "{ " + ", ".join(_listed(fields)) + " }" if fields else "{}"
     return f"<{body}>" if packed else body
 
 
@@ -154,14 +166,15 @@ def vector(element: Type, lanes: int) -> Type:
     if element.kind not in ("int", "float", "pointer"):
         raise TypeError(f"a vector of {element}")
     text = f"<{lanes} x {element.text}>"
-    return _make(_Vector, "vector", text, element=element, scalar=element, count=lanes, lanes=lanes)
+    sizes = {"count": lanes, "lanes": lanes, "leaves": lanes}
+    return _make(_Vector, "vector", text, element=element, scalar=element, **sizes)
 
 
 def array(element: Type, count: int) -> Type:
     key = ("array", element, count)
     return _composites.get(key) or _composites.setdefault(key, _make(
         _Array, "array", f"[{count} x {element.text}]",
-        element=element, count=count, depth=_depth([element]),
+        element=element, count=count, depth=_depth([element]), leaves=count * element.leaves or 1,
     ))  # fmt: skip
 
 
@@ -169,13 +182,13 @@ def struct(fields: Sequence[Type], packed: bool = False) -> Type:
     key = ("struct", packed, *fields)
     return _composites.get(key) or _composites.setdefault(key, _make(
         Struct, "struct", _struct_text(fields, packed),
-        fields=tuple(fields), packed=packed, depth=_depth(fields),
+        fields=tuple(fields), packed=packed, depth=_depth(fields), leaves=_leaves(fields),
     ))  # fmt: skip
 
 
 def target(name: str, fields: Sequence[Type] = (), numbers: Sequence[int] = ()) -> Type:
     key = ("target", name, *fields, *numbers)
-    text = "target(" + ", ".join([quote(name), *map(str, fields), *map(str, numbers)]) + ")"
+    text = "target(" + ", ".join([quote(name), *_listed(fields), *map(str, numbers)]) + ")"
     return _composites.get(key) or _composites.setdefault(key, _make(
         Type, "target", text,
         name=name, fields=tuple(fields), numbers=tuple(numbers), depth=_depth(fields),
@@ -186,7 +199,7 @@ def function(result: Type, parameters: Sequence[Type], var_arg: bool = False) ->
     key = ("function", var_arg, result, *parameters)
     if found := _composites.get(key):
         return found
-    text = f"{result.text} ({', '.join([p.text for p in parameters] + ['...'] * var_arg)})"
+    text = f"{result.text} ({', '.join(_listed(parameters) + ['...'] * var_arg)})"
     fields = tuple(parameters)
     return _composites.setdefault(key, _make(
         _Function, "function", text, return_type=result, fields=fields, args=fields, var_arg=var_arg

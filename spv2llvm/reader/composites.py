@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm import limits
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.types import Type
@@ -51,6 +53,17 @@ def insert(r: Body, inst: Instruction) -> Value:
     return value
 
 
+def _composed(b: Builder, type: Type, parts: Sequence[Value]) -> Value:
+    """LLVM's text spells out a constant's members at every use, where SPIR-V names them."""
+    if not (type.lanes or type.is_aggregate):
+        raise InvalidModuleError(f"{type} is not a composite type")
+    if any(part.type is not type.member(at) for at, part in enumerate(parts)):
+        raise InvalidModuleError("a member does not have the type of its place")
+    if any(part.opname == "aggregate" for part in parts):
+        constants.check_size(type, limits.CONSTANT_ELEMENTS)
+    return b.compose(type, parts)
+
+
 @reads("CompositeConstruct", "SpecConstantComposite", "ConstantComposite")
 def construct(r: Body, inst: Instruction) -> Value:
     _, type_id, _, *operands = inst
@@ -59,7 +72,7 @@ def construct(r: Body, inst: Instruction) -> Value:
         return r.context.calls.call(r.b, "CompositeConstruct", type, parts)
     if type.lanes:
         parts = [lane for part in parts for lane in r.b.parts(part)]
-    return r.b.compose(type, parts)
+    return _composed(r.b, type, parts)
 
 
 @reads(
@@ -72,7 +85,7 @@ def replicate(r: Body, inst: Instruction) -> Value:
     type, value = r.types[type_id], r.values[operand]
     if type.kind == "target":
         return r.context.calls.call(r.b, "CompositeConstructReplicateEXT", type, [value])
-    return r.b.compose(type, [value for _ in constants.members(type)])
+    return _composed(r.b, type, [value for _ in constants.members(type)])
 
 
 @reads("VectorShuffle")
@@ -117,6 +130,7 @@ def retype(b: Builder, value: Value, type: Type) -> Value:
         return value
     if not type.is_aggregate:
         raise TypeError(f"{value.type} is not {type}")
+    constants.check_size(type)
     return b.compose(
         type, [retype(b, part, type.member(at)) for at, part in enumerate(b.parts(value))]
     )

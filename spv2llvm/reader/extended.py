@@ -17,6 +17,8 @@ from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
 from spv2llvm.spirv.module import Instruction
 
 WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
+ON_MATRICES, WITH_OUTPUT = ("glsl_Determinant", "glsl_MatrixInverse"), ("glsl_Modf", "glsl_Frexp")
+EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own names
 
 
 def _locate(r: Body, file: str, line: int, column: int) -> None:
@@ -63,12 +65,12 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     if not entry:
         raise UnsupportedError(f"{imported} has no instruction {number}")
     name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
-    if name in ("glsl_Determinant", "glsl_MatrixInverse"):
+    if name in ON_MATRICES:
         (matrix,) = operands
         return determinant_or_inverse(
             r.b, r.values[matrix], r.flags(id), name != "glsl_Determinant"
         )
-    if name in ("glsl_Modf", "glsl_Frexp"):
+    if name in WITH_OUTPUT:
         return _with_output(r, name, *operands)
     return generic.call(r, name, type, id, entry.operands, operands)
 

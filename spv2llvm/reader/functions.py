@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm.values import Argument, Function
 from spv2llvm.mapping import mangling, opcodes
 from spv2llvm.mapping.declarations import Decl, Decoration, has
@@ -51,6 +52,8 @@ def declare(
             safe_name(entry),
             [d for d in decorations if d[0] != DECORATION["LinkageAttributes"]],
         )
+    if context.types[type_id].kind != "function":
+        raise InvalidModuleError(f"%{type_id} is not a function's type")
     function = Function(context.module, context.types[type_id], name or safe_name(context.name(id)))
     function.linkage = "" if entry is not None else LINKAGES[linkage] if linkage else "internal"
     if not function.name.startswith("llvm."):

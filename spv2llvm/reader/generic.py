@@ -13,6 +13,7 @@ from spv2llvm.mapping.declarations import Decl, first, has
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.mapping.types import DECLARED, small_float
 from spv2llvm.reader.context import Body, ModuleContext
+from spv2llvm.spirv.grammar import OP, Entry
 from spv2llvm.spirv.module import Instruction
 from spv2llvm.spirv.operands import known, unpack
 
@@ -82,11 +83,24 @@ def call(
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
 
 
+def _is_misplaced(entry: Entry) -> bool:
+    return entry.family in NOT_IN_FUNCTIONS or entry.name.startswith(("Function", "Type"))
+
+
+def _can_be_call(entry: Entry) -> bool:
+    """Graphs and inline assembly are declared outside functions, where a call cannot stand."""
+    outside = entry.family == "Graph" or entry.name.startswith("Asm")
+    return not (_is_misplaced(entry) or outside or (entry.has_result and not entry.has_type))
+
+
+CALLS = {number for number, entry in OP.by_number.items() if _can_be_call(entry)}
+
+
 def read(r: Body, inst: Instruction) -> Value:
     entry = known(inst[0] & 0xFFFF)
-    if entry.family in NOT_IN_FUNCTIONS or entry.name.startswith(("Function", "Type")):
-        raise InvalidModuleError("it cannot stand here")
-    if entry.has_result and not entry.has_type:
+    if entry.number not in CALLS:
+        if _is_misplaced(entry):
+            raise InvalidModuleError("it cannot stand here")
         raise UnsupportedError("it has no translation")
     type, id = (r.types[inst[1]], inst[2]) if entry.has_type else (VOID, 0)
     postfix = "_nonuniform" if id in r.context.non_uniform and "AccessChain" in entry.name else ""

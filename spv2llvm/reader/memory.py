@@ -166,6 +166,7 @@ class Access:
         return inst
 
     def _parts(self, address: Value, memory: Memory) -> list[tuple[Value, Memory, int]]:
+        constants.check_size(self.r.context.value_types.of(memory.decl))
         found = []
         for index, (offset, part) in enumerate(memory.parts()):
             path = Path(self.r.b, address, memory)
@@ -260,6 +261,7 @@ def variable(r: Body, inst: Instruction) -> Value:
     if not decl or r.types[inst[1]] is not types.PTR:
         raise TypeError("not a variable of a function")
     memory = r.context.layouts.of(decl, False)
+    r.context.layouts.data.size(memory.type)  # which refuses one past the limit
     address = r.b.emit("alloca", types.PTR, [], memory.type)
     address.align = first(r.decorations.get(inst[2], ()), "Alignment", 0)
     for id in initialiser:

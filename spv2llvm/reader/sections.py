@@ -22,7 +22,10 @@ CONTINUED = {
     for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")
 }
 LANDMARKS = {FUNCTION, END, CALL}
+# What is read here, and so needs no handler.
+STRUCTURE = {FUNCTION, END, PARAMETER, ENTRY, *MODES, *CONTINUED}
 LINES = {OP["Line"], OP["NoLine"]}
+BEFORE_BLOCKS = {PARAMETER, *LINES, OP["Nop"], OP["ExtInst"], OP["ExtInstWithForwardRefsKHR"]}
 # What lies between a descriptor array and its use.
 DESCRIPTOR_STEPS = {
     OP[name]
@@ -93,6 +96,11 @@ class Sections:
     def _function(self, insts: Sequence[Instruction], callees: list[int]) -> None:
         start = next((at for at, inst in enumerate(insts) if inst[0] & 0xFFFF == LABEL), len(insts))
         parameters = [inst for inst in insts[1:start] if inst[0] & 0xFFFF == PARAMETER]
+        for inst in insts[1:start]:
+            if inst[0] & 0xFFFF not in BEFORE_BLOCKS:
+                raise InvalidModuleError(f"{self.module.locate(inst)}: it is outside every block")
+        if insts[0][2] in self.functions:
+            raise InvalidModuleError(f"{self.module.locate(insts[0])}: its id is defined twice")
         self.functions[insts[0][2]] = Source(insts[0], parameters, insts[start:], callees)
 
     def wrapped(self, source: Source) -> Source | None:
@@ -100,7 +108,7 @@ class Sections:
         body = [inst for inst in source.body[:8] if inst[0] & 0xFFFF not in LINES]
         if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:
             return None
-        same = list(body[1][4:]) == [parameter[2] for parameter in source.parameters]
+        same = list(body[1][4:]) == [parameter[-1] for parameter in source.parameters]
         return (
             self.functions.get(body[1][3]) if same and self.call_counts[body[1][3]] == 1 else None
         )

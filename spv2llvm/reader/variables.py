@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.values import Global, Inst, Value, Variable
 from spv2llvm.mapping.calls import BUILT_IN
@@ -70,6 +71,7 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
     if built_in is not None and not context.is_shader:
         name = BUILT_IN + table("BuiltIn").name(built_in)
     type = memory.type if memory else types.array(types.I8, 0)
+    context.layouts.data.size(type)  # which refuses one past the limit
     made = Variable(
         context.module, type, name or safe_name(context.name(id)), context.types[type_id].addrspace
     )
@@ -86,7 +88,10 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
         storage in OWN_STORAGE or (storage == "UniformConstant" and not context.is_shader)
     )
     if memory and initialiser and not is_open:
-        made.initializer = stored_form(context.values[initialiser[0]], memory)
+        value = context.values[initialiser[0]]
+        if value.type is not context.value_types.of(memory.decl):
+            raise InvalidModuleError("its initialiser has another type")
+        made.initializer = stored_form(value, memory)
     elif own and not (is_open or shares_memory or built_in is not None):
         made.initializer = (constants.zero if storage == "CrossWorkgroup" else constants.undef)(
             type

@@ -23,6 +23,7 @@ class Assembler(Tokens):
         super().__init__(text, TOKEN)
         self.ids: dict[str, int] = {}
         self.result = ""  # written before the opcode, and not yet taken
+        self.has_raw_word = False
 
     def more(self) -> bool:
         if self.result:
@@ -30,13 +31,19 @@ class Assembler(Tokens):
         ahead = self.tokens[self.at : self.at + 2]
         return bool(ahead) and not (OPCODE.fullmatch(ahead[0]) or ahead[-1] == "=")
 
+    def has_surplus(self) -> bool:
+        """After a raw word anything may follow. Otherwise a raw word starts an instruction."""
+        if self.more() and not self.has_raw_word and self.tokens[self.at][0] != "!":
+            raise InvalidModuleError(f"'{self.tokens[self.at][:40]}' is one operand too many")
+        return self.has_raw_word and self.more()
+
     def id(self, token: str) -> int:
         if token[0] != "%" or len(token) < 2:
             raise InvalidModuleError(f"expected an id, found '{token[:40]}'")
         return self.ids.setdefault(token, len(self.ids) + 1)
 
     def read_one(self) -> Instruction:
-        token = self.next()
+        token, self.has_raw_word = self.next(), False
         if token[0] == "!":
             return self.raw_instruction(token)
         if token[0] == "%":
@@ -50,7 +57,7 @@ class Assembler(Tokens):
             raise InvalidModuleError(
                 f"{token} {'needs a' if entry.has_result else 'has no'} result"
             )
-        return self.operands_of(entry, "Raw")
+        return self.operands_of(entry)
 
     def raw_instruction(self, first: str) -> Instruction:
         """`!n` in place of an opcode: the operands are whatever they look like."""
@@ -71,7 +78,7 @@ class Assembler(Tokens):
             return re.sub(r"(?s)\\(.)", r"\1", self.string())
         token = self.next()
         if token[0] == "!":
-            word = numbers.parse_integer(token[1:], WORD)
+            word, self.has_raw_word = numbers.parse_integer(token[1:], WORD), True
             if kind == NUMBER and self.context.number.bits > 32:
                 word |= numbers.parse_integer(self.next().removeprefix("!"), WORD) << 32
             return word
@@ -87,8 +94,6 @@ class Assembler(Tokens):
         if kind.startswith("Literal"):
             return numbers.parse_integer(token, WORD)
         if kind == "Raw":
-            if not self.tokens[self.at - 2].startswith("!"):
-                raise InvalidModuleError(f"'{token[:40]}' is one operand too many")
             return self.id(token) if token[0] == "%" else numbers.parse_integer(token, WORD)
         names = token.split("|") if kind in MASKS else [token]
         return sum({lookup(grammar.table(kind), name, kind).number for name in names})
@@ -141,11 +146,14 @@ def _show(kind: str, value: Any, context: Context) -> str:
 def disassemble(module: Module) -> str:
     names, context = _id_names(module), Context()
     lines = ["; SPIR-V", f"; Version: {grammar.version_text(module.version)}"]
-    for _, entry, operands in each(module, context):
+    for inst, entry, operands in each(module, context):
         words = [
             f"%{names.get(value, value)}" if kind.startswith("Id") else _show(kind, value, context)
             for kind, value in operands
         ]
+        surplus = sum(kind == "Raw" for kind, _ in operands)
+        if surplus and not any(word[0] == "!" for word in words[:-surplus]):
+            raise InvalidModuleError(f"{module.locate(inst)}: it has too many operands")
         result = words.pop(entry.has_type) + " =" if entry.has_result else ""
         lines.append(" ".join([f"{result:>14}", f"Op{entry.name}", *words]))
     return "\n".join(lines) + "\n"

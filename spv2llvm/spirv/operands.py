@@ -48,7 +48,7 @@ class Context:
         if entry.name == "TypeInt":
             self.numbers[values[0]] = NumberType(values[1], bool(values[2]))
         elif entry.name == "TypeFloat":
-            self.numbers[values[0]] = NumberType(values[1], False, True, *values[2:])
+            self.numbers[values[0]] = NumberType(values[1], False, True, *values[2:3])
         elif entry.name == "ExtInstImport":
             self.sets[values[0]] = values[1]
         elif entry.has_type and values[0] in self.numbers:

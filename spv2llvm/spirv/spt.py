@@ -69,7 +69,7 @@ class Parser(Tokens):
         self.left, self.has_string = count - 1, False
         if not count:  # llvm-spirv passes over such a line
             return ()
-        return self.operands_of(entry, "Raw")
+        return self.operands_of(entry)
 
 
 def parse(text: str) -> Module:

@@ -40,9 +40,14 @@ class Tokens(Source):
                 self.instructions.append(inst)
                 self.lines.append(line)
 
-    def operands_of(self, entry: Entry, surplus: str) -> Instruction:
-        """Operands past the grammar's are read as the kind `surplus`."""
-        operands = self.walk([*entry.operands, surplus + "*"])
+    def has_surplus(self) -> bool:
+        """Whether the instruction goes on past the operands that the grammar gives it."""
+        return self.more()
+
+    def operands_of(self, entry: Entry) -> Instruction:
+        operands = self.walk(entry.operands)
+        while self.has_surplus():
+            operands.append(("Raw", self.take("Raw")))
         self.context.note(entry, operands)
         return instruction(entry.number, pack(operands, self.context.number.bits))
 
