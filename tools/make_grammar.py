@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 TABLE = Path(__file__).resolve().parent.parent / "spv2llvm/spirv/grammar.json"
 SETS = {
@@ -28,7 +29,7 @@ SETS = {
 }
 
 
-def row(entry, prefix, own_kinds):
+def row(entry: dict[str, Any], prefix: str, own_kinds: set[str]) -> str:
     """name|number|operands|capabilities|extensions|version|aliases|class"""
     operands = [
         prefix * (operand["kind"] in own_kinds) + operand["kind"] + operand.get("quantifier", "")
@@ -38,7 +39,7 @@ def row(entry, prefix, own_kinds):
     number = entry.get("opcode", entry.get("value"))
     version = entry.get("version", "1.0")
     fields = [
-        entry.get("opname", entry.get("enumerant")).removeprefix(strip),
+        (entry.get("opname") or entry["enumerant"]).removeprefix(strip),
         str(int(str(number), 0)),
         " ".join(operands),
         " ".join(entry.get("capabilities", [])),
@@ -50,8 +51,9 @@ def row(entry, prefix, own_kinds):
     return "|".join(fields)
 
 
-def make(headers):
-    tables, masks = {}, []
+def make(headers: Path) -> str:
+    tables: dict[str, list[str]] = {}
+    masks: list[str] = []
     files = {"": "spirv.core"} | {name: f"extinst.{stem}" for name, stem in SETS.items()}
     for name, stem in files.items():
         grammar = json.loads((headers / f"{stem}.grammar.json").read_text())
@@ -71,5 +73,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     text = make(options.headers)
     if options.check:
-        sys.exit(text != TABLE.read_text())
-    TABLE.write_text(text)
+        if text != TABLE.read_text():
+            sys.exit(f"{TABLE.name} differs from the grammar in {options.headers}")
+    else:
+        TABLE.write_text(text)
