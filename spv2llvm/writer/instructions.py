@@ -306,11 +306,18 @@ def load(c: Code, inst: Inst) -> int | None:
     return c.from_declared(id, decl, inst.type)
 
 
+def _check_writable(c: Code, pointer: Value) -> None:
+    storage = storage_class(pointer.type.addrspace) if c.out.is_shader else c.place(pointer)[0]
+    if storage in ("UniformConstant", "Input", "PushConstant"):
+        raise UnsupportedError(f"{storage} storage cannot be written")
+
+
 @writes("store")
 def store(c: Code, inst: Inst) -> int | None:
     if inst.ordering:
         return atomic(c, inst)
     value, pointer = inst.operands
+    _check_writable(c, pointer)
     if c.out.is_shader:
         c.effect(
             "Store",
@@ -328,6 +335,7 @@ def store(c: Code, inst: Inst) -> int | None:
 @writes("copy")
 def copy(c: Code, inst: Inst) -> None:
     target, source, size = inst.operands
+    _check_writable(c, target)
     c.effect(
         "CopyMemorySized",
         c.pointing_at(target, I8),
@@ -342,6 +350,8 @@ def variable(c: Code, inst: Inst) -> int:
     out = c.out
     type = out.pointer("Function", out.type(inst.detail))
     c.places[inst] = "Function", inst.detail
+    if inst.operands and out.is_shader:
+        raise UnsupportedError("a shader cannot have an array whose length is found as it runs")
     if inst.operands:
         return c.op("VariableLengthArrayINTEL", type, c.ids[inst.operands[0]])
     id = c.op("Variable", type, STORAGE["Function"])
@@ -359,6 +369,8 @@ def note_atomic(c: Code, name: str, type: Type) -> None:
     )
     if is_narrow and not c.out.is_shader:
         raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
+    if type.lanes and (type.element is not types.HALF or type.lanes not in (2, 4)):
+        raise UnsupportedError(f"Op{name} on {type} has no SPIR-V form")
     if type.lanes:
         needs.capability("AtomicFloat16VectorNV")
     elif name.startswith("AtomicF") and "Flag" not in name:

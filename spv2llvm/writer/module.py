@@ -28,6 +28,7 @@ from spv2llvm.writer.symbols import Symbols, is_defined
 from spv2llvm.writer.target import Target
 
 SOURCE = table("SourceLanguage")
+MISFIT = "there are types, operands or `spirv.` metadata that make no sense for SPIR-V"
 
 
 class Writer:
@@ -119,7 +120,11 @@ class Writer:
                 try:
                     self.function(value)
                 except Error as error:
-                    raise located(error, f"in {value.ref}") from None
+                    where = f"in {value.ref}"
+                    is_located = str(error).startswith(where + ",")  # by the parser
+                    raise (error if is_located else located(error, where)) from None
+                except MISFITS as error:
+                    raise InvalidModuleError(f"in {value.ref}: {MISFIT}") from error
             pending += [each for each in self.symbols.references[value] if each not in seen]
             seen.update(self.symbols.references[value])
 
@@ -256,6 +261,4 @@ def write(text: str, target: Target) -> bytes:
         writer.functions()
         return spirv.encode(writer.finish())
     except MISFITS as error:
-        raise InvalidModuleError(
-            "the module has types or `spirv.` metadata that make no sense for SPIR-V"
-        ) from error
+        raise InvalidModuleError(f"in the module: {MISFIT}") from error

@@ -40,6 +40,16 @@ CASES = {
         'metadata !"fpexcept.ignore"',
     ),
     r"@f.*atomic operation on i128": function("atomicrmw add ptr %p, i128 1 monotonic", "ptr %p"),
+    r"@f.*OpAtomicFAddEXT on <2 x float>": function(
+        "atomicrmw fadd ptr %p, <2 x float> zeroinitializer monotonic", "ptr %p"
+    ),
+    r"@f.*UniformConstant storage cannot be written": function(
+        "store i32 1, ptr addrspace(2) %p", "ptr addrspace(2) %p"
+    ),
+    r"@f.*alloca.*length": function(
+        "%p = alloca i32, i32 %n\nstore i32 1, ptr %p", "i32 %n", triple=SHADER
+    ),
+    r"^in @f, .*inline assembly": function('call void asm "nop", ""()'),
     r"@f.*nextafter on bfloat": calling("bfloat", "__spirv_ocl_nextafter", *["bfloat 1.0"] * 2),
     r"@f.*needs an image": calling("i32", "__spirv_ImageQueryFormat", "ptr null"),
     r"@f.*OpUntypedAccessChainKHR": calling(
