@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from llvmlite import binding
@@ -16,6 +16,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm.types import Type
 
 LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
+LIBRARIES_PER_LINKER = 32
 _library_numbers = itertools.count()
 
 
@@ -107,12 +108,11 @@ def assembly(module: Any, machine: Machine) -> str:
     return str(_target(machine, 2).emit_assembly(module))
 
 
-@cache
-def _linker() -> Any:
+@lru_cache(1)
+def _linker(generation: int) -> Any:
+    """One keeps some kilobytes for each library that it ever had, and lasts as long as they do."""
     host()
-    linker = binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
-    linker._dispose = lambda: None  # workers may still be running its code when Python exits
-    return linker
+    return binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
 def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence[str]) -> Any:
@@ -125,8 +125,9 @@ def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence
     for name in exports:
         library.export_symbol(name)
     with LOCK:
+        number = next(_library_numbers)
         try:
-            return library.link(_linker(), f"spv2llvm{next(_library_numbers)}")
+            return library.link(_linker(number // LIBRARIES_PER_LINKER), f"spv2llvm{number}")
         except RuntimeError as error:
             raise UnsupportedError(f"the compiled code cannot be linked: {error}") from None
 
