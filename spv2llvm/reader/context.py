@@ -69,6 +69,7 @@ class ModuleContext:
         self.values: dict[int, Value] = {}  # constants, variables and functions
         # Values that each function has to make for itself, such as open spec constants.
         self.deferred: dict[int, Callable[[Body], Value]] = {}
+        self.defaults: dict[int, Value] = {}  # of the open spec constants
         self.non_uniform: set[int] = set()
         self.specialised: set[int | str] = set()
 

@@ -29,12 +29,15 @@ COMPOSITES = (
     "ConstantComposite", "SpecConstantComposite", "ConstantCompositeReplicateEXT",
     "SpecConstantCompositeReplicateEXT",
 )  # fmt: skip
+IMAGE_FLAGS = {"Depth": 2, "Arrayed": 1, "MS": 1, "Sampled": 2}  # each with its largest value
 # What only a driver can evaluate.
 OPAQUE_CONSTANTS = (
     "ConstantSizeOfEXT", "ConstantDataKHR", "SpecConstantDataKHR", "SpecConstantTargetINTEL",
     "SpecConstantArchitectureINTEL", "SpecConstantCapabilitiesINTEL", "ConstantStringAMDX",
     "SpecConstantStringAMDX", "GraphConstantARM",
 )  # fmt: skip
+# Where these do not fold, SPIR-V lets the result be any value. LLVM would make it poison, or trap.
+PARTIAL = {"udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr"}
 
 
 class ConstantBuilder(Folder):
@@ -47,6 +50,12 @@ class ConstantBuilder(Folder):
         pointed = any(value.opname in ("variable", "function", "expression") for value in operands)
         if opname in addresses and (pointed or type.kind == "pointer"):
             return constants.expression(Inst(opname, type, operands, detail, flags))
+        if opname in PARTIAL and all(v.known is not None or v.type.lanes for v in operands):
+            if not type.lanes:
+                return constants.zero(type)
+            if all(map(constants.is_literal, operands)):
+                rows = zip(*map(constants.parts, operands))
+                return self.compose(type, [self.binary(opname, x, y) for x, y in rows])
         return super().emit(opname, type, operands, detail, flags)
 
 
@@ -95,6 +104,10 @@ def declare_type(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "TypeArray" and decl.operands[1].known == 0:
         raise InvalidModuleError("an array has length 0")
+    if decl.op == "TypeImage":
+        for (name, most), value in zip(IMAGE_FLAGS.items(), decl.operands[2:]):
+            if value > most:
+                raise InvalidModuleError(f"its {name} operand is {value}, and may be 0 to {most}")
 
 
 @notes("TypeForwardPointer")
@@ -152,7 +165,7 @@ def spec_scalar(context: ModuleContext, inst: Instruction) -> None:
         value = fit(given[keys[0]], type, f"spec constant {keys[0]!r}")
     elif number is not None and not context.options.specialise_all:
         context.encoder.index(decl)
-        arguments = [i32(number), value]
+        arguments, context.defaults[id] = [i32(number), value], value
         context.deferred[id] = lambda r: _named(
             context.calls.call(r.b, "SpecConstant", type, arguments), decl
         )
@@ -191,6 +204,14 @@ def computed(context: ModuleContext, inst: Instruction) -> None:
                 decl.become(value)
             return
     context.deferred[id] = evaluate
+
+
+def by_default(context: ModuleContext, id: int) -> Value:
+    """An open constant if every spec constant keeps its default. Undefined if that is unknown."""
+    body = Body(context, ConstantBuilder(context.module))
+    body.values.update(context.defaults)
+    value = body.values[id]
+    return value if value.is_constant else constants.undef(value.type)
 
 
 @notes("ConstantSampler", "ConstantPipeStorage")

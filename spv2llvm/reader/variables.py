@@ -13,6 +13,7 @@ from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.reader.annotations import notes, resolved
 from spv2llvm.reader.context import ModuleContext
+from spv2llvm.reader.declarations import by_default
 from spv2llvm.reader.memory import variable_parts
 from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction
@@ -87,8 +88,10 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
     own = linkage != "Import" and (
         storage in OWN_STORAGE or (storage == "UniformConstant" and not context.is_shader)
     )
-    if memory and initialiser and not is_open:
-        value = context.values[initialiser[0]]
+    # An export has to be defined. Any other stays a declaration, which LLVM cannot split or fold.
+    if memory and initialiser and (not is_open or (own and linkage)):
+        value = context.values.get(initialiser[0]) or by_default(context, initialiser[0])
+        made.externally_initialized = is_open
         if value.type is not context.value_types.of(memory.decl):
             raise InvalidModuleError("its initialiser has another type")
         made.initializer = stored_form(value, memory)
@@ -118,7 +121,7 @@ def export_constant(context: ModuleContext, id: int) -> None:
     decl = context.decls[id]
     name, type = linkage_of(decl.decorations)[0], context.value_types.of(decl.operands[0])
     made = Variable(context.module, type, name, SPACE["UniformConstant"])
-    made.initializer = context.values.get(id) or constants.undef(type)
+    made.initializer = context.values.get(id) or by_default(context, id)
     made.global_constant, made.externally_initialized = True, id not in context.values
     made.set_metadata("spirv.Constant", context.encoder.node(decl))
 
