@@ -41,7 +41,6 @@ def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, li
                 pointers.append((at, target, offset))
             else:
                 size = layout.store_size(value.type)
-                data[at : at + size] = (((target.detail or 0) + offset) % (1 << 8 * size)).to_bytes(
-                    size, "little"
-                )
+                bits = ((target.detail or 0) + offset) % (1 << 8 * size)
+                data[at : at + size] = bits.to_bytes(size, "little")
     return data, pointers

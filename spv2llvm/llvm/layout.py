@@ -37,9 +37,8 @@ class DataLayout:
     def bits(self, type: Type) -> int:
         """Of a scalar or a vector. A target type is a handle as wide as a pointer."""
         scalar = type.scalar
-        return (scalar.width or self.pointers.get(scalar.addrspace, self.pointers[0])) * (
-            type.lanes or 1
-        )
+        width = scalar.width or self.pointers.get(scalar.addrspace, self.pointers[0])
+        return width * (type.lanes or 1)
 
     def store_size(self, type: Type) -> int:
         return self.size(type) if type.is_aggregate else (self.bits(type) + 7) // 8

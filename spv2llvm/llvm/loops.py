@@ -84,11 +84,8 @@ def make_reducible(function: Function) -> Graph:
             return graph
         cycle: set[Block] = set()
         for source in graph.predecessors[edge[1]]:
-            cycle |= (
-                _cycle(graph, source, edge[1])
-                if graph.index[source] >= graph.index[edge[1]]
-                else set()
-            )
+            if graph.index[source] >= graph.index[edge[1]]:
+                cycle |= _cycle(graph, source, edge[1])
         entries = [
             b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])
         ]

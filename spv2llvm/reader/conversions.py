@@ -14,14 +14,11 @@ from spv2llvm.reader.context import Body, by_opcode, reads
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
 
-CASTS = by_opcode(
-    opcodes.CASTS | dict.fromkeys(("PtrCastToGeneric", "GenericCastToPtr"), "addrspacecast")
-)
-CASTS |= by_opcode(
-    dict.fromkeys(
-        ("PtrCastToCrossWorkgroupALTERA", "CrossWorkgroupCastToPtrALTERA"), "addrspacecast"
-    )
-)
+BETWEEN_SPACES = (
+    "PtrCastToGeneric", "GenericCastToPtr", "PtrCastToCrossWorkgroupALTERA",
+    "CrossWorkgroupCastToPtrALTERA",
+)  # fmt: skip
+CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(BETWEEN_SPACES, "addrspacecast"))
 SIGNED_RESIZE = OP["SConvert"]
 # These change a conversion's result, which LLVM's casts cannot say.
 MODIFIERS = ("FPRoundingMode", "SaturatedConversion", "SaturatedToLargestFloat8NormalConversionEXT")

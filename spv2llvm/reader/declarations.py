@@ -118,9 +118,8 @@ def forward_pointer(context: ModuleContext, inst: Instruction) -> None:
 
 def _scalar(type: Type, inst: Instruction) -> Value:
     name = name_of(inst)
-    if (type is I1) == name.endswith("Constant") or len(inst) != 3 + (type.width + 31) // 32 - (
-        type is I1
-    ):
+    words = 0 if type is I1 else (type.width + 31) // 32
+    if (type is I1) == name.endswith("Constant") or len(inst) != 3 + words:
         raise InvalidModuleError("the literal does not fit the type")
     return constants.from_bits(type, name.endswith("True") or join_words(inst[3:]))
 

@@ -126,11 +126,9 @@ class Sections:
         """Producers put NonUniform anywhere from a descriptor's index to its use."""
         note = (DECORATION["NonUniform"],)
         found = {id for id, notes in decorations.items() if note in notes}
-        steps = (
-            [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS]
-            if found
-            else []
-        )
+        if not found:
+            return found
+        steps = [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS]
         for inst in steps:
             if inst[0] & 0xFFFF != OP["Load"] and not found.isdisjoint(inst[4:]):
                 found.update(inst[2:3])

@@ -96,9 +96,8 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
             raise InvalidModuleError("its initialiser has another type")
         made.initializer = stored_form(value, memory)
     elif own and not (is_open or shares_memory or built_in is not None):
-        made.initializer = (constants.zero if storage == "CrossWorkgroup" else constants.undef)(
-            type
-        )
+        fill = constants.zero if storage == "CrossWorkgroup" else constants.undef
+        made.initializer = fill(type)
     if is_open:
         made.set_metadata("spirv.Initializer", context.encoder.node(context.decls[initialiser[0]]))
     if made.initializer and own:
