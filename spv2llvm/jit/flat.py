@@ -75,7 +75,8 @@ class Flat:
         self.layout = program.layout
         self.word_type = types.integer(self.layout.bits(PTR))
         self.id_type = I64 if variant.is_large else I32
-        self.module = Module("", f"e-p:{self.word_type.width}:{self.word_type.width}-i64:64")
+        bits = self.word_type.width
+        self.module = Module("", f"e-p:{bits}:{bits}-p{HOST.addrspace}:64:64-i64:64")
         self.function = Function(self.module, types.function(VOID, []), "kernel")
         self.function.attributes = {
             "convergent",

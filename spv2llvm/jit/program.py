@@ -193,6 +193,8 @@ class Program:
     def _add_parameter(self, argument: Value, parameter: Parameter, label: str) -> None:
         if parameter.kind in ("buffer", "local"):
             self._add(argument, label, parameter.kind, parameter, 2, parameter.kind)
+        elif parameter._type.kind == "pointer":  # generic, or private: an array serves as well
+            self._add(argument, label, "buffer", parameter, 2, "buffer")
         elif parameter.dtype is not None:
             size = parameter.dtype.itemsize
             self._add(argument, label, "value", parameter, -(-size // 8), "launch", size)

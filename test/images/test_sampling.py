@@ -266,13 +266,18 @@ OPENCL_SAMPLERS = {
 
 
 @pytest.mark.parametrize("build", [cl, ir])
+@pytest.mark.parametrize("triple", ["spir", "spir64"])
 @pytest.mark.parametrize("flags", OPENCL_SAMPLERS)
-def test_opencl_samplers(flags, build):
-    k = build(f"""constant sampler_t fixed = CLK_{flags.replace(" ", " | CLK_")};
+def test_opencl_samplers(flags, triple, build):
+    k = build(
+        f"""constant sampler_t fixed = CLK_{flags.replace(" ", " | CLK_")};
         kernel void k(global float4 *y, global float4 *p, read_only image2d_t t, sampler_t given) {{
             int i = get_global_id(0);
             y[2 * i] = read_imagef(t, fixed, p[i].xy);
-                y[2 * i + 1] = read_imagef(t, given, p[i].xy); }}""")
+                y[2 * i + 1] = read_imagef(t, given, p[i].xy); }}""",
+        "-target",
+        triple,
+    )
     texels, sampler = random_texels((2, 3, 4), np.uint8), OPENCL_SAMPLERS[flags]
     y = np.zeros((len(PLACES), 2, 4), np.float32)
     k(y, PLACES, Image(texels), sampler, global_size=len(PLACES))

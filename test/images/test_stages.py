@@ -161,6 +161,18 @@ def test_a_vertex_shader(count):
     assert out[1].tolist() == [[100 + i, 3, 9] for i in range(count)]
 
 
+def test_clip_distances_and_subgroups_in_a_vertex_shader():
+    k = vertex(
+        """#extension GL_KHR_shader_subgroup_arithmetic : require
+        layout(location = 0) in float v; layout(location = 0) out float total;
+        void main() { gl_ClipDistance[1] = -v; total = subgroupAdd(v); }""",
+        subgroup_size=4,
+    )
+    out = k(inputs={0: np.arange(6)})
+    assert out["ClipDistance"].tolist() == [[0, -v] for v in range(6)]
+    assert out["total"].tolist() == [6, 6, 6, 6, 9, 9]
+
+
 def test_a_vertex_shader_without_inputs():
     k = vertex("void main() { gl_Position = vec4(gl_VertexIndex & 1, gl_VertexIndex >> 1, 0, 1); }")
     assert k(size=3)["Position"].tolist() == [[0, 0, 0, 1], [1, 0, 0, 1], [0, 1, 0, 1]]

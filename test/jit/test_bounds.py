@@ -1,5 +1,7 @@
 """Accesses outside a buffer or a variable."""
 
+import mmap
+
 import numpy as np
 import pytest
 from jit.build import TARGETS, cl, ir, shader
@@ -259,3 +261,24 @@ def test_the_first_fault_is_reported_whichever_thread_finds_it():
     at[[300_001, 900_000]] = 5
     with pytest.raises(KernelError, match=r"\(300001, 0, 0\)"):
         cl(GATHER, threads=4)(np.zeros_like(at), at[:1], at, global_size=at.size)
+
+
+@pytest.mark.parametrize("index", ["4", "-1", "n", "n + i", "1 << 28"])
+@pytest.mark.parametrize("value", ["a[0] + a[3]", "a[i & 3] + a[3 - (i & 3)]"])
+def test_a_write_past_a_private_array_is_not_optimised_away(index, value):
+    source = f"""kernel void k(global int *y, int n) {{ {ID} int a[4] = {{1, 2, 3, 4}};
+        a[{index}] = 9; y[i] = {value}; }}"""
+    y = np.zeros(5, np.int32)
+    with pytest.raises(KernelError, match=r"\(0, 0, 0\) wrote 4 bytes .* has 16 bytes"):
+        cl(source, "-O0")(y, 4, global_size=5)
+    cl(source, "-O0", bounds="robust")(y, 4, global_size=5)
+    assert (y == 5).all()
+
+
+def test_a_buffer_past_four_gigabytes():
+    k = cl(f"kernel void k(global int *y, long step) {{ {ID} y[i * step] += i; }}")
+    y, step = np.frombuffer(mmap.mmap(-1, 5 << 30, mmap.MAP_PRIVATE), np.int32), 1 << 27
+    k(y, step, global_size=10)
+    assert y[::step].tolist() == list(range(10))
+    with pytest.raises(KernelError, match=rf"\(10, 0, 0\) read 4 bytes at offset {5 << 30} "):
+        k(y, step, global_size=11)

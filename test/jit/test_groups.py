@@ -12,6 +12,8 @@ EXTENSIONS = "".join(
     for name in (
         *(f"KHR_shader_subgroup_{part}" for part in ("arithmetic", "ballot", "vote", "clustered")),
         *(f"KHR_shader_subgroup_{part}" for part in ("shuffle", "shuffle_relative", "quad")),
+        *(f"EXT_shader_subgroup_extended_types_{t}" for t in ("int8", "int16", "int64", "float16")),
+        "EXT_shader_explicit_arithmetic_types",
         "NV_shader_subgroup_partitioned",
         "EXT_shader_atomic_float",
     )
@@ -153,6 +155,49 @@ def test_subgroups_under_divergence_in_a_loop_and_partly_filled(size, target):
         for lane in active:
             y[group, first * size + lane] -= [model(active, lane) for model in SUBGROUP.values()]
     assert not y.any()
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype"),
+    {
+        "i8vec2": "i1", "u16vec2": "u2", "uvec2": "u4", "i64vec2": "i8", "f16vec2": "f2",
+        "dvec2": "f8",
+    }.items(),
+)  # fmt: skip
+def test_subgroup_arithmetic_on_each_type(type, dtype):
+    is_float = dtype[0] == "f"
+    least, most = (-np.inf, np.inf) if is_float else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    operations = {
+        "Add": (np.add, 0),
+        "Mul": (np.multiply, 1),
+        "Min": (np.minimum, most),
+        "Max": (np.maximum, least),
+    }
+    if not is_float:
+        operations |= {
+            "And": (np.bitwise_and, least + most if least else most),
+            "Or": (np.bitwise_or, 0),
+            "Xor": (np.bitwise_xor, 0),
+        }
+    calls = [
+        f"subgroup{scan}{name}" for name in operations for scan in ("", "Inclusive", "Exclusive")
+    ]
+    body = "".join(f"y[{at}][i] = {call}(x[i]);" for at, call in enumerate(calls))
+    source = f"""layout(local_size_x = 16) in; layout(binding = 0) buffer A {{ {type} x[]; }};
+        layout(binding = 1) buffer B {{ {type} y[][16]; }};
+        void main() {{ uint i = gl_LocalInvocationIndex; if (i % 8 != 2) {{ {body} }} }}"""
+    x = (
+        RNG(0).choice([-2, -1, 0.5, 1, 3], (2, 8, 2)).astype(dtype)
+        if is_float
+        else RNG(0).integers(least, most, (2, 8, 2), dtype)
+    )
+    y = np.zeros((len(operations), 3, *x.shape), dtype)
+    shader(EXTENSIONS + source, subgroup_size=8)(bindings={"x": x, "y": y}, groups=1)
+    for (name, (operation, identity)), found in zip(operations.items(), np.delete(y, 2, 3)):
+        scan = operation.accumulate(np.delete(x, 2, 1), 1, dtype)
+        assert (found[0] == scan[:, -1:]).all(), name
+        assert (found[1] == scan).all(), name
+        assert (found[2] == np.insert(scan[:, :-1], 0, identity, 1)).all(), name
 
 
 @pytest.mark.parametrize("size", [4, 32])

@@ -120,6 +120,25 @@ def test_vectors_of_odd_lengths():
     ).all()
 
 
+def test_masked_accesses_leave_other_lanes_alone():
+    k = llvm(
+        """%p = getelementptr i32, gptr %x, i64 %id
+        %each = getelementptr i32, gptr %p, <3 x i64> <i64 1, i64 999, i64 0>
+        %a = call <3 x i32> @llvm.masked.gather.v3i32.v3p1(
+            <3 x gptr> %each, <3 x i1> <i1 1, i1 0, i1 1>, <3 x i32> splat (i32 100))
+        %b = call <3 x i32> @llvm.masked.load.v3i32.p1(
+            gptr %p, <3 x i1> <i1 1, i1 1, i1 0>, <3 x i32> splat (i32 1000))
+        %sum = add <3 x i32> %a, %b
+        %large = icmp sgt <3 x i32> %sum, splat (i32 9)
+        %q = getelementptr [3 x i32], gptr %y, i64 %id
+        call void @llvm.masked.store.v3i32.p1(<3 x i32> %sum, gptr %q, <3 x i1> %large)""",
+        "ptr %y, ptr %x",
+    )
+    y = np.zeros((COUNT, 3), np.int32)
+    k(y, np.arange(COUNT + 1, dtype=np.int32), global_size=COUNT)
+    assert y.tolist() == [[(2 * i + 1) * (i > 4), 101 + i, 1000 + i] for i in range(COUNT)]
+
+
 @pytest.mark.parametrize(("to", "start"), [(3, 0), (0, 3)])
 def test_memmove_overlaps_either_way(to, start):
     k = ir("""kernel void k(global uchar *y, int to, int start) { size_t i = get_global_id(0);
@@ -202,3 +221,21 @@ def test_aarch64_compiles(size):
     ]
     for k in kernels:
         assert ".4s" in k.assembly()
+
+
+def test_atomics_on_private_memory():
+    k = llvm(
+        """%own = alloca [4 x i32]
+        store [4 x i32] [i32 10, i32 20, i32 30, i32 40], ptr %own
+        %at = and i64 %id, 3
+        %p = getelementptr i32, ptr %own, i64 %at
+        %old = atomicrmw add ptr %p, i32 1 seq_cst
+        %first = load i32, ptr %own
+        %sum = add i32 %old, %first
+        %q = getelementptr i32, gptr %y, i64 %id
+        store i32 %sum, gptr %q""",
+        "ptr %y",
+    )
+    y = np.zeros(8, np.int32)
+    k(y, global_size=8)
+    assert y.tolist() == [21, 30, 40, 50] * 2

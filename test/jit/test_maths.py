@@ -1,5 +1,6 @@
 """OpenCL.std and GLSL.std.450 against NumPy in a wider type, within the specifications' bounds."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,13 +8,25 @@ import pytest
 from jit.build import HALF, TARGETS, cl, shader
 
 WIDE = np.longdouble
+PI = np.arccos(WIDE(-1))
 TYPES = {"half": np.float16, "float": np.float32, "double": np.float64}
 
 
 def half_turns(x):
     """The sine of pi times x, reduced exactly."""
     nearest = np.round(x)
-    return np.sin((x - nearest) * np.arccos(WIDE(-1))) * (1 - 2 * np.abs(np.fmod(nearest, 2)))
+    return np.sin((x - nearest) * PI) * (1 - 2 * np.abs(np.fmod(nearest, 2)))
+
+
+def exponent_of(x):
+    return np.where(np.isfinite(x) & (x != 0), np.frexp(x)[1] - 1, np.log(abs(x)))
+
+
+def gamma(x):
+    try:
+        return math.gamma(x) if x else math.copysign(math.inf, x)
+    except OverflowError:
+        return math.copysign(math.inf, x)
 
 
 def by_python(function):
@@ -42,6 +55,13 @@ OPENCL = {
     "round(x)": (lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]), 0),
     "pow(x, y)": (np.power, 16), "atan2(x, y)": (np.arctan2, 6), "hypot(x, y)": (np.hypot, 4),
     "fmod(x, y)": (np.fmod, 0), "remainder(x, y)": (by_python(math.remainder), 0),
+    "tgamma(x)": (by_python(gamma), 16), "asinpi(x)": (lambda x: np.arcsin(x) / PI, 5),
+    "acospi(x)": (lambda x: np.arccos(x) / PI, 5), "atanpi(x)": (lambda x: np.arctan(x) / PI, 5),
+    "pown(x, -7)": (lambda x: x**-7, 16), "rootn(x, 3)": (np.cbrt, 16),
+    "ldexp(x, -20)": (lambda x: np.ldexp(x, -20), 0.5),
+    "atan2pi(x, y)": (lambda x, y: np.arctan2(x, y) / PI, 6),
+    "fdim(x, y)": (lambda x, y: np.where(x <= y, 0, x - y), 0.501),
+    "logb(x)": (exponent_of, 0),
     "fmin(x, y)": (np.fmin, 0), "copysign(x, y)": (np.copysign, 0),
     "fma(x, y, -x)": (lambda x, y: np.where(np.isinf(x) | (y > 1e9), x * y - x, x * (y - 1)), 0.51),
 }  # fmt: skip
@@ -88,7 +108,7 @@ def check(table, results, x, y):
     failures = {}
     with np.errstate(all="ignore"):
         for (call, (model, bound)), found in zip(table.items(), results):
-            exact = model(*(each.astype(WIDE) for each in ((x, y) if "y" in call[4:] else (x,))))
+            exact = model(*(each.astype(WIDE) for each in ((x, y) if ", y" in call else (x,))))
             error = errors(found, exact)
             at = error.argmax()
             if error[at] > bound:
@@ -141,3 +161,46 @@ def test_glsl_functions():
     k(bindings={"given": given, "r": results}, groups=10)
     for (call, model), found in zip(GLSL.items(), results.T):
         np.testing.assert_allclose(found, model(*given.T.astype(float)), 1e-5, 2e-6, err_msg=call)
+
+
+# From Python's integers, and a function that saturates.
+INTEGER = {
+    "add_sat(x, y)": lambda x, y, bits, fit: fit(x + y),
+    "sub_sat(x, y)": lambda x, y, bits, fit: fit(x - y),
+    "mad_sat(x, y, x)": lambda x, y, bits, fit: fit(x * y + x),
+    "mul_hi(x, y)": lambda x, y, bits, fit: x * y >> bits,
+    "hadd(x, y)": lambda x, y, bits, fit: x + y >> 1,
+    "rhadd(x, y)": lambda x, y, bits, fit: x + y + 1 >> 1,
+    "abs_diff(x, y)": lambda x, y, bits, fit: abs(x - y),
+    "clz(x)": lambda x, y, bits, fit: bits - (x % 2**bits).bit_length(),
+    "ctz(x)": lambda x, y, bits, fit: (x & -x or 2**bits).bit_length() - 1,
+    "rotate(x, y)": lambda x, y, bits, fit: x % 2**bits * (2**bits + 1) << y % bits >> bits,
+    "convert_T_sat((double)(x >> 12) * 8192.5)": lambda x, y, bits, fit: fit(
+        int((x >> 12) * 8192.5)
+    ),
+    "convert_T_sat((long)(y >> 1) * 2)": lambda x, y, bits, fit: fit(
+        (y // 2 * 2 + 2**63) % 2**64 - 2**63
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype"),
+    {"char": "i1", "uchar": "u1", "short": "i2", "uint": "u4", "long": "i8", "ulong": "u8"}.items(),
+)
+def test_opencl_integer_functions(type, dtype):
+    body = "".join(f"*out++ = {call.replace('_T', '_' + type)};" for call in INTEGER)
+    k = cl(f"""kernel void k(global {type} *out, global {type}2 *given) {{
+        int i = get_global_id(0); {type} x = given[i].x, y = given[i].y;
+        out += {len(INTEGER)} * i; {body} }}""")
+    about = np.iinfo(dtype)
+    given = np.random.default_rng(0).integers(about.min, about.max, (200, 2), dtype)
+    given[:25] = list(itertools.product([0, 1, about.min, about.min + 1, about.max], repeat=2))
+    out = np.zeros((200, len(INTEGER)), dtype.replace("i", "u"))
+    k(out, given, global_size=200)
+    for (call, model), found in zip(INTEGER.items(), out.T):
+        exact = [
+            model(*pair, about.bits, lambda n: min(max(n, about.min), about.max))
+            for pair in given.tolist()
+        ]
+        assert found.tolist() == [each % 2**about.bits for each in exact], call

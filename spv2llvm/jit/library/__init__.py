@@ -36,7 +36,13 @@ def name_of(callee: Function) -> str:
     if name in FUNCTIONS and (found or name.startswith("llvm.")):
         return name
     if found or name.startswith("llvm."):
-        raise UnsupportedError(f"{'Op' * bool(found and not found.imported)}{name} cannot be run")
+        result = callee.ftype.return_type
+        what = "Op" * bool(found and not found.imported) + name
+        raise UnsupportedError(
+            f"{what} of a {result.name} cannot be run"
+            if result.kind == "target"
+            else f"{what} cannot be run"
+        )
     raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
 
 

@@ -61,6 +61,9 @@ def _by_sign(signed: bool) -> dict[str, Callable[..., Expr]]:
         f"{o} mad_sat": lambda x, y, z: saturate(
             _wide(x, signed) * _wide(y, signed) + _wide(z, signed), signed, x.type, signed
         ),
+        f"{'I' if signed else 'U'}Mul32x16INTEL": lambda x, y: (
+            x * y.to(types.I16).to(x.type, signed)
+        ),
         f"{o} mul24": lambda x, y: x * y,
         f"{o} mad24": lambda x, y, z: x * y + z,
         f"{o} upsample": lambda x, y: _wide(x, False) << x.width | _wide(y, False),

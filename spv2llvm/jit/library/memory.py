@@ -60,6 +60,34 @@ def copy(call: Call, target: Vector, source: Vector, size: Vector, _: Vector) ->
         )
 
 
+@whole("llvm. masked.load masked.gather")
+def masked_load(call: Call, address: Vector, mask: Vector, otherwise: Vector) -> Vector:
+    flat, type, found = call.flat, call.type.scalar, []
+    for place, wanted, other in zip(_lane_places(call, address, type, len(mask)), mask, otherwise):
+        before = flat.b.block
+        with flat.b.when(wanted.value):
+            loaded = flat.load_scalar(type, place), flat.b.block
+        found.append(flat.expr(flat.b.phi(other.type, [(other.value, before), loaded])))
+    return found
+
+
+@whole("llvm. masked.store masked.scatter")
+def masked_store(call: Call, values: Vector, address: Vector, mask: Vector) -> None:
+    flat, type = call.flat, call.inst.operands[0].type.scalar
+    for place, wanted, value in zip(_lane_places(call, address, type, len(mask)), mask, values):
+        with flat.b.when(wanted.value):
+            flat.store_scalar(value.value, type, place)
+
+
+def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Value]:
+    if len(address) == count:
+        return [each.value for each in address]
+    if type.width % 8:
+        raise UnsupportedError(f"{call.name} of {type}, which is not whole bytes, cannot be run")
+    size = call.flat.layout.store_size(type)
+    return [call.flat.offset(address[0].value, at * size) for at in range(count)]
+
+
 @whole("Load")
 def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
     return [
