@@ -18,7 +18,7 @@ from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory
 from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.values import Variable
-from spv2llvm.reflection import Binding
+from spv2llvm.reflection import Attribute, Binding
 
 USAGE = {
     "Kernel": "arguments and global_size, with local_size and global_offset if wanted",
@@ -76,6 +76,13 @@ def _names(binding: Binding) -> list[Any]:
     return [(binding.set, binding.binding), *filter(None, [binding.name, decl.name, *first])]
 
 
+def _keys(program: Program, attribute: Attribute) -> list[Any]:
+    """By which an input or an output is known, the usual one first."""
+    if attribute.built_in:
+        return [attribute.built_in, *filter(None, [attribute.name])]
+    return [attribute.location, *filter(None, [attribute.name]), program.place(attribute)]
+
+
 class Binder:
     def __init__(self, program: Program) -> None:
         self.program, self.stage, self.slots = (
@@ -106,6 +113,17 @@ class Binder:
         self.known_names = {
             name for binding in program.reflection.bindings.values() for name in _names(binding)
         }
+        self.keys = {
+            slot.word: _keys(program, slot.about)
+            for slot in self.slots
+            if isinstance(slot.about, Attribute)
+        }
+        self.input_keys = [
+            key
+            for each in program.entry.inputs
+            if not each.built_in
+            for key in _keys(program, each)
+        ]
         self.data = self._program_data()
         self.rest = self.slots[self.arity + len(self.bindings) :]
 
@@ -271,17 +289,19 @@ class Binder:
         """The inputs, by the word of their slot, each with a row for every invocation."""
         if not isinstance(given, Mapping):
             raise LaunchError(f"inputs is a dict, by location or by name; not {described(given)}")
-        declared = [each for each in self.program.entry.inputs if not each.built_in]
-        known = [key for each in declared for key in (each.location, each.name)]
+        known = self.input_keys
         for key in given:
             if key not in known:
                 raise LaunchError(f"the shader has no input {key!r}")
             if isinstance(key, int) and known.count(key) > 1:
-                raise LaunchError(f"several inputs share location {key}, so give them by name")
+                raise LaunchError(
+                    f"several inputs share location {key}, "
+                    "so give them by name or by (location, component)"
+                )
         arrays = {}
         for slot in [slot for slot in self.rest if slot.kind == "input"]:
-            key = slot.about.name if slot.about.name in given else slot.about.location
-            if key not in given:
+            key = next((key for key in self.keys[slot.word] if key in given), None)
+            if key is None:
                 raise LaunchError(f"{slot.label} is missing from inputs")
             try:
                 arrays[slot.word] = slot, np.asarray(given[key])
@@ -314,9 +334,9 @@ class Binder:
         if not attribute:
             outputs.discarded = np.ones(rows, bool)
             return outputs.discarded
-        array, key = np.zeros(rows, attribute.dtype), attribute.built_in or attribute.location
-        outputs._arrays[attribute.name if key in outputs._arrays else key] = array
-        outputs._aliases[attribute.name] = array
+        array, keys = np.zeros(rows, attribute.dtype), self.keys[slot.word]
+        outputs._arrays[next(key for key in [*keys, slot.label] if key not in outputs)] = array
+        outputs._aliases |= dict.fromkeys(keys[1:], array)
         return array
 
     def refuse_read_only(self, plan: Plan, bound: Bound) -> None:

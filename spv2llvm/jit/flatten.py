@@ -11,6 +11,7 @@ from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError
 from spv2llvm.jit import library
 from spv2llvm.jit.flat import Flat, flat_type
 from spv2llvm.jit.library import conversions, ids, images, stages
+from spv2llvm.jit.program import variable_label
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.data import initial_bytes
@@ -19,7 +20,7 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.loops import ENTRY_TOKEN
 from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import I8, PTR, VOID, Type
-from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable, source_name
+from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
 from spv2llvm.mapping.storage import SPACE
 
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
@@ -115,10 +116,7 @@ class Flattener:
 
     def _variable(self, variable: Variable) -> Value:
         flat, slot = self.flat, self.program.slots.get(variable)
-        name, size = (
-            f"the variable {source_name(variable)!r}",
-            flat.layout.size(variable.value_type),
-        )
+        name, size = variable_label(variable), flat.layout.size(variable.value_type)
         if slot and slot.kind == "data" and variable.global_constant:
             data, pointers = initial_bytes(variable, flat.layout)
             if not pointers:

@@ -13,7 +13,7 @@ from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable, source_name
 from spv2llvm.mapping import calls
-from spv2llvm.mapping.declarations import first
+from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
 from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection
@@ -28,6 +28,11 @@ REFUSED_MODES = (
     "DenormFlushToZero",
 )
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
+
+
+def variable_label(variable: Variable) -> str:
+    name = source_name(variable)
+    return f"the variable {name!r}" if name else "a variable without a name"
 
 
 class Slot(NamedTuple):
@@ -67,7 +72,7 @@ class Program:
         self.variables = [variable for variable in module.variables if variable in used]
         self.callees = [each for each in module.functions if each in used and each is not function]
         self.regions = [Region("", "buffer", size=0)]
-        self.slots: dict[Value | Attribute, Slot] = {}
+        self.slots: dict[object, Slot] = {}
         self.words = len(HEADER)
         self._lay_out()
 
@@ -118,6 +123,20 @@ class Program:
         number = first(self.reflection.decoder.decorations(variable), "BuiltIn")
         return calls.built_in_name(variable) if number is None else table("BuiltIn").name(number)
 
+    def decorations(self, attribute: Attribute) -> list[Decoration]:
+        """Its variable's, and its own if it is a member of a block."""
+        decoder = self.reflection.decoder
+        found = list(decoder.decorations(attribute._variable))
+        if (decl := decoder.type_of(attribute._variable)) and decl.op == "TypeStruct":
+            offsets = [at for at, _ in self.reflection.layouts.of(decl, False).members]
+            found += decl.members.get(offsets.index(attribute._offset), [])
+        return found
+
+    def place(self, attribute: Attribute) -> tuple[int | None, int]:
+        """Its location, and the index or the component that tells it from others there."""
+        found = self.decorations(attribute)
+        return attribute.location, first(found, "Index") or first(found, "Component", 0)
+
     def _add(
         self,
         key: Any,
@@ -154,10 +173,7 @@ class Program:
         for variable in self.variables:
             if variable in self.slots or self.built_in(variable):
                 continue
-            label, storage = (
-                f"the variable {source_name(variable)!r}",
-                storage_class(variable.addrspace),
-            )
+            label, storage = variable_label(variable), storage_class(variable.addrspace)
             if storage in DATA_CLASSES:
                 if not variable.initializer:
                     raise UnsupportedError(f"{label} is declared, and defined nowhere")
@@ -186,7 +202,14 @@ class Program:
                         f"{kind} {attribute.built_in or attribute.location}"
                         + f" ({attribute.name})" * bool(attribute.name)
                     )
-                    self._add((kind, attribute), label, kind, attribute, 2, "buffer")
+                    self._add(
+                        (attribute._variable, attribute._offset),
+                        label,
+                        kind,
+                        attribute,
+                        2,
+                        "buffer",
+                    )
             if self.entry.stage == "Fragment":
                 self._add("discarded", "the mask of discarded pixels", "output", None, 2, "buffer")
 

@@ -10,8 +10,8 @@ from spv2llvm import Image, KernelError, LaunchError
 Y, X = np.indices((6, 10))
 
 
-def fragment(source, **options):
-    return shader(source, stage="frag", **options)
+def fragment(source, *flags, **options):
+    return shader(source, *flags, stage="frag", **options)
 
 
 def vertex(source, **options):
@@ -136,10 +136,20 @@ def test_blocks_matrices_and_components_as_inputs():
         layout(location = 4, component = 2) in vec2 d; layout(location = 0) out vec3 colour;
         void main() { colour = block.a * block.b + m * d + c; }""")
     a, m = random_texels((2, 3, 3)), random_texels((2, 3, 2, 3))
-    out = k(inputs={0: a, 1: 2, "m": m, "c": 5, "d": (1, 10)})
+    out = k(inputs={0: a, 1: 2, "m": m, (4, 1): 5, "d": (1, 10)})
     np.testing.assert_allclose(out[0], 2 * a + m[:, :, 0] + 10 * m[:, :, 1] + 5, 1e-6)
     with pytest.raises(LaunchError, match="by name"):
         k(inputs={0: a, 1: 2, "m": m, 4: 5, "d": (1, 10)})
+
+
+def test_outputs_without_names_that_share_a_location():
+    k = fragment(
+        """layout(location = 0, index = 0) out float a; layout(location = 0, index = 1) out float b;
+        void main() { a = 1; b = 2; }""",
+        "-g0",
+    )
+    out = k(size=(1, 1))
+    assert (len(out), out[0, 0].item(), out[0, 1].item()) == (2, 1, 2)
 
 
 TRANSFORM = """layout(location = 0) in vec3 corner; layout(location = 1) in uvec2 tag;

@@ -216,6 +216,7 @@ def test_a_forked_child_runs_and_compiles():
 
 def test_a_dropped_kernel_frees_its_code():
     """SPV2LLVM_TEST_KERNELS sets how many are compiled."""
+    count = int(os.environ.get("SPV2LLVM_TEST_KERNELS", 100))
     script = f"""
         import gc
         def compile_many(count):
@@ -227,11 +228,11 @@ def test_a_dropped_kernel_frees_its_code():
             code = sum(int(end, 16) - int(start, 16) for start, end in ranges)
             return np.array([code, int(open("/proc/self/statm").read().split()[1]) * 4096])
         before = compile_many(30)
-        print(*compile_many({os.environ.get("SPV2LLVM_TEST_KERNELS", 100)}) - before)
+        print(*compile_many({count}) - before)
     """
     code, resident = map(int, in_a_new_process(script, toolchain.opencl(SCALE)).split())
     assert code == 0
-    assert resident < 2 << 20
+    assert resident < (1 << 20) + count * 6000  # LLVM itself keeps a little of each compile
 
 
 def test_numba_in_the_same_process():

@@ -59,12 +59,8 @@ def _places(
 
 
 def _is_interpolated(flat: Flat, slot: Slot) -> bool:
-    attribute, decoder = slot.about, flat.program.reflection.decoder
-    notes = list(decoder.decorations(attribute._variable))
-    if (decl := decoder.type_of(attribute._variable)) and decl.op == "TypeStruct":
-        offsets = [at for at, _ in flat.program.reflection.layouts.of(decl, False).members]
-        notes += decl.members.get(offsets.index(attribute._offset), [])
-    return attribute.dtype.base.kind == "f" and not has(notes, "Flat")
+    attribute = slot.about
+    return attribute.dtype.base.kind == "f" and not has(flat.program.decorations(attribute), "Flat")
 
 
 def _extrapolate(flat: Flat, slot: Slot, variables: dict[Value, list[Value]]) -> None:
