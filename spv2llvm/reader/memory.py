@@ -103,11 +103,11 @@ def access_chain(r: Body, inst: Instruction) -> Value:
         path.jump(first(pointer.decorations, "ArrayStride", memory.size), indices[0], memory)
     for at in range(steps, len(indices)):
         opaque = path.memory.is_open or path.memory.type.kind == "target"
-        if opaque and untyped:
+        descriptors = context.is_shader and _is_descriptor_array(path.memory.decl, pointer.storage)
+        # A descriptor heap has no type, so only the whole instruction says what is indexed.
+        if untyped and (opaque or (descriptors and "spirv.Type" not in address.metadata)):
             return generic.read(r, inst)
-        if opaque or (
-            context.is_shader and _is_descriptor_array(path.memory.decl, pointer.storage)
-        ):
+        if opaque or descriptors:
             postfix = "_nonuniform" if id in context.non_uniform else ""
             address = context.calls.call(
                 r.b, "AccessChain", address.type, [path.end(), indices[at]], postfix
