@@ -199,3 +199,39 @@ def test_a_storage_image_must_have_its_format_and_be_writable():
         k(bindings={"t": Image(FLOATS)}, groups=1)
     with pytest.raises(LaunchError, match="read-only"):
         k(bindings={"t": Image(np.frombuffer(bytes(16), np.uint8).reshape(2, 2, 4))}, groups=1)
+
+
+def test_samples_and_wide_atomics_in_storage_images():
+    k = shader("""#extension GL_EXT_shader_image_int64 : require
+        #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+        layout(local_size_x = 3, local_size_y = 4) in;
+        layout(binding = 0, r32f) uniform image2DMS a;
+            layout(binding = 1, r64ui) uniform u64image1D b;
+        void main() { ivec2 p = ivec2(gl_LocalInvocationID);
+            imageStore(a, ivec2(p.x, 1), p.y, vec4(10 * p.x + p.y));
+            imageAtomicAdd(b, p.x, uint64_t(p.y) << 40); }""")
+    a, b = np.zeros((2, 3, 4, 1), np.float32), np.ones((3, 1), np.uint64)
+    k(bindings={"a": Image(a), "b": Image(b)}, groups=1)
+    assert a[..., 0].tolist() == [[[0] * 4] * 3, [[10 * x + s for s in range(4)] for x in range(3)]]
+    assert (b == (6 << 40) + 1).all()
+
+
+def test_a_subpass_input_is_read_at_the_fragments_pixel():
+    k = shader(
+        """layout(binding = 0, input_attachment_index = 0) uniform subpassInput t;
+        layout(location = 0) out vec4 colour; void main() { colour = subpassLoad(t).wzyx; }""",
+        stage="frag",
+    )
+    texels = random_texels((5, 9, 4))
+    assert (k(size=(9, 5), bindings={"t": Image(texels)})[0] == texels[..., ::-1]).all()
+
+
+def test_every_texel_of_a_sparse_fetch_is_resident():
+    k = shader("""#extension GL_ARB_sparse_texture2 : require
+        layout(local_size_x = 1) in; layout(binding = 0) uniform sampler2D t;
+        layout(binding = 1) buffer B { vec4 y[]; };
+        void main() { int code = sparseTexelFetchARB(t, ivec2(1, 0), 0, y[0]);
+            y[1] = vec4(sparseTexelsResidentARB(code)); }""")
+    texels, y = random_texels((1, 2, 4)), np.zeros((2, 4), np.float32)
+    k(bindings={"t": Image(texels), "y": y}, groups=1)
+    assert y.tolist() == [texels[0, 1].tolist(), [1] * 4]
