@@ -6,6 +6,7 @@ import hashlib
 import struct
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -215,11 +216,13 @@ class Kernel:
                 self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
                 self._steps[key] = steps
         self._latest = steps
-        limit = NEVER if timeout is None else _nanoseconds(timeout)
+        deadline = None if timeout is None else time.monotonic_ns() + _nanoseconds(timeout)
         printed: list[tuple[tuple[int, ...], str]] = []
         try:
             for step in steps:
-                self._launch(step, bound, limit, printed)
+                limit = NEVER if deadline is None else max(deadline - time.monotonic_ns(), 0)
+                if not self._launch(step, bound, limit, printed):
+                    raise KernelError(f"the kernel was stopped by its timeout of {timeout:g} s")
         finally:
             if printed:
                 sys.stdout.write(
@@ -229,14 +232,10 @@ class Kernel:
 
     def _launch(
         self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]
-    ) -> None:
-        binder, plan, native, words, memory = (
-            self._binder,
-            step.plan,
-            self._runtime,
-            bound.words,
-            bound.memory,
-        )
+    ) -> bool:
+        """Whether it ended within `limit` nanoseconds."""
+        binder, plan, native = self._binder, step.plan, self._runtime
+        words, memory = bound.words, bound.memory
         if memory.read_only:
             binder.refuse_read_only(plan, bound)
         scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
@@ -254,9 +253,9 @@ class Kernel:
             table,
             bound.images,
         )
-        result = native.launch(start + step.header + binder.layout.pack(*words))
+        result: int = native.launch(start + step.header + binder.layout.pack(*words))
         if not result:
-            return
+            return True
         first, outcome = result & ~3, result & 3
         try:
             rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
@@ -270,8 +269,7 @@ class Kernel:
                 raise fault
         finally:
             native.release(first)
-        if outcome == OUT_OF_TIME:
-            raise KernelError(f"the kernel was stopped by its timeout of {limit / 1e9:g} s")
+        return outcome != OUT_OF_TIME
 
 
 def _nanoseconds(timeout: Any) -> int:
