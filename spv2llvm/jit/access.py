@@ -16,6 +16,7 @@ from spv2llvm.llvm.types import I1, I32, I64, VOID
 from spv2llvm.llvm.values import Inst, Value
 
 LONGEST_STRIDE = 16  # scalars: up to here, whole vectors are loaded and taken apart
+CACHE_LINE, AHEAD = 64, 1024
 FOLDABLE = {
     "add": "add",
     "sub": "add",
@@ -38,9 +39,26 @@ def is_dense(access: Access, step: int) -> bool:
     return 0 < scalars <= min(LONGEST_STRIDE, 4 * len(access.positions)) and span < step
 
 
+def _transpose(x: Lanes, vectors: Results) -> list[Value]:
+    """Of a square, in the shuffles that CPUs do best: within blocks of four, then of blocks."""
+    lanes = len(vectors)
+    within = [at // 4 * 4 + at % 2 * 2 + at % 4 // 2 * lanes for at in range(lanes)]
+    across = [at // 4 * 8 + at % 4 for at in range(lanes)]
+    made = list(vectors)
+    for bit in (1 << at for at in range(lanes.bit_length() - 1)):
+        order, step = (within, 1) if bit < 4 else (across, 4)
+        for low in [at for at in range(lanes) if not at & bit]:
+            pair = made[low], made[low + bit]
+            made[low] = x.b.shuffle(*pair, order)
+            made[low + bit] = x.b.shuffle(*pair, [at + step for at in order])
+    return made
+
+
 def deinterleave(x: Lanes, vectors: Results) -> list[Value]:
     """From the elements of each lane in turn, to a vector for each element."""
     count, lanes = len(vectors), vectors[0].type.lanes
+    if count == lanes >= 4:
+        return _transpose(x, vectors)
     if count % 2 == 0:
         pairs = list(zip(vectors[::2], vectors[1::2]))
         even, odd = (
@@ -124,7 +142,7 @@ class Emitter:
             and (self.reads or shape.stride)
         ):
             return self._dense(shape)
-        return self._general(x.vector(self.index), cold=False)
+        return self._irregular(x.vector(self.index), cold=False)
 
     # One address for all lanes
 
@@ -206,13 +224,24 @@ class Emitter:
             else:
                 conditions += inside
         usable = x.mask if masks else x.all_lanes
+        if access.streams and scalars > 0:
+            self._prefetch(shape, scalars * access.size * x.row_lanes)
         return x.choose(
             x.all_of(conditions),
             lambda: self._rows(shape, scalars, usable),
-            lambda: self._general(
+            lambda: self._irregular(
                 self.again(self.index), cold=len(self.positions) > 1 or not scalars
             ),
         )
+
+    def _prefetch(self, shape: Affine, size: int) -> None:
+        """A CPU's own prefetcher learns nothing from masked loads, and stops at each page."""
+        b = self.b
+        for start in shape.starts:
+            for at in range(0, size, CACHE_LINE):
+                place = self.address(self.x.expr(start), max(AHEAD, 2 * size) + at)
+                arguments = [place, *map(constants.i32, (0, 3, 1))]  # to read, keep, as data
+                b.call(b.declare("llvm.prefetch.p0", VOID, arguments), arguments)
 
     def _inside(self, start: Value, stride: int, whole: bool, extra: int) -> Value:
         x = self.x
@@ -273,6 +302,46 @@ class Emitter:
         for place, own, vector in zip(places, wanted, interleave(x, padded)):
             self._masked(place, own, vector)
         return []
+
+    # Lanes that exchange neighbouring elements, as in a sorting network or an FFT
+
+    def _may_be_shuffle(self) -> bool:
+        x, access = self.x, self.access
+        fits = access.scale == access.size == 4 and self.index.type is I32 and x.width >= 16
+        if not (fits and self.reads and x.machine.has_avx512 and len(self.positions) == 1):
+            return False
+        terms: list[Value] = [self.index]
+        for term in terms:  # which grows meanwhile
+            if term.opname in ("part", "phi", "atomic") or len(terms) > 24:
+                return False
+            terms += [each for each in term.operands if each in x.varying]
+        return access.is_bounded and any(term.opname in ("xor", "and") for term in terms)
+
+    def _irregular(self, index: Value, cold: bool) -> Results:
+        return self._shuffle(index) if self._may_be_shuffle() else self._general(index, cold)
+
+    def _shuffle(self, index: Value) -> Results:
+        """Where each register's lanes read from an aligned window of two registers."""
+        x, b, count = self.x, self.b, self.x.expr(self.count)
+        index = b.pure("freeze", index.type, [index])
+        pieces = x.slices(index, 16)
+        starts = [x.expr(b.parts(piece)[0]) & -32 for piece in pieces]
+        windows = x.concatenate([b.splat(start.value, 16) for start in starts])
+        strays = x.both(x.mask, (x.expr(index) ^ x.expr(windows)).above(31).value)
+        inside = [start.below(count.call("usub.sat", 31)).value for start in starts]
+
+        def permuted(start: Expr, piece: Value) -> Value:
+            places = [self.address(start, self.positions[0] + at) for at in (0, 64)]
+            low, high = (b.load(piece.type, place, 1) for place in places)
+            name, arguments = "llvm.x86.avx512.vpermi2var.d.512", [low, piece, high]
+            return b.call(b.declare(name, piece.type, arguments), arguments)
+
+        def read() -> Results:
+            whole = x.concatenate([permuted(*pair) for pair in zip(starts, pieces)])
+            return [b.bitcast(whole, x.wide(self.type))]
+
+        usable = x.all_of([x.bits(strays).eq(0).value, *inside])
+        return x.choose(usable, read, lambda: self._general(index, cold=False))
 
     # Any addresses
 

@@ -41,6 +41,7 @@ class Access(NamedTuple):
     flags: str
     operation: str  # of an atomic
     location: str
+    streams: bool = False  # whether what lies beyond it will soon be needed too
 
     @property
     def size(self) -> int:

@@ -170,6 +170,12 @@ def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
     return _by_row(x, (moving, limit), moving.stride, step)
 
 
+def _saturated(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    if right.stride:
+        return None
+    return _same_slope(x, value, left, right) if left.stride else _exactly(x, value, 0, left, right)
+
+
 def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
     name, known = value.opname, value.operands[1].known
     if right.stride:
@@ -230,6 +236,7 @@ FAMILIES: dict[str, Callable[..., Affine | None]] = {
     "zext sext trunc freeze": _resized,
     "llvm.smin llvm.smax llvm.umin llvm.umax": _limited,
     "udiv sdiv urem srem lshr ashr and": _divided,
+    "llvm.usub.sat": _saturated,
     "select": _selected,
 }
 RULES = {name: rule for names, rule in FAMILIES.items() for name in names.split()}

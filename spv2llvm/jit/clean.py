@@ -24,8 +24,22 @@ def _evaluate(value: Value, known: dict[Value, Value], depth: int = 4) -> Value 
     return fold.simplify(value.opname, value.type, found, value.detail) if all(operands) else None
 
 
+def _first_values(graph: Graph, loop: Loop | None) -> dict[Value, Value]:
+    if not loop:
+        return {}
+    outer = _first_values(graph, loop.parent)
+    found: dict[Value, Value] = {}
+    for phi in [phi for phi in loop.header.phis if len(phi.operands) == 2]:
+        start = _evaluate(phi.operands[graph.inside(phi.detail[0], loop)], outer)
+        if start:
+            found[phi] = start
+    return found
+
+
 def _turns(graph: Graph, loop: Loop, blocks: list[Block]) -> int | None:
-    """By running the loop's counters, if they start from constants."""
+    """By running the loop's counters, if they start from constants. One that starts from an outer
+    loop's counter is run for that loop's first turn.
+    """
     tests = [
         block.instructions[-1]
         for block in blocks
@@ -33,9 +47,7 @@ def _turns(graph: Graph, loop: Loop, blocks: list[Block]) -> int | None:
     ]
     phis = [phi for phi in loop.header.phis if phi.type.kind == "int" and len(phi.operands) == 2]
     outer = {phi: int(graph.inside(phi.detail[0], loop)) for phi in phis}
-    known: dict[Value, Value] = {
-        phi: phi.operands[outer[phi]] for phi in phis if phi.operands[outer[phi]].is_constant
-    }
+    known = _first_values(graph, loop)
     for turn in range(MOST_TURNS + 1 if known else 0):
         outcomes = [(test, _evaluate(test.operands[0], known)) for test in tests]
         decided = [(test, each.known) for test, each in outcomes if each and each.type is I1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spv2llvm.jit import machine, positions, shaping
+from spv2llvm.jit import machine, positions, shaping, walks
 from spv2llvm.jit.abi import Plan, Variant
 from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.clean import clean
@@ -12,6 +12,9 @@ from spv2llvm.jit.flatten import Flattener
 from spv2llvm.jit.machine import Machine
 from spv2llvm.jit.program import Program
 from spv2llvm.llvm import loops
+
+# In lines. Past it, LLVM's optimiser takes quadratic time, and finds little that `clean` has not.
+LARGEST_OPTIMISED = 1000
 
 
 def vectorise(
@@ -33,6 +36,9 @@ def vectorise(
     )
     profile = shaping.Profile(lowering, analyse(lowering, graph, size, varying))
     width, row_lanes = shaping.choose(lowering, profile)
+    shaping.mark_streams(profile)
+    if settings.bounds != "robust" and walks.rewrite(graph, profile.scattered, width):
+        graph = loops.normalise(function)
     driver = Driver(lowering, width, row_lanes)
     text = str(driver.build(graph))
     plan = Plan(
@@ -53,7 +59,7 @@ def vectorise(
 def optimised(text: str, target: Machine, form: str) -> bytes:
     """As `object` code, `assembly` or `ir`."""
     with machine.parsed(text) as module:
-        machine.simplify(module, target)
+        machine.simplify(module, target, ["simplify_cfg"] * (text.count("\n") > LARGEST_OPTIMISED))
         if form == "object":
             return machine.object_code(module, target)
         return (machine.assembly(module, target) if form == "assembly" else str(module)).encode()

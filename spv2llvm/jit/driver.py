@@ -72,7 +72,7 @@ class Driver:
         module = Module(flat.machine.triple, machine.data_layout(flat.machine))
         self.x = Lanes(lowering, module, width, row_lanes)
         self.local = flat.variant.local if flat.settings.cooperates else None
-        self.quads = flat.program.entry.stage == "Fragment"
+        self.quads = flat.program.entry.stage == "Fragment" and flat.settings.uses_subgroups
         self.vectors = -(-math.prod(self.local) // width) if self.local else 1
         has_barrier = any(operation(inst) == "jit.barrier" for inst in lowering.function.each())
         self.has_stages = has_barrier and self.vectors > 1

@@ -41,7 +41,7 @@ class Lanes:
         self.all_lanes: Value = constants.number(types.vector(I1, width), 1)
         self.mask: Value = self.all_lanes
         self.entry_mask: Value = self.all_lanes
-        self.reporting = self.all_lanes  # the lanes whose faults count
+        self.reporting: Value = self.all_lanes  # the lanes whose faults count
         self.fault_block = Block(self.function)
         self.fault_phis = [
             Folder(module, self.fault_block).phi(type) for type in (I32, I64, I64, I32)

@@ -16,6 +16,7 @@ from spv2llvm.llvm.values import Block, Function, Inst, Value
 
 UNDEFINED = Site("did something whose result is undefined")
 POLL_INTERVAL = 1 << 14  # turns of any loop, between looks at the clock
+NEEDS_NO_POLL = "jit.short"  # on the back edge of a loop that is known to end soon
 SHORT = 12  # instructions that cost less than testing whether a lane needs them
 
 
@@ -140,7 +141,8 @@ class Widener:
         for target, way in ways.items():
             with x.aside(way):
                 self._send(block, target, x.mask)
-                if self.flow.bit[target] <= self.flow.bit[block]:
+                is_back = self.flow.bit[target] <= self.flow.bit[block]
+                if is_back and NEEDS_NO_POLL not in last.metadata:
                     poll(x)
                 b.jump(self.starts[self.flow.next(block, [target])])
 

@@ -18,6 +18,7 @@ CASTS = frozenset({
     "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
     "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast",
 })  # fmt: skip
+OLDER_SPELLINGS = {"captures(none)": "nocapture"}  # which more versions of LLVM read
 LONGEST_NAME = 900  # LLVM refuses local names past 1024 characters
 
 
@@ -77,7 +78,7 @@ def _shuffle(inst: Inst) -> str:
 
 def _abi_attributes(argument: Argument) -> list[str]:
     return [
-        *argument.attributes,
+        *[OLDER_SPELLINGS.get(word, word) for word in argument.attributes],
         *([f"byval({argument.by_value})"] if argument.by_value else []),
         *([f"sret({argument.returned_in})"] if argument.returned_in else []),
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.llvm.parser import Parser
@@ -136,6 +137,10 @@ class Writer:
             seen.update(self.symbols.references.get(value, ()))
         return found
 
+    @cached_property
+    def spans_workgroup(self) -> bool:
+        return any(map(type_needs.spans_workgroup, self.out.ids))
+
     def _modes(self, entry: EntryPoint, id: int, reached: list[Value]) -> None:
         out, modes = self.out, list(entry.modes)
         if (
@@ -145,7 +150,7 @@ class Writer:
         ):
             modes.append((MODE["ContractionOff"],))
         is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
-        if not (out.is_shader or is_sized) and any(map(type_needs.spans_workgroup, out.ids)):
+        if not (out.is_shader or is_sized) and self.spans_workgroup:
             raise UnsupportedError(
                 f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
                 "required work-group size"

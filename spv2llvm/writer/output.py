@@ -50,6 +50,7 @@ class Output:
         self.bound = 1
         self.made: dict[tuple[Any, ...], int] = {}
         self.ids: dict[Decl, int] = {}
+        self.decorations: dict[Decoration, list[Operand]] = {}
         self.decls: dict[Type, Decl] = {}
         self.type_ids: dict[Type, int] = {}
         # Structs, with the pointers that wait for each.
@@ -125,9 +126,10 @@ class Output:
         if name in ("HostAccessINTEL", "InitModeALTERA"):
             raise UnsupportedError(f"spirv-val accepts no module with the decoration {name}")
         try:
-            found = self.operands(["Decoration"], decoration)
+            found = self.decorations.get(decoration) or self.operands(["Decoration"], decoration)
         except Error as error:
             raise located(error, f"the decoration {name}") from None
+        self.decorations[decoration] = found
         kinds = {kind for kind, _ in found[1:]}
         suffix = (
             "String"
