@@ -104,6 +104,8 @@ def declare_type(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "TypeArray" and decl.operands[1].known == 0:
         raise InvalidModuleError("an array has length 0")
+    if decl.op == "TypeMatrix" and not 2 <= decl.operands[1] <= 4:
+        raise InvalidModuleError(f"a matrix has 2 to 4 columns, not {decl.operands[1]}")
     if decl.op == "TypeImage":
         for (name, most), value in zip(IMAGE_FLAGS.items(), decl.operands[2:]):
             if value > most:

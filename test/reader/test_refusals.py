@@ -24,6 +24,7 @@ PAIR = ONE + "%pair = OpTypeStruct %i32 %f32\n%to_pair = OpTypePointer Function 
         ("", ONE + ONE, "OpConstant .+ is defined twice"),
         ("", "%n = OpConstant %i32 0\n%t = OpTypeArray %i32 %n", "an array has length 0"),
         ("", "%t = OpTypeImage %f32 2D 0 0 99 0 Unknown", "its MS operand is 99"),
+        ("", "%t = OpTypeMatrix %f32x2 65535", "2 to 4 columns, not 65535"),
         ("%x = OpCompositeExtract %i32 %one 3", ONE, "OpCompositeExtract .+ its operands"),
         ("", PAIR + "%c = OpConstantComposite %pair %one %one", "the type of its place"),
         ("", PAIR + "%v = OpVariable %to_pair Function %one", "its initialiser has another type"),
