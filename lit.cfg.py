@@ -8,6 +8,7 @@ from pathlib import Path
 import lit.formats
 
 root = Path(__file__).parent
+tools = [str(root / ".tools" / name / "bin") for name in ("vulkan", "opencl")]
 config.name = "spv2llvm"
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.suffixes = [".spvasm", ".spt", ".ll", ".cl", ".comp", ".frag", ".vert", ".test"]
@@ -15,7 +16,7 @@ config.excludes = ["Inputs"]
 config.test_source_root = str(root)
 config.test_exec_root = str(root / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join(
-    [str(Path(sys.executable).parent), str(root / ".tools" / "bin"), os.environ["PATH"]]
+    [str(Path(sys.executable).parent), *tools, os.environ["PATH"]]
 )
 config.environment["SPV2LLVM_CACHE"] = ""
 config.substitutions += [

@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-TOOLS = ROOT / ".tools"
+TOOLS = ROOT / ".tools" / "vulkan"
+FOLDERS = [str(TOOLS / "bin"), str(TOOLS.with_name("opencl") / "bin")]
 
 
 def tool(name, *arguments, stdin=b""):
     """Its standard output."""
-    program = shutil.which(name, path=f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    program = shutil.which(name, path=os.pathsep.join([*FOLDERS, os.environ["PATH"]]))
     assert program, f"{name} is missing; tools/test installs it"
     done = subprocess.run([program, *arguments], input=stdin, capture_output=True, check=False)
     assert not done.returncode, f"{name}: {(done.stdout + done.stderr).decode(errors='replace')}"

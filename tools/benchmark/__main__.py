@@ -111,7 +111,8 @@ def main():
     options = parser.parse_args()
     if options.measure:
         return measure(*options.measure)
-    os.environ["PATH"] = f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
+    compilers = [str(ROOT / ".tools" / name / "bin") for name in ("vulkan", "opencl")]
+    os.environ["PATH"] = os.pathsep.join([*compilers, os.environ["PATH"]])
     print(f"| ms | {' | '.join(COLUMNS)} | speed-up |\n| --- |{' ---: |' * (len(COLUMNS) + 1)}")
     rows = {}
     for name in options.names:
