@@ -163,6 +163,7 @@ class Decoder:
     def __init__(self, module: Module) -> None:
         self.decls: dict[Node, Decl] = {}
         self.pending: list[Node] = []
+        self.openness: dict[Decl, bool] = {}
         self.listed = [self.decl(node) for node in module.named(DECLARATIONS)]
 
     def _operand(self, operand: Any) -> Any:
@@ -199,7 +200,15 @@ class Decoder:
                     annotate(decl, *map(self._operand, operand.plain))
             filled.append(decl)
         for decl in filled:
-            decl.is_open = _is_open(decl)
+            decl.is_open = self._is_open(decl)
+
+    def _is_open(self, decl: Decl) -> bool:
+        if decl not in self.openness:
+            parts = [each for each in decl.operands if isinstance(each, Decl)]
+            self.openness[decl] = decl.op != "TypePointer" and (
+                is_chosen_later(decl.op) or any(map(self._is_open, parts))
+            )
+        return self.openness[decl]
 
     def decorations(self, value: Value) -> list[Decoration]:
         node = value.metadata.get("spirv.Decorations")
@@ -224,9 +233,3 @@ def annotate(decl: Decl, kind: str, *operands: Any) -> None:
 
 def is_chosen_later(op: str) -> bool:
     return op.startswith("SpecConstant") or op == "ConstantSizeOfEXT"
-
-
-def _is_open(decl: Decl) -> bool:
-    if is_chosen_later(decl.op) or decl.op == "TypePointer":
-        return decl.op != "TypePointer"
-    return any(_is_open(operand) for operand in decl.operands if isinstance(operand, Decl))

@@ -140,4 +140,4 @@ def opaque_name(type: Type) -> str:
         return OPAQUE_NAMES.get(name, name.lower())
     dim, depth, arrayed, multisampled = type.numbers[:4]
     stem = "image1d_buffer" if dim == 5 else f"image{dim + 1}d"
-    return stem + "_array" * arrayed + "_msaa" * multisampled + "_depth" * (depth == 1)
+    return stem + "_array" * bool(arrayed) + "_msaa" * bool(multisampled) + "_depth" * (depth == 1)

@@ -226,7 +226,8 @@ class Chains:
 
         if not indices:
             return parent
-        assert parent.memory
+        if not parent.memory:
+            raise UnsupportedError("an access chain cannot index a pointer that has no type")
         (route,) = Router(self.b, 1, is_opaque).routes(parent.memory, parent.offset)
         memory, storage = route.memory, storage_class(parent.root.type.addrspace)
         for index in indices:

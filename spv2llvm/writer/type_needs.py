@@ -40,7 +40,7 @@ def _widths(decl: Decl) -> set[int]:
 
 def _image(decl: Decl, is_shader: bool) -> list[str]:
     texel, number, _, arrayed, multisampled, sampled, _, *access = decl.operands
-    dim = table("Dim").name(number)
+    dim, arrayed, multisampled = table("Dim").name(number), bool(arrayed), bool(multisampled)
     wide = ["Int64ImageEXT"] * (texel.op == "TypeInt" and texel.operands[0] == 64)
     if not is_shader:
         return ["ImageBasic", *["ImageReadWrite"] * (access == [2]), *wide]

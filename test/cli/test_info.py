@@ -43,3 +43,17 @@ def test_json(command):
 def test_a_name_cannot_act_on_the_terminal(command):
     Path("a.spvasm").write_text(Path("saxpy.spvasm").read_text().replace('"y"', '"\x1b[2Jy"'))
     assert "argument 0 \\x1b[2Jy: float*" in command("info a.spvasm").out
+
+
+def test_types_that_share_their_parts():
+    structs = "".join(f"%t{n + 1} = OpTypeStruct %t{n} %t{n}\n" for n in range(34))
+    names = "".join(f'OpName %t{n + 1} "S{n}"\n' for n in range(34))
+    text = f"""OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        {names}
+        OpDecorate %v Binding 3
+        %t0 = OpTypeFloat 32
+        {structs}
+        %p = OpTypePointer Uniform %t34
+        %v = OpVariable %p Uniform"""
+    assert [each.binding for each in spv2llvm.info(text).bindings] == [3]
