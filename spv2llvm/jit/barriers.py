@@ -16,20 +16,9 @@ from spv2llvm.llvm.values import Block, Function, Inst, Value
 
 # Recomputing these keeps indices as what they are made of, which saved vectors would hide.
 CHEAP = {
-    "add",
-    "sub",
-    "mul",
-    "shl",
-    "lshr",
-    "and",
-    "or",
-    "xor",
-    "zext",
-    "sext",
-    "trunc",
-    "icmp",
+    "add", "sub", "mul", "shl", "lshr", "and", "or", "xor", "zext", "sext", "trunc", "icmp",
     "select",
-}
+}  # fmt: skip
 MOST_RECOMPUTED = 16
 
 

@@ -19,26 +19,9 @@ from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.legal import Legal
 
 _SAME_NAME = [
-    "sqrt",
-    "floor",
-    "ceil",
-    "trunc",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "atan2",
-    "sinh",
-    "cosh",
-    "tanh",
-    "exp",
-    "exp2",
-    "log",
-    "log2",
-    "ldexp",
-]
+    "sqrt", "floor", "ceil", "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh",
+    "cosh", "tanh", "exp", "exp2", "log", "log2", "ldexp",
+]  # fmt: skip
 # The instruction for a kernel, and the one for a shader.
 DIRECT: dict[str, tuple[str, str]] = {
     **{name: (name, name.title()) for name in _SAME_NAME},

@@ -164,43 +164,13 @@ for _name in ("asin", "acos", "atan", "atan2"):
 
 FAST = ["cos", "exp", "exp2", "exp10", "log", "log2", "log10", "rsqrt", "sin", "tan"]
 GLSL = [
-    "Sin",
-    "Cos",
-    "Tan",
-    "Asin",
-    "Acos",
-    "Atan",
-    "Sinh",
-    "Cosh",
-    "Tanh",
-    "Asinh",
-    "Acosh",
-    "Atanh",
-    "Atan2",
-    "Exp",
-    "Log",
-    "Exp2",
-    "Log2",
-]
+    "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh",
+    "Atan2", "Exp", "Log", "Exp2", "Log2",
+]  # fmt: skip
 LLVM = [
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "atan2",
-    "sinh",
-    "cosh",
-    "tanh",
-    "pow",
-    "exp",
-    "exp2",
-    "exp10",
-    "log",
-    "log2",
-    "log10",
-]
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "pow", "exp",
+    "exp2", "exp10", "log", "log2", "log10",
+]  # fmt: skip
 ALIASES = {
     **{f"ocl_{name}": name for name in FUNCTIONS},
     **{f"ocl_{kind}_{name}": name for kind in ("half", "native") for name in FAST},
