@@ -98,6 +98,8 @@ class Launch:
 
     def _value(self, name: str, word: str, kind: str) -> Any:
         value = values.parse(word)
+        if kind.endswith("buffer") and isinstance(value, list | int | float):
+            raise LaunchError(f"{name} takes an array, which needs a type, as in f32:{word}")
         if not isinstance(value, np.ndarray):
             return value
         if kind == "value":
@@ -138,6 +140,8 @@ class Launch:
             if not each.built_in and not {each.name, each.location} & found.keys()
         ]
         size = self.given.size or ()
+        if missing and not (size or found) and self.kernel.entry.stage == "Fragment":
+            raise LaunchError("a fragment shader needs --size WIDTHxHEIGHT")
         if len(size) == 2 and [each.dtype for each in missing] == [np.dtype(("f4", 2))]:
             centres = [(np.arange(length) + 0.5) / length for length in size]
             found[missing[0].location] = np.dstack(np.meshgrid(*centres))

@@ -57,6 +57,7 @@ def test_arrays_in_another_byte_order(command):
         ("y.npy u8:300 1 --global-size 5", "cannot hold"),
         ("y.npy absent.npy 1 --global-size 5", "absent.npy: No such file"),
         ("y.npy cut.npy 1 --global-size 5", "cut.npy cannot be read"),
+        ("y.npy 1,2 1 --global-size 2", "as in f32:1,2"),
         ("y.npy x.npy 1", "needs global_size"),
         ("y.npy x.npy 1 --global-size 5 --print z", "no array 'z'"),
     ],
