@@ -1,4 +1,4 @@
-"""Spreads translation over processes."""
+"""How many cores there are, and spreading jobs over them as processes."""
 
 from __future__ import annotations
 

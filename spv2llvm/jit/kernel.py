@@ -20,8 +20,9 @@ from spv2llvm.jit.flat import Settings
 from spv2llvm.jit.grids import Grid, Piece
 from spv2llvm.jit.loading import load_program
 from spv2llvm.jit.reports import Reports
-from spv2llvm.jit.runtime import OUT_OF_MEMORY, OUT_OF_TIME, cores, runtime
+from spv2llvm.jit.runtime import OUT_OF_MEMORY, OUT_OF_TIME, runtime
 from spv2llvm.llvm.types import TOKEN
+from spv2llvm.workers import cores
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 BOUNDS = ("error", "robust", "off")

@@ -73,7 +73,3 @@ class Runtime:
 @cache
 def runtime() -> Runtime:
     return Runtime()
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

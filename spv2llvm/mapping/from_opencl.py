@@ -17,6 +17,7 @@ from spv2llvm.mapping import opencl_names as names
 from spv2llvm.mapping.calls import BUILT_IN, Calls, built_in_name, entry_of
 from spv2llvm.mapping.mangling import demangle
 from spv2llvm.mapping.opcodes import ROUNDINGS, SCOPE, SEMANTICS
+from spv2llvm.mapping.rules import Rules
 from spv2llvm.spirv.grammar import STORAGE, table
 
 IMAGE_OPERANDS = table("ImageOperands")
@@ -59,15 +60,8 @@ class Call:
 
 
 Rule = Callable[[Call, re.Match[str]], Value | None]
-RULES: list[tuple[re.Pattern[str], Rule]] = []
-
-
-def rewrites(*patterns: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        RULES.append((re.compile("|".join(patterns)), rule))
-        return rule
-
-    return register
+RULES: Rules[Rule] = Rules()
+rewrites = RULES.add
 
 
 @rewrites(*names.WORK_ITEMS, BUILT_IN + r"\w+")
@@ -426,11 +420,7 @@ class Rewriter:
     def _rule(self, callee: Function) -> tuple[Rule, re.Match[str]] | None:
         name = demangle(callee.name)[0]
         is_library = name != callee.name or name == "printf" or name.startswith("__")
-        if is_library and not callee.is_defined:
-            for pattern, rule in RULES:
-                if match := pattern.fullmatch(name):
-                    return rule, match
-        return None
+        return RULES.find(name) if is_library and not callee.is_defined else None
 
     def rewrite(self, function: Function) -> None:
         b, rules = self.b, self.rules

@@ -15,6 +15,7 @@ from spv2llvm.mapping import opencl_names as names
 from spv2llvm.mapping.calls import UNSIGNED, Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
 from spv2llvm.mapping.opcodes import ROUNDINGS, inverse
+from spv2llvm.mapping.rules import Rules
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import STORAGE, table
 
@@ -74,15 +75,8 @@ class Call:
 
 
 Rule = Callable[[Call], Value | None]
-RULES: list[tuple[re.Pattern[str], Rule]] = []
-
-
-def rewrites(*patterns: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        RULES.append((re.compile("|".join(patterns)), rule))
-        return rule
-
-    return register
+RULES: Rules[Rule] = Rules()
+rewrites = RULES.add
 
 
 @rewrites("ocl_printf")
@@ -358,10 +352,8 @@ def rewrite(module: Module, modern: bool) -> None:
             for inst in original:
                 b.location, found, value = inst.metadata, builtin(inst), None
                 if found:
-                    rule = next(
-                        (rule for pattern, rule in RULES if pattern.fullmatch(found.name)), None
-                    )
-                    value = rule(Call(b, calls, inst, found, modern)) if rule else None
+                    matched = RULES.find(found.name)
+                    value = matched[0](Call(b, calls, inst, found, modern)) if matched else None
                 elif inst.opname == "load":
                     value = _work_item(b, calls, inst)
                 if value:

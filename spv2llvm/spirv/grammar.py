@@ -10,7 +10,6 @@ with open(os.path.join(os.path.dirname(__file__), "grammar.json"), "rb") as _fil
     _DATA = json.load(_file)
 
 MASKS = frozenset(_DATA["masks"])
-ID_KINDS = frozenset({"IdRef", "IdScope", "IdMemorySemantics", "IdResultType"})
 SHADER_DEBUG_SET = "NonSemantic.Shader.DebugInfo"
 
 

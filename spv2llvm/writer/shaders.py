@@ -8,7 +8,7 @@ from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Inst, Value
-from spv2llvm.writer.chains import is_handle, is_logical
+from spv2llvm.writer.pointers import is_handle, is_logical
 from spv2llvm.writer.symbols import Symbols
 
 

@@ -1,0 +1,28 @@
+"""Handlers that are chosen by a pattern on a function's name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Rule = TypeVar("Rule")
+
+
+class Rules(Generic[Rule]):
+    def __init__(self) -> None:
+        self.rows: list[tuple[re.Pattern[str], Rule]] = []
+
+    def add(self, *patterns: str) -> Callable[[Rule], Rule]:
+        def register(rule: Rule) -> Rule:
+            self.rows.append((re.compile("|".join(patterns)), rule))
+            return rule
+
+        return register
+
+    def find(self, name: str) -> tuple[Rule, re.Match[str]] | None:
+        """The first that matches the whole name."""
+        for pattern, rule in self.rows:
+            if match := pattern.fullmatch(name):
+                return rule, match
+        return None

@@ -1,0 +1,215 @@
+"""A shader's loads and stores of any type, as pieces that each fit one part of a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import NamedTuple
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.types import I64, VOID, Type
+from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.mapping.declarations import Decl
+from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.storage import storage_class
+from spv2llvm.writer.legal import Legal
+from spv2llvm.writer.offsets import Offset, coarsened
+from spv2llvm.writer.output import PHYSICAL, Output
+from spv2llvm.writer.pointers import (
+    Pointer,
+    is_handle,
+)
+from spv2llvm.writer.routes import Route, Router, TooWide
+
+Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
+
+
+class Chain(NamedTuple):
+    """The `detail` of a chain, whose operands are a variable and indices."""
+
+    pointee: Decl
+    is_non_uniform: bool = False
+    untyped: Decl | None = None  # the type in which the indices of an untyped pointer count
+
+
+class Accesses:
+    def __init__(self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]) -> None:
+        self.b, self.out, self.pointee = b, out, pointee
+
+    def each(self, ways: list[Way], type: Type) -> Value | None:
+        b = self.b
+        if len(ways) == 1 and ways[0][0].known:
+            return ways[0][1]()
+        result = (
+            None
+            if type is VOID
+            else b.variable(
+                constants.zero(type) if type.kind != "target" else constants.undef(type)
+            )
+        )
+        for condition, action in ways:
+            with nullcontext() if condition.known else b.when(condition):
+                value = action()
+                if result and value:
+                    result.set(value)
+        return result.get() if result else None
+
+    def routes(
+        self, pointer: Pointer, size: int, is_goal: Callable[[Memory], bool], type: Type
+    ) -> list[tuple[Route, Callable[[], Value]]]:
+        memory, untyped = pointer.memory, None
+        if not memory or "spirv.Untyped" in pointer.root.metadata:
+            is_whole = not (pointer.offset.constant or pointer.offset.terms)
+            if not memory or is_handle(type):
+                memory = self.out.untyped_view(
+                    type, is_whole, storage_class(pointer.root.type.addrspace)
+                )
+            untyped = self.pointee(pointer.root) if pointer.indices else memory
+
+        def chain(route: Route) -> Value:
+            detail = Chain(
+                route.memory.decl, pointer.is_non_uniform, untyped.decl if untyped else None
+            )
+            return self.b.emit(
+                "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
+            )
+
+        routes = Router(self.b, size, is_goal).routes(memory, coarsened(self.b, pointer.offset))
+        return [
+            (
+                route._replace(condition=self.b.and_(pointer.condition, route.condition)),
+                partial(chain, route),
+            )
+            for route in routes
+        ]
+
+    def fits(self, memory: Memory, type: Type) -> bool:
+        if type.is_aggregate:
+            return memory.decl is self.out.decl(type) and memory.type is type
+        if memory.decl.op == "TypeStruct" or (memory.decl.is_array and not memory.decl.is_open):
+            return False
+        return self.out.value_types.of(memory.decl) is type or (memory.decl is self.out.decl(type))
+
+    def access(
+        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+    ) -> Value | None:
+        """A load or a store, split until each piece lies within one part of the variable."""
+        size = self.b.layout.store_size(type)
+        try:
+            routes = [
+                each
+                for p in pointers
+                for each in self.routes(p, size, lambda memory: self.fits(memory, type), type)
+            ]
+            if (type.is_aggregate or type.lanes) and any(route.within for route, _ in routes):
+                raise TooWide
+        except TooWide:
+            return self._split(model, pointers, type, value)
+        ways: list[Way] = [
+            (route.condition, partial(self._scalar, model, route, chain, type, value))
+            for route, chain in routes
+        ]
+        return self.each(ways, VOID if value else type)
+
+    def _split(
+        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+    ) -> Value | None:
+        b, layout = self.b, self.b.layout
+        if type.is_aggregate or type.lanes:
+            pieces = [(layout.offset(type, at), type.member(at)) for at in constants.members(type)]
+            parts: Sequence[Value | None] = b.parts(value) if value else [None] * len(pieces)
+        elif layout.bits(type) > 8 and type.kind != "target":
+            half = types.integer(layout.bits(type) // 2)
+            pieces = [(0, half), (half.width // 8, half)]
+            parts = [
+                self._bits(value).lshr(8 * at).to(half).value if value else None for at, _ in pieces
+            ]
+        else:
+            raise UnsupportedError(f"the variable has no part of the type {type} there")
+        found = [
+            self.access(
+                model, [p._replace(offset=p.offset.moved(at)) for p in pointers], piece, part
+            )
+            for (at, piece), part in zip(pieces, parts)
+        ]
+        results = [each for each in found if each]
+        if value or type.is_aggregate or type.lanes:
+            return None if value else b.compose(type, results)
+        low, high = (Expr(b, each).to(types.integer(layout.bits(type)), False) for each in results)
+        return self._from_bits(low | high << low.width // 2, type)
+
+    def _bits(self, value: Value) -> Expr:
+        return (
+            Expr(self.b, self.b.cast("ptrtoint", value, I64))
+            if value.type is PHYSICAL
+            else Expr(self.b, value).bits
+        )
+
+    def _from_bits(self, bits: Expr, type: Type) -> Value:
+        if type is PHYSICAL:
+            return self.b.cast("inttoptr", bits.to(I64, False).value, type)
+        return bits.to(types.integer(type.width), False).view(type).value
+
+    def _move(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
+        made = self.b.store(value, address) if value else self.b.load(type, address)
+        made.flags, made.metadata, made.name = model.flags, model.metadata, model.name * (not value)
+        made.align = (
+            min(model.align or 1, self.b.layout.store_size(type.scalar))
+            if address.type is PHYSICAL
+            else 0
+        )
+        return made
+
+    def _scalar(
+        self, model: Inst, route: Route, make: Callable[[], Value], type: Type, value: Value | None
+    ) -> Value | None:
+        chain = make()
+        if not route.within:
+            return self._move(model, chain, type, value)
+        own, size = route.memory.type, self.b.layout.store_size(type)
+        if own.kind == "target" or type.kind == "target":
+            raise UnsupportedError(f"{own} cannot be used as {type}")
+        word = types.integer(max(8 * route.memory.size, 32))
+        shift, is_part = (Expr(self.b, route.within) * 8).to(word), size < route.memory.size
+
+        def old() -> Expr:
+            return self._bits(self._move(model, chain, own, None)).to(word, False)
+
+        if not value:
+            return self._from_bits(old().lshr(shift), type)
+        new = self._bits(value).to(word, False) << shift
+        if is_part:
+            new |= old() & ~(new.lift((1 << 8 * size) - 1) << shift)
+        self._move(model, chain, own, self._from_bits(new, own))
+        return None
+
+    def physical(
+        self, model: Inst, address: Value, type: Type, value: Value | None
+    ) -> Value | None:
+        """Composites have no layout of their own there, so only numbers and vectors are moved."""
+        b = self.b
+        if not type.is_aggregate:
+            return self._move(
+                model, b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type))), type, value
+            )
+        parts: Sequence[Value | None] = b.parts(value) if value else [None] * type.size
+        found = [
+            self.physical(
+                model,
+                self.moved(address, Offset(b.layout.offset(type, at))),
+                type.member(at),
+                part,
+            )
+            for at, part in enumerate(parts)
+        ]
+        return None if value else b.compose(type, [each for each in found if each])
+
+    def moved(self, address: Value, offset: Offset) -> Value:
+        start = self._bits(address) + offset.constant
+        moved = sum(
+            (Expr(self.b, value).to(I64) * stride for value, stride in offset.terms.items()), start
+        )
+        return self._from_bits(moved, PHYSICAL)
