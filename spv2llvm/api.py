@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.spirv import module as spirv
+from spv2llvm.workers import Task
 from spv2llvm.writer.target import Target
 
 if TYPE_CHECKING:
@@ -44,8 +45,8 @@ def read(
     from spv2llvm.reader import module as reader
     from spv2llvm.reader.context import Options
 
-    options = Options(spec_constants or {}, specialise_all, target_env != "SPV-IR", entry)
-    return reader.read(given.spirv(), options, target_env)
+    options = Options(spec_constants or {}, specialise_all, target_env, entry)
+    return reader.read(given.spirv(), options)
 
 
 def parse(given: sources.Input) -> Module:
@@ -55,29 +56,31 @@ def parse(given: sources.Input) -> Module:
 
 
 def read_verified(
-    given: sources.Input, spec_constants: SpecConstants | None, target_env: str
+    given: sources.Input, spec_constants: SpecConstants | None, target_env: str, keeps_bodies: bool
 ) -> tuple[Module, str]:
     """The module and its text. LLVM IR goes through SPIR-V, which is where the options apply."""
     from spv2llvm.llvm import native
 
     native.start()
-    module = read(
-        given if given.is_spirv else sources.load(to_spirv(given)), spec_constants, target_env
-    )
-    text = str(module)
-    native.verify_translation(text)
-    return module, text
+    from spv2llvm.reader import text
+    from spv2llvm.reader.context import Options
+    from spv2llvm.reader.module import Reader
+
+    source = given if given.is_spirv else sources.load(to_spirv(given))
+    reader = Reader(source.spirv(), Options(spec_constants or {}, target_env=target_env))
+    return reader.module, text.verified(reader, keeps_bodies)
 
 
-def write(given: sources.Input, target: Target) -> bytes:
+def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
+    """With several `jobs`, this process may be forked."""
     if given.is_spirv:
         return spirv.encode(given.spirv(target.max_version))
     from spv2llvm.llvm import native
 
-    native.start()
+    printout = Task(lambda: native.canonical(given.content))  # while the writer is imported
     from spv2llvm.writer import module as writer
 
-    return writer.write(native.canonical(given.content), target)
+    return writer.write(printout.result(), target, jobs)
 
 
 def to_llvm(
@@ -94,7 +97,7 @@ def to_llvm(
         given = sources.load(source)
         if not given.is_spirv and not spec_constants and target_env == "SPV-IR":
             return parse(given)
-        return read_verified(given, spec_constants, target_env)[0]
+        return read_verified(given, spec_constants, target_env, keeps_bodies=True)[0]
 
 
 def to_spirv(

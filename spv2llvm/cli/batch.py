@@ -84,11 +84,12 @@ def _translate(request: Request, job: Job) -> str:
     return ""
 
 
-def main(parser: Parser, paths: list[str], folder: str, request: Request, jobs: int | None) -> int:
+def main(parser: Parser, paths: list[str], folder: str, request: Request) -> int:
     planned = _plan(parser, paths, folder, request)
     shows_bar, total = sys.stderr.isatty(), len(planned)
     failures: list[str] = []
-    for done, failure in enumerate(each_result(partial(_translate, request), planned, jobs), 1):
+    translate = partial(_translate, request._replace(jobs=request.jobs if total == 1 else 1))
+    for done, failure in enumerate(each_result(translate, planned, request.jobs), 1):
         failures += filter(None, [failure])
         if shows_bar:
             bar = "#" * (BAR * done // total)

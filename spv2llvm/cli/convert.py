@@ -20,6 +20,7 @@ class Request(NamedTuple):
     target: Target
     target_env: str
     spec_constants: dict[int | str, Any]
+    jobs: int  # processes
 
     def form_for(self, is_spirv: bool) -> str:
         return self.form or ("ll" if is_spirv else self.spirv_form)
@@ -33,18 +34,18 @@ def convert(given: sources.Input, request: Request) -> bytes:
         if form.startswith("sp"):
             if request.spec_constants:
                 raise UnsupportedError("--spec-const applies when the output is LLVM IR")
-            return _spirv_as(form, given, request.target)
+            return _spirv_as(form, given, request)
         from spv2llvm.llvm import native
 
         if given.is_spirv or request.spec_constants or request.target_env != "SPV-IR":
-            text = api.read_verified(given, request.spec_constants, request.target_env)[1]
+            text = api.read_verified(given, request.spec_constants, request.target_env, False)[1]
         else:
             text = native.canonical(given.content)
         return native.bitcode(text) if form == "bc" else text.encode()
 
 
-def _spirv_as(form: str, given: sources.Input, target: Target) -> bytes:
-    binary = api.write(given, target)
+def _spirv_as(form: str, given: sources.Input, request: Request) -> bytes:
+    binary = api.write(given, request.target, request.jobs)
     if form == "spv":
         return binary
     from spv2llvm.spirv import assembly, spt

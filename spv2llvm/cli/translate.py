@@ -10,6 +10,7 @@ from spv2llvm import __version__, api
 from spv2llvm.cli import files, options
 from spv2llvm.cli.convert import BINARY, FORMS, Request, convert
 from spv2llvm.errors import Error
+from spv2llvm.workers import cores
 from spv2llvm.writer.target import Target
 
 USAGE = """spv2llvm INPUT... [-o OUTPUT] [options]
@@ -76,6 +77,7 @@ def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) 
         target,
         given.spirv_target_env or "SPV-IR",
         dict(given.spec_const),
+        given.jobs or cores(),
     )
 
 
@@ -95,7 +97,7 @@ def main(words: list[str]) -> int:
     if is_batch:
         from spv2llvm.cli import batch
 
-        return batch.main(parser, given.inputs, output, request, given.jobs)
+        return batch.main(parser, given.inputs, output, request)
     if files.identity(path) and files.identity(path) == files.identity(output):
         parser.error(f"the output would overwrite the input, {path}")
     with files.opened(path) as source:

@@ -1,316 +1,164 @@
-"""The instructions of a function, from LLVM's own printout."""
+"""The blocks and instructions of a function, from LLVM's own printout.
+
+Most lines differ from an earlier one only in their local names. So the names are cut out of the
+whole body at once, what is left of a line is parsed only when it is new, and the names are put back
+as values.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-from spv2llvm.errors import Error, UnsupportedError, located
-from spv2llvm.llvm import types
+from spv2llvm.errors import Error, located
+from spv2llvm.llvm.line_parser import LineParser, Slot
 from spv2llvm.llvm.names import unquote
-from spv2llvm.llvm.printer import BINARY, CASTS
-from spv2llvm.llvm.syntax import Cursor, Names, result_type, shuffle_mask
-from spv2llvm.llvm.types import I1, VOID, Type
+from spv2llvm.llvm.syntax import Names
+from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
-FLAGS = re.compile(
-    r"((?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds|volatile|weak"
-    r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) )*)(.*)"
-)
-FLAG_WORDS = frozenset(re.findall(r"\w+", FLAGS.pattern))
-NO_NESTED_COMMA = re.compile(r"(?:[^<\[{(]++|\(\d++\)|<\d++ x \w++>|\[\d++ x \w++\])*+")
-ORDERING = re.compile(
-    r'(?: syncscope\(("[^"]*")\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)'
-    r"(?=, align|$)"
-)
-CALLEE = re.compile(r" ([@%][^\s(]+)\(")
-BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
+LABEL = re.compile(r"\n\n([^:]+):[^\n]*")
+LOCAL = re.compile(r"%([^ ,()\]\n]++)")
+DEBUG_RECORD = re.compile(r"\n    #dbg[^\n]*")
+MOST_SHARED = 4096
+
+Picker = Callable[[list[Any]], Sequence[Any]]
+new_instruction = partial(object.__new__, Inst)
 
 
-def split(text: str) -> list[str]:
-    """At the commas outside brackets."""
-    pieces = text.split(", ")
-    if len(pieces) == 1 or NO_NESTED_COMMA.fullmatch(text):
-        return pieces
-    joined: list[str] = []
-    start = depth = 0
-    for end, piece in enumerate(pieces, 1):
-        depth += sum(map(piece.count, "<[{(")) - sum(map(piece.count, ">]})"))
-        if not depth:
-            joined.append(", ".join(pieces[start:end]))
-            start = end
-    return joined
+class Shape(NamedTuple):
+    """An instruction without its local names.
+
+    A picker takes from the values of those names, which are followed by the `constants`.
+    """
+
+    names: int  # how many
+    has_result: bool  # which has the first name
+    constants: list[Value]
+    operands: Picker
+    blocks: Picker | None
+    opname: str
+    type: Type
+    detail: Any
+    flags: str
+    align: int
+    metadata: dict[str, Node]
+    rare: Inst | None  # the model, if it is atomic or has a convergence token
 
 
-def _lines(body: str) -> list[str]:
-    """With each debug record made a comment, and each switch put on one line."""
-    return body.replace("    #dbg", ";").replace("\n    ", ", ").replace("\n  ]", "").split("\n")
+_shared: dict[str, tuple[Any, ...]] = {}  # those that mention nothing of their module
+
+
+def _picker(places: list[int]) -> Picker:
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+
+
+def _shape(model: Inst, names: int, has_result: bool) -> Shape:
+    constants: list[Value] = []
+    places = []
+    for operand in model.operands:
+        if type(operand) is Slot:
+            places.append(operand.place)
+        else:
+            places.append(names + len(constants))
+            constants.append(operand)
+    blocks = _picker([s.place for s in model.detail]) if type(model.detail) is list else None
+    return Shape(
+        names, has_result, constants, _picker(places), blocks, model.opname, model.type,
+        model.detail, model.flags, model.align, model.metadata,
+        model if model.ordering or model.token else None,
+    )  # fmt: skip
+
+
+def _filled(line: str, names: Sequence[object]) -> str:
+    return line.replace("%", "%%%s") % tuple(names)
 
 
 class BodyParser:
     def __init__(self, names: Names) -> None:
-        self.names = names
-        self.constants: dict[str, Value] = {}  # by their text, type included
-        self.types: dict[str, Type] = {}
-        self.attachments: dict[str, dict[str, Node]] = {}
-        self.callees: dict[str, tuple[str, Type]] = {}
-        self.locals: dict[str, Any] = {}
+        self.lines = LineParser(names)
+        # By the line; or, if some of its names are types, by the line and those names.
+        self.shapes: dict[str | tuple[str, ...], tuple[Any, ...]] = {}
+        self.type_places: dict[str, set[int]] = {}
 
-    def parse(self, function: Function, text: str, entry_ref: str) -> None:
-        self.function = function
-        self.locals = local = {arg.ref: arg for arg in function.args}
-        out: list[Inst] = []
+    def parse(self, function: Function, text: str) -> None:
+        local: dict[str, Any] = defaultdict(new_instruction)
+        local.update({argument.ref[1:]: argument for argument in function.args})
         if text.startswith("  "):
-            out = self.start_block(entry_ref)
-        line = ""
+            text = f"{sum(not argument.name for argument in function.args)}:\n{text}"
+        if "#dbg" in text:
+            text = DEBUG_RECORD.sub("", text)
+        if "[\n" in text:  # a switch is put on one line
+            text = text.replace("\n    ", ", ").replace("\n  ]", "")
+        _, *pieces = LABEL.split("\n\n" + text)
+        labels, bodies = pieces[::2], pieces[1::2]
+        function.blocks = [Block(function) for _ in labels]
+        local.update(zip(labels, function.blocks))
+        pieces = LOCAL.split("".join(bodies))
+        lines, refs = "%".join(pieces[::2]).split("\n  ")[1:], pieces[1::2]
         try:
-            for line in _lines(text):
-                if not line or line[0] != " ":
-                    if line and line[0] != ";":
-                        out = self.start_block("%" + line.partition(":")[0])
-                    continue
-                if line[2] == "%":
-                    ref, _, opname, rest = line[2:].split(" ", 3)
-                else:
-                    ref, (opname, _, rest) = "", line[2:].partition(" ")
-                if "!" in rest:
-                    inst = self.with_attachments(opname, rest)
-                else:
-                    inst = PARSERS.get(opname, _unknown)(self, opname, rest)
-                if ref:
-                    if ref in local:  # used before this line
-                        vars(local[ref]).update(vars(inst))
-                        inst = local[ref]
-                    local[ref] = inst
-                    if ref[1] not in "0123456789":
-                        inst.name = unquote(ref[1:])
-                out.append(inst)
+            insts = self._instructions(lines, refs, list(map(local.__getitem__, refs)))
         except Error as error:
-            raise located(error, f"in {function.ref}, `{line.strip()[:120]}`") from None
+            raise type(error)(f"in {function.ref}, {error}") from None
+        end = 0
+        for block, body in zip(function.blocks, bodies):
+            block.instructions = insts[end : (end := end + body.count("\n"))]
+        if not "".join(local).isdigit():
+            for ref, value in local.items():
+                if not ref.isdigit():
+                    value.name = unquote(ref)
 
-    def with_attachments(self, opname: str, rest: str) -> Inst:
-        if opname == "unreachable,":
-            opname, rest = "unreachable", ", " + rest
-        rest, found, tail = rest.partition(", !")
-        inst = PARSERS.get(opname, _unknown)(self, opname, rest)
-        if found:
-            if tail not in self.attachments:
-                self.attachments[tail] = attachments("!" + tail, self.names)
-            inst.metadata = self.attachments[tail]
-        return inst
+    def _instructions(self, lines: list[str], refs: list[str], values: list[Any]) -> list[Inst]:
+        known, insts, at = self.shapes.get, [], 0
+        for line in lines:
+            (
+                names, has_result, constants, operands, blocks, opname, type, detail, flags, align,
+                metadata, rare,
+            ) = known(line) or self._find(line, refs[at : at + line.count("%")])  # fmt: skip
+            own = values[at : (at := at + names)] + constants
+            inst = own[0] if has_result else new_instruction()
+            inst.opname = opname
+            inst.type = type
+            inst.operands = [*operands(own)]
+            inst.detail = detail
+            inst.flags = flags
+            inst.align = align
+            inst.metadata = metadata
+            if blocks:
+                inst.detail = sources = [*blocks(own)]
+                if opname == "phi" and len(set(sources)) < len(sources):
+                    incoming = dict(zip(sources, inst.operands))
+                    inst.detail, inst.operands = list(incoming), list(incoming.values())
+            elif rare:
+                inst.ordering, inst.syncscope = rare.ordering, rare.syncscope
+                inst.token = rare.token and own[rare.token.place]
+            insts.append(inst)
+        return insts
 
-    def start_block(self, ref: str) -> list[Inst]:
-        block = self.block(ref)
-        self.function.blocks.append(block)
-        return block.instructions
+    def _key(self, line: str, refs: list[str]) -> str | tuple[str, ...]:
+        places = self.type_places.get(line)
+        return (line, *[refs[at] for at in places]) if places else line
 
-    def block(self, ref: str) -> Block:
-        block: Block | None = self.locals.get(ref)
-        if not block:
-            name = "" if ref[1] in "0123456789" else unquote(ref[1:])
-            block = self.locals[ref] = Block(self.function, name)
-        return block
-
-    def type(self, text: str) -> Type:
-        """The first type in the text."""
-        found = self.types.get(text)
-        if not found:
-            cursor = Cursor(text, self.names)
-            cursor.words(cursor.at_type)
-            found = self.types[text] = cursor.type()
-        return found
-
-    def typed(self, text: str) -> Value:
-        head, _, ref = text.rpartition(" ")
-        value: Value | None = self.locals.get(ref) or self.constants.get(text)
-        if value:
-            return value
-        if ref[0] == "%" and ref[-1] != ")":
-            return self.untyped(self.type(head), ref)
-        value = self.constants[text] = Cursor(text, self.names).typed()
-        return value
-
-    def untyped(self, type: Type, text: str) -> Value:
-        value: Value | None = self.locals.get(text)
-        if value:
-            return value
-        if text[0] == "%":
-            value = self.locals[text] = Inst("", type, [])
-            return value
-        key = f"{type.text} {text}"
-        value = self.constants.get(key)
-        if not value:
-            value = self.constants[key] = Cursor(text, self.names).constant(type)
-        return value
-
-
-def attachments(text: str, names: Names) -> dict[str, Node]:
-    pairs = re.findall(r"!([-\w.$\\]+) !(\d+)", text)
-    return {kind: names.module.metadata[int(number)] for kind, number in pairs}
-
-
-def _flags(text: str) -> tuple[str, str]:
-    if text[: text.find(" ")] not in FLAG_WORDS:
-        return "", text
-    return FLAGS.match(text).groups()  # type: ignore[union-attr,return-value]
-
-
-def _unknown(parser: BodyParser, opname: str, rest: str) -> Inst:
-    raise UnsupportedError(f"the instruction {opname} is not handled")
-
-
-def _binary(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    first, second = split(rest)
-    left = parser.typed(first)
-    return Inst(opname, left.type, [left, parser.untyped(left.type, second)], None, flags)
-
-
-def _compare(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    predicate, _, rest = rest.partition(" ")
-    inst = _binary(parser, opname, rest)
-    inst.type, inst.detail, inst.flags = inst.type.like(I1), predicate, flags
-    return inst
-
-
-def _cast(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    value, _, type = rest.rpartition(" to ")
-    return Inst(opname, parser.type(type), [parser.typed(value)], None, flags)
-
-
-def _plain(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    operands = [parser.typed(piece) for piece in split(rest)]
-    type = operands[1].type if opname == "select" else result_type(opname, operands)
-    mask = shuffle_mask(operands.pop()) if opname == "shufflevector" else None
-    return Inst(opname, type, operands, mask, flags)
-
-
-def _indexed(parser: BodyParser, opname: str, rest: str) -> Inst:
-    pieces, count = split(rest), 1 if opname == "extractvalue" else 2
-    operands, indices = [parser.typed(p) for p in pieces[:count]], tuple(map(int, pieces[count:]))
-    type = operands[0].type
-    for index in indices if count == 1 else ():
-        type = type.member(index)
-    return Inst(opname, type, operands, indices)
-
-
-def _address(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    element, *pieces = split(rest)
-    operands = [parser.typed(piece) for piece in pieces]
-    return Inst(opname, result_type(opname, operands), operands, parser.type(element), flags)
-
-
-def _access(parser: BodyParser, opname: str, rest: str) -> Inst:
-    atomic = None
-    if opname in ("atomicrmw", "cmpxchg", "fence") or rest.startswith("atomic "):
-        rest = " " + rest.removeprefix("atomic ")
-        if atomic := ORDERING.search(rest):
-            rest = rest[1 : atomic.start()] + rest[atomic.end() :]
-    flags, rest = _flags(rest)
-    rest, _, align = rest.rpartition(", align ")
-    if opname == "load":
-        type, address = split(rest)
-        inst = Inst(opname, parser.type(type), [parser.typed(address)], None, flags)
-    elif opname == "atomicrmw":
-        operation, _, rest = rest.partition(" ")
-        operands = [parser.typed(piece) for piece in split(rest)]
-        inst = Inst(opname, operands[1].type, operands, operation, flags)
-    else:
-        inst = Inst(opname, VOID, [parser.typed(p) for p in split(rest) if p], None, flags)
-        if opname == "cmpxchg":
-            inst.type = types.struct([inst.operands[1].type, I1])
-    inst.align = int(align or 0)
-    if atomic:
-        inst.syncscope, inst.ordering = unquote(atomic[1] or ""), atomic[2][1:]
-    return inst
-
-
-def _alloca(parser: BodyParser, opname: str, rest: str) -> Inst:
-    type, *pieces = split(rest)
-    inst = Inst(opname, types.PTR, [], parser.type(type))
-    for piece in pieces:
-        if piece.startswith("align "):
-            inst.align = int(piece[6:])
-        elif piece.startswith("addrspace"):
-            inst.type = types.pointer(int(piece[10:-1]))
-        else:
-            inst.operands.append(parser.typed(piece))
-    return inst
-
-
-def _call(parser: BodyParser, opname: str, rest: str) -> Inst:
-    match = CALLEE.search(rest := " " + rest.removeprefix("call "))
-    if not match or " asm " in rest[: match.start()]:
-        what = "inline assembly" if " asm " in rest else "a call through a constant expression"
-        raise UnsupportedError(f"{what} is not handled")
-    head, ref = rest[1 : match.start()], match[1]
-    rest, _, bundles = rest[match.end() :].partition(' [ "')
-    listed = rest[: rest.rfind(")")]
-    arguments = [parser.typed(piece) for piece in split(listed)] if listed else []
-    if head not in parser.callees:
-        parser.callees[head] = _flags(head)[0], parser.type(head)
-    flags, type = parser.callees[head]
-    if type.kind != "function":
-        type = types.function(type, [argument.type for argument in arguments])
-    if ref[0] == "@":
-        callee = parser.names.global_value(ref)
-    else:
-        space = re.search(r"addrspace\((\d+)\) ", re.sub(r"ptr addrspace", "", head))
-        callee = parser.untyped(types.pointer(int(space[1]) if space else 0), ref)
-    if isinstance(callee, Function) and callee.ftype is type:
-        inst = Inst("call", type.return_type, arguments, callee, flags)
-    else:
-        inst = Inst("call_indirect", type.return_type, [callee, *arguments], type, flags)
-    if bundles and (token := BUNDLE.search('"' + bundles)):
-        inst.token = parser.untyped(types.TOKEN, token[1])
-    return inst
-
-
-def _phi(parser: BodyParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    head, _, rest = rest.partition(" [ ")
-    type, incoming = parser.type(head), {}
-    for pair in rest[:-2].split(" ], [ ") if rest else ():
-        value, _, block = pair.rpartition(", ")
-        incoming[parser.block(block)] = parser.untyped(type, value)
-    return Inst(opname, type, list(incoming.values()), list(incoming), flags)
-
-
-def _branch(parser: BodyParser, opname: str, rest: str) -> Inst:
-    if rest[0] == "l":
-        return Inst(opname, VOID, [], [parser.block(rest[6:])])
-    condition, yes, no = rest.split(", label ")
-    return Inst(opname, VOID, [parser.typed(condition)], [parser.block(yes), parser.block(no)])
-
-
-def _switch(parser: BodyParser, opname: str, rest: str) -> Inst:
-    pieces = split(rest.replace(" [, ", ", ").removesuffix(" ["))
-    targets = [parser.block(piece[6:]) for piece in pieces[1::2]]
-    return Inst(opname, VOID, [parser.typed(piece) for piece in pieces[::2]], targets)
-
-
-def _leave(parser: BodyParser, opname: str, rest: str) -> Inst:
-    return Inst(opname, VOID, [] if rest in ("", "void") else [parser.typed(rest)])
-
-
-PARSERS: dict[str, Callable[[BodyParser, str, str], Inst]] = {
-    **dict.fromkeys(BINARY, _binary),
-    **dict.fromkeys(CASTS, _cast),
-    **dict.fromkeys(("icmp", "fcmp"), _compare),
-    **dict.fromkeys(("fneg", "freeze", "select", "shufflevector"), _plain),
-    **dict.fromkeys(("extractelement", "insertelement"), _plain),
-    **dict.fromkeys(("extractvalue", "insertvalue"), _indexed),
-    **dict.fromkeys(("load", "store", "atomicrmw", "cmpxchg", "fence"), _access),
-    **dict.fromkeys(("call", "tail", "musttail", "notail"), _call),
-    **dict.fromkeys(("ret", "unreachable"), _leave),
-    "getelementptr": _address,
-    "alloca": _alloca,
-    "phi": _phi,
-    "br": _branch,
-    "switch": _switch,
-}
+    def _find(self, line: str, refs: list[str]) -> tuple[Any, ...]:
+        """A `Shape` as a plain tuple, which is quicker to take apart."""
+        shape = _shared.get(line) or self.shapes.get(self._key(line, refs))
+        if not shape:
+            try:
+                model = self.lines.parse(_filled(line, range(len(refs))), refs)
+            except Error as error:
+                raise located(error, f"`{_filled(line, refs)[:120]}`") from None
+            shape = tuple(_shape(model, len(refs), line[0] == "%"))
+            if self.lines.type_places:
+                self.type_places[line] = self.lines.type_places
+            elif (
+                len(_shared) < MOST_SHARED and len(line) < 200 and not ("@" in line or "!" in line)
+            ):
+                _shared[line] = shape
+        self.shapes[self._key(line, refs)] = shape
+        return shape

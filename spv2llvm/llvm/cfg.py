@@ -9,15 +9,15 @@ from spv2llvm.llvm.values import Block, Function
 
 def reverse_postorder(entry: Block) -> list[Block]:
     """A branch's first target comes before its second."""
-    order, seen, stack = [], {entry}, [(entry, list(entry.successors))]
+    order, seen, stack = [], {entry}, [(entry, reversed(entry.successors))]
     while stack:
-        block, rest = stack[-1]
-        if not rest:
-            order.append(block)
-            stack.pop()
-        elif (successor := rest.pop()) not in seen:
-            seen.add(successor)
-            stack.append((successor, list(successor.successors)))
+        for successor in stack[-1][1]:
+            if successor not in seen:
+                seen.add(successor)
+                stack.append((successor, reversed(successor.instructions[-1].detail or ())))
+                break
+        else:
+            order.append(stack.pop()[0])
     return order[::-1]
 
 

@@ -3,13 +3,19 @@
 Damaged bitcode, and a broken module that has debug information, make LLVM end its process.
 """
 
+import os
 import struct
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from llvmlite import binding
 
 HEADER = struct.Struct("<cQ")  # a request or an outcome, and the length of what follows
 VERIFY, TEXT, BITCODE = b"v", b"t", b"b"
 DONE, REFUSED = b"+", b"-"
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+LARGE = 300_000  # bytes
 
 
 def _limit(size: int) -> None:
@@ -25,6 +31,26 @@ def _limit(size: int) -> None:
         signal.alarm(size and 10 + size // 20_000)
 
 
+def _answer(request: bytes, module: "binding.ModuleRef", size: int) -> bytes:
+    """A large module is verified by a copy of this process, while this one prints it."""
+    child = os.fork() if request != VERIFY and size > LARGE and sys.platform == "linux" else None
+    if child == 0:
+        try:
+            _limit(size)
+            module.verify()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    if not child:
+        module.verify()
+    answer = b""
+    if request != VERIFY:
+        answer = str(module).encode() if request == TEXT else module.as_bitcode()
+    if child and os.waitpid(child, 0)[1]:
+        module.verify()
+    return answer
+
+
 def serve() -> None:
     from llvmlite import binding
 
@@ -33,20 +59,17 @@ def serve() -> None:
         request, size = HEADER.unpack(header)
         data = requests.read(size)
         _limit(size)
-        context = binding.create_context()
+        context, module = binding.create_context(), None
         try:
             if data.startswith(BITCODE_MAGIC):
                 module = binding.parse_bitcode(data, context)
             else:
                 module = binding.parse_assembly(data.decode(errors="replace"), context)
-            module.verify()
-            outcome, answer = DONE, b""
-            if request != VERIFY:
-                answer = str(module).encode() if request == TEXT else module.as_bitcode()
+            outcome, answer = DONE, _answer(request, module, size)
         except RuntimeError as error:
-            outcome, answer, module = REFUSED, str(error).encode(), None
+            outcome, answer = REFUSED, str(error).encode()
         _limit(0)
-        replies.write(HEADER.pack(outcome, len(answer)) + answer)
+        replies.writelines([HEADER.pack(outcome, len(answer)), answer])
         replies.flush()
         if module:
             module.close()

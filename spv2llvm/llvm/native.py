@@ -56,7 +56,7 @@ def _exchange(request: bytes, data: bytes) -> tuple[bytes, bytes]:
     process = start()
     assert process.stdin and process.stdout
     with open(process.stdin.fileno(), "wb", closefd=False) as requests:
-        requests.write(helper.HEADER.pack(request, len(data)) + data)
+        requests.writelines([helper.HEADER.pack(request, len(data)), data])
     with open(process.stdout.fileno(), "rb", closefd=False) as replies:
         header = replies.read(helper.HEADER.size)
         if len(header) < helper.HEADER.size:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import types
-from spv2llvm.llvm.body_parser import BodyParser, attachments
+from spv2llvm.llvm.body_parser import BodyParser
+from spv2llvm.llvm.line_parser import attachments
 from spv2llvm.llvm.names import unquote
 from spv2llvm.llvm.syntax import Cursor, Names
+from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Argument, Function, Module, Node, Variable
 
 LINKAGES = {
@@ -19,9 +22,9 @@ LINKAGES = {
 }  # fmt: skip
 CONVENTION = re.compile(r"spir_\w+|\w+cc|cc ?\d+|\w+_kernel")
 NOT_ATTRIBUTES = re.compile(r"dso_\w+|hidden|protected|dll\w+")
+ATTACHMENT = re.compile(r"![-\w.$\\]+ !\d+")
 STRING = re.compile(r'"[^"\n]*"')
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
-DEFINITION = re.compile(r"^(define [^\n]*) \{\n", re.MULTILINE)
 
 
 class ParsedNode(Node):
@@ -41,24 +44,38 @@ def _tuple(text: str, names: Names) -> list[Any]:
     return cursor.listed(cursor.metadata_operand, "}")
 
 
+def _escaped(text: str) -> str:
+    """With its punctuation escaped, no string can be mistaken for syntax."""
+    return STRING.sub(lambda match: match[0].translate(PUNCTUATION), text) if '"' in text else text
+
+
+class Head(NamedTuple):
+    """What stands before a function's name."""
+
+    result: Type
+    linkage: str
+    calling_convention: str
+    attributes: list[str]
+
+
 class Parser:
     """Reads everything but the functions' bodies, which `body` then reads one by one."""
 
     def __init__(self, text: str) -> None:
-        # With its punctuation escaped, no string can be mistaken for syntax.
-        text = STRING.sub(lambda match: match[0].translate(PUNCTUATION), text)
-        self.module = Module()
+        self.text, self.module = text, Module()
         self.names = Names(self.module)
-        self.bodies: dict[Function, str] = {}
+        self.bodies: dict[Function, slice] = {}  # where each is in the text
         self.body_parser = BodyParser(self.names)
         self.attribute_groups: dict[str, list[str]] = {}
-        self.arguments: dict[str, tuple[list[Argument], bool]] = {}
+        self.heads, self.tails = Lazy(self._head), Lazy(self._tail)
 
-        first, *pieces = DEFINITION.split(text)
-        lines, bodies = first.split("\n"), {}
-        for head, piece in zip(pieces[::2], pieces[1::2]):
-            bodies[head], _, rest = piece.partition("\n}\n")
-            lines += [head, *rest.split("\n")]
+        outside, places, end = [], [], 0
+        while (start := text.find("\ndefine ", end)) >= 0:
+            start = text.index(" {\n", start)
+            outside.append(text[end:start])
+            end = text.index("\n}\n", start) + 2
+            places.append(slice(start + 3, end - 2))
+        lines, bodies = _escaped("".join([*outside, text[end:]])).split("\n"), iter(places)
         later = [line for line in lines if line and not self._note(line)]
         variables = []
         for line in later:
@@ -69,9 +86,9 @@ class Parser:
                     name, _, listed = line[1:].partition(" = ")
                     nodes = filter(None, _tuple(listed, self.names))
                     self.module.extend_named(name, *nodes)
-                elif line in bodies:
+                elif line.startswith("define "):
                     function = self._function(line)
-                    self.bodies[function], function.has_unread_body = bodies[line], True
+                    self.bodies[function], function.has_unread_body = next(bodies), True
                 else:
                     self._function(line)
             except Error as error:
@@ -126,39 +143,45 @@ class Parser:
                 variable.section = unquote(cursor.next())
 
     def _function(self, line: str) -> Function:
-        head, _, rest = line.partition(" @")
+        before, _, rest = line.partition(" @")
         ref, _, rest = rest.partition("(")
-        end = -1
-        while rest.count("(", 0, end := rest.index(")", end + 1)) > rest.count(")", 0, end):
-            pass
-        listed, tail = rest[:end], rest[end + 1 :]
-        cursor = Cursor(re.sub(r"![-\w.$\\]+ !\d+", "", head), self.names)
-        words = cursor.words(cursor.at_type)[1:]
-        arguments, var_arg = self._arguments(listed)
-        type = types.function(cursor.type(), [argument.type for argument in arguments], var_arg)
-        space = re.search(r"addrspace\((\d+)\)", tail)
-        function = Function(self.module, type, _name("@" + ref), int(space[1]) if space else 0)
+        rest, found, after = rest.partition(" !")
+        head = self.heads[ATTACHMENT.sub("", before)]
+        arguments, var_arg, space, attributes = self.tails[rest]
+        type = types.function(head.result, [argument.type for argument in arguments], var_arg)
+        function = Function(self.module, type, _name("@" + ref), space)
         for argument, model in zip(function.args, arguments):
             vars(argument).update(vars(model))
-        for word in words:
-            if word in LINKAGES:
-                function.linkage = word
-            elif CONVENTION.fullmatch(word):
-                function.calling_convention = word
-            elif not NOT_ATTRIBUTES.fullmatch(word):
-                function.return_attributes = [*function.return_attributes, word]
-        if group := re.search(r"#\d+", tail):
-            function.attributes.update(self.attribute_groups[group[0]])
-        function.metadata = attachments(head + tail, self.names)
+        _, function.linkage, function.calling_convention, function.return_attributes = head
+        function.attributes.update(attributes)
+        function.metadata = attachments(before + found + after, self.names)
         self.names.globals["@" + ref] = function
         return function
 
-    def _arguments(self, listed: str) -> tuple[list[Argument], bool]:
-        if listed not in self.arguments:
-            cursor = Cursor(listed + ")", self.names)
-            found = cursor.listed(lambda: self._argument(cursor), ")")
-            self.arguments[listed] = [argument for argument in found if argument], not all(found)
-        return self.arguments[listed]
+    def _head(self, text: str) -> Head:
+        cursor = Cursor(text, self.names)
+        linkage, convention, attributes = "", "", []
+        for word in cursor.words(cursor.at_type)[1:]:
+            if word in LINKAGES:
+                linkage = word
+            elif CONVENTION.fullmatch(word):
+                convention = word
+            elif not NOT_ATTRIBUTES.fullmatch(word):
+                attributes.append(word)
+        return Head(cursor.type(), linkage, convention, attributes)
+
+    def _tail(self, text: str) -> tuple[list[Argument], bool, int, list[str]]:
+        """A function's arguments, whether it takes more, its address space and its attributes."""
+        cursor = Cursor(text, self.names)
+        found = cursor.listed(lambda: self._argument(cursor), ")")
+        space = 0
+        attributes: list[str] = []
+        while cursor.peek():
+            if cursor.peek() == "addrspace" and not attributes:
+                space = cursor.address_space()
+            else:
+                attributes += self.attribute_groups.get(cursor.next(), ())
+        return [argument for argument in found if argument], not all(found), space, attributes
 
     def _argument(self, cursor: Cursor) -> Argument | None:
         if cursor.accept("..."):
@@ -167,9 +190,9 @@ class Parser:
         argument.attributes = []
         for word in cursor.words(lambda: cursor.peek()[0] == "%"):
             if word.startswith("byval("):
-                argument.by_value = Cursor(word[6:-1], self.names).type()
+                argument.by_value = self.type(word[6:-1])
             elif word.startswith("sret("):
-                argument.returned_in = Cursor(word[5:-1], self.names).type()
+                argument.returned_in = self.type(word[5:-1])
             else:
                 argument.attributes.append(word)
         if cursor.peek()[0] == "%":
@@ -181,8 +204,15 @@ class Parser:
         if not function.has_unread_body:
             return
         function.has_unread_body = False
-        numbered = sum(not argument.name for argument in function.args)
-        self.body_parser.parse(function, self.bodies[function], f"%{numbered}")
+        self.body_parser.parse(function, _escaped(self.text[self.bodies[function]]))
+
+    def size(self, function: Function) -> int:
+        """The characters in its body."""
+        place = self.bodies.get(function)
+        return place.stop - place.start if place else 0
+
+    def type(self, text: str) -> Type:
+        return Cursor(text, self.names).type()
 
 
 def _name(ref: str) -> str:

@@ -246,7 +246,7 @@ def function_text(function: Function) -> str:
         attachments if defined else "",
     ]
     head = " ".join(filter(None, words))
-    return "\n".join([head + " {", *_body(function), "}\n"]) if defined else head + "\n"
+    return "\n".join([head + " {", *_body(function), "}"]) if defined else head
 
 
 def _variable_text(variable: Variable) -> str:
@@ -270,7 +270,7 @@ def global_text(value: Global) -> str:
     return _variable_text(value) if isinstance(value, Variable) else str(value)
 
 
-def module_text(module: Module) -> str:
+def module_text(module: Module, text_of: Callable[[Value], str] = str) -> str:
     head = [
         f'target datalayout = "{module.data_layout}"',
         f"target triple = {quote(module.triple)}",
@@ -279,12 +279,13 @@ def module_text(module: Module) -> str:
     sections = [
         head,
         [type.get_declaration() for type in module.context.identified_types.values()],
-        [*module.other_lines, *(str(v) for v in values if not hasattr(v, "blocks"))],
-        ["\n".join(str(value) for value in values if hasattr(value, "blocks")).rstrip()],
+        [*module.other_lines, *(text_of(v) for v in values if not hasattr(v, "blocks"))],
+        *([text_of(value)] for value in values if hasattr(value, "blocks")),
         [
             f"!{name} = !{{{', '.join(node.get_reference() for node in named.operands)}}}"
             for name, named in module.namedmetadata.items()
         ],
-        [str(node) for node in module.metadata],
+        [text_of(node) for node in module.metadata],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if any(lines)) + "\n"
+    texts = ["\n".join(lines).rstrip("\n") for lines in sections if any(lines)]
+    return "\n\n".join([*texts[:-1], texts[-1] + "\n"])

@@ -171,10 +171,8 @@ class Cursor:
             return self._expression(token)
         if token in ADDRESS_FORMS:
             raise UnsupportedError("inline assembly" if token == "asm" else f"the constant {token}")
-        if type.kind == "int":
-            return constants.from_bits(type, 1 if token == "true" else int(token))
-        if type.kind == "float":
-            return _float(type, token)
+        if type.width:
+            return constants.TRUE if token == "true" else number(type, token)
         if token == "splat":
             self.next()
             return constants.aggregate(type, self.listed(self.typed, ")") * type.lanes)
@@ -235,7 +233,9 @@ def shuffle_mask(mask: Value) -> tuple[int, ...]:
     return tuple(-1 if lane.known is None else lane.known for lane in constants.parts(mask))
 
 
-def _float(type: Type, token: str) -> Value:
+def number(type: Type, token: str) -> Value:
+    if type.kind == "int":
+        return constants.from_bits(type, int(token))
     if not token.startswith("0x"):
         return constants.number(type, float(token))
     bits = int(token[3:] if type.width == 16 else token[2:], 16)

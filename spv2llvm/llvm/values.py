@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from llvmlite import ir
@@ -83,6 +85,10 @@ class Inst(Value, ir.Instruction):
         twin.operands = list(self.operands)
         return twin
 
+    def become(self, other: Value) -> None:
+        """Takes another instruction's place, which saves changing this one's users."""
+        self.__dict__ = vars(other) | {"name": self.name}
+
     @property
     def callee(self) -> Function:
         callee: Function = self.detail
@@ -98,12 +104,17 @@ class Inst(Value, ir.Instruction):
         return instruction_text(self).strip()
 
 
+# Python sizes an instance for the attributes that its class has seen, and adding another is slow.
+_first = Inst("", types.VOID, [])
+_first.ref, _first.name, _first.align, _first.metadata = "", "", 0, {}
+
+
 class Block(Value, ir.Block):
     parent: Function
     opname, type = "block", types.LABEL
 
     def __init__(self, parent: Function, name: str = "") -> None:
-        self.parent, self.name = parent, name
+        self.parent, self.name, self.ref = parent, name, "%?"
         self.instructions: list[Inst] = []
 
     @property
@@ -222,8 +233,14 @@ class Function(Global, ir.Function):
         return self.blocks[-1]
 
     def each(self) -> Iterator[Inst]:
+        return chain.from_iterable(map(attrgetter("instructions"), self.blocks))
+
+    def free_body(self) -> None:
+        """Cuts the cycles, so that the memory is used again with the collector paused."""
         for block in self.blocks:
-            yield from block.instructions
+            for phi in block.phis:
+                phi.operands = []
+            block.instructions = []
 
 
 class Node(Value, ir.MDValue):

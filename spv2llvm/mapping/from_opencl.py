@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 
 from spv2llvm.errors import MISFITS, UnsupportedError
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import FLOAT, I1, I32, VOID, Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
+from spv2llvm.llvm.values import Block, Function, Inst, Module, Value, Variable
 from spv2llvm.mapping import opencl_names as names
 from spv2llvm.mapping.calls import BUILT_IN, Calls, built_in_name, entry_of
 from spv2llvm.mapping.mangling import demangle
@@ -415,40 +416,52 @@ def standard(c: Call, _: re.Match[str]) -> Value | None:
 class Rewriter:
     def __init__(self, module: Module, calls: Calls) -> None:
         self.b, self.calls = Folder(module), calls
-        self.rules: dict[Function, tuple[Rule, re.Match[str]] | None] = {}
-
-    def _rule(self, callee: Function) -> tuple[Rule, re.Match[str]] | None:
-        name = demangle(callee.name)[0]
-        is_library = name != callee.name or name == "printf" or name.startswith("__")
-        return RULES.find(name) if is_library and not callee.is_defined else None
+        self.rules = Lazy(_rule)
+        self.renamed: dict[Function, Function] = {}  # where a call only changes its callee
 
     def rewrite(self, function: Function) -> None:
-        b, rules = self.b, self.rules
         changes: dict[Value, Value] = {}
         for block in function.blocks:
-            original, block.instructions = block.instructions, []
-            b.move(block)
-            for inst in original:
+            expansions = {}
+            for inst in block.instructions:
                 if inst.opname == "call":
-                    if inst.detail not in rules:
-                        rules[inst.detail] = self._rule(inst.detail)
-                    found = rules[inst.detail]
-                    if found and (value := self._apply(inst, *found)):
-                        changes[inst] = value
-                        continue
-                b.out.append(inst)
+                    if inst.detail in self.renamed:
+                        inst.detail = self.renamed[inst.detail]
+                    elif found := self.rules[inst.detail]:
+                        expansions[inst] = self._expand(block, inst, *found, changes)
+            if expansions:
+                pieces = [expansions.get(inst, (inst,)) for inst in block.instructions]
+                block.instructions = [inst for piece in pieces for inst in piece]
         ssa.replace(function, changes)
 
-    def _apply(self, inst: Inst, rule: Rule, match: re.Match[str]) -> Value | None:
+    def _expand(
+        self,
+        block: Block,
+        inst: Inst,
+        rule: Rule,
+        match: re.Match[str],
+        changes: dict[Value, Value],
+    ) -> list[Inst]:
         """A function that only shares a built-in's name stays as it is."""
-        b, start = self.b, len(self.b.out)
+        b = self.b
+        b.move(Block(block.parent))
         b.location = inst.metadata
         try:
             value = rule(Call(b, self.calls, inst), match)
         except MISFITS:
             value = None
-        if value and value.type is inst.type:
-            return value
-        del b.out[start:]
-        b.move(b.block)
-        return None
+        if not value or value.type is not inst.type:
+            return [inst]
+        if b.out[-1:] != [value]:
+            changes[inst] = value
+            return b.out
+        if rule is standard and value.operands == inst.operands and not inst.callee.ftype.var_arg:
+            self.renamed[inst.callee] = value.detail
+        inst.become(value)
+        return [*b.out[:-1], inst]
+
+
+def _rule(callee: Function) -> tuple[Rule, re.Match[str]] | None:
+    name = demangle(callee.name)[0]
+    is_library = name != callee.name or name == "printf" or name.startswith("__")
+    return RULES.find(name) if is_library and not callee.is_defined else None

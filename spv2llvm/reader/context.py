@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.debug import LineTable
 from spv2llvm.llvm.types import Type
@@ -25,19 +26,12 @@ T = TypeVar("T")
 class Options(NamedTuple):
     spec_constants: Mapping[int | str, Any] = {}
     specialise_all: bool = False  # those not given take their defaults
-    atomics_as_calls: bool = False
+    target_env: str = "SPV-IR"
     entry: str | None = None  # if the module has it, other functions are left out
 
-
-class Lazy(dict[int, T]):
-    """By id, made when first asked for."""
-
-    def __init__(self, make: Callable[[int], T]) -> None:
-        self.make = make
-
-    def __missing__(self, id: int) -> T:
-        made = self[id] = self.make(id)
-        return made
+    @property
+    def atomics_as_calls(self) -> bool:
+        return self.target_env != "SPV-IR"
 
 
 def undefined(id: int) -> Any:
@@ -62,9 +56,9 @@ class ModuleContext:
         self.sets: dict[int, str] = {}
         self.debug: dict[int, Instruction] = {}  # the debug instructions outside functions
 
-        self.decls: Lazy[Decl] = Lazy(undefined)
-        self.types: Lazy[Type] = Lazy(lambda id: self.value_types.of(self.decls[id]))
-        self.pointees: Lazy[Memory | None] = Lazy(self._pointee)  # by a pointer type's id
+        self.decls: Lazy[int, Decl] = Lazy(undefined)
+        self.types: Lazy[int, Type] = Lazy(lambda id: self.value_types.of(self.decls[id]))
+        self.pointees: Lazy[int, Memory | None] = Lazy(self._pointee)  # by a pointer type's id
         self.type_ids: dict[int, int] = {}  # of every value
         self.values: dict[int, Value] = {}  # constants, variables and functions
         # Values that each function has to make for itself, such as open spec constants.
@@ -89,8 +83,8 @@ class Body:
     def __init__(self, context: ModuleContext, b: Builder, contract: bool = False) -> None:
         self.context, self.b = context, b
         self.types, self.decorations = context.types, context.decorations
-        self.values: Lazy[Value] = Lazy(self._global)
-        self.blocks: Lazy[Block] = Lazy(lambda id: Block(self.function, context.name(id)))
+        self.values: Lazy[int, Value] = Lazy(self._global)
+        self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(self.function, context.name(id)))
         self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
         self.float_flags = "contract " if contract else ""
         self.prologue: list[Inst] = []

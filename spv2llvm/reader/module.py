@@ -56,8 +56,6 @@ CONSUMED = {
 
 
 class Reader:
-    """`declare`, then `define` for each of `sources`, then `finish`."""
-
     def __init__(self, source: spirv.Module, options: Options) -> None:
         self.sections = Sections(source)
         self.module = Module(*self._target())
@@ -76,7 +74,7 @@ class Reader:
         ]
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
+    def _locating(self) -> Iterator[None]:
         """Makes whatever goes wrong an error that names the current instruction."""
         try:
             yield
@@ -202,6 +200,7 @@ class Reader:
         self.loops[function] = r.loops
         if r.loops:
             loops.mark_unrolling(function, r.loops)
+        r.values.clear()  # which is in a cycle with `r`
 
     def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
         context, values, types = self.context, r.values, r.types
@@ -230,11 +229,25 @@ class Reader:
                 "spirv.Decorations", context.encoder.decorations(resolved(context, kept))
             )
 
-    def finish(self) -> Module:
-        if self.context.is_shader:
-            loops.mark_convergence(self.module, self.loops)
-            variables.keep_alive(self.context)
-        return self.module
+    def functions(self) -> Iterator[Function]:
+        """Reads the module, and gives each defined function as soon as it is final."""
+        context, target_env = self.context, self.context.options.target_env
+        has_last_step = context.is_shader or target_env != "SPV-IR"
+        with self._locating():
+            self.declare()
+            for function in self.sources:
+                self.define(function)
+                if not has_last_step:
+                    yield function
+            if context.is_shader:
+                loops.mark_convergence(self.module, self.loops)
+                variables.keep_alive(context)
+            elif has_last_step:
+                from spv2llvm.mapping import to_opencl
+
+                to_opencl.rewrite(self.module, modern=target_env == "CL2.0")
+        if has_last_step:
+            yield from self.sources
 
 
 def _forbids_contraction(entry: EntryPoint) -> bool:
@@ -255,15 +268,8 @@ def _diagnose(inst: Instruction) -> str:
     return "its operands do not have the types or the values that it needs"
 
 
-def read(source: spirv.Module, options: Options, target_env: str = "SPV-IR") -> Module:
+def read(source: spirv.Module, options: Options) -> Module:
     reader = Reader(source, options)
-    with reader.locating():
-        reader.declare()
-        for function in reader.sources:
-            reader.define(function)
-        module = reader.finish()
-        if target_env != "SPV-IR" and not reader.context.is_shader:
-            from spv2llvm.mapping import to_opencl
-
-            to_opencl.rewrite(module, modern=target_env == "CL2.0")
-        return module
+    for _ in reader.functions():
+        pass
+    return reader.module

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from functools import cache
 
 with open(os.path.join(os.path.dirname(__file__), "grammar.json"), "rb") as _file:
@@ -17,13 +18,13 @@ class Entry:
     """An instruction or an enumerant."""
 
     __slots__ = (
-        "aliases", "capabilities", "extensions", "family", "has_result", "has_type", "name",
-        "number", "operands", "version",
+        "aliases", "capabilities", "extensions", "family", "has_result", "has_type", "kind",
+        "name", "number", "operands", "version",
     )  # fmt: skip
 
-    def __init__(self, row: str) -> None:
+    def __init__(self, kind: str, row: str) -> None:
         name, number, operands, capabilities, extensions, version, aliases, family = row.split("|")
-        self.name, self.number, self.family = name, int(number), family
+        self.kind, self.name, self.number, self.family = kind, name, int(number), family
         self.operands = operands.split()  # kinds; `?` marks an optional one, `*` a repeated one
         self.capabilities = capabilities.split()  # any one of them enables it
         self.extensions = extensions.split()
@@ -31,6 +32,10 @@ class Entry:
         self.aliases = aliases.split()
         self.has_type = operands.startswith("IdResultType")
         self.has_result = "IdResult" in self.operands[:2]
+
+    def __reduce__(self) -> tuple[Callable[..., Entry], tuple[str, ...]]:
+        """Each exists once, also when it comes from another process."""
+        return (_named, (self.kind, self.name)) if self.kind else (just, (self.capabilities[0],))
 
     @property
     def arguments(self) -> list[str]:
@@ -41,8 +46,8 @@ class Entry:
 class Table:
     """The entries of one operand kind or instruction set. `table["Name"]` is a number."""
 
-    def __init__(self, rows: list[str]) -> None:
-        entries = [Entry(row) for row in rows]
+    def __init__(self, kind: str) -> None:
+        entries = [Entry(kind, row) for row in _DATA["tables"][kind]]
         self.by_number = {entry.number: entry for entry in reversed(entries)}
         self.by_name = {name: e for e in entries for name in (e.name, *e.aliases)}
 
@@ -54,6 +59,7 @@ class Table:
         return entry.name if entry else str(number)
 
 
+@cache
 def version_word(text: str) -> int:
     major, minor = text.split(".")
     return int(major) << 16 | int(minor) << 8
@@ -69,7 +75,17 @@ def is_enumeration(kind: str) -> bool:
 
 @cache
 def table(kind: str) -> Table:
-    return Table(_DATA["tables"][kind])
+    return Table(kind)
+
+
+@cache
+def just(capability: str) -> Entry:
+    """Something that needs this capability and nothing else."""
+    return Entry("", f"|0||{capability}||1.0||")
+
+
+def _named(kind: str, name: str) -> Entry:
+    return table(kind).by_name[name]
 
 
 def extended_set(imported: str) -> Table | None:

@@ -80,9 +80,10 @@ def decode(data: bytes) -> Module:
     return module
 
 
-def encode(module: Module, byte_order: str = "little") -> bytes:
-    words = array("I", chain(module.header, chain.from_iterable(module.instructions)))
-    if byte_order != sys.byteorder:
+def encode(module: Module) -> bytes:
+    words = array("I", module.header)
+    words.extend(chain.from_iterable(module.instructions))
+    if sys.byteorder == "big":
         words.byteswap()
     return words.tobytes()
 

@@ -331,6 +331,16 @@ def _check(inst: Inst, name: str) -> None:
         raise UnsupportedError(f"Op{name} cannot give {inst.type}")
 
 
+def _is_arithmetic(inst: Inst, found: Builtin, kinds: list[str]) -> bool:
+    """Whether this is an extended instruction that just takes the ids of numbers and gives one."""
+    return (
+        found.imported in ("OpenCL.std", "GLSL.std.450")
+        and not found.postfixes
+        and kinds == ["IdRef"] * len(inst.operands)
+        and all(each.type.scalar.width for each in (inst, *inst.operands))
+    )
+
+
 def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     out, name, entry = c.out, found.name, found.entry
     if name == "SpecConstant":
@@ -368,6 +378,8 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     if entry.family == "Constant-Creation" or name == "ConstantPipeStorage":
         return out.once("declarations", name, words, [out.declare(result)])
     id = c.op(name, out.declare(result), *words)
+    if _is_arithmetic(inst, found, kinds):
+        c.symbols.extended[inst.callee] = (out.declare(result), *words[:2])
     if found.rounding:
         out.mark(id, "FPRoundingMode", opcodes.ROUNDINGS.index(found.rounding))
     if "sat" in found.postfixes:
@@ -389,6 +401,8 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
 
 @writes("call", "call_indirect")
 def call(c: Code, inst: Inst) -> int | None:
+    if start := c.symbols.extended.get(inst.detail):
+        return c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands))
     out, found = c.out, builtin(inst)
     if found:
         return _instruction(c, inst, found)

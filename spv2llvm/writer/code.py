@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.types import I1, I8, Type
 from spv2llvm.llvm.values import Inst, Value
@@ -21,30 +24,32 @@ CASTABLE = ("Function", "Workgroup", "CrossWorkgroup")
 OPCODES = {name: entry.number for name, entry in OP.by_name.items()}
 
 
-class Ids(dict[Value, int]):
-    def __init__(self, code: Code) -> None:
-        self.code = code
-
-    def __missing__(self, value: Value) -> int:
-        if not value.is_constant:
-            raise UnsupportedError("a value is used where its definition does not reach")
-        made = self[value] = self.code.symbols.constant(value, self.code.used)
-        return made
-
-
 class Code:
     """The instructions of one function."""
 
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
         self.out: Output = symbols.out
+        self.pointer_type = symbols.pointer_type
         self.words: list[Instruction] = []
-        self.ids = Ids(self)
+        self.ids = Lazy(self._constant)
         self.used: dict[Value, None] = {}  # variables and functions
         self.places: dict[Value, Place] = {}
         self.casts: dict[tuple[Value, Place], int] = {}  # in the current block
         self.non_uniform: set[Value] = set()
         self.fuses = True  # whether LLVM lets every product be fused with its sum
+
+    def _constant(self, value: Value) -> int:
+        if not value.is_constant:
+            raise UnsupportedError("a value is used where its definition does not reach")
+        return self.symbols.numbers.get(value) or self.symbols.constant(value, self.used)
+
+    def finish(self) -> list[int]:
+        """All the words."""
+        insts, self.words = self.words, []
+        self.ids.clear()
+        self.out.needs.heads.update(map(itemgetter(0), insts))
+        return [*chain.from_iterable(insts)]
 
     def op(self, name: str, type: int, *operands: int) -> int:
         out = self.out
@@ -59,13 +64,7 @@ class Code:
     # A kernel's pointers
 
     def place(self, pointer: Value) -> Place:
-        found = self.places.get(pointer)
-        if found:
-            return found
-        return self.symbols.place(pointer)
-
-    def pointer_type(self, place: Place) -> int:
-        return self.out.pointer(place[0], self.out.type(place[1]))
+        return self.places.get(pointer) or self.symbols.place(pointer)
 
     def nominal(self, type: Type) -> Place:
         """Of a pointer that is stored, or is part of an aggregate."""

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 
 from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
-from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.debug import Location, location_of
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Argument, Block, Function, Inst, Node, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import name_of
-from spv2llvm.mapping.declarations import has
+from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
-from spv2llvm.spirv.module import instruction, split_words
+from spv2llvm.spirv.module import Instruction, instruction, split_words
 from spv2llvm.writer import calls  # noqa: F401 (importing it registers its handlers)
 from spv2llvm.writer.code import Code
 from spv2llvm.writer.instructions import HANDLERS
@@ -28,6 +28,9 @@ ATTRIBUTES = {
     for name, word in opcodes.PARAMETER_ATTRIBUTES.items()
     if name != "NoReadWrite"
 }
+CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
+LABEL, PHI = 2 << 16 | OP["Label"], OP["Phi"]
+ATTRIBUTE_OF, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 
 # They say nothing about a parameter that is not a pointer, and are not allowed on one.
 ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
@@ -40,6 +43,8 @@ class FunctionCode(Code):
         super().__init__(symbols)
         self.function, self.constructs = function, constructs
         self.signature = symbols.signature(function)
+        # A kernel's pointer phis: what each block passes to them, and their operands so far.
+        self.passed: dict[Block, list[tuple[Inst, Value]]] = {}
         self.incoming: dict[Value, list[int]] = {}
         self.dead_ends: list[int] = []
         self.locations: dict[Node, Location | None] = {}
@@ -48,32 +53,30 @@ class FunctionCode(Code):
     def header(self, id: int) -> list[int]:
         """Gives the parameters' ids."""
         out, function, (decl, _) = self.out, self.function, self.signature
-        control = sum(
-            table("FunctionControl")[name]
-            for name, word in opcodes.FUNCTION_CONTROLS.items()
-            if word in function.attributes
-        )
+        control = sum(bit for word, bit in CONTROLS.items() if word in function.attributes)
         self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
         ids = [self.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
         node = function.metadata.get("spirv.ParameterDecorations")
         for at, (argument, own) in enumerate(zip(function.args, ids)):
             out.name(own, argument.name)
-            stated = (
-                [out.decoder.tuple(each) for each in node.operands[at].operands]
-                if node and at < len(node.operands)
-                else []
-            )
-            stated = [
-                each
-                for each in stated
-                if each != (DECORATION["Constant"],) and argument.type is not PHYSICAL
-            ]
-            if has(stated, "FPRoundingMode"):
-                raise UnsupportedError("FPRoundingMode can decorate a conversion, not a parameter")
-            if argument.type.kind != "pointer":
-                stated = [each for each in stated if each[0] not in ABOUT_MEMORY]
-            out.decorate_all(own, stated + ([] if out.is_shader else _decorations(argument)))
+            found = self._stated(argument, node.operands[at]) if node and node.operands[at:] else []
+            if not out.is_shader and self.symbols.kinds.is_legal(argument.type):
+                found += _decorations(argument)
+            if found:
+                out.decorate_all(own, found)
         return ids
+
+    def _stated(self, argument: Argument, node: Node) -> list[Decoration]:
+        found = [self.out.decoder.tuple(each) for each in node.operands]
+        if argument.type is PHYSICAL:
+            return []
+        if has(found, "FPRoundingMode"):
+            raise UnsupportedError("FPRoundingMode can decorate a conversion, not a parameter")
+        left_out = {
+            DECORATION["Constant"],
+            *(() if argument.type.kind == "pointer" else ABOUT_MEMORY),
+        }
+        return [each for each in found if each[0] not in left_out]
 
     def wrapper(self, id: int) -> None:
         """An entry point cannot be called, so a kernel that is gets one that calls it."""
@@ -83,33 +86,45 @@ class FunctionCode(Code):
         self.effect("Return")
         self.effect("FunctionEnd")
 
-    def body(self) -> None:
-        out, function, ids = self.out, self.function, self.ids
-        parameters = self.header(self.symbols.function(function))
-        order = reverse_postorder(function.blocks[0]) if function.blocks else []
+    def body(self, order: list[Block]) -> None:
+        """`order` has each block after those that dominate it."""
+        out, ids = self.out, self.ids
+        parameters = self.header(self.symbols.function(self.function))
+        ids.update(zip(order, out.new_ids(len(order))))
+        phis = {block: block.phis for block in order if block.instructions[0].opname == "phi"}
+        for phi in chain.from_iterable(() if out.is_shader else phis.values()):
+            if phi.type.kind == "pointer":
+                for value, source in zip(phi.operands, phi.detail):
+                    self.passed.setdefault(source, []).append((phi, value))
+        gaps = []
         for block in order:
-            ids[block] = out.new_id()
-        phis = []
-        for block in order:
-            self.effect("Label", ids[block])
-            self.casts, self.location, insts = {}, None, block.instructions
+            self.words.append((LABEL, ids[block]))
+            self.casts, self.location = {}, None
             if block is order[0]:
                 self._start(parameters)
-            for inst in insts:
-                if inst.opname != "phi":
-                    break
-                ids[inst] = out.new_id()
-                phis.append((inst, len(self.words)))
+            for phi in phis.get(block, ()):
+                ids[phi] = out.new_id()
+                gaps.append((phi, len(self.words)))
                 self.words.append(())
-                self._annotate(inst)
+                if phi.name or phi.metadata:
+                    self._annotate(phi)
             self._block(block)
-        for phi, at in phis:
-            type = self.pointer_type(self.places[phi]) if phi in self.places else out.type(phi.type)
-            self.words[at] = instruction(OP["Phi"], [type, ids[phi], *self.incoming[phi]])
+        for phi, at in gaps:
+            self.words[at] = self._phi(phi)
         for id in self.dead_ends:
             self.effect("Label", id)
             self.effect("Unreachable")
         self.effect("FunctionEnd")
+
+    def _phi(self, phi: Inst) -> Instruction:
+        ids = self.ids
+        if phi in self.incoming:
+            words = [self.pointer_type(self.places[phi]), ids[phi], *self.incoming[phi]]
+        else:
+            words = [self.out.type(phi.type), ids[phi]]
+            for value, source in zip(phi.operands, phi.detail):
+                words += ids[value], ids[source]
+        return instruction(PHI, words)
 
     def _start(self, parameters: list[int]) -> None:
         """Variables come first."""
@@ -117,20 +132,21 @@ class FunctionCode(Code):
             if inst.opname == "alloca" and not inst.operands:
                 self.ids[inst] = HANDLERS["alloca"](self, inst) or 0
                 self._annotate(inst)
-        for argument, id, place, decl in zip(
-            self.function.args, parameters, self.signature.places, self.signature.decl.operands[1:]
+        decl, places = self.signature
+        for argument, id, place, own in zip(
+            self.function.args, parameters, places, decl.operands[1:]
         ):
-            is_pointer = decl.op == "TypePointer" and decl.storage != "PhysicalStorageBuffer"
-            self.ids[argument] = id if is_pointer else self.from_declared(id, decl, argument.type)
+            is_pointer = own.op == "TypePointer" and own.storage != "PhysicalStorageBuffer"
+            self.ids[argument] = id if is_pointer else self.from_declared(id, own, argument.type)
             if place:
                 self.places[argument] = place
 
     def _annotate(self, inst: Inst) -> None:
         id = self.ids[inst]
-        is_own = bool(self.words[-1][2:3] == (id,) or inst.opname == "phi")
-        if inst.name and is_own:
-            self.out.name(id, inst.name)
-        if "spirv.Decorations" in inst.metadata and is_own:
+        if self.words[-1][2:3] != (id,) and inst.opname != "phi":  # it is another's result
+            return
+        self.out.name(id, inst.name)
+        if "spirv.Decorations" in inst.metadata:
             self.out.decorate_all(id, self.out.decoder.decorations(inst))
 
     def _locate(self, inst: Inst) -> None:
@@ -146,22 +162,22 @@ class FunctionCode(Code):
                 self.effect("NoLine")
 
     def _block(self, block: Block) -> None:
-        ids, inst = self.ids, block.instructions[-1]
+        ids, inst = self.ids, (last := block.instructions[-1])
         try:
             for inst in block.instructions[:-1]:
                 if inst in ids:
                     continue
-                if inst.metadata or self.location:
+                if self.location or "dbg" in inst.metadata:
                     self._locate(inst)
-                id = HANDLERS[inst.opname](self, inst)
-                if id:
+                if id := HANDLERS[inst.opname](self, inst):
                     ids[inst] = id
-                    if inst.name or inst.metadata:
+                    if inst.name or "spirv.Decorations" in inst.metadata:
                         self._annotate(inst)
-            if name_of(inst) not in opcodes.FINAL:
-                inst = block.instructions[-1]
-                self._pass_on(block)
-                self._end(block, inst)
+            if last.opname != "unreachable" or name_of(inst) not in opcodes.FINAL:
+                inst = last
+                for phi, value in self.passed.get(block, ()):
+                    self._pass_on(block, phi, value)
+                self._end(block, last)
         except Error as error:
             raise located(error, f"`{describe(inst)}`") from None
         except MISFITS as error:
@@ -169,83 +185,61 @@ class FunctionCode(Code):
                 f"`{describe(inst)}`: its operands do not fit any SPIR-V instruction"
             ) from error
 
-    def _pass_on(self, block: Block) -> None:
+    def _pass_on(self, block: Block, phi: Inst, value: Value) -> None:
         """A phi's pointers have to be cast before the branch."""
-        for successor in dict.fromkeys(block.successors):
-            for phi in successor.instructions:
-                if phi.opname != "phi":
-                    break
-                value = phi.operands[phi.detail.index(block)]
-                if phi.type.kind == "pointer" and not self.out.is_shader:
-                    id = self.coerce(
-                        value,
-                        self.places.setdefault(
-                            phi, (self.out.storage(phi.type), self.place(value)[1])
-                        ),
-                    )
-                else:
-                    id = self.ids[value]
-                self.incoming.setdefault(phi, []).extend((id, self.ids[block]))
+        place = self.places.setdefault(phi, (self.out.storage(phi.type), self.place(value)[1]))
+        self.incoming.setdefault(phi, []).extend((self.coerce(value, place), self.ids[block]))
 
     def _end(self, block: Block, inst: Inst) -> None:
-        ids, construct = self.ids, self.constructs.get(block)
-        operands = [self.value(each) for each in inst.operands[:1]]
-        if inst.opname == "ret" and operands and self.out.is_shader:
-            operands = [self.as_declared(inst.operands[0], self.signature.decl.operands[0])]
-        if inst.metadata or self.location:
+        ids, targets, operand = self.ids, inst.detail, 0
+        if inst.operands and inst.opname == "ret" and self.out.is_shader:
+            operand = self.as_declared(inst.operands[0], self.signature.decl.operands[0])
+        elif inst.operands:
+            operand = self.value(inst.operands[0])
+        if self.location or "dbg" in inst.metadata:
             self._locate(inst)
-        if construct:
-            merge = ids[construct.merge] if construct.merge else self.out.new_id()
-            self.dead_ends += [merge] * (not construct.merge)
-            if construct.latch:
-                self.effect(
-                    "LoopMerge", merge, ids[construct.latch], _loop_control(construct.latch)
-                )
-            else:
-                self.effect("SelectionMerge", merge, 0)
-        targets = [ids[target] for target in inst.detail or ()]
-        if not targets:
-            self.effect(
-                "Unreachable" if inst.opname != "ret" else "ReturnValue" if operands else "Return",
-                *operands,
-            )
-        elif len(set(targets)) == 1:
-            self.effect("Branch", targets[0])
+        if block in self.constructs:
+            self._merge(self.constructs[block])
+        if not targets and operand:
+            self.effect("ReturnValue", operand)
+        elif not targets:
+            self.effect("Return" if inst.opname == "ret" else "Unreachable")
+        elif targets.count(targets[0]) == len(targets):
+            self.effect("Branch", ids[targets[0]])
         elif inst.opname == "br":
-            self.effect("BranchConditional", *operands, *targets)
+            self.effect("BranchConditional", operand, ids[targets[0]], ids[targets[1]])
         else:
             cases = [
                 word
                 for case, target in zip(inst.operands[1:], targets[1:])
-                for word in (*split_words(case.known, case.type.width), target)
+                for word in (*split_words(case.known, case.type.width), ids[target])
             ]
-            self.effect("Switch", *operands, targets[0], *cases)
+            self.effect("Switch", operand, ids[targets[0]], *cases)
+
+    def _merge(self, construct: Construct) -> None:
+        if construct.merge:
+            merge = self.ids[construct.merge]
+        else:
+            self.dead_ends.append(merge := self.out.new_id())
+        if construct.latch:
+            self.effect(
+                "LoopMerge", merge, self.ids[construct.latch], _loop_control(construct.latch)
+            )
+        else:
+            self.effect("SelectionMerge", merge, 0)
 
 
 def _loop_control(latch: Block) -> int:
     node = latch.instructions[-1].metadata.get("llvm.loop")
-    hints = (
-        {each.operands[0] for each in node.operands if isinstance(each, Node) and each.operands}
-        if node
-        else set()
-    )
-    return next(
-        (
-            table("LoopControl")[name]
-            for name, hint in opcodes.LOOP_CONTROLS.items()
-            if hint in hints
-        ),
-        0,
-    )
+    notes = node.operands if node else ()
+    hints = {each.operands[0] for each in notes if isinstance(each, Node) and each.operands}
+    names = [name for name, hint in opcodes.LOOP_CONTROLS.items() if hint in hints]
+    return table("LoopControl")[names[0]] if names else 0
 
 
-def _decorations(argument: Argument) -> list[tuple[int, ...]]:
-    attribute, alignment = (table("Decoration")[name] for name in ("FuncParamAttr", "Alignment"))
-    numbers = [ATTRIBUTES[word] for word in argument.attributes if word in ATTRIBUTES]
-    numbers += [ATTRIBUTE["ByVal"]] * bool(argument.by_value) + [ATTRIBUTE["Sret"]] * bool(
-        argument.returned_in
-    )
-    aligns = [
-        (alignment, int(word[6:])) for word in argument.attributes if word.startswith("align ")
-    ]
-    return [*((attribute, number) for number in numbers), *aligns]
+def _decorations(argument: Argument) -> list[Decoration]:
+    words = argument.attributes
+    found = [(ATTRIBUTE_OF, ATTRIBUTES[word]) for word in words if word in ATTRIBUTES]
+    if argument.by_value or argument.returned_in:
+        found.append((ATTRIBUTE_OF, ATTRIBUTE["ByVal" if argument.by_value else "Sret"]))
+    return found + [(ALIGNMENT, int(word[6:])) for word in words if word.startswith("align ")]

@@ -12,6 +12,7 @@ from functools import reduce
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.lazy import remembered
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
@@ -27,6 +28,7 @@ from spv2llvm.writer.requirements import Requirements
 from spv2llvm.writer.type_needs import MOST_MEMBERS
 
 LOGICAL = {"and", "or", "xor"}
+ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
 
 
 def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
@@ -54,42 +56,33 @@ class Types:
         self.opencl = DataLayout(
             storage.KERNEL_TARGETS[32 if self.layout.pointers[0] == 32 else 64][1]
         )
-        self.legal: dict[Type, bool] = {}
-        self.storable: dict[Type, bool] = {}
+        self.is_legal = remembered(self._is_legal)
+        self.is_storable = remembered(self._is_storable)
 
-    def is_legal(self, type: Type) -> bool:
-        if type not in self.legal:
-            if type.lanes:
-                lanes = (2, 3, 4) if self.is_shader else (2, 3, 4, 8, 16)
-                found = (
-                    type.lanes in lanes
-                    and type.element.kind != "pointer"
-                    and self.is_legal(type.element)
-                )
-            elif type.is_aggregate:
-                found = all(map(self.is_legal, type.member_types))
-                found &= type.kind != "array" or type.count > 0
-            else:
-                found = type.kind != "int" or type.width in (1, 8, 16, 32, 64)
-            self.legal[type] = found
-        return self.legal[type]
+    def _is_legal(self, type: Type) -> bool:
+        if type.lanes:
+            lanes = (2, 3, 4) if self.is_shader else (2, 3, 4, 8, 16)
+            element = type.element
+            return type.lanes in lanes and element.kind != "pointer" and self.is_legal(element)
+        if type.is_aggregate:
+            is_empty = type.kind == "array" and not type.count
+            return not is_empty and all(map(self.is_legal, type.member_types))
+        return type.kind != "int" or type.width in (1, 8, 16, 32, 64)
 
-    def is_storable(self, type: Type) -> bool:
+    def _is_storable(self, type: Type) -> bool:
         """Whether its SPIR-V form has the same bytes. A kernel keeps a bool as a byte."""
-        if type not in self.storable:
-            found = self.is_legal(type) and (
-                type.scalar is not I1 or (self.is_shader and not type.lanes)
-            )
-            if found and type.is_aggregate:
-                found = len(type.fields) <= MOST_MEMBERS
-                found &= all(map(self.is_storable, type.member_types))
-            if found and not self.is_shader and type.kind not in ("void", "function"):
-                found = self.layout.size(type) == self.opencl.size(type) and all(
-                    self.layout.offset(type, at) == self.opencl.offset(type, at)
-                    for at in range(len(type.fields) * type.is_aggregate)
-                )
-            self.storable[type] = found
-        return self.storable[type]
+        if not self.is_legal(type) or (type.scalar is I1 and (type.lanes or not self.is_shader)):
+            return False
+        if type.is_aggregate and (
+            len(type.fields) > MOST_MEMBERS or not all(map(self.is_storable, type.member_types))
+        ):
+            return False
+        if self.is_shader or type.kind in ("void", "function"):
+            return True
+        return self.layout.size(type) == self.opencl.size(type) and all(
+            self.layout.offset(type, at) == self.opencl.offset(type, at)
+            for at in range(len(type.fields) * type.is_aggregate)
+        )
 
     def parts(self, type: Type) -> list[Type]:
         if type.kind == "int":
@@ -242,7 +235,7 @@ class Legal(Folder):
             found := self._on_bools(opname, type, operands, detail)
         ):
             return found
-        if opname == "fcmp" and detail in ("true", "false", "ord", "uno"):
+        if opname == "fcmp" and detail in ORDER_TESTS:
             return self._ordered(type, operands, detail)
         if opname in ("extractelement", "insertelement") and operands[-1].type is I1:
             operands[-1] = self.resize(operands[-1], I32)

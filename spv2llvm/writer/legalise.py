@@ -5,29 +5,29 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.cfg import Graph
+from spv2llvm.llvm.cfg import Graph, reverse_postorder
 from spv2llvm.llvm.intrinsics import base_name
 from spv2llvm.llvm.printer import BINARY, CASTS
-from spv2llvm.llvm.types import I1, I8, I32, VOID, Type
+from spv2llvm.llvm.types import I1, I8, I32, TOKEN, VOID, Type
 from spv2llvm.llvm.values import Argument, Block, Function, Inst, Value
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.calls import Calls, builtin
+from spv2llvm.mapping.calls import Builtin, Calls, builtin
 from spv2llvm.writer import effects, intrinsics
-from spv2llvm.writer.legal import Legal, Pieces, Types, lacks_bfloat
+from spv2llvm.writer.legal import ORDER_TESTS, Legal, Pieces, Types, lacks_bfloat
 from spv2llvm.writer.requirements import Requirements
 
 PURE = BINARY | CASTS | {
     "icmp", "fcmp", "fneg", "select", "freeze", "extractelement", "insertelement", "shufflevector",
     "extractvalue", "insertvalue", "getelementptr",
 }  # fmt: skip
-# On numbers that SPIR-V has, these need no rewriting.
-AS_THEY_ARE = (
-    BINARY
-    | CASTS
-    | {"icmp", "fneg", "br", "ret", "phi", "shufflevector", "extractvalue", "insertvalue"}
-)
+# On plain types, these need no rewriting.
+AS_THEY_ARE = BINARY | CASTS | {
+    "fneg", "ret", "shufflevector", "extractvalue", "insertvalue",
+}  # fmt: skip
+COMPOUND = {"expression", "aggregate"}  # the constants that may hold an address
 GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
 
 
@@ -103,12 +103,12 @@ def is_kept(inst: Inst) -> bool:
 
 
 class Legaliser:
-    def __init__(self, function: Function, kinds: Types, calls: Calls, needs: Requirements) -> None:
-        self.function, self.kinds = function, kinds
-        self.b = Legal(function, kinds, calls, needs, intrinsics.expand)
-        self.values: dict[Value, Value] = {}
-        self.ends: dict[Block, Block] = {}
-        self.has_leftovers = False
+    """One serves all functions of a module, and remembers what their types and callees need."""
+
+    def __init__(self, kinds: Types, calls: Calls, needs: Requirements) -> None:
+        self.kinds, self.calls, self.needs = kinds, calls, needs
+        self.is_plain = Lazy[Type, bool](lambda type: kinds.is_storable(type) and type is not I1)
+        self.renamed: dict[Function, Function] = {}  # where a call at most changes its callee
 
     def get(self, value: Value) -> Value:
         """A constant expression becomes instructions, here."""
@@ -135,38 +135,43 @@ class Legaliser:
             return made
         return self.values.get(value, value)
 
-    def run(self) -> None:
-        function, b, kinds, values = self.function, self.b, self.kinds, self.values
-        graph = Graph(function)
-        graph.prune()
-        _find_wide_products(function, b.calls, kinds)
-        phis: list[tuple[Inst, list[Value]]] = []
-        plain = {
-            type
-            for type in {inst.type for inst in function.each()} | {a.type for a in function.args}
-            if kinds.is_storable(type) and type is not I1
-        }
-        plain.add(VOID)
-        for block in graph.order:
-            original, block.instructions = block.instructions, []
-            b.move(block)
-            if block is function.blocks[0]:
-                self._arguments()
-            for inst in original:
-                if inst.opname == "phi":
-                    made = [b.phi(leaf) for leaf in kinds.leaves(inst.type)]
-                    values[inst] = b.assemble(inst.type, iter(made))
-                    values[inst].name = inst.name
-                    phis.append((inst, list(made)))
-                elif not self._stays(inst, plain) and self._rewrite(inst):
-                    break
-            self.ends[block] = b.block
-        for phi, leaves in phis:
+    def run(self, function: Function) -> list[Block]:
+        """Gives the blocks, each after those that dominate it."""
+        self.function = function
+        self.b = b = Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
+        self.values: dict[Value, Value] = {}  # what has taken each value's place
+        self.ends: dict[Block, Block] = {}  # of the blocks that have become several
+        self.phis: dict[Inst, list[Inst]] = {}  # each with those that stand for it
+        self.has_leftovers = False
+        order = reverse_postorder(function.blocks[0])
+        if len(order) < len(function.blocks):
+            Graph(function).prune()
+        _find_wide_products(function, self.calls, self.kinds)
+        for block in order:
+            self._block(block, block is order[0])
+        for phi, leaves in self.phis.items():
             self._finish_phi(phi, leaves)
         b.slots.promote()
         if self.has_leftovers:
             Graph(function).prune()
             ssa.remove_dead(function, is_kept)
+        return reverse_postorder(order[0]) if self.ends or self.has_leftovers else order
+
+    def _block(self, block: Block, is_entry: bool) -> None:
+        b, original, block.instructions = self.b, block.instructions, []
+        b.move(block)
+        if is_entry:
+            self._arguments()
+        for inst in original:
+            if self._stays(inst):
+                b.out.append(inst)
+            elif inst.opname == "phi":
+                self._start_phi(inst)
+            elif self._rewrite(inst):
+                self.ends[block] = b.block
+                break
+        if b.block is not block:
+            self.ends[block] = b.block
 
     def _arguments(self) -> None:
         for at, argument in enumerate(self.function.args):
@@ -176,48 +181,48 @@ class Legaliser:
                 )
                 self.values[argument] = self.b.unpack(carrier, argument.type)
 
-    def _stays(self, inst: Inst, plain: set[Type]) -> bool:
-        """Keeps the commonest instructions, changing only their operands."""
-        opname, values = inst.opname, self.values
-        is_choice = (
-            opname == "select"
-            and bool(inst.type.scalar.width)
-            and inst.operands[0].type.lanes == inst.type.lanes
-        )
-        if not (
-            opname in AS_THEY_ARE
-            or is_choice
-            or (opname in ("load", "store") and not inst.ordering)
-            or (opname == "getelementptr" and inst.detail in plain and inst.detail.width)
-        ):
+    def _stays(self, inst: Inst) -> bool:
+        """Keeps the commonest instructions, changing only their operands and their callees."""
+        opname, is_plain, values = inst.opname, self.is_plain, self.values
+        if opname in AS_THEY_ARE:
+            fits = is_plain[inst.type]
+        elif opname == "phi":
             return False
-        if inst.type not in plain and (inst.type is not I1 or opname != "icmp"):
+        elif opname == "load" or opname == "store":
+            fits = is_plain[inst.type] and not inst.ordering
+        elif opname == "getelementptr":
+            fits = is_plain[inst.type] and inst.detail.width and is_plain[inst.detail]
+        elif opname == "call":
+            fits = inst.detail in self.renamed
+        elif opname == "icmp" or opname == "fcmp":
+            fits = inst.type is I1 and inst.detail not in ORDER_TESTS
+        elif opname == "select":
+            is_lanewise = inst.operands[0].type.lanes == inst.type.lanes
+            fits = is_lanewise and inst.type.scalar.width > 0 and is_plain[inst.type]
+        else:
+            fits = opname == "br"
+        if not fits:
             return False
-        operands = inst.operands
-        for at, operand in enumerate(operands):
-            is_condition = not at and (is_choice or opname == "br")
-            if not (operand.type in plain or is_condition or operand.opname == "float"):
+        for operand in inst.operands:
+            if not is_plain[operand.type] and opname != "br" and opname != "select":
                 return False
-            if operand.opname in ("expression", "aggregate") and not is_literal(operand):
+            if operand.opname in COMPOUND and not is_literal(operand):
                 return False
             if operand in values:
-                operands[at] = values[operand]
-        self.b.out.append(inst)
+                inst.operands = [values.get(each, each) for each in inst.operands]
+        if opname == "call":
+            inst.detail = self.renamed[inst.detail]
         return True
 
     def _rewrite(self, inst: Inst) -> bool:
         """Whether that ended the block early."""
         b, start = self.b, self.b.out[-1:]
-        b.location = (
-            inst.metadata
-            if "dbg" in inst.metadata and len(inst.metadata) == 1
-            else {k: v for k, v in inst.metadata.items() if k == "dbg"}
-        )
+        b.location = {"dbg": inst.metadata["dbg"]} if "dbg" in inst.metadata else {}
         try:
             made = self._instruction(inst, [self.get(operand) for operand in inst.operands])
         except Error as error:
             raise located(error, f"`{describe(inst)}`") from None
-        if made:
+        if made and made is not inst:
             self.values[inst] = made
             if b.out[-1:] == [made] != start:
                 made.name, made.metadata = inst.name, inst.metadata
@@ -247,20 +252,24 @@ class Legaliser:
             return None
         if opname == "alloca":
             return self._alloca(inst, operands)
-        if (
-            opname == "call"
-            and inst.detail.name.startswith("llvm.")
-            and inst.type is not types.TOKEN
-        ):
-            self.has_leftovers |= base_name(inst.detail.name)[5:] not in intrinsics.DIRECT
-            return effects.intrinsic(b, base_name(inst.detail.name)[5:], inst.type, operands)
-        if opname == "call" and builtin(inst):
-            return self._builtin(inst, operands)
+        if opname == "call" and inst.detail.name.startswith("llvm.") and inst.type is not TOKEN:
+            return self._intrinsic(inst, operands)
+        if found := builtin(inst):
+            return self._builtin(inst, found, operands)
         # Where the type changes, its users still have to see the original's.
         made = inst if kinds.is_legal(inst.type) else inst.copy()
         made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
         b.out.append(made)
         return None if inst.type is VOID else b.unpack(made, inst.type)
+
+    def _intrinsic(self, inst: Inst, operands: list[Value]) -> Value | None:
+        name = base_name(inst.detail.name).removeprefix("llvm.")
+        made = effects.intrinsic(self.b, name, inst.type, operands)
+        if name not in intrinsics.DIRECT:
+            self.has_leftovers = True
+        elif made and made.opname == "call" and made.operands == operands:
+            self.renamed[inst.callee] = made.detail
+        return made
 
     def _alloca(self, inst: Inst, operands: list[Value]) -> Value:
         type, count = inst.detail, operands[0].known if operands else 1
@@ -291,10 +300,9 @@ class Legaliser:
             ]
         b.emit("switch", VOID, operands, inst.detail)
 
-    def _builtin(self, inst: Inst, operands: list[Value]) -> Value | None:
+    def _builtin(self, inst: Inst, found: Builtin, operands: list[Value]) -> Value | None:
         """Other front ends return structs through a pointer, and keep bools in bytes."""
-        b, callee, found = self.b, inst.callee, builtin(inst)
-        assert found
+        b, callee = self.b, inst.callee
         if callee.args and callee.args[0].returned_in:
             b.write(b.op(found.name, callee.args[0].returned_in, operands[1:]), operands[0], 1)
             return None
@@ -329,14 +337,32 @@ class Legaliser:
                 b.read(inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v
                 for v in operands
             ]
+        if found.imported and not callee.ftype.var_arg:
+            self.renamed[callee] = callee
         inst.operands = operands
         b.out.append(inst)
         return None if inst.type is VOID else inst
 
-    def _finish_phi(self, phi: Inst, leaves: list[Value]) -> None:
+    def _start_phi(self, phi: Inst) -> None:
         b = self.b
-        for value, source in zip(phi.operands, phi.detail):
-            end = self.ends[source]
+        if self.kinds.is_legal(phi.type):
+            self.phis[phi] = [phi]
+            b.out.append(phi)
+        else:
+            self.phis[phi] = [b.phi(leaf) for leaf in self.kinds.leaves(phi.type)]
+            self.values[phi] = b.assemble(phi.type, iter(self.phis[phi]))
+
+    def _finish_phi(self, phi: Inst, leaves: list[Inst]) -> None:
+        b, incoming = self.b, phi.operands
+        if leaves[0] is phi and not self.ends:
+            for value in incoming:
+                if value in self.values or value.opname in COMPOUND:
+                    break
+            else:
+                return
+        sources, phi.operands, phi.detail = phi.detail, [], []
+        for value, source in zip(incoming, sources):
+            end = self.ends.get(source, source)
             if end.instructions[-1].opname == "unreachable":
                 continue
             last = end.instructions.pop()
@@ -345,7 +371,8 @@ class Legaliser:
                 made.operands.append(part)
                 made.detail.append(b.block)
             b.out.append(last)
-            self.ends[source] = b.block
+            if b.block is not end:
+                self.ends[source] = b.block
 
 
 def is_literal(constant: Value) -> bool:

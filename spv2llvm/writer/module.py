@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
+from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.parser import Parser
 from spv2llvm.llvm.types import HALF, VOID
-from spv2llvm.llvm.values import Function, Value, Variable, source_name
+from spv2llvm.llvm.values import Block, Function, Value, Variable, source_name
 from spv2llvm.mapping import entries, storage
 from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
@@ -17,14 +17,14 @@ from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP, table, version_word
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer import built_ins, handles, shaders, type_needs
+from spv2llvm.writer import built_ins, handles, shaders, shares
 from spv2llvm.writer.chains import Chains
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.legal import Types
 from spv2llvm.writer.legalise import Legaliser
 from spv2llvm.writer.output import Output
 from spv2llvm.writer.requirements import CAPABILITY
-from spv2llvm.writer.structure import Structurer
+from spv2llvm.writer.structure import Construct, Structurer
 from spv2llvm.writer.symbols import Symbols, is_defined
 from spv2llvm.writer.target import Target
 
@@ -46,6 +46,8 @@ class Writer:
             handles.retype(module, self.parser.body)
         self.kinds, self.calls = Types(module), Calls(module)
         self.rewriter = Rewriter(module, self.calls)
+        self.has_built_ins = any(map(built_in_name, module.globals.values()))
+        self.legaliser = Legaliser(self.kinds, self.calls, out.needs)
         self.symbols = Symbols(out, self.kinds, self.parser.body)
         self.entries = entries.entry_points(module, out.decoder)
         self.entry_functions = {entry.function for entry in self.entries}
@@ -60,35 +62,49 @@ class Writer:
         out.zero_is_generic = not out.is_shader and any(
             not each.addrspace and not built_in_name(each) for each in self.variables
         )
-        self.bodies: dict[Function, list[Instruction]] = {}
+        self.bodies: dict[Function, list[int]] = {}
         self.unfused: set[Value] = set()
 
+    def _prepare(self, function: Function) -> tuple[list[Block], dict[Block, Construct]]:
+        """Runs the passes. Gives the blocks in order, and the constructs that they head."""
+        if not self.out.is_shader:
+            self.rewriter.rewrite(function)
+            if self.has_built_ins:
+                built_ins.load_whole(function, self.kinds.layout)
+            return self.legaliser.run(function), {}
+        self.legaliser.run(function)
+        Chains(function, self.legaliser.b, self.out, self.symbols.pointee).run()
+        constructs = Structurer(function).run()
+        return reverse_postorder(function.blocks[0]), constructs
+
     def function(self, function: Function) -> None:
-        out, symbols, constructs = self.out, self.symbols, {}
+        try:
+            self._function(function)
+        except Error as error:
+            where = f"in {function.ref}"
+            is_located = str(error).startswith(where + ",")  # by the parser
+            raise (error if is_located else located(error, where)) from None
+        except MISFITS as error:
+            raise InvalidModuleError(f"in {function.ref}: {MISFIT}") from error
+
+    def _function(self, function: Function) -> None:
+        out, symbols = self.out, self.symbols
         symbols.signature(function)
         self.parser.body(function)
-        if function.blocks:
-            if not out.is_shader:
-                self.rewriter.rewrite(function)
-                built_ins.load_whole(function, self.kinds.layout)
-            legaliser = Legaliser(function, self.kinds, self.calls, out.needs)
-            legaliser.run()
-            if out.is_shader:
-                Chains(function, legaliser.b, out, symbols.pointee).run()
-                constructs = Structurer(function).run()
-            elif HALF in {inst.type.scalar for inst in function.each()} | {
-                each.type.scalar for each in function.args
-            }:
-                out.needs.capability("Float16")
+        order, constructs = self._prepare(function) if function.blocks else ([], {})
         code = FunctionCode(symbols, function, constructs)
-        code.body()
-        self.bodies[function], symbols.references[function] = code.words, code.used
-        self.unfused.update([function] * (not code.fuses))
+        code.body(order)
+        self.bodies[function], symbols.references[function] = code.finish(), code.used
+        if not code.fuses:
+            self.unfused.add(function)
         out.name(symbols.function(function), source_name(function))
         if function not in self.entry_functions:
             symbols.link(symbols.function(function), function, bool(function.blocks))
+        if order and not out.is_shader and HALF in out.decls and _has_half_values(function):
+            out.needs.capability("Float16")
+        function.free_body()
 
-    def functions(self) -> None:
+    def functions(self, jobs: int) -> None:
         """Those that can be reached from outside, and then what they use."""
         roots = [
             f
@@ -114,20 +130,13 @@ class Writer:
         ]
         for variable in kept:
             self.symbols.variable(variable)
-        pending: list[Value] = [*roots, *kept]
-        seen = set(pending)
-        for value in pending:  # which grows meanwhile
-            if isinstance(value, Function):
-                try:
-                    self.function(value)
-                except Error as error:
-                    where = f"in {value.ref}"
-                    is_located = str(error).startswith(where + ",")  # by the parser
-                    raise (error if is_located else located(error, where)) from None
-                except MISFITS as error:
-                    raise InvalidModuleError(f"in {value.ref}: {MISFIT}") from error
-            pending += [each for each in self.symbols.references[value] if each not in seen]
-            seen.update(self.symbols.references[value])
+        wave: list[Value] = [*roots, *kept]
+        seen = set(wave)
+        while wave:
+            shares.write(self, [each for each in wave if isinstance(each, Function)], jobs)
+            used = [each for value in wave for each in self.symbols.references[value]]
+            wave = [each for each in dict.fromkeys(used) if each not in seen]
+            seen.update(wave)
 
     def _reached(self, roots: Iterable[Value]) -> list[Value]:
         found = list(dict.fromkeys(roots))
@@ -136,10 +145,6 @@ class Writer:
             found += [each for each in self.symbols.references.get(value, ()) if each not in seen]
             seen.update(self.symbols.references.get(value, ()))
         return found
-
-    @cached_property
-    def spans_workgroup(self) -> bool:
-        return any(map(type_needs.spans_workgroup, self.out.ids))
 
     def _modes(self, entry: EntryPoint, id: int, reached: list[Value]) -> None:
         out, modes = self.out, list(entry.modes)
@@ -150,7 +155,7 @@ class Writer:
         ):
             modes.append((MODE["ContractionOff"],))
         is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
-        if not (out.is_shader or is_sized) and self.spans_workgroup:
+        if not (out.is_shader or is_sized) and out.spans_workgroup:
             raise UnsupportedError(
                 f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
                 "required work-group size"
@@ -172,7 +177,7 @@ class Writer:
             return self.symbols.function(function)
         code, id = FunctionCode(self.symbols, function, {}), self.out.new_id()
         code.wrapper(id)
-        self.bodies[function] = self.bodies[function] + code.words
+        self.bodies[function] = self.bodies[function] + code.finish()
         return id
 
     def _memory_model(self) -> list[int]:
@@ -219,9 +224,7 @@ class Writer:
         if not self.entries:
             needs.capability("Linkage")
         order = sorted(self.bodies, key=lambda function: function.is_defined)
-        code = [inst for function in order for inst in self.bodies[function]]
-        for opcode in sorted({inst[0] & 0xFFFF for inst in code}):
-            needs.need(OP.by_number[opcode], f"Op{OP.name(opcode)}")
+        code = [self.bodies[function] for function in order]
         version, capabilities, extensions = needs.resolve()
         lists_all = version >= version_word("1.4")
         first = [
@@ -259,11 +262,15 @@ class Writer:
         )
 
 
-def write(text: str, target: Target) -> bytes:
+def _has_half_values(function: Function) -> bool:
+    return any(each.type.scalar is HALF for each in (*function.args, *function.each()))
+
+
+def write(text: str, target: Target, jobs: int = 1) -> bytes:
     """`text` is LLVM's own printout."""
     try:
         writer = Writer(text, target)
-        writer.functions()
+        writer.functions(jobs)
         return spirv.encode(writer.finish())
     except MISFITS as error:
         raise InvalidModuleError(f"in the module: {MISFIT}") from error

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.lazy import Lazy, remembered
 from spv2llvm.llvm import types
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Module
@@ -22,6 +23,7 @@ from spv2llvm.writer.target import Target
 
 PHYSICAL = types.pointer(storage.SPACE["PhysicalStorageBuffer"])
 SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
+CACHE_CONTROLS = {DECORATION["CacheControlLoadINTEL"], DECORATION["CacheControlStoreINTEL"]}
 
 
 class Listed(Source):
@@ -48,11 +50,13 @@ class Output:
         self.layouts = Layouts(self.value_types)
         self.sections: dict[str, list[Instruction]] = {name: [] for name in SECTIONS}
         self.bound = 1
+        self.opcodes = Lazy(self._opcode)
         self.made: dict[tuple[Any, ...], int] = {}
         self.ids: dict[Decl, int] = {}
-        self.decorations: dict[Decoration, list[Operand]] = {}
+        self.spans_workgroup = False  # whether some cooperative matrix does
+        self.decorations = Lazy(self._decoration)
         self.decls: dict[Type, Decl] = {}
-        self.type_ids: dict[Type, int] = {}
+        self.type = remembered(self._type)
         # Structs, with the pointers that wait for each.
         self.in_progress: dict[Decl, list[Decl]] = {}
         # A kernel's globals cannot be in Function storage. If LLVM has some in address space 0,
@@ -64,13 +68,20 @@ class Output:
             self.decoder.listed.append(decl)
         return self.decoder.listed.index(decl)
 
+    def _opcode(self, name: str) -> int:
+        self.needs.need(OP.by_name[name], f"Op{name}")
+        return OP[name]
+
     def new_id(self) -> int:
         self.bound += 1
         return self.bound - 1
 
+    def new_ids(self, count: int) -> range:
+        self.bound += count
+        return range(self.bound - count, self.bound)
+
     def add(self, section: str, name: str, words: Sequence[int]) -> None:
-        self.needs.need(OP.by_name[name], f"Op{name}")
-        self.sections[section].append(instruction(OP[name], words))
+        self.sections[section].append(instruction(self.opcodes[name], words))
 
     def once(self, section: str, name: str, words: Sequence[int], type: Sequence[int] = ()) -> int:
         key = (name, *type, *words)
@@ -121,39 +132,36 @@ class Output:
             value = value.detail  # a float's bits
         return value if isinstance(value, str) else value & 0xFFFFFFFF
 
-    def decorate(self, id: int, decoration: Decoration, member: int | None = None) -> None:
+    def _decoration(self, decoration: Decoration) -> tuple[str, list[int]]:
+        """How the name of its instruction ends, and its words."""
         name = DECORATION.name(decoration[0])
         if name in ("HostAccessINTEL", "InitModeALTERA"):
             raise UnsupportedError(f"spirv-val accepts no module with the decoration {name}")
         try:
-            found = self.decorations.get(decoration) or self.operands(["Decoration"], decoration)
+            found = self.operands(["Decoration"], decoration)
         except Error as error:
             raise located(error, f"the decoration {name}") from None
-        self.decorations[decoration] = found
         kinds = {kind for kind, _ in found[1:]}
-        suffix = (
-            "String"
-            if kinds == {"LiteralString"}
-            else "Id"
-            if any(k.startswith("Id") for k in kinds)
-            else ""
-        )
+        if kinds == {"LiteralString"}:
+            return "String", pack(found)
+        return "Id" if any(kind.startswith("Id") for kind in kinds) else "", pack(found)
+
+    def decorate(self, id: int, decoration: Decoration, member: int | None = None) -> None:
+        suffix, words = self.decorations[decoration]
         if member is None:
-            self.add("decorations", "Decorate" + suffix, [id, *pack(found)])
+            self.add("decorations", "Decorate" + suffix, [id, *words])
         else:
-            self.add(
-                "decorations",
-                "MemberDecorate" + suffix.replace("Id", "IdEXT"),
-                [id, member, *pack(found)],
-            )
+            name = "MemberDecorate" + suffix.replace("Id", "IdEXT")
+            self.add("decorations", name, [id, member, *words])
 
     def decorate_all(self, id: int, decorations: Sequence[Decoration]) -> None:
         """Those that the IR's metadata states."""
-        distinct = dict.fromkeys(decorations)
-        for name in ("CacheControlLoadINTEL", "CacheControlStoreINTEL"):
-            if sum(each[0] == DECORATION[name] for each in distinct) > 1:
+        seen = set()
+        for decoration in dict.fromkeys(decorations):
+            if decoration[0] in seen and decoration[0] in CACHE_CONTROLS:
+                name = DECORATION.name(decoration[0])
                 raise UnsupportedError(f"spirv-val accepts only one {name} on a pointer")
-        for decoration in distinct:
+            seen.add(decoration[0])
             self.decorate(id, decoration)
 
     def mark(self, id: int, name: str, *operands: Any) -> None:
@@ -230,10 +238,8 @@ class Output:
         view.decorations = [(DECORATION["ArrayStride"], self.layouts.data.size(element))]
         return self.layouts.stored(view, storage)
 
-    def type(self, type: Type) -> int:
-        if type not in self.type_ids:
-            self.type_ids[type] = self.declare(self.decl(type))
-        return self.type_ids[type]
+    def _type(self, type: Type) -> int:
+        return self.declare(self.decl(type))
 
     def pointer(self, storage: str, pointee: int) -> int:
         key = ("TypePointer", STORAGE[storage], pointee)
@@ -282,9 +288,9 @@ class Output:
             )
         notes: list[tuple[int | None, Decoration]] = [(None, each) for each in decl.decorations]
         notes += [(m, each) for m in decl.members for each in decl.members[m]]
-        for _, decoration in notes:  # an id in a decoration is declared before what it decorates
-            self.operands(["Decoration"], decoration)
-        key: tuple[Any, ...] = (decl.op, *words, *notes, *[decl.name] * (decl.op == "TypeStruct"))
+        key: tuple[Any, ...] = (decl.op, *words, *[decl.name] * (decl.op == "TypeStruct"))
+        for member, decoration in notes:  # an id in one is declared before what it decorates
+            key += (f"member {member}", *self.decorations[decoration][1])
         if first(decl.decorations, "SpecId") is not None:
             key = ("SpecId", first(decl.decorations, "SpecId"), words[0])
         if key in self.made and decl not in self.ids:
@@ -293,6 +299,7 @@ class Output:
         id = self.ids[decl] if decl in self.ids else self.new_id()
         self.made[key] = self.ids[decl] = id
         type_needs.check(decl)
+        self.spans_workgroup |= type_needs.spans_workgroup(decl)
         self.add("declarations", decl.op, [*words[: entry.has_type], id, *words[entry.has_type :]])
         type_needs.note(decl, self.needs, self.is_shader)
         self.name(id, decl.name * (decl.op != "TypeOpaque"))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm.values import Module
-from spv2llvm.spirv.grammar import Entry, table, version_text, version_word
+from spv2llvm.spirv.grammar import OP, Entry, just, table, version_text, version_word
 from spv2llvm.writer.target import Target
 
 CAPABILITY = table("Capability")
@@ -36,6 +35,8 @@ KEPT = (
     "CullDistance",
 )  # fmt: skip
 
+Needs = tuple[dict[Entry, str], dict[int, str], dict[str, str], set[int]]
+
 
 class Requirements:
     def __init__(self, module: Module, target: Target) -> None:
@@ -43,6 +44,7 @@ class Requirements:
         self.entries: dict[Entry, str] = {}  # with what to call each in a message
         self.versions: dict[int, str] = {}
         self.extensions: dict[str, str] = {}
+        self.heads: set[int] = set()  # the first words of the functions' instructions
         # Where several would do, the one that the original module had is taken.
         self.stated = {
             CAPABILITY.name(node.plain[0])
@@ -59,13 +61,23 @@ class Requirements:
 
     def capability(self, name: str) -> None:
         self.need(CAPABILITY.by_name[name], f"the capability {name}")
-        self.entries.setdefault(_just(name), name)
+        self.entries.setdefault(just(name), name)
 
     def version(self, text: str, what: str) -> None:
         self.versions.setdefault(version_word(text), what)
 
     def extension(self, name: str, what: str) -> None:
         self.extensions.setdefault(name, what)
+
+    def so_far(self) -> Needs:
+        return self.entries, self.versions, self.extensions, self.heads
+
+    def add(self, needs: Needs) -> None:
+        entries, versions, extensions, heads = needs
+        self.entries |= entries | self.entries
+        self.versions |= versions | self.versions
+        self.extensions |= extensions | self.extensions
+        self.heads |= heads
 
     def permits(self, entry: Entry) -> bool:
         if entry.version is not None and entry.version <= self.target.max_version:
@@ -114,6 +126,8 @@ class Requirements:
 
     def resolve(self) -> tuple[int, list[str], list[str]]:
         """An extension is preferred to a later version, which fewer drivers take."""
+        for opcode in sorted({head & 0xFFFF for head in self.heads}):
+            self.need(OP.by_number[opcode], f"Op{OP.name(opcode)}")
         capabilities, target = self._capabilities(), self.target
         usable = {entry: list(filter(target.allows, entry.extensions)) for entry in self.entries}
         for entry, what in self.entries.items():
@@ -147,9 +161,3 @@ class Requirements:
                 f"and the most allowed is {version_text(target.max_version)}"
             )
         return version, capabilities, sorted(self.extensions)
-
-
-@cache
-def _just(capability: str) -> Entry:
-    """Something that needs this capability and nothing else."""
-    return Entry(f"|0||{capability}||1.0||")

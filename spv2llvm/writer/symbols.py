@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.lazy import remembered
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.types import I8, VOID, Type
@@ -27,6 +28,9 @@ from spv2llvm.writer.output import Output
 MOST_PARTS = MOST_WORDS - 3  # of a constant composite
 LINKAGE = table("LinkageType")
 C_TYPES = {name: type for name, type in mangling.SCALARS.values() if type is not VOID}
+C_TYPES |= {
+    f"{name}{n}": types.vector(t, n) for name, t in C_TYPES.items() for n in (2, 3, 4, 8, 16)
+}
 
 
 def is_defined(variable: Variable) -> bool:
@@ -36,7 +40,7 @@ def is_defined(variable: Variable) -> bool:
 
 class Signature(NamedTuple):
     decl: Decl
-    places: list[Place | None]  # of a kernel's pointers
+    places: Sequence[Place | None]  # of a kernel's pointers
 
 
 class Symbols:
@@ -46,6 +50,11 @@ class Symbols:
         self.references: dict[Value, dict[Value, None]] = {}  # what each function or variable uses
         self.signatures: dict[Function, Signature] = {}
         self.parameters: dict[Value, Decl] = {}  # what a shader's pointer parameters point at
+        # By callee: the type, the set and the number with which a plain OpExtInst starts.
+        self.extended: dict[Function, tuple[int, ...]] = {}
+        self.numbers: dict[Value, int] = {}
+        self.pointer_type = remembered(self._pointer_type)
+        self.kernel_signature = remembered(self._kernel_signature)
         self.spec_constants: set[int] = set()
         self.has_fast_math_default = False
         self.keeps_wraps = out.target.names("SPV_KHR_no_integer_wrap_decoration")
@@ -82,6 +91,9 @@ class Symbols:
         if isinstance(pointer, Function):
             return "CodeSectionINTEL", signature(pointer, self.kinds)
         return self.out.storage(pointer.type), I8
+
+    def _pointer_type(self, place: Place) -> int:
+        return self.out.pointer(place[0], self.out.type(place[1]))
 
     def pointee(self, root: Value) -> Memory | None:
         """What a shader's variable, parameter or texel pointer holds. None if it is untyped."""
@@ -241,7 +253,10 @@ class Symbols:
             )
         if value.opname in ("aggregate", "bytes", "expression"):
             return ConstantCode(self).stored(value, used)
-        return literal(self.out, value)
+        id = literal(self.out, value)
+        if value.opname in ("int", "float"):
+            self.numbers[value] = id
+        return id
 
     # Functions
 
@@ -252,35 +267,39 @@ class Symbols:
 
     def signature(self, function: Function) -> Signature:
         if function not in self.signatures:
-            out, type = self.out, signature(function, self.kinds)
-            stated = out.decoder.type_of(function)
-            stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
-            if out.is_shader:
-                own = [
-                    Decl("TypePointer", STORAGE["Function"], self.parameters[argument])
-                    if argument in self.parameters
-                    else None
-                    for argument in function.args
-                ]
-                decl = stated or Decl(
-                    "TypeFunction",
-                    out.decl(type.return_type),
-                    *(d or out.decl(t) for d, t in zip(own, type.fields)),
-                )
-                self.signatures[function] = Signature(decl, [None] * len(own))
-            else:
-                places = [
-                    self._parameter(function, at, stated) if each.kind == "pointer" else None
-                    for at, each in enumerate(type.fields)
-                ]
-                decls = [
-                    Decl("TypePointer", STORAGE[p[0]], out.decl(p[1])) if p else out.decl(t)
-                    for p, t in zip(places, type.fields)
-                ]
-                self.signatures[function] = Signature(
-                    Decl("TypeFunction", out.decl(type.return_type), *decls), places
-                )
+            self.signatures[function] = self._signature(function)
         return self.signatures[function]
+
+    def _signature(self, function: Function) -> Signature:
+        out, type = self.out, signature(function, self.kinds)
+        stated = out.decoder.type_of(function)
+        stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
+        if not out.is_shader:
+            places = [
+                self._parameter(function, at, stated) if each.kind == "pointer" else None
+                for at, each in enumerate(type.fields)
+            ]
+            return self.kernel_signature((type, tuple(places)))
+        decls = (
+            stated.operands
+            if stated
+            else [out.decl(type.return_type)]
+            + [
+                Decl("TypePointer", STORAGE["Function"], self.parameters[argument])
+                if argument in self.parameters
+                else out.decl(each)
+                for argument, each in zip(function.args, type.fields)
+            ]
+        )
+        return Signature(stated or Decl("TypeFunction", *decls), [None] * len(type.fields))
+
+    def _kernel_signature(self, key: tuple[Type, tuple[Place | None, ...]]) -> Signature:
+        decl, (type, places) = self.out.decl, key
+        decls = [
+            Decl("TypePointer", STORAGE[place[0]], decl(place[1])) if place else decl(each)
+            for place, each in zip(places, type.fields)
+        ]
+        return Signature(Decl("TypeFunction", decl(type.return_type), *decls), places)
 
     def _parameter(self, function: Function, index: int, stated: Decl | None) -> Place:
         """A pointee is only a guess: every use casts the pointer to what it needs."""
@@ -296,21 +315,10 @@ class Symbols:
         return self.out.storage(argument.type), I8
 
     def _by_name(self, function: Function, index: int) -> Type | None:
-        node, parameters = (
-            function.metadata.get("kernel_arg_base_type"),
-            mangling.demangle(function.name)[1],
-        )
+        node = function.metadata.get("kernel_arg_base_type")
         if node and index < len(node.operands):
-            name = str(node.operands[index]).removesuffix("*")
-            scalar, lanes = (
-                C_TYPES.get(name.rstrip("0123456789")),
-                name[len(name.rstrip("0123456789")) :],
-            )
-            return (
-                types.vector(scalar, int(lanes))
-                if scalar and lanes in ("2", "3", "4", "8", "16")
-                else scalar
-            )
+            return C_TYPES.get(str(node.operands[index]).removesuffix("*"))
+        parameters = mangling.demangle(function.name)[1]
         pointee = parameters[index].pointee if len(parameters) == len(function.args) else None
         return pointee and pointee.type
 

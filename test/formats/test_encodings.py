@@ -62,7 +62,6 @@ def instructions(source):
 def test_both_byte_orders(binary):
     swapped = np.frombuffer(binary, "<u4").astype(">u4").tobytes()
     assert spv2llvm.to_spirv(swapped) == spv2llvm.to_spirv(binary) == binary
-    assert spirv.encode(spirv.decode(binary), "big") == swapped
     assert str(spv2llvm.to_llvm(swapped)) == str(spv2llvm.to_llvm(binary))
 
 

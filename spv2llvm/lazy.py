@@ -1,0 +1,25 @@
+"""A table that fills itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+
+
+class Lazy(dict[Key, Item]):
+    """Each item is made when it is first asked for. Asking again runs no Python code."""
+
+    def __init__(self, make: Callable[[Key], Item]) -> None:
+        self.make = make
+
+    def __missing__(self, key: Key) -> Item:
+        made = self[key] = self.make(key)
+        return made
+
+
+def remembered(make: Callable[[Key], Item]) -> Callable[[Key], Item]:
+    """Like `functools.cache`, at half the cost of a call."""
+    return Lazy(make).__getitem__
