@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain, count
 from typing import Any
 
 from spv2llvm.llvm.names import identifier, quote
@@ -19,11 +20,15 @@ CASTS = frozenset({
     "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast",
 })  # fmt: skip
 OLDER_SPELLINGS = {"captures(none)": "nocapture"}  # which more versions of LLVM read
+NUMBERED = [f"%{number}" for number in range(512)]
 LONGEST_NAME = 900  # LLVM refuses local names past 1024 characters
 
 
 def _typed(values: Iterable[Value]) -> str:
-    return ", ".join([f"{value.type.text} {value.ref}" for value in values])
+    text = ""
+    for value in values:  # for a few, quicker than a join
+        text += f", {value.type.text} {value.ref}"
+    return text[2:]
 
 
 def _plain(inst: Inst) -> str:
@@ -86,16 +91,20 @@ def _abi_attributes(argument: Argument) -> list[str]:
 
 def _call(inst: Inst) -> str:
     callee = inst.detail
-    arguments = [f"{value.type.text} {value.ref}" for value in inst.operands]
-    for at, (parameter, value) in enumerate(zip(callee.args, inst.operands)):
-        if parameter.by_value or parameter.returned_in:
-            arguments[at] = " ".join([value.type.text, *_abi_attributes(parameter), value.ref])
+    arguments = ""
+    for at, value in enumerate(inst.operands):
+        words = ""
+        if value.type.kind == "pointer" and at < len(callee.args):
+            parameter = callee.args[at]
+            if parameter.by_value or parameter.returned_in:
+                words = " ".join(_abi_attributes(parameter)) + " "
+        arguments += f", {value.type.text} {words}{value.ref}"
     type = callee.ftype if callee.ftype.var_arg else inst.type
     head = inst.flags + callee.calling_convention + " " if callee.calling_convention else inst.flags
     if callee.addrspace:
         head += f"addrspace({callee.addrspace}) "
     bundle = f' [ "convergencectrl"(token {inst.token.ref}) ]' if inst.token else ""
-    return f"call {head}{type.text} {callee.ref}({', '.join(arguments)}){bundle}"
+    return f"call {head}{type.text} {callee.ref}({arguments[2:]}){bundle}"
 
 
 def _call_indirect(inst: Inst) -> str:
@@ -117,8 +126,10 @@ def _switch(inst: Inst) -> str:
 
 
 def _phi(inst: Inst) -> str:
-    pairs = ", ".join([f"[ {v.ref}, {block.ref} ]" for v, block in zip(inst.operands, inst.detail)])
-    return f"phi {inst.flags}{inst.type.text} {pairs}"
+    text = f"phi {inst.flags}{inst.type.text}"
+    for value, block in zip(inst.operands, inst.detail):
+        text += f" [ {value.ref}, {block.ref} ],"
+    return text.removesuffix(",")
 
 
 def _indexed(inst: Inst) -> str:
@@ -155,11 +166,17 @@ def _attachments(value: Value, separator: str) -> str:
     return "".join([f"{separator}!{name} {node.ref}" for name, node in value.metadata.items()])
 
 
-def instruction_text(inst: Inst) -> str:
-    text = FORMATS[inst.opname](inst)
-    if inst.metadata:
-        text += _attachments(inst, ", ")
-    return f"  {text}" if inst.type is VOID else f"  {inst.ref} = {text}"
+def instruction_lines(insts: Iterable[Inst]) -> list[str]:
+    lines = []
+    for inst in insts:
+        if type(inst) is not Inst:  # users may add llvmlite's own instructions to our blocks
+            lines.append(f"  {inst}")
+            continue
+        text = FORMATS[inst.opname](inst)
+        if inst.metadata:
+            text += _attachments(inst, ", ")
+        lines.append(f"  {text}" if inst.type is VOID else f"  {inst.ref} = {text}")
+    return lines
 
 
 def expression_text(inst: Inst) -> str:
@@ -173,7 +190,6 @@ def expression_text(inst: Inst) -> str:
 
 def name_values(function: Function) -> None:
     taken: dict[str, int] = {}
-    count = 0
 
     def unique(name: str) -> str:
         name = stem = name[:LONGEST_NAME]
@@ -187,14 +203,13 @@ def name_values(function: Function) -> None:
     for block in function.blocks:
         values.append(block)
         values += block.instructions
+    numbers = chain(NUMBERED, map("%{}".format, count(len(NUMBERED))))
     for value in values:
-        if value.type is VOID or not isinstance(value, Value):
-            continue
-        if value.name:
+        if not value.name:
+            if value.type is not VOID:
+                value.ref = next(numbers)
+        elif isinstance(value, Value) and value.type is not VOID:
             value.ref = unique(value.name)
-        else:
-            value.ref = f"%{count}"
-            count += 1
 
 
 def _with_repeated_edges(block: Block, repeats: dict[Block, int]) -> list[Inst]:
@@ -211,8 +226,8 @@ def _body(function: Function) -> list[str]:
     for block in function.blocks:
         targets = getattr(block.instructions[-1], "detail", None) if block.instructions else None
         if isinstance(targets, list) and len(targets) > 1 and len(set(targets)) < len(targets):
-            for target, count in Counter(targets).items():
-                repeats.setdefault(target, {})[block] = count
+            for target, edges in Counter(targets).items():
+                repeats.setdefault(target, {})[block] = edges
     lines: list[str] = []
     for block in function.blocks:
         if lines or block.name:
@@ -220,8 +235,7 @@ def _body(function: Function) -> list[str]:
         insts = block.instructions
         if block in repeats:
             insts = _with_repeated_edges(block, repeats[block])
-        # Users may add llvmlite's own instructions to our blocks.
-        lines += [instruction_text(i) if type(i) is Inst else f"  {i}" for i in insts]
+        lines += instruction_lines(insts)
     return lines
 
 

@@ -99,9 +99,9 @@ class Inst(Value, ir.Instruction):
         return list(self.operands)
 
     def __str__(self) -> str:
-        from spv2llvm.llvm.printer import instruction_text
+        from spv2llvm.llvm.printer import instruction_lines
 
-        return instruction_text(self).strip()
+        return instruction_lines([self])[0].strip()
 
 
 # Python sizes an instance for the attributes that its class has seen, and adding another is slow.

@@ -40,7 +40,8 @@ def integer(r: Body, inst: Instruction) -> Value:
         return generic.read(r, inst)
     if amount.type is not type and opname in opcodes.SHIFTS.values():
         amount = r.b.resize(amount, type.scalar)  # SPIR-V reads it as unsigned, at any width
-    return r.b.pure(opname, type, [r.values[left], amount], None, _wrap_flags(r, id, opname))
+    flags = _wrap_flags(r, id, opname) if id in r.decorations else ""
+    return r.b.pure(opname, type, [r.values[left], amount], None, flags)
 
 
 @reads(*opcodes.FLOAT_BINARY)

@@ -31,7 +31,7 @@ def branch(r: Body, inst: Instruction) -> None:
 
 @reads("BranchConditional")
 def branch_conditional(r: Body, inst: Instruction) -> None:
-    _, condition, yes, no, *weights = inst
+    (_, condition, yes, no), weights = inst[:4], inst[4:]
     made = r.b.branch(r.values[condition], r.blocks[yes], r.blocks[no])
     if weights:
         made.set_metadata("prof", r.context.module.node("branch_weights", *weights))
@@ -68,10 +68,12 @@ def phi(r: Body, inst: Instruction) -> Value:
 
 
 def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
-    made.operands = [r.values[id] for id in inst[3::2]]
-    made.detail = [r.blocks[id] for id in inst[4::2]]
-    if any(value.type is not made.type for value in made.operands) or len(inst) % 2 == 0:
-        raise TypeError("a value of another type")
+    for at in range(3, len(inst), 2):
+        value = r.values[inst[at]]
+        if value.type is not made.type:
+            raise TypeError("a value of another type")
+        made.operands.append(value)
+        made.detail.append(r.blocks[inst[at + 1]])
 
 
 @reads("LoopMerge")

@@ -66,18 +66,18 @@ def _declare(context: ModuleContext, inst: Instruction) -> Decl:
     if decl.depth or id in context.values:  # a forward pointer has no depth yet
         raise InvalidModuleError(f"%{id} is defined twice")
     decl.op, decl.operands = entry.name, [context.decls[inst[1]]] if entry.has_type else []
-    if entry.name in SCALARS + SPEC_SCALARS:
+    if entry.name in SCALARS or entry.name in SPEC_SCALARS:
         decl.operands += words
     else:
         for kind, value in unpack(entry.arguments, words):
             if kind.startswith("Id"):  # a constant may hold the address of a variable
                 value = context.decls.get(value) or context.values.get(value) or undefined(value)
             decl.operands.append(value)
-    parts = [each for each in decl.operands if isinstance(each, Decl)]
-    if entry.name != "TypePointer":
-        decl.is_open = is_chosen_later(entry.name) or any(part.is_open for part in parts)
-        decl.depth = max((part.depth for part in parts), default=0)
-    decl.depth += 1
+    decl.is_open, decl.depth = is_chosen_later(entry.name), 1
+    for part in decl.operands if entry.name != "TypePointer" else ():
+        if isinstance(part, Decl):
+            decl.is_open |= part.is_open
+            decl.depth = max(decl.depth, part.depth + 1)
     if decl.depth > limits.NESTING:
         raise UnsupportedError(f"it is nested past the limit of {limits.NESTING}")
     context.decls[id] = decl

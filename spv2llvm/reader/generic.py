@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.llvm import constants, types
@@ -43,6 +44,14 @@ def _argument(r: Body, id: int) -> Value:
     return r.values[id]
 
 
+def _operand(r: Body, kind: str, word: Any) -> Value:
+    if kind == "Raw":
+        raise InvalidModuleError("it has too many operands")
+    if isinstance(word, str):
+        return string(r.context, word)
+    return _argument(r, word) if kind.startswith("Id") else constants.i32(word)
+
+
 def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
     decorations = r.decorations.get(id, ())
     rounding = first(decorations, "FPRoundingMode")
@@ -65,20 +74,18 @@ def call(
     postfix: str = "",
 ) -> Value:
     """Ids are passed as their values, and all other operands as i32 constants."""
-    arguments, pointee = [], I8
-    plain = len(kinds) == len(words) == kinds.count("IdRef")
-    for kind, word in zip(kinds, words) if plain else unpack(kinds, words):
-        if kind == "Raw":
-            raise InvalidModuleError("it has too many operands")
-        if isinstance(word, str):
-            arguments.append(string(r.context, word))
-        elif kind.startswith("Id"):
-            arguments.append(_argument(r, word))
-            if arguments[-1].type.kind == "pointer" and arguments[-1].opname != "function":
-                memory = r.pointee(word) if word in r.context.type_ids else None
-                pointee = memory.type if memory and memory.type.scalar.width else pointee
-        else:
-            arguments.append(constants.i32(word))
+    values, ids = r.values, words
+    if len(kinds) == len(words) == kinds.count("IdRef"):
+        arguments = [values.get(word) or _argument(r, word) for word in words]
+    else:
+        operands = unpack(kinds, words)
+        arguments = [_operand(r, kind, word) for kind, word in operands]
+        ids = [word for _, word in operands]
+    pointee = I8
+    for argument, word in zip(arguments, ids):
+        if argument.type.kind == "pointer" and argument.opname != "function":
+            memory = r.pointee(word) if word in r.context.type_ids else None
+            pointee = memory.type if memory and memory.type.scalar.width else pointee
     flags = r.flags(id) if type.scalar.kind == "float" else ""
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
 

@@ -83,9 +83,8 @@ class Path:
 @reads(*CHAINS)
 def access_chain(r: Body, inst: Instruction) -> Value:
     untyped, steps, flags = CHAIN_KINDS[inst[0] & 0xFFFF]
-    _, type_id, id = inst[:3]
-    base, *operands = inst[3 + untyped :]
-    context, address, indices = r.context, r.values[base], [r.values[each] for each in operands]
+    context, type_id, id, base = r.context, inst[1], inst[2], inst[3 + untyped]
+    address, *indices = map(r.values.__getitem__, inst[3 + untyped :])
     pointer = r.type_of(base)
     memory = (
         context.layouts.stored(context.decls[inst[3]], pointer.storage)

@@ -14,6 +14,7 @@ from spv2llvm.errors import (
     UnsupportedError,
     located,
 )
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.values import Function, Module
@@ -35,14 +36,13 @@ from spv2llvm.reader import (  # noqa: F401 (importing a family registers its ha
     variables,
 )
 from spv2llvm.reader.annotations import NOTES, Reference, operands_of, resolved
-from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, Options, undefined
+from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
 from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import DECORATION, OP, table
+from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction, unpack_string
 from spv2llvm.spirv.operands import known, unpack
 
-TYPED = {number for number, entry in OP.by_number.items() if entry.has_type}
 WORKGROUP_SIZE = table("BuiltIn")["WorkgroupSize"]
 # Decorations of results that the handlers have turned into flags, names or attributes.
 CONSUMED = {
@@ -55,6 +55,11 @@ CONSUMED = {
 }  # fmt: skip
 
 
+def _handler(first_word: int) -> tuple[Handler, bool]:
+    """With whether the instruction has a result type."""
+    return HANDLERS.get(first_word & 0xFFFF, generic.read), known(first_word & 0xFFFF).has_type
+
+
 class Reader:
     def __init__(self, source: spirv.Module, options: Options) -> None:
         self.sections = Sections(source)
@@ -63,6 +68,8 @@ class Reader:
         self.sources: dict[Function, Source] = {}
         self.loops: dict[Function, loops.Loops] = {}
         self.strict: set[int] = set()  # functions in which nothing may be fused
+        self.annotated: set[int] = set()  # the ids that have a name or a decoration
+        self.handlers = Lazy(_handler)
         self.current: Instruction = (0,)
 
     def _target(self) -> tuple[str, str]:
@@ -111,6 +118,7 @@ class Reader:
             if decl.decorations and variables.linkage_of(decl.decorations)[0]:
                 variables.export_constant(context, id)
         context.non_uniform = self.sections.non_uniform(context.decorations)
+        self.annotated = context.names.keys() | context.decorations.keys()
         self._declare_functions()
 
     def _declare_functions(self) -> None:
@@ -203,19 +211,18 @@ class Reader:
         r.values.clear()  # which is in a cycle with `r`
 
     def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
-        context, values, types = self.context, r.values, r.types
-        type_ids, names, decorations = context.type_ids, context.names, context.decorations
-        handlers, otherwise, inst = HANDLERS, generic.read, self.current
+        values, types, type_ids, handlers = r.values, r.types, self.context.type_ids, self.handlers
+        annotated, inst = self.annotated, self.current
         try:
             for inst in body:
-                opcode = inst[0] & 0xFFFF
-                value = handlers.get(opcode, otherwise)(r, inst)
-                if value and opcode in TYPED:
-                    id = inst[2]
-                    if value.type is not types[inst[1]]:
+                handler, has_type = handlers[inst[0]]
+                value = handler(r, inst)
+                if has_type and value is not None:
+                    id, type_id = inst[2], inst[1]
+                    if value.type is not types[type_id]:
                         raise TypeError("the result has another type")
-                    values[id], type_ids[id] = value, inst[1]
-                    if (id in names or id in decorations) and r.b.out[-1:] == [value]:
+                    values[id], type_ids[id] = value, type_id
+                    if id in annotated and r.b.out[-1:] == [value]:
                         self._annotate(value, id)
         finally:
             self.current = inst
