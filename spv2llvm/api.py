@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
@@ -77,10 +78,12 @@ def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
         return spirv.encode(given.spirv(target.max_version))
     from spv2llvm.llvm import native
 
-    printout = Task(lambda: native.canonical(given.content))  # while the writer is imported
+    native.start()
+    printout = partial(native.canonical, given.content)
+    wait = Task(printout).result if jobs > 1 else printout  # LLVM works during the import
     from spv2llvm.writer import module as writer
 
-    return writer.write(printout.result(), target, jobs)
+    return writer.write(wait(), target, jobs)
 
 
 def to_llvm(

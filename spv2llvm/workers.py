@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 from typing import Generic, TypeVar
 
@@ -105,5 +105,6 @@ def _child(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
             yield wait
         finally:
             if child:
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
+                with suppress(ChildProcessError, ProcessLookupError):  # where SIGCHLD is ignored
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)

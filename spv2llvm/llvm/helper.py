@@ -28,27 +28,36 @@ def _limit(size: int) -> None:
         wanted = (1 << 30) + 400 * size
         resource.setrlimit(resource.RLIMIT_AS, (wanted if most < 0 else min(wanted, most), most))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # it may be inherited as ignored
         signal.alarm(size and 10 + size // 20_000)
 
 
+def _verify_apart(module: "binding.ModuleRef", size: int) -> int:
+    """Gives the copy of this process that verifies the module, or 0 if there is none."""
+    try:
+        if child := os.fork():
+            return child
+    except OSError:
+        return 0
+    try:
+        _limit(size)
+        module.verify()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
 def _answer(request: bytes, module: "binding.ModuleRef", size: int) -> bytes:
-    """A large module is verified by a copy of this process, while this one prints it."""
-    child = os.fork() if request != VERIFY and size > LARGE and sys.platform == "linux" else None
-    if child == 0:
-        try:
-            _limit(size)
-            module.verify()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    if not child:
-        module.verify()
-    answer = b""
-    if request != VERIFY:
-        answer = str(module).encode() if request == TEXT else module.as_bitcode()
-    if child and os.waitpid(child, 0)[1]:
-        module.verify()
-    return answer
+    """A large module is verified while it is printed."""
+    is_large = request == TEXT and size > LARGE and sys.platform == "linux"
+    if is_large and (child := _verify_apart(module, size)):
+        answer = str(module).encode()
+        if os.waitpid(child, 0)[1] == 0:
+            return answer
+    module.verify()
+    if request == VERIFY:
+        return b""
+    return str(module).encode() if request == TEXT else bytes(module.as_bitcode())
 
 
 def serve() -> None:

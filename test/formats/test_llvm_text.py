@@ -48,6 +48,29 @@ def test_parsing_and_printing_change_nothing():
     assert normal(spv2llvm.to_llvm(UNUSUAL)) == normal(UNUSUAL)
 
 
+def test_lines_that_differ_only_in_their_names():
+    """A type and a value may have the same name, and another module may give it another meaning."""
+    for first, second in (("i8", "i64"), ("float", "i16")):
+        source = f"""target datalayout = "e"
+            target triple = "spir64"
+            %a = type {{ {first} }}
+            %b = type {{ {second}, [2 x %a] }}
+            define ptr @f(ptr %a, ptr %b, %a %whole, %b %other) {{
+              %c = getelementptr %a, ptr %a, i32 1
+              %d = getelementptr %b, ptr %a, i32 1
+              %e = getelementptr %a, ptr %b, i32 1
+              %f = getelementptr [2 x %b], ptr %e, i32 1
+              %g = extractvalue %a %whole, 0
+              %h = extractvalue %b %other, 0
+              store %a zeroinitializer, ptr %c
+              store %b zeroinitializer, ptr %d
+              store {first} %g, ptr %f
+              store {second} %h, ptr %f
+              ret ptr %f
+            }}"""
+        assert normal(spv2llvm.to_llvm(source)) == normal(source)
+
+
 def test_bitcode_reads_like_text():
     data = binding.parse_assembly(UNUSUAL, binding.create_context()).as_bitcode()
     assert normal(spv2llvm.to_llvm(data)) == normal(UNUSUAL)
