@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from spv2llvm.llvm.layout import round_up
+
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
 # runtime.ll reads the first ten by position.
@@ -18,19 +20,15 @@ HEADER = (
     *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
-# A worker's record. The words from `site` on describe the fault that stopped it.
-WORKER = (
-    "job", "next", "scratch", "output", "output_size", "output_room", "is_caller",
-    "site", "unit", "vector", "lanes", "index", "region",
-)  # fmt: skip
+# A worker's record, which ends with the fault that stopped it.
+FAULT = ("site", "unit", "vector", "lanes", "index", "region")
+WORKER = ("job", "next", "scratch", "output", "output_size", "output_room", "is_caller", *FAULT)
 WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
-# For pointers whose target is not known when compiling there is a table: a count, then a row for
-# each region. Row 0 is empty. `address` is what the kernel sees; only for a buffer is that real.
-ROW = ("address", "size", "writable_size", "start", "in_scratch", "lane_stride")
 
 # Each image has a record in a table: these words, then the address of each mip level.
 IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
 MOST_LEVELS = 24
+IMAGE_WORDS = len(IMAGE) + MOST_LEVELS
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
 
@@ -45,6 +43,30 @@ class Region(NamedTuple):
     word: int = 0
     size: int | None = None  # if it is known when compiling
     start: int = 0  # within scratch memory
+
+    @property
+    def lane_stride(self) -> int:
+        """From one invocation's copy to the next."""
+        return round_up(self.size or 0, 8) if self.kind == "private" else 0
+
+
+class Row(NamedTuple):
+    """One region as a launch has it.
+
+    For pointers whose target is not known when compiling there is a table: a count, then the
+    numbers of each row. Row 0 is empty.
+    """
+
+    address: int  # what the kernel sees; only for a buffer is that real
+    size: int
+    writable_size: int
+    start: int
+    in_scratch: int
+    lane_stride: int
+    name: str
+
+
+ROW = Row._fields[:-1]
 
 
 class Variant(NamedTuple):
@@ -71,7 +93,7 @@ class Site(NamedTuple):
     stride: int = 0
     index_bits: int = 64
     region: int = 0  # if the kernel does not report it
-    arguments: tuple[str, ...] = ()  # of a print: their LLVM types
+    arguments: tuple[Any, ...] = ()  # words for its message; of a print, each one's lanes and type
 
 
 class Plan(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from spv2llvm.jit import affine, collectives
 from spv2llvm.jit.abi import Site
-from spv2llvm.jit.addresses import Access, lane_stride
+from spv2llvm.jit.addresses import Access
 from spv2llvm.jit.affine import Affine
 from spv2llvm.jit.lanes import Lanes, Results
 from spv2llvm.jit.shuffles import deinterleave, interleave
@@ -57,7 +57,7 @@ class Emitter:
         self.is_shared = memory.kind == "buffer"
         if memory.kind == "private" and not self.is_interleaved:
             slot = x.expr(x.get(x.lowering.input(I32, "position", "slot"))).to(I64)
-            self.start = self.b.offset(self.start, (slot * lane_stride(memory)).value)
+            self.start = self.b.offset(self.start, (slot * memory.lane_stride).value)
         self.drops = self.access.is_checked and (x.bounds == "robust" or not x.is_full(x.reporting))
 
     def site(self, stride: int = 0) -> Value:

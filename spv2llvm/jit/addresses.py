@@ -21,7 +21,7 @@ from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.layout import DataLayout, round_up
+from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
 from spv2llvm.llvm.values import Argument, Function, Inst, Value
 
@@ -46,10 +46,6 @@ class Access(NamedTuple):
     @property
     def size(self) -> int:
         return self.type.width // 8
-
-
-def lane_stride(region: Region) -> int:
-    return round_up(region.size or 0, 8)
 
 
 class Lowering:

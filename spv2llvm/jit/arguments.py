@@ -4,18 +4,42 @@ from __future__ import annotations
 
 import numbers
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
 
 from spv2llvm.errors import LaunchError
+from spv2llvm.jit.abi import SMALL
 from spv2llvm.jit.program import Slot
 from spv2llvm.jit.resources import Image, LocalMemory, Sampler
 
 Array = np.ndarray[Any, Any]
 ARRAY: Any = np.ndarray  # whose stubs do not say that it is a buffer
+
+
+USAGE = {
+    "Kernel": "arguments and global_size, with local_size and global_offset if wanted",
+    "GLCompute": "bindings, push_constants and groups",
+    "Fragment": "size, inputs, bindings and push_constants",
+    "Vertex": "inputs or size, bindings and push_constants, with global_offset if wanted",
+}
+
+
+def misuse(stage: str, what: str) -> LaunchError:
+    return LaunchError(f"a {stage} entry point does not take {what}; it takes {USAGE[stage]}")
+
+
+def only_key(given: Mapping[Any, Any], keys: Iterable[Any], label: str, keyword: str) -> Any:
+    """Under which something that is known by all these keys was given."""
+    found = [key for key in keys if key in given]
+    if not found:
+        raise LaunchError(f"{label} is missing from {keyword}")
+    for key in found[1:]:
+        if given[key] is not given[found[0]]:
+            raise LaunchError(f"{label} is given twice, as {found[0]!r} and as {key!r}")
+    return found[0]
 
 
 def described(value: Any) -> str:
@@ -31,11 +55,8 @@ def as_array(value: Any, label: str) -> Array:
         try:
             if isinstance(value, np.generic | str | Image | LocalMemory):
                 raise TypeError
-            array = (
-                np.from_dlpack(value)
-                if hasattr(value, "__dlpack__")
-                else np.asarray(memoryview(value))
-            )
+            is_dlpack = hasattr(value, "__dlpack__")
+            array = np.from_dlpack(value) if is_dlpack else np.asarray(memoryview(value))
         except (TypeError, ValueError, BufferError, RuntimeError):
             raise LaunchError(
                 f"{label} takes an array in the CPU's memory, not {described(value)}"
@@ -57,7 +78,8 @@ class Memory:
 
     def __init__(self) -> None:
         self.spans: list[tuple[int, int]] = []
-        self.read_only: list[int] = []  # addresses
+        # Labels with addresses, as a writable view of the same bytes may be given too.
+        self.read_only: list[tuple[str, int]] = []
         self.held: list[Any] = []
 
     def add(self, value: Any, label: str) -> tuple[int, int]:
@@ -73,21 +95,21 @@ class Memory:
             held = as_array(value, label)
             span = held.ctypes.data, held.nbytes
             if not held.flags.writeable:
-                self.read_only.append(span[0])
+                self.read_only.append((label, span[0]))
         self.held.append(held)
         self.spans.append(span)
         return span
 
-    def keep(self, words: list[int]) -> int:
+    def keep(self, words: Sequence[int]) -> int:
         """The address of a table."""
         self.held.append(np.array(words, np.uint64))
         return int(self.held[-1].ctypes.data)
 
-    def facts(self, large: int) -> tuple[bool, bool]:
-        """Whether any array is this large, and whether any two overlap."""
+    def facts(self) -> tuple[bool, bool]:
+        """Whether any array needs 64-bit indices, and whether any two overlap."""
         is_large, overlap, end = False, False, 0
         for start, size in sorted(self.spans):
-            is_large, overlap, end = is_large or size >= large, overlap or start < end, start + size
+            is_large, overlap, end = is_large or size >= SMALL, overlap or start < end, start + size
         return is_large, overlap
 
 
@@ -112,64 +134,53 @@ def fill(target: Array, value: Any, label: str) -> None:
         _fill_numbers(target, value, label)
 
 
+def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    """SPIR-V does not say whether a kernel's integer is signed, so either reading will do."""
+    if dtype.kind == "f":
+        is_real = isinstance(number, numbers.Real | np.bool_)
+        return is_real and not np.finfo(dtype).max.item() < abs(number) < np.inf
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    is_whole = isinstance(number, numbers.Integral | np.bool_)
+    return is_whole and dtype.kind != "V" and -(1 << bits - 1) <= int(number) < 1 << bits
+
+
 def _fill_numbers(target: Array, value: Any, label: str) -> None:
-    dtype, given = target.dtype, np.array(value, object)
-    if (
-        given.ndim == target.ndim > 0
-        and given.shape[-1] < target.shape[-1] <= 2 * given.shape[-1] <= 8
-    ):
-        target = target[..., : given.shape[-1]]  # the rest is padding
-    kind = numbers.Real if dtype.kind == "f" else numbers.Integral
-    if (
-        given.shape == target.shape
-        and not dtype.names
-        and all(isinstance(each, kind | np.bool_) for each in given.flat)
-    ):
-        bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
-        if dtype.kind == "f":
-            if all(not np.finfo(dtype).max.item() < abs(each) < np.inf for each in given.flat):
-                target[...] = given
-                return
-        elif dtype.kind != "V" and all(-(1 << bits - 1) <= each < 1 << bits for each in given.flat):
-            target[...] = (
-                np.array([int(each) % (1 << bits) for each in given.flat], f"u{dtype.itemsize}")
-                .view(dtype)
-                .reshape(given.shape)
-            )
-            return
-    wanted = f"{dtype}" + f" with shape {target.shape}" * bool(target.shape)
-    raise LaunchError(f"{label} takes {wanted}, which cannot hold {value!r:.80}")
+    dtype = target.dtype
+    try:
+        given = np.array(value, object)
+    except ValueError:  # arrays of different shapes
+        given = np.array(None)
+    if given.ndim == target.ndim > 0:
+        lanes = given.shape[-1]
+        if lanes < target.shape[-1] <= 2 * lanes <= 8:
+            target = target[..., :lanes]  # the rest is padding
+    if given.shape != target.shape or not all(_fits(each, dtype) for each in given.flat):
+        wanted = f"{dtype} with shape {target.shape}" if target.shape else dtype
+        raise LaunchError(f"{label} takes {wanted}, which cannot hold {value!r:.80}")
+    if dtype.kind == "f":
+        target[...] = given
+    elif given.size:
+        modulus = 2 if dtype.kind == "b" else 1 << 8 * dtype.itemsize
+        bits = np.array([int(each) % modulus for each in given.flat], f"u{dtype.itemsize}")
+        target[...] = bits.view(dtype).reshape(given.shape)
 
 
-def value_bytes(
-    value: Any, dtype: np.dtype[Any], size: int, label: str, may_be_longer: bool = False
-) -> bytes:
-    """NumPy's values and bytes must have the right type already; Python's are converted."""
-    if isinstance(value, numbers.Number | Mapping | tuple | list) and not isinstance(
-        value, np.generic
-    ):
-        block = np.zeros(1, dtype)
-        fill(block[0, ...], value, label)
-        return block.tobytes()[:size]
-    data = (
-        value.tobytes()
-        if isinstance(value, np.generic | np.ndarray)
-        else as_array(value, label).tobytes()
-    )
-    if isinstance(value, np.generic | np.ndarray) and not (dtype.base.names or value.dtype.names):
-        kinds = {
-            each.kind.replace("u", "i").replace("b", "i") for each in (dtype.base, value.dtype)
-        }
-        if (
-            len(kinds) > 1
-            or value.dtype.itemsize != dtype.base.itemsize
-            or (value.ndim and not dtype.shape)
-        ):
-            raise LaunchError(f"{label} takes a value of {dtype}, not {described(value)}")
-        data += bytes(dtype.base.itemsize) * (dtype.shape == (4,) and value.size == 3)
-    if len(data) < size or (len(data) > size and not may_be_longer):
-        raise LaunchError(f"{label} takes {size} bytes, not {len(data)}")
-    return data[:size]
+def _is_alike(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    is_whole = given.kind in "iub" and wanted.kind in "iub"
+    return (is_whole or given.kind == wanted.kind) and given.itemsize == wanted.itemsize
+
+
+def _value_bytes(value: Any, dtype: np.dtype[Any], label: str) -> bytes:
+    """NumPy's values must have the right type already, unless they are records."""
+    if not isinstance(value, np.generic | np.ndarray):
+        return as_array(value, label).tobytes()
+    data, scalar = value.tobytes(), dtype.base
+    is_record = bool(scalar.names or value.dtype.names)
+    fits = is_record or (_is_alike(value.dtype, scalar) and (dtype.shape or not value.ndim))
+    if not fits or not value.dtype.isnative or value.dtype.hasobject:
+        raise LaunchError(f"{label} takes a value of {dtype}, not {described(value)}")
+    is_padded = not is_record and dtype.shape == (4,) and value.size == 3
+    return data + bytes(scalar.itemsize) if is_padded else data
 
 
 def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], bytes]:
@@ -183,16 +194,26 @@ def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], 
             quick = {each.type: struct.Struct(each.char).pack for each in alike}
             quick[int] = struct.Struct(dtype.char).pack
 
+    def converted(value: Any) -> bytes:
+        if isinstance(value, Image | Sampler | LocalMemory | str | None):
+            raise LaunchError(f"{slot.label} takes a value of {dtype}, not {described(value)}")
+        is_pythons = isinstance(value, numbers.Number | Mapping | tuple | list)
+        if is_pythons and not isinstance(value, np.generic):
+            block = np.zeros(1, dtype)
+            fill(block[0, ...], value, slot.label)
+            return block.tobytes()[:size]
+        data = _value_bytes(value, dtype, slot.label)
+        if len(data) < size or (len(data) > size and not may_be_longer):
+            raise LaunchError(f"{slot.label} takes {size} bytes, not {len(data)}")
+        return data[:size]
+
     def packed(value: Any) -> bytes:
         if type(value) is bytes and len(value) == size:
             return value
         try:
             return quick[type(value)](value)
         except (KeyError, struct.error, OverflowError):
-            if isinstance(value, Image | Sampler | LocalMemory | str) or value is None:
-                raise LaunchError(
-                    f"{slot.label} takes a value of {dtype}, not {described(value)}"
-                ) from None
-            return value_bytes(value, dtype, size, slot.label, may_be_longer)
+            pass  # so that a refusal is not shown as caused by this
+        return converted(value)
 
     return packed

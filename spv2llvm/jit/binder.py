@@ -3,63 +3,35 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from spv2llvm.errors import LaunchError
-from spv2llvm.jit import abi, grids, textures
-from spv2llvm.jit.abi import Plan
-from spv2llvm.jit.arguments import Array, Memory, described, value_packer
-from spv2llvm.jit.compiled import data_address
-from spv2llvm.jit.grids import ONES, ZEROS, Grid, triple
+from spv2llvm.jit import abi, regions, textures
+from spv2llvm.jit.abi import Plan, Row
+from spv2llvm.jit.arguments import Memory, described, misuse, only_key, value_packer
+from spv2llvm.jit.attributes import Attributes, Outputs
+from spv2llvm.jit.grids import Triple
 from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory
-from spv2llvm.llvm.data import initial_bytes
-from spv2llvm.llvm.values import Variable
-from spv2llvm.reflection import Attribute, Binding
-
-USAGE = {
-    "Kernel": "arguments and global_size, with local_size and global_offset if wanted",
-    "GLCompute": "bindings, push_constants and groups",
-    "Fragment": "size, inputs, bindings and push_constants",
-    "Vertex": "inputs or size, bindings and push_constants, with global_offset if wanted",
-}
-
-
-class Outputs(Mapping[Any, Array]):
-    """A shader's outputs, by location, by name, or by built-in name such as "Position"."""
-
-    discarded: Array | None = None
-    """For a fragment shader: True at the pixels that were discarded. Their outputs are zero."""
-
-    def __init__(self) -> None:
-        self._arrays: dict[Any, Array] = {}
-        self._aliases: dict[Any, Array] = {}
-
-    def __getitem__(self, key: Any) -> Array:
-        return self._arrays[key] if key in self._arrays else self._aliases[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._arrays)
-
-    def __len__(self) -> int:
-        return len(self._arrays)
+from spv2llvm.reflection import Binding
 
 
 class Bound:
-    """The arguments of one call."""
+    """The arguments of one call. Most calls leave the defaults alone, which saves making them."""
 
-    others: Sequence[tuple[int, int, str]] = ()  # arrays reached by address: start, size and name
+    others: Sequence[regions.Other] = ()
     formats: tuple[Any, ...] = ()
     image_words: Sequence[int] = ()
-    images = 0
-    size: Any = None
+    images = 0  # the address of those words
+    size: Triple | None = None
     outputs: Outputs | None = None
 
     def __init__(self) -> None:
-        self.words: list[Any] = []
+        self.words: list[Any] = []  # of which a value's bytes are one
         self.memory = Memory()
 
     def add_other(self, array: Any, label: str) -> tuple[int, int]:
@@ -67,99 +39,59 @@ class Bound:
         self.others = [*self.others, (*span, label)]
         return span
 
+    def add_textures(self, slot: Slot, given: Sequence[Any]) -> None:
+        formats, words = textures.bind(slot, given, self.memory)
+        self.formats += (formats,)
+        self.image_words = [*self.image_words, *words]
 
-def _names(binding: Binding) -> list[Any]:
+
+def _names(binding: Binding) -> dict[Any, int]:
+    """Its keys, each with how strong its claim to that key is."""
     decl = binding._memory.decl
-    first = (
-        [decl.member_names.get(0)] if len(decl.operands) == 1 and decl.op == "TypeStruct" else []
-    )
-    return [(binding.set, binding.binding), *filter(None, [binding.name, decl.name, *first])]
+    has_one_member = decl.op == "TypeStruct" and len(decl.operands) == 1
+    member = decl.member_names.get(0) if has_one_member else None
+    names = [member, decl.name, binding.name, (binding.set, binding.binding)]
+    return {name: claim for claim, name in enumerate(names) if name}
 
 
-def _keys(program: Program, attribute: Attribute) -> list[Any]:
-    """By which an input or an output is known, the usual one first."""
-    if attribute.built_in:
-        return [attribute.built_in, *filter(None, [attribute.name])]
-    return [attribute.location, *filter(None, [attribute.name]), program.place(attribute)]
+def _own_keys(bindings: Sequence[Binding]) -> list[list[Any]]:
+    """For each, the keys to which no other binding has as strong a claim, the strongest first."""
+    claims: dict[Any, list[tuple[int, Binding]]] = {}
+    for binding in bindings:
+        for name, claim in _names(binding).items():
+            claims.setdefault(name, []).append((claim, binding))
+
+    def owns(binding: Binding, name: Any, claim: int) -> bool:
+        rivals = {(each.set, each.binding) for theirs, each in claims[name] if theirs >= claim}
+        return rivals == {(binding.set, binding.binding)}
+
+    return [
+        [name for name, claim in reversed(_names(binding).items()) if owns(binding, name, claim)]
+        for binding in bindings
+    ]
 
 
 class Binder:
     def __init__(self, program: Program) -> None:
-        self.program, self.stage, self.slots = (
-            program,
-            program.entry.stage,
-            list(program.slots.values()),
-        )
-        self.textures = [slot for slot in self.slots if slot.kind in ("image", "sampler")]
+        self.program, self.stage = program, program.entry.stage
+        self.slots = slots = list(program.slots.values())
+        self.arity = len(program.entry.arguments)
         self.packers = {
             slot.word: value_packer(slot, program.regions[slot.region].size or 0, program.is_shader)
-            for slot in self.slots
-            if slot.kind == "value"
+            for slot in program.slots_of("value")
         }
-        codes = [
-            f"{8 * slot.words}s" if slot.kind == "value" else "Q" * slot.words
-            for slot in self.slots
-        ]
+        codes = [f"{8 * s.words}s" if s.kind == "value" else "Q" * s.words for s in slots]
         self.layout = struct.Struct("".join(codes))
-        counts = [1 if slot.kind == "value" else slot.words for slot in self.slots]
-        self.places = [sum(counts[:at]) for at in range(len(counts))]  # in `Bound.words`
-        self.locals = [at for at, slot in zip(self.places, self.slots) if slot.kind == "local"]
-        self.arity = len(program.entry.arguments)
-        self.bindings = [
-            (slot, _names(slot.about))
-            for slot in self.slots
-            if slot.kind != "value" and isinstance(slot.about, Binding)
-        ]
-        self.known_names = {
-            name for binding in program.reflection.bindings.values() for name in _names(binding)
-        }
-        self.keys = {
-            slot.word: _keys(program, slot.about)
-            for slot in self.slots
-            if isinstance(slot.about, Attribute)
-        }
-        self.input_keys = [
-            key
-            for each in program.entry.inputs
-            if not each.built_in
-            for key in _keys(program, each)
-        ]
-        self.data = self._program_data()
-        self.rest = self.slots[self.arity + len(self.bindings) :]
-
-    def _program_data(self) -> dict[Variable, Array]:
-        """Program-scope variables, which keep their values from one launch to the next."""
-        program, layout = self.program, self.program.layout
-        slots = {slot.about: slot for slot in self.slots if slot.kind == "data"}
-        images = {variable: initial_bytes(variable, layout) for variable in slots}
-        arrays = {variable: np.frombuffer(data, np.uint8) for variable, (data, _) in images.items()}
-        width = layout.pointers[0] // 8
-        for variable, (data, pointers) in images.items():
-            for at, target, offset in pointers:
-                start = (
-                    data_address(slots[target].region, program.regions)
-                    if width == 4
-                    else arrays[target].ctypes.data
-                )
-                data[at : at + width] = ((start + offset) % (1 << 8 * width)).to_bytes(
-                    width, "little"
-                )
-            arrays[variable].flags.writeable = not variable.global_constant
-        return arrays
-
-    def by_word(self, words: list[Any]) -> list[Any]:
-        """With each value's bytes at the place of its first word."""
-        found: list[Any] = []
-        for slot, at in zip(self.slots, self.places):
-            found += (
-                [words[at]] * slot.words if slot.kind == "value" else words[at : at + slot.words]
-            )
-        return found
-
-    def _misuse(self, what: str) -> LaunchError:
-        return LaunchError(
-            f"a {self.stage} entry point does not take {what}; it takes {USAGE[self.stage]}"
-        )
+        counts = [1 if slot.kind == "value" else slot.words for slot in slots]
+        self.places = list(accumulate(counts, initial=0))  # in `Bound.words`
+        self.locals = [at for at, slot in zip(self.places, slots) if slot.kind == "local"]
+        self.bindings = list(zip(slots[self.arity :], _own_keys(program.entry.bindings)))
+        declared = program.reflection.bindings.values()
+        self.known_keys = {name for binding in declared for name in _names(binding)}
+        block = program.entry.push_constants
+        self.pushed = program.slots[block._variable] if block else None
+        self.data = regions.program_data(program)
+        self.attributes = Attributes(program) if self.stage in ("Fragment", "Vertex") else None
 
     def bind(
         self,
@@ -173,21 +105,14 @@ class Binder:
         bound = Bound()
         words, add = bound.words, bound.memory.add
         if len(args) != self.arity:
-            if self.program.is_shader:
-                raise self._misuse("positional arguments")
-            wanted = ", ".join(
-                f"{each.type} {each.name}".strip() for each in self.program.entry.arguments
-            )
-            raise LaunchError(
-                f"the kernel takes {self.arity} arguments ({wanted}), not {len(args)}"
-            )
+            raise self._miscounted(len(args))
         for slot, value in zip(self.slots, args):
             if slot.kind == "buffer":
                 words += add(value, slot.label)
             elif slot.kind == "value":
                 words.append(self.packers[slot.word](value))
             elif slot.kind != "local":
-                self._texture(bound, slot, [value])
+                bound.add_textures(slot, [value])
             elif isinstance(value, LocalMemory):
                 words += 0, value.nbytes
             else:
@@ -198,217 +123,104 @@ class Binder:
         if self.program.is_shader:
             self._resources(bound, {} if bindings is None else bindings)
         elif bindings is not None or push_constants is not None:
-            raise self._misuse("bindings or push_constants")
-        if self.stage in ("Fragment", "Vertex"):
-            inputs = self._start_stage(bound, {} if inputs is None else inputs, size)
+            raise misuse(self.stage, "bindings or push_constants")
+        if self.pushed:
+            if push_constants is None:
+                members = ", ".join(self.pushed.about.dtype.names)
+                raise LaunchError(f"the shader needs push_constants, with {members}")
+            words.append(self.packers[self.pushed.word](push_constants))
+        for slot, array in self.data:
+            words += add(array, slot.label)
+        if self.attributes:
+            given = {} if inputs is None else inputs
+            bound.size, arrays, bound.outputs = self.attributes.bind(given, size)
+            for slot, array in zip(self.attributes.slots, arrays):
+                words += add(array, slot.label)
         elif inputs is not None or size is not None:
-            raise self._misuse("inputs or size")
-        for slot in self.rest:
-            if slot.kind == "value":
-                if push_constants is None:
-                    raise LaunchError(
-                        f"the shader needs push_constants, with {', '.join(slot.about.dtype.names)}"
-                    )
-                words.append(self.packers[slot.word](push_constants))
-            elif slot.kind == "data":
-                words += add(self.data[slot.about], slot.label)
-            else:
-                words += add(
-                    inputs[slot.word] if slot.kind == "input" else self._output(bound, slot),
-                    slot.label,
-                )
+            raise misuse(self.stage, "inputs or size")
         if not isinstance(addressable, list | tuple):
             raise LaunchError(f"addressable is a list of arrays, not {described(addressable)}")
         for at, array in enumerate(addressable):
             bound.add_other(array, f"addressable[{at}]")
-        if self.textures:
-            bound.images = bound.memory.keep(list(bound.image_words))
+        if bound.formats:
+            bound.images = bound.memory.keep(bound.image_words)
         return bound
 
-    def _texture(self, bound: Bound, slot: Slot, given: list[Any]) -> None:
-        bound.image_words = table = list(bound.image_words)
-        bound.formats += (textures.bind(slot, given, bound.memory, table),)
+    def _miscounted(self, count: int) -> LaunchError:
+        if self.program.is_shader:
+            return misuse(self.stage, "positional arguments")
+        parameters = self.program.entry.arguments
+        wanted = ", ".join(f"{each.type} {each.name}".strip() for each in parameters)
+        return LaunchError(f"the kernel takes {self.arity} arguments ({wanted}), not {count}")
 
     def _resources(self, bound: Bound, given: Any) -> None:
         if not isinstance(given, Mapping):
             raise LaunchError(
                 f"bindings is a dict, by (set, binding) or by name; not {described(given)}"
             )
-        memory, taken = bound.memory, 0
-        for slot, names in self.bindings:
-            for name in names:
-                if name in given:
-                    value, taken = given[name], taken + 1
+        used = set()
+        for slot, keys in self.bindings:
+            for key in keys:  # quicker than `only_key`, and enough if no key is left over
+                if key in given:
                     break
             else:
                 raise LaunchError(f"{slot.label} is missing from bindings")
-            if slot.kind == "buffer" and value is not None:
-                bound.words += memory.add(value, slot.label)
-                continue
-            count, values = slot.about.count, value if isinstance(value, list | tuple) else [value]
-            if (
-                value is None
-                or not values
-                or len(values) != (1 if count is None else count or len(values))
-            ):
-                raise LaunchError(
-                    f"{slot.label} takes "
-                    + (
-                        f"a list of {count or 'one or more'} descriptors"
-                        if count is not None
-                        else f"one {slot.about.kind}"
-                    )
-                )
-            if slot.kind == "buffers":
-                spans = [
-                    bound.add_other(each, f"element {at} of {slot.label}")
-                    for at, each in enumerate(values)
-                ]
-                bound.words += memory.keep([word for span in spans for word in span]), len(spans)
+            used.add(key)
+            if slot.kind == "buffer" and given[key] is not None:
+                bound.words += bound.memory.add(given[key], slot.label)
             else:
-                self._texture(bound, slot, list(values))
-        if len(given) != taken or len(given) != len(self.bindings):
+                self._descriptors(bound, slot, given[key])
+        if len(used) < len(given):
             self._unused(bound, given)
+
+    def _descriptors(self, bound: Bound, slot: Slot, value: Any) -> None:
+        count, values = slot.about.count, value if isinstance(value, list | tuple) else [value]
+        if count is None and (value is None or len(values) != 1):
+            raise LaunchError(f"{slot.label} takes one {slot.about.kind}")
+        if value is None or not values or (count and len(values) != count):
+            raise LaunchError(f"{slot.label} takes a list of {count or 'one or more'} descriptors")
+        if slot.kind != "buffers":
+            bound.add_textures(slot, values)
+            return
+        table: list[int] = []
+        for at, array in enumerate(values):
+            table += bound.add_other(array, f"element {at} of {slot.label}")
+        bound.words += bound.memory.keep(table), len(values)
 
     def _unused(self, bound: Bound, given: Mapping[Any, Any]) -> None:
         """As in Vulkan, a set may hold more than a shader uses. Addresses may point into it."""
-        used = set()
-        for slot, names in self.bindings:
-            keys = [name for name in dict.fromkeys(names) if name in given]
-            if any(given[key] is not given[keys[0]] for key in keys):
-                raise LaunchError(f"{slot.label} is given twice, as {keys[0]!r} and as {keys[1]!r}")
-            used.update(keys)
-        for key in given.keys() - used:
-            if not (key in self.known_names or (isinstance(key, tuple) and len(key) == 2)):
-                known = ", ".join(sorted(map(repr, self.known_names)))
+        for slot, keys in self.bindings:
+            only_key(given, keys, slot.label, "bindings")
+        used = {key for _, keys in self.bindings for key in keys}
+        for key in [key for key in given if key not in used]:
+            if key not in self.known_keys and not (isinstance(key, tuple) and len(key) == 2):
+                known = ", ".join(sorted(map(repr, self.known_keys)))
                 raise LaunchError(f"the shader has no binding {key!r}; it has {known or 'none'}")
             if isinstance(given[key], np.ndarray):
                 bound.add_other(given[key], f"binding {key}")
 
-    def _start_stage(self, bound: Bound, given: Mapping[Any, Any], size: Any) -> dict[int, Array]:
-        """The inputs, by the word of their slot, each with a row for every invocation."""
-        if not isinstance(given, Mapping):
-            raise LaunchError(f"inputs is a dict, by location or by name; not {described(given)}")
-        known = self.input_keys
-        for key in given:
-            if key not in known:
-                raise LaunchError(f"the shader has no input {key!r}")
-            if isinstance(key, int) and known.count(key) > 1:
-                raise LaunchError(
-                    f"several inputs share location {key}, "
-                    "so give them by name or by (location, component)"
-                )
-        arrays = {}
-        for slot in [slot for slot in self.rest if slot.kind == "input"]:
-            key = next((key for key in self.keys[slot.word] if key in given), None)
-            if key is None:
-                raise LaunchError(f"{slot.label} is missing from inputs")
-            try:
-                arrays[slot.word] = slot, np.asarray(given[key])
-            except ValueError:
-                raise LaunchError(f"{slot.label} takes an array, not uneven lists") from None
-        axes = 2 if self.stage == "Fragment" else 1
-        shapes = [
-            array.shape[:axes]
-            for slot, array in arrays.values()
-            if array.ndim == axes + len(slot.about.dtype.shape)
-        ]
-        wanted = "(width, height)" if axes == 2 else "the number of vertices"
-        if size is None and not shapes:
-            raise LaunchError(
-                f"a {self.stage} shader needs size, which is {wanted}, or inputs that tell it"
-            )
-        bound.size, count = triple("size", shapes[0][::-1] if size is None else size, 1)
-        if count != axes:
-            raise LaunchError(f"size is {wanted}, not {size!r}")
-        bound.outputs = Outputs()
-        return {
-            word: _attribute(slot, array, bound.size[:axes][::-1])
-            for word, (slot, array) in arrays.items()
-        }
-
-    def _output(self, bound: Bound, slot: Slot) -> Array:
-        outputs, attribute = bound.outputs, slot.about
-        assert outputs is not None
-        rows = bound.size[: 2 if self.stage == "Fragment" else 1][::-1]
-        if not attribute:
-            outputs.discarded = np.ones(rows, bool)
-            return outputs.discarded
-        array, keys = np.zeros(rows, attribute.dtype), self.keys[slot.word]
-        outputs._arrays[next(key for key in [*keys, slot.label] if key not in outputs)] = array
-        outputs._aliases |= dict.fromkeys(keys[1:], array)
-        return array
+    def rows(self, plan: Plan, bound: Bound) -> list[Row]:
+        words: list[Any] = []  # with a value's bytes at the place of each of its words
+        for slot, at in zip(self.slots, self.places):
+            if slot.kind == "value":
+                words += [bound.words[at]] * slot.words
+            else:
+                words += bound.words[at : at + slot.words]
+        pointer_bits = self.program.layout.pointers[0]
+        return regions.table_rows(plan, words, bound.memory, bound.others, pointer_bits)
 
     def refuse_read_only(self, plan: Plan, bound: Bound) -> None:
-        fixed = bound.memory.read_only
-        for slot, at in zip(self.slots, self.places):
-            if (
-                slot.region in plan.written
-                and slot.kind in ("buffer", "data")
-                and bound.words[at] in fixed
-                and bound.words[at + 1]
-            ):
-                raise LaunchError(f"{slot.label} is read-only, and the kernel writes to it")
-        labels = [
-            slot.label for slot, formats in zip(self.textures, bound.formats) for _ in formats
+        written = [
+            (slot.label, bound.words[at])
+            for slot, at in zip(self.slots, self.places)
+            if slot.region in plan.written
+            and slot.kind in ("buffer", "data")
+            and bound.words[at + 1]
         ]
+        owners = [slot for slot, each in zip(self.program.textures, bound.formats) for _ in each]
         for number in plan.written_images:
-            start = number * textures.RECORD_WORDS
-            if any(
-                word in fixed
-                for word in bound.image_words[
-                    start + len(abi.IMAGE) : start + textures.RECORD_WORDS
-                ]
-            ):
-                raise LaunchError(f"{labels[number]} is read-only, and the kernel writes to it")
-
-    def grid(
-        self, global_size: Any, local_size: Any, global_offset: Any, groups: Any, size: Any
-    ) -> Grid:
-        given = {
-            "global_size": global_size,
-            "local_size": local_size,
-            "global_offset": global_offset,
-            "groups": groups,
-        }
-        for name, value in given.items():
-            if value is not None and name not in USAGE[self.stage]:
-                raise self._misuse(name)
-        offset = ZEROS if global_offset is None else triple("global_offset", global_offset, 0)[0]
-        stated = self.program.entry.local_size
-        required = triple("the work-group size", stated, 1, 1)[0] if stated else None
-        if size:
-            return Grid(size, ONES, offset).checked()
-        needed = "groups" if self.program.is_shader else "global_size"
-        if given[needed] is None:
-            raise LaunchError(f"a {self.stage} entry point needs {needed}")
-        if self.program.is_shader:
-            local = required or ONES
-            x, y, z = (count * each for count, each in zip(triple("groups", groups, 1)[0], local))
-            return Grid((x, y, z), local).checked()
-        whole, axes = triple("global_size", global_size, 1)
-        if local_size is None:
-            return Grid(whole, required or grids.default_local(whole), offset, axes).checked()
-        local, local_axes = triple("local_size", local_size, 1, 1)
-        if local_axes != axes:
-            raise LaunchError(f"global_size has {axes} dimensions, and local_size has {local_axes}")
-        if required and local != required:
-            raise LaunchError(f"the kernel requires a local_size of {required}, not {local}")
-        return Grid(whole, local, offset, axes).checked()
-
-
-def _attribute(slot: Slot, given: Array, rows: tuple[int, ...]) -> Array:
-    """One value may stand for all rows. Floats are rounded to fit; integers must fit already."""
-    dtype = slot.about.dtype
-    shape = (*rows, *dtype.shape)
-    if given.shape not in (shape, dtype.shape):
-        raise LaunchError(f"{slot.label} takes an array of shape {shape}, not {given.shape}")
-    if (
-        given.dtype.kind not in ("iuf" if dtype.base.kind == "f" else "iu")
-        and given.dtype != dtype.base
-    ):
-        raise LaunchError(f"{slot.label} takes {dtype.base}, not {given.dtype}")
-    array = np.ascontiguousarray(np.broadcast_to(given, shape), dtype.base)
-    if dtype.base.kind in "iu" and given.dtype != dtype.base and not (array == given).all():
-        raise LaunchError(f"{slot.label} takes {dtype.base}, which cannot hold these values")
-    return array
+            record = bound.image_words[number * abi.IMAGE_WORDS :][: abi.IMAGE_WORDS]
+            written += [(owners[number].label, level) for level in record[len(abi.IMAGE) :]]
+        for label, address in written:
+            if (label, address) in bound.memory.read_only:
+                raise LaunchError(f"{label} is read-only, and the kernel writes to it")

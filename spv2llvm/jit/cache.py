@@ -33,7 +33,8 @@ def _release() -> str:
 
     root = Path(__file__).parent.parent
     files = sorted(path for pattern in ("*.py", "*.ll") for path in root.rglob(pattern))
-    return repr((__version__, llvmlite.__version__, [os.stat(path)[6::2] for path in files]))
+    states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    return repr((__version__, llvmlite.__version__, states))
 
 
 def _read(path: Path) -> Entry | None:

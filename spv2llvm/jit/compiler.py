@@ -59,7 +59,8 @@ def vectorise(
 def optimised(text: str, target: Machine, form: str) -> bytes:
     """As `object` code, `assembly` or `ir`."""
     with machine.parsed(text) as module:
-        machine.simplify(module, target, ["simplify_cfg"] * (text.count("\n") > LARGEST_OPTIMISED))
+        is_large = text.count("\n") > LARGEST_OPTIMISED
+        machine.simplify(module, target, ["simplify_cfg"] if is_large else [])
         if form == "object":
             return machine.object_code(module, target)
         return (machine.assembly(module, target) if form == "assembly" else str(module)).encode()

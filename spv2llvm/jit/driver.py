@@ -8,7 +8,7 @@ from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit import abi, barriers, collectives, machine, positions
 from spv2llvm.jit.abi import AXES, Site
-from spv2llvm.jit.addresses import Lowering, lane_stride
+from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.divergence import Divergence
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.positions import Position
@@ -121,7 +121,7 @@ class Driver:
                 regions[number] = region._replace(start=self._reserve(region.size))
             elif region.kind == "private" and number >= known:
                 copies = self.x.width * (self.vectors if self.has_stages else 1)
-                regions[number] = region._replace(start=self._reserve(lane_stride(region) * copies))
+                regions[number] = region._replace(start=self._reserve(region.lane_stride * copies))
             elif region.kind == "private":  # LLVM has put it in registers, or given it a new number
                 regions[number] = region._replace(start=-1)
 
@@ -283,7 +283,7 @@ class Driver:
         for argument, (kind, key, _) in self.lowering.inputs.items():
             if kind == "region" and self.has_stages and self.lowering.is_interleaved(key):
                 region = self.lowering.regions[key]
-                distance = vector.to(I64) * (lane_stride(region) * x.width) + region.start
+                distance = vector.to(I64) * (region.lane_stride * x.width) + region.start
                 x.values[argument] = x.b.offset(self.scratch_start, distance.value)
 
     def _saved(self, saved: barriers.Saved) -> tuple[Type, Value]:
@@ -314,7 +314,7 @@ class Driver:
         b.move(x.fault_block)
         site, lanes, index, region = x.fault_phis
         where = [b.load(slot.detail, slot) for slot in self.where]
-        for name, value in zip(abi.WORKER[-6:], (site, *where, lanes, index, region)):
+        for name, value in zip(abi.FAULT, (site, *where, lanes, index, region)):
             b.store(b.resize(value, I64), x.worker_word(name), 8)
         b.jump(x.stop_block)
         b.move(x.stop_block)

@@ -10,15 +10,18 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from spv2llvm import sources
 from spv2llvm.errors import KernelError, LaunchError
-from spv2llvm.jit import abi, cache, compiler, grids, library, machine
+from spv2llvm.jit import cache, compiler, grids, library, machine
 from spv2llvm.jit.abi import Variant
 from spv2llvm.jit.binder import Binder, Bound
-from spv2llvm.jit.compiled import Compiled, Step, place_locals, table_rows
+from spv2llvm.jit.compiled import Compiled, Step
 from spv2llvm.jit.flat import Settings
 from spv2llvm.jit.grids import Grid, Piece
 from spv2llvm.jit.loading import load_program
+from spv2llvm.jit.regions import place_locals
 from spv2llvm.jit.reports import Reports
 from spv2llvm.jit.runtime import OUT_OF_MEMORY, OUT_OF_TIME, runtime
 from spv2llvm.llvm.types import TOKEN
@@ -29,6 +32,11 @@ BOUNDS = ("error", "robust", "off")
 MOST_VARIANTS, MOST_GRIDS = 32, 256
 MOST_LOCAL_SIZES = 4  # after which one variant serves them all, if the kernel allows it
 NEVER = 1 << 62
+NEED_LOCAL_SIZE = {
+    "LocalInvocationId", "LocalInvocationIndex", "WorkgroupId", "WorkgroupSize",
+    "EnqueuedWorkgroupSize",
+}  # fmt: skip
+WHOLE = (int, np.integer)
 START = struct.Struct("7Q")  # the header's words that change from call to call
 
 
@@ -64,29 +72,12 @@ class Kernel:
         self._settings = Settings(
             bounds, self.subgroup_size, program.uses_subgroups, program.cooperates
         )
-        self._cares_for_local = bool(
-            program.built_ins
-            & {
-                "LocalInvocationId",
-                "LocalInvocationIndex",
-                "WorkgroupId",
-                "WorkgroupSize",
-                "EnqueuedWorkgroupSize",
-            }
-        )
-        content = (
-            source.content
-            if isinstance(source.content, bytes)
-            else source.content.encode(errors="replace")
-        )
+        self._cares_for_local = not NEED_LOCAL_SIZE.isdisjoint(program.built_ins)
+        content = source.content
+        data = content if isinstance(content, bytes) else content.encode(errors="replace")
         values = sorted((str(key), repr(value)) for key, value in spec_constants.items())
-        self._key = (
-            hashlib.sha256(content).hexdigest(),
-            self.entry.name,
-            values,
-            self._settings,
-            self._target,
-        )
+        digest = hashlib.sha256(data).hexdigest()
+        self._key = (digest, self.entry.name, values, self._settings, self._target)
         self._binder = Binder(program)
         self._runtime = runtime()
         self._variants: dict[Variant, Compiled] = {}
@@ -119,52 +110,39 @@ class Kernel:
             return compiler.optimised(text, self._target, "object"), plan
 
         with machine.LOCK, sources.translating():
-            compiled = self._variants.pop(variant, None) or Compiled(
-                cache.cached((self._key, variant), build), self._target
-            )
-            self._variants[variant] = compiled
+            compiled = self._variants.pop(variant, None)
+            if not compiled:
+                compiled = Compiled(cache.cached((self._key, variant), build), self._target)
+            self._variants[variant] = compiled  # last, as the one most recently used
             if len(self._variants) > MOST_VARIANTS:
                 del self._variants[next(iter(self._variants))]
                 self._steps = {}
         return compiled
 
-    def _plan(
-        self,
-        grid: Grid,
-        is_large: bool,
-        may_overlap: bool,
-        formats: tuple[Any, ...],
-        local_is_given: bool,
-    ) -> list[Step]:
-        has_offset = any(grid.offset)
-        general = Variant(
-            None, True, grid.row, has_offset, is_large or grid.is_large, may_overlap, formats
-        )
+    def _plan(self, grid: Grid, bound: Bound, local_is_given: bool) -> list[Step]:
         if not all(grid.size):
             return []
+        is_large, may_overlap = bound.memory.facts()
+        is_large, has_offset = is_large or grid.is_large, any(grid.offset)
+        general = Variant(None, True, grid.row, has_offset, is_large, may_overlap, bound.formats)
         if self._settings.cooperates:
             steps = []
             for local, first, counts in grid.pieces():
                 variant = general._replace(local=local, whole_groups=local == grid.local, row=64)
-                steps.append(
-                    Step(variant, self._compiled(variant), Piece(grid, local, first, counts, []))
-                )
+                piece = Piece(grid, local, first, counts, [])
+                steps.append(Step(variant, self._compiled(variant), piece))
             return steps
         sizes = {variant.local for variant in list(self._variants)} | {grid.local}
-        fixes_local = (
-            self._cares_for_local
-            and local_is_given
-            and grid.is_even
-            and len(sizes) <= MOST_LOCAL_SIZES
-        )
+        is_fixed = (local_is_given or self.entry.local_size) and len(sizes) <= MOST_LOCAL_SIZES
+        fixes_local = self._cares_for_local and is_fixed and grid.is_even
         variant = general._replace(local=grid.local) if fixes_local else general
         compiled = self._compiled(variant)
-        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan, compiled.plan.quads))]
+        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan))]
 
     def _listing(self, form: str) -> str:
         variant = self._latest[0].variant if self._latest else None
         if not variant:
-            if self._binder.textures:
+            if self._program.textures:
                 raise LaunchError(
                     "the code depends on the images' formats, so launch the kernel first"
                 )
@@ -199,21 +177,14 @@ class Kernel:
         timeout: float | None = None,
     ) -> Any:
         """Runs to the end. Fragment and vertex shaders return their outputs."""
-        binder = self._binder
-        bound = binder.bind(args, bindings, push_constants, inputs, size, addressable)
-        shape = (global_size, local_size, global_offset, groups, bound.size)
-        key = (shape, *bound.memory.facts(abi.SMALL), bound.formats)
-        try:
-            steps = self._steps[key]
-        except (KeyError, TypeError):  # TypeError: a size that is a list or an array
-            steps = []
+        bound = self._binder.bind(args, bindings, push_constants, inputs, size, addressable)
+        sizes = (global_size, local_size, global_offset, groups)
+        key = (sizes, bound.size, bound.memory.facts(), bound.formats) if _is_plain(sizes) else None
+        steps = self._steps.get(key)
         if not steps:
-            steps = self._plan(
-                binder.grid(*shape),
-                *key[1:],
-                local_size is not None or self.entry.local_size is not None,
-            )
-            if all(isinstance(each, tuple | int | None) for each in shape):
+            grid = grids.requested(self.entry, *sizes, bound.size)
+            steps = self._plan(grid, bound, local_size is not None)
+            if key:
                 self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
                 self._steps[key] = steps
         self._latest = steps
@@ -226,9 +197,8 @@ class Kernel:
                     raise KernelError(f"the kernel was stopped by its timeout of {timeout:g} s")
         finally:
             if printed:
-                sys.stdout.write(
-                    "".join(text for _, text in sorted(printed, key=lambda pair: pair[0]))
-                )
+                printed.sort(key=lambda pair: pair[0])
+                sys.stdout.write("".join(text for _, text in printed))
         return bound.outputs
 
     def _launch(
@@ -240,26 +210,19 @@ class Kernel:
         if memory.read_only:
             binder.refuse_read_only(plan, bound)
         scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
-        pointer_bits, table = self._program.layout.pointers[0], 0
+        table = 0
         if plan.needs_table:
-            rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
+            rows = binder.rows(plan, bound)
             table = memory.keep([len(rows), *(word for row in rows for word in row[:-1])])
         threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
-        start = START.pack(
-            native.pool,
-            threads,
-            limit,
-            threading.get_ident() == native.main_thread,
-            scratch,
-            table,
-            bound.images,
-        )
+        is_main = threading.get_ident() == native.main_thread
+        start = START.pack(native.pool, threads, limit, is_main, scratch, table, bound.images)
         result: int = native.launch(start + step.header + binder.layout.pack(*words))
         if not result:
             return True
         first, outcome = result & ~3, result & 3
         try:
-            rows = table_rows(plan, binder.by_word(words), memory, bound.others, pointer_bits)
+            rows = binder.rows(plan, bound)
             reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
             if outcome == OUT_OF_MEMORY:
                 raise KernelError(
@@ -273,10 +236,20 @@ class Kernel:
         return outcome != OUT_OF_TIME
 
 
+def _is_plain(sizes: tuple[Any, ...]) -> bool:
+    """Whether they can be a key: a list has no hash, and 4.0 would find what 4 has left."""
+    for each in sizes:
+        if each is None or isinstance(each, WHOLE):
+            continue
+        if type(each) is not tuple or not _is_plain(each):
+            return False
+    return True
+
+
 def _nanoseconds(timeout: Any) -> int:
     try:
         if timeout > 0:
             return int(min(timeout * 1e9, NEVER))
-    except TypeError:
+    except (TypeError, ValueError):  # not a number, or an array of them
         pass
     raise LaunchError(f"timeout is a positive number of seconds, not {timeout!r}")

@@ -30,11 +30,7 @@ def load_program(
     if not source.is_spirv:
         module = api.parse(source)
         # Specialising is the reader's work, so IR with spec constants goes back through it.
-        if (
-            spec_constants
-            or any("__spirv_SpecConstant" in name for name in module.globals)
-            or _is_open(module)
-        ):
+        if spec_constants or _has_spec_constants(module):
             source = sources.load(api.to_spirv(source))
     if source.is_spirv:
         module = api.read(source, spec_constants, specialise_all=True, entry=entry)
@@ -47,8 +43,7 @@ def load_program(
         ) from error
 
 
-def _is_open(module: Module) -> bool:
-    return any(
-        str(node.operands[0]).startswith("SpecConstant")
-        for node in module.named("spirv.Declarations")
-    )
+def _has_spec_constants(module: Module) -> bool:
+    declared = (str(node.operands[0]) for node in module.named("spirv.Declarations"))
+    is_used = any("__spirv_SpecConstant" in name for name in module.globals)
+    return is_used or any(op.startswith("SpecConstant") for op in declared)

@@ -11,8 +11,8 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.inline import inline_calls, used_globals
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable, source_name
-from spv2llvm.mapping import calls
+from spv2llvm.llvm.values import Inst, Module, Value, Variable, source_name
+from spv2llvm.mapping import calls, entries
 from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
@@ -22,17 +22,22 @@ from spv2llvm.spirv.grammar import table
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
 # Modes that change what arithmetic gives, in ways that the CPU's defaults do not.
 REFUSED_MODES = (
-    "RoundingModeRTZ",
-    "RoundingModeRTPINTEL",
-    "RoundingModeRTNINTEL",
-    "DenormFlushToZero",
-)
+    "RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero",
+)  # fmt: skip
+# How the names of instructions start whose first operand says who takes part, and of the others.
+SCOPED, IN_SUBGROUPS = ("Group", "ControlBarrier"), ("Subgroup", "glsl_InterpolateAtOffset")
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
+REGION_KINDS = {"value": "launch", "local": "local"}  # by the kind of slot
+REGION_KINDS |= dict.fromkeys(("buffer", "data", "input", "output"), "buffer")
 
 
 def variable_label(variable: Variable) -> str:
     name = source_name(variable)
     return f"the variable {name!r}" if name else "a variable without a name"
+
+
+def _named(label: str, name: str) -> str:
+    return f"{label} ({name})" if name else label
 
 
 class Slot(NamedTuple):
@@ -75,8 +80,9 @@ class Program:
         self.slots: dict[object, Slot] = {}
         self.words = len(HEADER)
         self._lay_out()
+        self.textures = self.slots_of("image", "sampler")
 
-    def _choose(self, name: str | None) -> Any:
+    def _choose(self, name: str | None) -> entries.EntryPoint:
         found = self.reflection.entry_points()
         names = ", ".join(repr(entry.name) for entry in found)
         if not found:
@@ -137,119 +143,74 @@ class Program:
         found = self.decorations(attribute)
         return attribute.location, first(found, "Index") or first(found, "Component", 0)
 
-    def _add(
-        self,
-        key: Any,
-        label: str,
-        kind: str,
-        about: Any,
-        words: int,
-        region: str = "",
-        size: int | None = None,
-    ) -> None:
-        if region:
-            self.regions.append(Region(label, region, self.words, size))
-        self.slots[key] = Slot(
-            label, kind, self.words, words, len(self.regions) - 1 if region else 0, about
-        )
+    def slots_of(self, *kinds: str) -> list[Slot]:
+        return [slot for slot in self.slots.values() if slot.kind in kinds]
+
+    def _add(self, key: object, label: str, kind: str, about: Any, size: int | None = None) -> None:
+        """`size` is given if it is the same in every launch."""
+        words, region = 2, 0  # an address and a size
+        if kind == "value":
+            words = -(-(size or 0) // 8)
+        elif kind in ("image", "sampler"):
+            words = 0
+        if kind in REGION_KINDS:
+            region = len(self.regions)
+            self.regions.append(Region(label, REGION_KINDS[kind], self.words, size))
+        self.slots[key] = Slot(label, kind, self.words, words, region, about)
         self.words += words
 
     def _lay_out(self) -> None:
-        for index, (argument, parameter) in enumerate(
-            zip(self.function.args, self.entry.arguments)
-        ):
-            self._add_parameter(
-                argument,
-                parameter,
-                f"argument {index}" + f" ({parameter.name})" * bool(parameter.name),
-            )
+        """The binder fills the slots in this order."""
+        for index, parameter in enumerate(self.entry.arguments):
+            label = _named(f"argument {index}", parameter.name)
+            self._add_parameter(self.function.args[index], parameter, label)
         for binding in self.entry.bindings:
             self._add_binding(binding)
         if block := self.entry.push_constants:
             size = max((at + part.size for at, part in block._memory.members), default=0)
-            self._add(
-                block._variable, "the push constants", "value", block, -(-size // 8), "launch", size
-            )
+            self._add(block._variable, "the push constants", "value", block, size)
         for variable in self.variables:
-            if variable in self.slots or self.built_in(variable):
-                continue
-            label, storage = variable_label(variable), storage_class(variable.addrspace)
-            if storage in DATA_CLASSES:
-                if not variable.initializer:
-                    raise UnsupportedError(f"{label} is declared, and defined nowhere")
-                self._add(
-                    variable,
-                    label,
-                    "data",
-                    variable,
-                    2,
-                    "buffer",
-                    self.layout.size(variable.value_type),
-                )
-            elif storage not in ("Private", "Workgroup", "Input", "Output"):
-                raise UnsupportedError(
-                    f"{label} has the storage class {storage}, which cannot be run"
-                )
+            if variable not in self.slots and not self.built_in(variable):
+                self._add_variable(variable)
         if self.entry.stage in ("Fragment", "Vertex"):
-            inputs = [
-                each
-                for each in self.entry.inputs
-                if each._variable in self.variables and not each.built_in
-            ]
-            for kind, attributes in (("input", inputs), ("output", self.entry.outputs)):
-                for attribute in attributes:
-                    label = (
-                        f"{kind} {attribute.built_in or attribute.location}"
-                        + f" ({attribute.name})" * bool(attribute.name)
-                    )
-                    self._add(
-                        (attribute._variable, attribute._offset),
-                        label,
-                        kind,
-                        attribute,
-                        2,
-                        "buffer",
-                    )
-            if self.entry.stage == "Fragment":
-                self._add("discarded", "the mask of discarded pixels", "output", None, 2, "buffer")
+            for attribute in self.entry.inputs:
+                if attribute._variable in self.variables and not attribute.built_in:
+                    self._add_attribute("input", attribute)
+            for attribute in self.entry.outputs:
+                self._add_attribute("output", attribute)
+        if self.entry.stage == "Fragment":
+            self._add("discarded", "the mask of discarded pixels", "output", None)
+
+    def _add_variable(self, variable: Variable) -> None:
+        label, storage = variable_label(variable), storage_class(variable.addrspace)
+        if storage in DATA_CLASSES:
+            if not variable.initializer:
+                raise UnsupportedError(f"{label} is declared, and defined nowhere")
+            self._add(variable, label, "data", variable, self.layout.size(variable.value_type))
+        elif storage not in ("Private", "Workgroup", "Input", "Output"):
+            raise UnsupportedError(f"{label} has the storage class {storage}, which cannot be run")
+
+    def _add_attribute(self, kind: str, attribute: Attribute) -> None:
+        label = _named(f"{kind} {attribute.built_in or attribute.location}", attribute.name)
+        self._add((attribute._variable, attribute._offset), label, kind, attribute)
 
     def _add_parameter(self, argument: Value, parameter: Parameter, label: str) -> None:
-        if parameter.kind in ("buffer", "local"):
-            self._add(argument, label, parameter.kind, parameter, 2, parameter.kind)
-        elif parameter._type.kind == "pointer":  # generic, or private: an array serves as well
-            self._add(argument, label, "buffer", parameter, 2, "buffer")
+        if parameter.kind in ("buffer", "local", "image", "sampler"):
+            self._add(argument, label, parameter.kind, parameter)
+        elif parameter._type.kind == "pointer":  # a private one, for which an array serves as well
+            self._add(argument, label, "buffer", parameter)
         elif parameter.dtype is not None:
-            size = parameter.dtype.itemsize
-            self._add(argument, label, "value", parameter, -(-size // 8), "launch", size)
-        elif parameter.kind in ("image", "sampler"):
-            self._add(argument, label, parameter.kind, parameter, 0)
+            self._add(argument, label, "value", parameter, parameter.dtype.itemsize)
         else:
             raise UnsupportedError(f"{label} has the type {parameter.type}, which cannot be passed")
 
     def _add_binding(self, binding: Binding) -> None:
-        label = f"binding ({binding.set}, {binding.binding})" + f" ({binding.name})" * bool(
-            binding.name
-        )
-        if binding.kind.endswith("buffer"):
-            is_array = binding.count is not None
-            self._add(
-                binding._variable,
-                label,
-                "buffers" if is_array else "buffer",
-                binding,
-                2,
-                "" if is_array else "buffer",
-            )
-        elif binding.kind in ("image", "sampled image", "sampler"):
-            self._add(binding._variable, label, binding.kind.split()[-1], binding, 0)
-        else:
+        label = _named(f"binding ({binding.set}, {binding.binding})", binding.name)
+        kind = binding.kind.split()[-1]
+        if kind not in ("buffer", "image", "sampler"):
             raise UnsupportedError(f"{label} is of the kind '{binding.kind}', which cannot be run")
-
-    @property
-    def operations(self) -> dict[str, Function]:
-        """The built-in instructions that it calls, by name."""
-        found = {callee: calls.parse_name(callee.name) for callee in self.callees}
-        return {builtin.name: callee for callee, builtin in found.items() if builtin}
+        is_array = kind == "buffer" and binding.count is not None
+        self._add(binding._variable, label, "buffers" if is_array else kind, binding)
 
     @property
     def built_ins(self) -> set[str]:
@@ -262,12 +223,10 @@ class Program:
             return True
         for inst in self.function.each():
             name = calls.name_of(inst)
-            if name.startswith(("Group", "ControlBarrier")):
+            if name.startswith(SCOPED):
                 if "NonUniform" in name or inst.operands[0].known != table("Scope")["Workgroup"]:
                     return True
-            elif name.startswith(
-                ("Subgroup", "glsl_InterpolateAtOffset")
-            ) or calls.ACROSS_LANES.fullmatch(name):
+            elif name.startswith(IN_SUBGROUPS) or calls.ACROSS_LANES.fullmatch(name):
                 return True
         return False
 
@@ -278,7 +237,7 @@ class Program:
             return False
         return (
             self.uses_subgroups
-            or any(name.startswith(("Group", "ControlBarrier")) for name in self.operations)
+            or any(calls.name_of(inst).startswith(SCOPED) for inst in self.function.each())
             or any(variable.addrspace == SPACE["Workgroup"] for variable in self.variables)
-            or any(slot.kind == "local" for slot in self.slots.values())
+            or bool(self.slots_of("local"))
         )

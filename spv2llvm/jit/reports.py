@@ -4,28 +4,14 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator
-from typing import NamedTuple
-
-import numpy as np
+from itertools import islice
 
 from spv2llvm.errors import Error, KernelError, LaunchError
 from spv2llvm.jit import abi, printf
-from spv2llvm.jit.abi import Plan, Site
+from spv2llvm.jit.abi import Plan, Row, Site
 from spv2llvm.jit.grids import Piece
 
 Place = tuple[int, ...]
-
-
-class Row(NamedTuple):
-    """One region as a launch has it. The first six fields are those of `abi.ROW`."""
-
-    address: int
-    size: int
-    writable_size: int
-    start: int
-    in_scratch: int
-    lane_stride: int
-    name: str
 
 
 def _signed(value: int, bits: int) -> int:
@@ -39,9 +25,8 @@ class Reports:
         self.plan, self.piece, self.rows, self.is_shader = plan, piece, rows, is_shader
         self.workers: list[dict[str, int]] = []
         while first:
-            self.workers.append(
-                dict(zip(abi.WORKER, (ctypes.c_uint64 * len(abi.WORKER)).from_address(first)))
-            )
+            words = (ctypes.c_uint64 * len(abi.WORKER)).from_address(first)
+            self.workers.append(dict(zip(abi.WORKER, words)))
             first = self.workers[-1]["next"]
 
     def _string_at(self, address: int) -> str:
@@ -54,21 +39,18 @@ class Reports:
 
     def printed(self) -> Iterator[tuple[Place, str]]:
         """Each piece of text, with its invocation's id from z to x."""
+        separator = ", " if self.is_shader else ","
         for worker in self.workers:
-            words, at = (
-                np.frombuffer(
-                    ctypes.string_at(worker["output"], worker["output_size"]), np.uint64
-                ).tolist(),
-                0,
-            )
-            while at < len(words):
-                number, *place = words[at : at + 4]
-                types = self.plan.sites[number].arguments
-                start, at = at + 4, at + 4 + sum(int(each.split()[0]) for each in types)
-                text = printf.formatted(
-                    types, words[start:at], self._string_at, ", " if self.is_shader else ","
-                )
-                yield self.piece.invocation(self.plan, *place)[::-1], text
+            output = ctypes.string_at(worker["output"], worker["output_size"])
+            words = iter(memoryview(output).cast("Q"))
+            for site in words:
+                unit, vector, lane = islice(words, 3)
+                arguments = [
+                    [(type, word) for word in islice(words, lanes)]
+                    for lanes, type in self.plan.sites[site].arguments
+                ]
+                text = printf.formatted(arguments, self._string_at, separator)
+                yield self.piece.invocation(self.plan, unit, vector, lane)[::-1], text
 
     def fault(self) -> Error | None:
         """That of the first unit that had one."""
@@ -98,15 +80,10 @@ class Reports:
         number, verb = site.region or worker["region"], "read" if site.kind == "read" else "wrote"
         row = self.rows[number]
         size = self.plan.regions[number].size if site.region else row.size
-        places = [
-            (
-                lane,
-                _signed(worker["index"] + lane * site.stride, site.index_bits) * site.scale
-                + position,
-            )
-            for lane in lanes
-            for position in site.positions
-        ]
+        places = []
+        for lane in lanes:
+            index = _signed(worker["index"] + lane * site.stride, site.index_bits)
+            places += [(lane, index * site.scale + position) for position in site.positions]
         outside = [place for place in places if not 0 <= place[1] <= (size or 0) - site.length]
         lane, offset = (outside or places)[0]
         if not number:
@@ -114,8 +91,5 @@ class Reports:
             return lane, f"{verb} {site.length} bytes at {where}", KernelError
         if not outside and not row.writable_size:
             return lane, f"wrote to {row.name}, which is read-only", LaunchError
-        return (
-            lane,
-            f"{verb} {site.length} bytes at offset {offset} of {row.name}, which has {size} bytes",
-            KernelError,
-        )
+        where = f"offset {offset} of {row.name}, which has {size} bytes"
+        return lane, f"{verb} {site.length} bytes at {where}", KernelError

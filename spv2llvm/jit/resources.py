@@ -14,12 +14,8 @@ from spv2llvm.errors import LaunchError
 
 FILTERS = ("nearest", "linear")
 ADDRESS_MODES = (
-    "clamp_to_edge",
-    "clamp_to_border",
-    "repeat",
-    "mirrored_repeat",
-    "mirror_clamp_to_edge",
-)
+    "clamp_to_edge", "clamp_to_border", "repeat", "mirrored_repeat", "mirror_clamp_to_edge",
+)  # fmt: skip
 COMPARISONS = {
     "never": "false", "less": "olt", "equal": "oeq", "less_equal": "ole", "greater": "ogt",
     "not_equal": "une", "greater_equal": "oge", "always": "true",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,34 +17,27 @@ from spv2llvm.jit.resources import Image, Sampler
 
 DEFAULT_SAMPLER = Sampler()
 STATED_FORMAT = re.compile(r"(Rgba|Rg|R)(\d+)(f|Snorm|i|ui|)")
-RECORD_WORDS = len(abi.IMAGE) + abi.MOST_LEVELS
+STATED_KINDS = {"f": "f", "Snorm": "i", "i": "i", "ui": "u", "": "u"}  # NumPy's
 
 
 def _sizes(texels: Array, shape: Shape, label: str) -> dict[str, int]:
-    names = (
-        ["layers"] * shape.has_layers
-        + [*SIZES[: shape.axes]][::-1]
-        + ["samples"] * shape.multisampled
-        + ["channels"]
-    )
-    given = texels.shape
+    layers = ["layers"] if shape.has_layers else []
+    samples = ["samples"] if shape.multisampled else []
+    names, given = [*layers, *reversed(SIZES[: shape.axes]), *samples, "channels"], texels.shape
     if shape.dim == "Cube" and shape.arrayed and given[1:2] == (6,) and texels.ndim == 5:
         given = (6 * given[0], *given[2:])
-    sizes = dict(zip(names, given))
-    if (
-        len(given) != len(names)
-        or not 1 <= given[-1] <= 4
-        or not 0 < min(given) <= max(given) < 1 << 31
-    ):
+    if len(given) != len(names) or given[-1] > 4 or not 0 < min(given) <= max(given) < 1 << 31:
         raise LaunchError(
             f"{label} takes texels of shape ({', '.join(names)}), "
             f"with 1 to 4 channels; not {texels.shape}"
         )
-    if shape.dim == "Cube" and (
-        sizes["width"] != sizes["height"]
-        or (sizes["layers"] % 6 if shape.arrayed else sizes["layers"] != 6)
-    ):
-        raise LaunchError(f"{label} is a cube, which takes six square layers; not {texels.shape}")
+    sizes = dict(zip(names, given))
+    if shape.dim == "Cube":
+        has_faces = sizes["layers"] % 6 == 0 if shape.arrayed else sizes["layers"] == 6
+        if sizes["width"] != sizes["height"] or not has_faces:
+            raise LaunchError(
+                f"{label} is a cube, which takes six square layers; not {texels.shape}"
+            )
     return sizes
 
 
@@ -55,13 +49,12 @@ def _check_type(slot: Slot, shape: Shape, texels: Array) -> None:
         sign = "signed" if "Signed" in type.name else "unsigned"
         raise LaunchError(f"{slot.label} takes {sign} integers, not {dtype}")
     if stated := STATED_FORMAT.fullmatch(shape.format):
-        wanted = np.dtype(
-            {"f": "f", "Snorm": "i", "i": "i"}.get(stated[3], "u") + str(int(stated[2]) // 8)
-        )
-        if (dtype, texels.shape[-1]) != (wanted, len(stated[1])):
+        channels, bits, suffix = stated.groups()
+        wanted = np.dtype(f"{STATED_KINDS[suffix]}{int(bits) // 8}")
+        if (dtype, texels.shape[-1]) != (wanted, len(channels)):
             raise LaunchError(
                 f"{slot.label} has the format {shape.format}: "
-                f"{len(stated[1])} channels of {wanted}, not {texels.shape[-1]} of {dtype}"
+                f"{len(channels)} channels of {wanted}, not {texels.shape[-1]} of {dtype}"
             )
 
 
@@ -99,27 +92,22 @@ def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
                 f"{label} got {described(mask)}"
             )
         fields["fragment_mask"] = memory.add(mask, label)[0]
-    words = [fields.get(name, 1) for name in abi.IMAGE] + [
-        memory.add(level, label)[0] for level in levels
-    ]
+    words = [fields.get(name, 1) for name in abi.IMAGE]
+    words += [memory.add(level, label)[0] for level in levels]
     sampler = (image.sampler or DEFAULT_SAMPLER) if "Sampled" in slot.type.name else None
-    return Format(
-        texels.dtype.kind,
-        8 * texels.itemsize,
-        sizes["channels"],
-        len(levels) > 1,
-        image.fragment_mask is not None,
-        sampler,
-    ), words
+    kind, bits = texels.dtype.kind, 8 * texels.itemsize
+    has_mips, has_mask = len(levels) > 1, image.fragment_mask is not None
+    return Format(kind, bits, sizes["channels"], has_mips, has_mask, sampler), words
 
 
-def bind(slot: Slot, given: list[Any], memory: Memory, table: list[int]) -> tuple[Any, ...]:
-    """Adds a record to the table for each descriptor, and gives their formats."""
+def bind(slot: Slot, given: Sequence[Any], memory: Memory) -> tuple[tuple[Any, ...], list[int]]:
+    """The descriptors' formats, and their records for the launch's table."""
     formats: list[Format | Sampler] = []
+    table: list[int] = []
     for each in given:
         if slot.kind == "sampler" and not isinstance(each, Sampler):
             raise LaunchError(f"{slot.label} takes a spv2llvm.Sampler, not {described(each)}")
         format, words = (each, []) if slot.kind == "sampler" else _record(slot, each, memory)
         formats.append(format)
-        table += words + [0] * (RECORD_WORDS - len(words))
-    return tuple(formats)
+        table += words + [0] * (abi.IMAGE_WORDS - len(words))
+    return tuple(formats), table

@@ -7,7 +7,7 @@ from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.values import Value, Variable
 
 # Where it is stored, the variable that it points into, and how far.
-Pointer = tuple[int, Value, int]
+Pointer = tuple[int, Variable, int]
 
 
 def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:
@@ -37,7 +37,7 @@ def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, li
             data[at : at + len(value.detail)] = value.detail
         elif value.opname not in ("zero", "undef", "poison"):
             target, offset = _address(value, layout)
-            if target.opname == "variable":
+            if isinstance(target, Variable):
                 pointers.append((at, target, offset))
             else:
                 size = layout.store_size(value.type)

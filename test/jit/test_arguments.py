@@ -179,3 +179,84 @@ def test_program_scope_variables_last_as_long_as_the_kernel():
         k(y, global_size=1)
         seen += y.tolist()
     assert seen == [11, 12, 11]
+
+
+@pytest.mark.parametrize("name", ["global_size", "local_size", "global_offset"])
+@pytest.mark.parametrize(("whole", "real"), [(2, 2.0), ((2,), (2.0,)), (2, np.float32(2))])
+def test_a_size_is_refused_whatever_was_launched_before(axpy, name, whole, real):
+    y, x = np.zeros(4, np.float32), X.copy()
+    axpy(y, x, 1, 1, **{"global_size": 2, name: whole})
+    with pytest.raises(LaunchError, match="whole numbers"):
+        axpy(y, x, 1, 1, **{"global_size": 2, name: real})
+
+
+@pytest.mark.parametrize("size", [np.int8(3), (np.array(3),), np.array([3]), range(3, 4)])
+def test_a_size_may_be_made_of_any_integers(axpy, size):
+    y = np.zeros(4, np.float32)
+    axpy(y, X, 0, 1, global_size=size)
+    assert y.tolist() == [1, 1, 1, 0]
+
+
+def test_a_read_only_view_leaves_its_array_writable(axpy):
+    y = X.copy()
+    view = y.view()
+    view.flags.writeable = False
+    axpy(y, view, 2, 1, global_size=4)
+    assert y.tolist() == [1, 3, 5, 7]
+    with pytest.raises(LaunchError, match=r"argument 0 \(y\) is read-only"):
+        axpy(view, y, 2, 1, global_size=4)
+
+
+def test_values_that_would_be_misread(axpy, compute):
+    with pytest.raises(LaunchError, match="float32, not an array of >f4"):
+        axpy(X.copy(), X, np.array(2, ">f4"), 1, global_size=4)
+    uneven = PUSHED | {"m": [np.zeros((2, 2)), np.zeros((2, 3))]}
+    with pytest.raises(LaunchError, match=r"m of the push constants .*cannot hold"):
+        compute(bindings={"y": X.copy(), "given": X}, push_constants=uneven, groups=2)
+
+
+def test_a_name_that_two_bindings_share_is_neithers():
+    k = shader("""layout(binding = 0) buffer A { float data[]; } a;
+        layout(binding = 1) buffer B { float data[]; } b;
+        layout(binding = 2) buffer C { float a; } c;
+        void main() { a.data[0] = b.data[1] + c.a; }""")
+    y, x = np.zeros(4, np.float32), np.float32([20, 1])
+    k(bindings={"a": y, "B": x, "c": x}, groups=1)
+    assert y[0] == 21
+    with pytest.raises(LaunchError, match=r"\(a\) is missing"):
+        k(bindings={"data": y, "c": x}, groups=1)
+    with pytest.raises(LaunchError, match=r"\(c\) is missing"):
+        k(bindings={"a": y, "b": x}, groups=1)
+
+
+def test_two_views_of_one_binding():
+    k = shader("""layout(binding = 0) buffer A { float reals[]; };
+        layout(binding = 0) buffer B { int integers[]; };
+        void main() { reals[0] = integers[1]; }""")
+    y = np.int32([0, 7])
+    k(bindings={(0, 0): y}, groups=1)
+    assert y.view(np.float32)[0] == 7
+    with pytest.raises(LaunchError, match="no binding 'typo'"):
+        k(bindings={(0, 0): y, "typo": y}, groups=1)
+
+
+@pytest.mark.parametrize("by_way_of", [str, spv2llvm.to_spirv])
+@pytest.mark.parametrize("pointer", ["ptr", "ptr addrspace(4)"])
+def test_private_and_generic_pointers_take_arrays(pointer, by_way_of):
+    k = spv2llvm.jit(
+        by_way_of(f"""target triple = "spir64-unknown-unknown"
+        declare spir_func i64 @_Z13get_global_idj(i32)
+        define spir_kernel void @k({pointer} %y) {{
+          %id = call spir_func i64 @_Z13get_global_idj(i32 0)
+          %at = getelementptr float, {pointer} %y, i64 %id
+          %old = load float, {pointer} %at
+          %new = fmul float %old, 3.0
+          store float %new, {pointer} %at
+          ret void
+        }}""")
+    )
+    y = X.copy()
+    k(y, global_size=4)
+    assert y.tolist() == [0, 3, 6, 9]
+    with pytest.raises(spv2llvm.KernelError, match=r"read 4 bytes at offset 16 of argument 0"):
+        k(y, global_size=5)

@@ -163,7 +163,7 @@ def print_formatted(call: Call, *arguments: Vector) -> Vector:
             flat.expr(flat.b.cast("ptrtoint", lane.value, I64)) if lane.type is PTR else lane.bits
         )
         words.append(bits.to(I64, False).value)
-    kinds = tuple(f"{len(each)} {each[0].type}" for each in arguments)
+    kinds = tuple((len(each), each[0].type.text) for each in arguments)
     with stages.writing(flat, None):
         flat.pseudo(
             "jit.print",

@@ -64,9 +64,7 @@ class Format(NamedTuple):
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
-        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (
-            8 * (len(abi.IMAGE) + abi.MOST_LEVELS)
-        )
+        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (8 * abi.IMAGE_WORDS)
         self.channel = (
             types.FLOATS[format.bits] if format.kind == "f" else types.integer(format.bits)
         )
