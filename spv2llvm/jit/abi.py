@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from spv2llvm.jit.resources import Sampler
 from spv2llvm.llvm.layout import round_up
 
 AXES = "xyz"
@@ -28,6 +29,7 @@ WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
 # Each image has a record in a table: these words, then the address of each mip level.
 IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
 MOST_LEVELS = 24
+COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
 IMAGE_WORDS = len(IMAGE) + MOST_LEVELS
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
@@ -69,6 +71,17 @@ class Row(NamedTuple):
 ROW = Row._fields[:-1]
 
 
+class Format(NamedTuple):
+    """What a variant assumes about one image."""
+
+    kind: str  # NumPy's: f, i or u
+    bits: int
+    channels: int
+    has_mips: bool
+    has_mask: bool
+    sampler: Sampler | None
+
+
 class Variant(NamedTuple):
     """What a compiled form assumes about its launches."""
 
@@ -78,7 +91,7 @@ class Variant(NamedTuple):
     has_offset: bool
     is_large: bool
     may_overlap: bool
-    formats: tuple[Any, ...] = ()  # of the images and samplers
+    formats: tuple[tuple[Format | Sampler, ...], ...] = ()  # by slot, then by descriptor
 
 
 class Site(NamedTuple):

@@ -452,8 +452,6 @@ class Emitter:
         x, name, at = self.x, self.access.operation, self.positions[0]
         index, values = x.get(self.index), [x.get(value) for value in self.values]
         zeros = [constants.zero(x.wide(self.type))]
-        if self.is_interleaved:
-            raise TypeError("an atomic operation on private memory")
         if (
             name in FOLDABLE
             and x.width > 1

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Region
 from spv2llvm.jit.batches import Batch, Request, batch_accesses
-from spv2llvm.jit.flat import HOST, PURE, Flat, Input
-from spv2llvm.jit.ranges import Ranges, operation
+from spv2llvm.jit.flat import HOST, PURE, Flat, Input, operation
+from spv2llvm.jit.ranges import Ranges
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.constants import i32, i64
@@ -60,7 +60,9 @@ class Lowering:
         self.places: dict[Value, tuple[Value, Value]] = {}  # a phi's or select's tag and offset
         self.written: set[int] = set()
         self.exposed: set[int] = set()  # regions that are reached through the table
-        self.sizes: dict[int, set[int]] = {}  # of a private region's accesses; 0 if unaligned
+        self.sizes: dict[
+            int, set[int]
+        ] = {}  # of a private region's accesses; 0 if unaligned or atomic
         self.needs_table = False
         self.changes: dict[Value, Value] = {}
 
@@ -322,8 +324,10 @@ class Lowering:
                     _unit(each.inst.type, each.size), "launch", at + each.position
                 )
             return
-        aligned = not (scale % first.size or field % first.size)
-        self.sizes.setdefault(region, set()).add(first.size * aligned)
+        is_plain = inst.opname in ("load", "store") and not (
+            scale % first.size or field % first.size
+        )
+        self.sizes.setdefault(region, set()).add(first.size if is_plain else 0)
         where = location_of(inst) if inst.metadata else None
         access = Access(
             type, positions, scale,

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
-from spv2llvm.jit.ranges import operation
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.values import Value

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from spv2llvm.jit.addresses import remove_dead
-from spv2llvm.jit.ranges import operation
+from spv2llvm.jit.flat import operation
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.cfg import Graph, reverse_postorder
 from spv2llvm.llvm.inline import copy_blocks

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from spv2llvm.jit.ranges import operation
+from spv2llvm.jit.flat import operation
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.values import Block, Inst, Value
 

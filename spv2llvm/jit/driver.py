@@ -10,9 +10,9 @@ from spv2llvm.jit import abi, barriers, collectives, machine, positions
 from spv2llvm.jit.abi import AXES, Site
 from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.divergence import Divergence
+from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.positions import Position
-from spv2llvm.jit.ranges import operation
 from spv2llvm.jit.widen import POLL_INTERVAL, Widener, poll, repair_dominance
 from spv2llvm.llvm import constants, loops, ssa
 from spv2llvm.llvm.cfg import Graph

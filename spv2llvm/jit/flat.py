@@ -18,7 +18,7 @@ Pointers in address space 1 were made by the library from checked numbers, and n
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from spv2llvm import limits
@@ -26,14 +26,18 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import AXES, Region, Site, Variant
 from spv2llvm.jit.machine import Machine
+from spv2llvm.jit.notes import Notes
 from spv2llvm.jit.program import Program
 from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32, number
+from spv2llvm.llvm.data import is_bit_packed
 from spv2llvm.llvm.debug import LineTable, Location
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
+from spv2llvm.llvm.intrinsics import base_name
 from spv2llvm.llvm.types import I8, I32, I64, PTR, VOID, Type
-from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable
+from spv2llvm.llvm.values import Argument, Function, Inst, Module, Value, Variable
 
 PURE = ("nounwind", "willreturn", "memory(none)")
 REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
@@ -57,6 +61,36 @@ class Input(NamedTuple):
     most: int | None = None
 
 
+def operation(value: Value) -> str:
+    """An instruction's opcode, or what it calls: `llvm.smin`, `jit.peek`, `lanes.read`."""
+    if value.opname == "call":
+        return base_name(value.detail.name.replace(".void", ""))
+    return value.opname
+
+
+def is_sum(value: Value) -> bool:
+    """LLVM writes a sum that has no carries as an `or`."""
+    return value.opname == "add" or (value.opname == "or" and "disjoint" in value.flags)
+
+
+def source_line(where: Location | None) -> str:
+    return f"{where.file}:{where.line}" if where else ""
+
+
+def atomic(
+    b: Builder, name: str, address: Value, values: Sequence[Value], flags: str = ""
+) -> Value:
+    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
+    type = values[0].type
+    if name == "cmpxchg":
+        inst = b.emit("cmpxchg", types.struct([type, types.I1]), [address, *values], None, flags)
+        inst.ordering, inst.align = "monotonic monotonic", type.width // 8
+        return b.extract(inst, 0)
+    inst = b.emit("atomicrmw", type, [address, *values], name, flags)
+    inst.ordering, inst.align = "monotonic", type.width // 8
+    return inst
+
+
 def flat_type(type: Type) -> Type:
     """All pointers are alike, and a handle is a number."""
     return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
@@ -66,25 +100,19 @@ class Flat:
     def __init__(
         self, program: Program, variant: Variant, settings: Settings, machine: Machine
     ) -> None:
-        self.program, self.variant, self.settings, self.machine = (
-            program,
-            variant,
-            settings,
-            machine,
-        )
+        self.program, self.variant = program, variant
+        self.settings, self.machine = settings, machine
         self.layout = program.layout
         self.word_type = types.integer(self.layout.bits(PTR))
         self.id_type = I64 if variant.is_large else I32
+        self.largest_id = None if variant.is_large else abi.SMALL - 1
         bits = self.word_type.width
         self.module = Module("", f"e-p:{bits}:{bits}-p{HOST.addrspace}:64:64-i64:64")
         self.function = Function(self.module, types.function(VOID, []), "kernel")
         self.function.attributes = {
-            "convergent",
-            "nounwind",
-            "null_pointer_is_valid",
-            '"no-builtins"',
+            "convergent", "nounwind", "null_pointer_is_valid", '"no-builtins"',
             '"no-jump-tables"="true"',
-        }
+        }  # fmt: skip
         self.top = Folder(self.module, self.function.append_basic_block())
         self.b = Folder(self.module, self.function.append_basic_block())
         self.lines = LineTable(self.module)
@@ -96,7 +124,7 @@ class Flat:
         self.origins: dict[Value, tuple[int, Value]] = {}  # of a pointer: its variable and offset
         self.has_wild_pointers = False
         self.written_images: set[int] = set()
-        self.state: dict[Any, Any] = {}  # what the library keeps between its calls
+        self.notes = Notes(program, variant)
 
     def expr(self, value: Value) -> Expr:
         return Expr(self.b, value)
@@ -116,16 +144,13 @@ class Flat:
     def grid(self, name: str, axis: int | None = None) -> Expr:
         """A word of the launch's header, in the type of ids."""
         index = abi.WORD[name if axis is None else f"{name}_{AXES[axis]}"]
-        return self.input(
-            self.id_type, "launch", 8 * index, None if self.variant.is_large else abi.SMALL - 1
-        )
+        return self.input(self.id_type, "launch", 8 * index, self.largest_id)
 
     def position(self, name: str, count: int | None = None) -> Expr:
         """Where the invocation is, as a number below `count`."""
         if count == 1:
             return self.number(self.id_type, 0)
-        most = count - 1 if count else None if self.variant.is_large else abi.SMALL - 1
-        return self.input(self.id_type, "position", name, most)
+        return self.input(self.id_type, "position", name, count - 1 if count else self.largest_id)
 
     def region(self, index: int) -> Value:
         return self.input(PTR, "region", index).value
@@ -174,9 +199,8 @@ class Flat:
         index, offset = self.origins[address]
         inside = self.b.compare("ult", offset, max((self.regions[index].size or 0) - length + 1, 0))
         if inside.known != 1 and self.settings.bounds == "error":
-            self.require(
-                self.expr(inside), Site(kind, "", (0,), length, region=index), self.expr(offset)
-            )
+            site = Site(kind, positions=(0,), length=length, region=index)
+            self.require(self.expr(inside), site, self.expr(offset))
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
@@ -187,15 +211,10 @@ class Flat:
         unit = min(size & -size, 8)
         return [(at, types.integer(8 * unit)) for at in range(0, size, unit)]
 
-    def _in_memory(self, type: Type) -> Type:
-        """LLVM packs a vector of bools or odd integers into bits."""
-        return types.integer(type.bits) if type.lanes and type.element.width % 8 else type
-
     def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
         b, found = self.b, []
-        handle: Expr | None = self.state.get(("handle", address))
-        if handle:
-            return handle.value
+        if holder := self.notes.holders.get(address):
+            return holder.handle.value
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             inside = self._check(place, self.layout.store_size(unit), "read")
@@ -207,50 +226,41 @@ class Flat:
             found.append(self.expr(value).to(whole, False) << 8 * at)
         return sum(found[1:], found[0]).to(flat_type(type)).value
 
+    def read(self, type: Type, address: Value, flags: str = "") -> Expr:
+        return self.expr(self.load_scalar(type, address, flags))
+
     def store_scalar(self, value: Value, type: Type, address: Value, flags: str = "") -> None:
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             self._check(place, self.layout.store_size(unit), "write")
-            part = (
-                value if unit is value.type else self.expr(value).lshr(8 * at).to(unit, False).value
-            )
+            part = value
+            if unit is not value.type:
+                part = self.expr(value).lshr(8 * at).to(unit, False).value
             self.b.store(part, place, 1, flags)
 
+    def _members(self, type: Type, address: Value) -> Iterator[tuple[Type, Value]]:
+        for index in constants.members(type):
+            yield type.member(index), self.offset(address, self.layout.offset(type, index))
+
     def load(self, type: Type, address: Value, flags: str = "") -> list[Value]:
-        if type.is_aggregate:
-            places = [
-                (type.member(i), self.layout.offset(type, i)) for i in constants.members(type)
-            ]
-            return [
-                v for part, at in places for v in self.load(part, self.offset(address, at), flags)
-            ]
-        if self._in_memory(type) is not type:
-            return self.bitcast([self.load_scalar(self._in_memory(type), address, flags)], type)
-        return [
-            self.load_scalar(part, self.offset(address, at), flags)
-            for at, part in self.layout.leaves(type)
-        ]
+        if is_bit_packed(type, self.layout):
+            return self.bitcast([self.load_scalar(types.integer(type.bits), address, flags)], type)
+        if type.is_aggregate or type.lanes:
+            members = self._members(type, address)
+            return [each for part, place in members for each in self.load(part, place, flags)]
+        return [self.load_scalar(type, address, flags)]
 
     def store(self, values: Iterable[Value], type: Type, address: Value, flags: str = "") -> None:
         rest = iter(values)
-        if type.is_aggregate:
-            for index in constants.members(type):
-                self.store(
-                    rest,
-                    type.member(index),
-                    self.offset(address, self.layout.offset(type, index)),
-                    flags,
-                )
-        elif (packed := self._in_memory(type)) is not type:
-            self.store(
-                self.bitcast([next(rest) for _ in range(type.lanes)], packed),
-                packed,
-                address,
-                flags,
-            )
+        if is_bit_packed(type, self.layout):
+            packed = types.integer(type.bits)
+            (bits,) = self.bitcast([next(rest) for _ in range(type.lanes)], packed)
+            self.store_scalar(bits, packed, address, flags)
+        elif type.is_aggregate or type.lanes:
+            for part, place in self._members(type, address):
+                self.store(rest, part, place, flags)
         else:
-            for at, part in self.layout.leaves(type):
-                self.store_scalar(next(rest), part, self.offset(address, at), flags)
+            self.store_scalar(next(rest), type, address, flags)
 
     def bitcast(self, values: Sequence[Value], type: Type) -> list[Value]:
         parts, target = [self.expr(value).bits for value in values], type.scalar
@@ -281,11 +291,9 @@ class Flat:
             for at, value in [(at, fetch(at)) for at in range(0, known, step)]:
                 self.store_scalar(value, unit, self.offset(target, at))
             return
-        backwards = (
-            b.compare("ugt", target, source)
-            if may_overlap and isinstance(source, Value)
-            else constants.FALSE
-        )
+        backwards: Value = constants.FALSE
+        if may_overlap and isinstance(source, Value):
+            backwards = b.compare("ugt", target, source)
         with b.count(constants.zero(size.type), size.value, step) as index:
             place = self.expr(backwards).select(size - step - self.expr(index), self.expr(index))
             self.store_scalar(fetch(place), unit, self.offset(target, place))
@@ -295,36 +303,31 @@ class Flat:
     def pseudo(
         self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
     ) -> Expr:
-        symbol = ".".join(
-            [name, *(each.intrinsic_name for each in (type, *(a.type for a in arguments)))]
-        )
+        suffixes = [argument.type.intrinsic_name for argument in arguments]
+        symbol = ".".join([name, type.intrinsic_name, *suffixes])
         callee = self.b.declare(symbol, type, arguments, attributes)
         call = self.b.call(callee, arguments)
         if "convergent" in attributes:
-            call.token = self.state.get("token")
+            call.token = self.notes.token
         return self.expr(call)
 
     def site(self, site: Site) -> Value:
-        where = self.location
-        self.sites.append(site._replace(location=f"{where.file}:{where.line}" if where else ""))
+        self.sites.append(site._replace(location=source_line(self.location)))
         return i32(len(self.sites) - 1)
 
     def barrier(self) -> None:
         site = self.site(Site("reached a barrier that others in its work-group did not reach"))
-        self._ordering("jit.barrier", site)
+        call = self._ordering("jit.barrier", site)
+        call.callee.attributes.add("convergent")
+        call.token = self.notes.token
 
     def fence(self, across_threads: bool = False) -> None:
         self._ordering("jit.fence", i32(across_threads))
 
-    def _ordering(self, name: str, operand: Value) -> None:
+    def _ordering(self, name: str, operand: Value) -> Inst:
         """`finish` adds every region as an argument, so that LLVM sees them touched."""
-        callee = self.module.declare(
-            name, types.function(VOID, [I32], True), ["nounwind", "nomerge"]
-        )
-        call = self.b.call(callee, [operand])
-        if name == "jit.barrier":
-            callee.attributes.add("convergent")
-            call.token = self.state.get("token")
+        signature = types.function(VOID, [I32], var_arg=True)
+        return self.b.call(self.module.declare(name, signature, ["nounwind", "nomerge"]), [operand])
 
     def require(self, holds: Expr, site: Site, detail: Expr) -> None:
         arguments = [holds.value, self.site(site), detail.to(I64).value]
@@ -351,26 +354,22 @@ class Flat:
         doubles = [
             each.to(types.DOUBLE).value if each.is_float else each.value for each in arguments
         ]
-        condition = wanted.value if wanted else constants.TRUE
-        return self.pseudo(
-            f"jit.libm.{name}", x.type, [condition, (otherwise or x).value, *doubles]
-        )
+        operands = [wanted.value if wanted else constants.TRUE, (otherwise or x).value, *doubles]
+        return self.pseudo(f"jit.libm.{name}", x.type, operands)
 
     def finish(self) -> None:
         self.top.jump(self.function.blocks[1])
         arguments = list(self.inputs.values())
-        self.function.args, self.function.ftype = (
-            arguments,
-            types.function(VOID, [a.type for a in arguments]),
-        )
+        self.function.args = arguments
+        self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
         separate = not (self.variant.may_overlap or self.has_wild_pointers)
         for (kind, _, most), argument in self.inputs.items():
             if kind == "region":
-                argument.attributes = ["noalias"] * separate
+                argument.attributes = ["noalias"] if separate else []
             else:
-                argument.attributes = ["noundef"] + [
-                    f"range({argument.type} 0, {(most or 0) + 1})"
-                ] * bool(most)
+                argument.attributes = ["noundef"]
+                if most:
+                    argument.attributes.append(f"range({argument.type} 0, {most + 1})")
         for inst in self.function.each():
             if inst.opname == "call" and inst.detail.ftype.var_arg:
                 inst.operands += [argument for argument in arguments if argument.type is PTR]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
@@ -10,19 +11,21 @@ from spv2llvm import limits
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.jit import library
 from spv2llvm.jit.flat import Flat, flat_type
-from spv2llvm.jit.library import conversions, ids, images, stages
+from spv2llvm.jit.library import atomics, conversions, handles, ids, stages
+from spv2llvm.jit.library.registry import pick
 from spv2llvm.jit.program import variable_label
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.loops import ENTRY_TOKEN
+from spv2llvm.llvm.loops import ENTRY_TOKEN, add_incoming
 from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import I8, PTR, VOID, Type
 from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
 from spv2llvm.mapping.storage import SPACE
 
+BLANK = ("zero", "undef", "poison")
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
 
 
@@ -30,11 +33,9 @@ LARGE = 64  # scalars: a larger value that only moves between memories is copied
 def scalar_count(type: Type) -> int:
     if type.kind == "struct":
         return sum(map(scalar_count, type.fields))
-    return (
-        type.count * scalar_count(type.element)
-        if type.lanes or type.is_aggregate
-        else type is not VOID
-    )
+    if type.lanes or type.is_aggregate:
+        return type.count * scalar_count(type.element)
+    return int(type is not VOID)
 
 
 def scalar_types(type: Type) -> list[Type]:
@@ -45,6 +46,12 @@ def scalar_types(type: Type) -> list[Type]:
     return [] if type is VOID else [flat_type(type)]
 
 
+def _base(pointer: Value) -> Value:
+    while pointer.opname in ("getelementptr", "addrspacecast"):
+        pointer = pointer.operands[0]
+    return pointer
+
+
 class Flattener:
     def __init__(self, flat: Flat) -> None:
         self.flat, self.b, self.program = flat, flat.b, flat.program
@@ -53,6 +60,8 @@ class Flattener:
         self.ends: dict[Block, Block] = {}
         self.phis: list[Inst] = []
         self.shared_block: Value | None = None
+        function = self.program.function
+        self.uses = Counter(operand for inst in function.each() for operand in inst.operands)
 
     def run(self) -> None:
         flat, b, function = self.flat, self.b, self.program.function
@@ -64,10 +73,8 @@ class Flattener:
             b.move(self.starts[block])
             previous = None
             for inst, following in zip(block.instructions, [*block.instructions[1:], None]):
-                flat.location = location_of(inst) if inst.metadata else None
-                b.location = (
-                    flat.lines.attachment(flat.function, flat.location) if flat.location else {}
-                )
+                flat.location = where = location_of(inst)
+                b.location = flat.lines.attachment(flat.function, where) if where else {}
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
                         self.values[inst] = RULES.get(inst.opname, _unknown)(self, inst)
@@ -86,13 +93,10 @@ class Flattener:
 
     def _start(self) -> None:
         flat, function = self.flat, self.program.function
-        self.uses: dict[Value, int] = {}
         for inst in function.each():
-            for operand in inst.operands:
-                self.uses[operand] = self.uses.get(operand, 0) + 1
             if inst.opname == "call" and inst.detail.name == ENTRY_TOKEN:
                 token = flat.top.call(flat.module.declare(ENTRY_TOKEN, inst.detail.ftype), [])
-                self.values[inst], flat.state["token"] = [token], token
+                self.values[inst], flat.notes.token = [token], token
         for argument in function.args:
             self.values[argument] = self._argument(argument)
         for variable in self.program.variables:
@@ -104,7 +108,7 @@ class Flattener:
     def _argument(self, argument: Argument) -> list[Value]:
         flat, slot = self.flat, self.program.slots[argument]
         if slot.kind in ("image", "sampler"):
-            return [images.handle(flat, slot).value]
+            return [handles.handle(flat, slot).value]
         address = flat.region(slot.region)
         if slot.kind == "value" and not argument.by_value:
             return flat.load(argument.type, address)
@@ -123,16 +127,15 @@ class Flattener:
                 return flat.constant(slot.region, bytes(data))
         if slot and slot.region:
             address = flat.region(slot.region)
-            flat.state["size", address] = (
-                flat.word(slot.word + 1) if slot.kind == "buffer" else None
-            )
+            if slot.kind == "buffer":
+                flat.notes.sizes[address] = flat.word(slot.word + 1)
             return address
         if slot and slot.kind == "buffers":
             address = flat.private(name, 0)
-            flat.state["descriptors", address] = slot
+            flat.notes.buffer_arrays[address] = slot
             return address
         if variable.addrspace != SPACE["Workgroup"]:
-            return images.variable(flat, slot) if slot else flat.private(name, size)
+            return handles.variable(flat, slot) if slot else flat.private(name, size)
         blocks = [
             each
             for each in self.program.variables
@@ -141,9 +144,8 @@ class Flattener:
         if variable not in blocks or not self.program.is_shader:
             return flat.local(name, size)
         if not self.shared_block:  # blocks in Workgroup storage all start at the same byte
-            self.shared_block = flat.local(
-                name, max(flat.layout.size(each.value_type) for each in blocks)
-            )
+            largest = max(flat.layout.size(each.value_type) for each in blocks)
+            self.shared_block = flat.local(name, largest)
         return self.shared_block
 
     def _initialise(self, variable: Variable, address: Value) -> None:
@@ -152,9 +154,8 @@ class Flattener:
             return
         if name := self.program.built_in(variable):
             if variable.addrspace != SPACE["Output"]:
-                flat.store(
-                    ids.built_in(flat, name, variable.value_type), variable.value_type, address
-                )
+                type = variable.value_type
+                flat.store(ids.built_in(flat, name, type), type, address)
         elif value and value.opname not in ("undef", "poison"):
             is_shared = variable.addrspace == SPACE["Workgroup"]
             with self.b.when(ids.local_index(flat).eq(0).value) if is_shared else nullcontext():
@@ -170,11 +171,25 @@ class Flattener:
             return is_only_use and scalar_count(load.type) > LARGE
 
         if previous and moves(previous, inst):
-            size = self.flat.number(self.flat.word_type, self.flat.layout.store_size(previous.type))
-            with self.writing(inst.operands[1]):
-                self.flat.copy(self.one(inst.operands[1]), self.one(previous.operands[0]), size)
+            (source,), (_, target) = previous.operands, inst.operands
+            may_overlap = self._may_overlap(source, target)
+            with self.writing(target):
+                size = self._size(previous.type)
+                self.flat.copy(self.one(target), self.one(source), size, may_overlap)
             return True
         return moves(inst, following)
+
+    def _may_overlap(self, source: Value, target: Value) -> bool:
+        """In part, so that a copy has to choose its direction."""
+        bases = {_base(source), _base(target)}
+        kinds = {base.opname for base in bases}
+        are_apart = len(bases) == 2 and kinds <= {"alloca", "variable", "argument"}
+        if are_apart or self.program.is_shader:  # whose pointers keep to their types
+            return self.flat.variant.may_overlap and "alloca" not in kinds
+        return True
+
+    def _size(self, type: Type) -> Expr:
+        return self.flat.number(self.flat.word_type, self.flat.layout.store_size(type))
 
     def _finish_phi(self, phi: Inst) -> None:
         for value, source in zip(phi.operands, phi.detail):
@@ -182,8 +197,7 @@ class Flattener:
             last = end.instructions.pop()
             self.b.move(end)
             for made, part in zip(self.values[phi], self.parts(value)):
-                made.operands.append(part)
-                made.detail.append(end)
+                add_incoming(made, part, end)
             end.instructions.append(last)
 
     def parts(self, value: Value) -> list[Value]:
@@ -199,11 +213,11 @@ class Flattener:
             return [each for part in constants.parts(value) for each in self.parts(part)]
         if value.opname == "function":
             raise UnsupportedError(f"the address of the function {value.ref} cannot be run")
-        return (
-            []
-            if value.opname == "metadata"
-            else [constants.zero(each) for each in scalar_types(value.type)]
-        )
+        if value.opname == "metadata":
+            return []
+        if value.opname not in BLANK:
+            raise InvalidModuleError("a value is used before it is defined")
+        return [constants.zero(each) for each in scalar_types(value.type)]
 
     def one(self, value: Value) -> Value:
         (part,) = self.parts(value)
@@ -217,12 +231,8 @@ class Flattener:
 
     def store(self, value: Value, address: Value, flags: str = "") -> None:
         flat, type = self.flat, value.type
-        if value.opname in ("zero", "undef", "poison") and scalar_count(type) > LARGE:
-            flat.copy(
-                address,
-                flat.number(I8, 0),
-                flat.number(flat.word_type, flat.layout.store_size(type)),
-            )
+        if value.opname in BLANK and scalar_count(type) > LARGE:
+            flat.copy(address, flat.number(I8, 0), self._size(type))
         else:
             flat.store(self.parts(value), type, address, flags)
 
@@ -234,24 +244,13 @@ def _unknown(f: Flattener, inst: Inst) -> list[Value]:
     raise UnsupportedError("a call through a pointer cannot be run")
 
 
-def _division(opname: str, left: Expr, right: Expr) -> Value:
-    """Neither 0 nor the one quotient that overflows may trap."""
-    traps = right.eq(0)
-    if opname[0] == "s":
-        traps |= (
-            right.eq(-1) & left.eq(1 << left.width - 1)
-            if right.value.known is None or right.eq(-1).value.known
-            else traps
-        )
-    return left.b.binary(opname, left.value, traps.select(1, right).value)
-
-
 def _binary(f: Flattener, inst: Inst) -> list[Value]:
     opname, found = inst.opname, []
     flags = "contract " if "contract" in inst.flags or "fast" in inst.flags else ""
     for left, right in zip(*map(f.exprs, inst.operands)):
         if opname in ("udiv", "sdiv", "urem", "srem"):
-            found.append(_division(opname, left, right))
+            divisor = right.safe_divisor(left, signed=opname[0] == "s")
+            found.append(f.b.binary(opname, left.value, divisor.value))
         elif opname == "frem":
             found.append(f.flat.libm("fmod", [left, right]).value)
         else:
@@ -281,11 +280,10 @@ def _cast(f: Flattener, inst: Inst) -> list[Value]:
 def _span(type: Type, indices: tuple[int, ...]) -> slice:
     start = 0
     for index in indices:
-        start += (
-            sum(map(scalar_count, type.fields[:index]))
-            if type.kind == "struct"
-            else index * scalar_count(type.element)
-        )
+        if type.kind == "struct":
+            start += sum(map(scalar_count, type.fields[:index]))
+        else:
+            start += index * scalar_count(type.element)
         type = type.member(index)
     return slice(start, start + scalar_count(type))
 
@@ -301,20 +299,20 @@ def _insert_value(f: Flattener, inst: Inst) -> list[Value]:
 
 
 def _extract_lane(f: Flattener, inst: Inst) -> list[Value]:
-    return [library.pick(f.exprs(inst.operands[0]), f.exprs(inst.operands[1])[0]).value]
+    lanes, (index,) = map(f.exprs, inst.operands)
+    return [pick(lanes, index).value]
 
 
 def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
     lanes, (new,), (index,) = map(f.exprs, inst.operands)
-    return [index.eq(at).select(new, lane).value for at, lane in enumerate(lanes)]
+    for at, lane in enumerate(lanes[: 1 << index.width]):  # a narrow index names only the first
+        lanes[at] = index.eq(at).select(new, lane)
+    return [lane.value for lane in lanes]
 
 
 def _shuffle(f: Flattener, inst: Inst) -> list[Value]:
-    lanes = [
-        *f.parts(inst.operands[0]),
-        *f.parts(inst.operands[1]),
-        constants.zero(flat_type(inst.type.scalar)),
-    ]
+    left, right = map(f.parts, inst.operands)
+    lanes = [*left, *right, constants.zero(flat_type(inst.type.scalar))]  # -1 is a poison lane
     return [lanes[at] for at in inst.detail]
 
 
@@ -329,53 +327,59 @@ def _alloca(f: Flattener, inst: Inst) -> list[Value]:
 def _address(f: Flattener, inst: Inst) -> list[Value]:
     flat, (base, *indices) = f.flat, inst.operands
     start, terms = flat.layout.steps(inst.detail, indices)
+
+    def in_lane(value: Value, lane: int) -> Expr:
+        return f.exprs(value)[lane if value.type.lanes else 0]
+
     found = []
     for lane in range(inst.type.lanes or 1):
         distance = flat.number(flat.word_type, start)
         for index, stride in terms:
-            distance += f.exprs(index)[lane * bool(index.type.lanes)].to(flat.word_type) * stride
-        found.append(flat.offset(f.parts(base)[lane * bool(base.type.lanes)], distance))
+            distance += in_lane(index, lane).to(flat.word_type) * stride
+        found.append(flat.offset(in_lane(base, lane).value, distance))
     return found
 
 
 def _access_flags(inst: Inst) -> str:
-    return (
-        "volatile "
-        if inst.ordering
-        or (inst.flags and inst.operands[-1].type.addrspace not in (0, SPACE["Private"]))
-        else ""
-    )
+    """Nothing else sees private memory, so there `volatile` would only keep it from registers."""
+    is_shared = inst.operands[-1].type.addrspace not in (0, SPACE["Private"])
+    return "volatile " if inst.ordering or (inst.flags and is_shared) else ""
 
 
 def _load(f: Flattener, inst: Inst) -> list[Value]:
-    if (
-        inst.operands[0].opname == "variable"
-        and f.program.built_in(inst.operands[0]) == "HelperInvocation"
-    ):
+    (address,) = inst.operands
+    if address.opname == "variable" and f.program.built_in(address) == "HelperInvocation":
         return [stages.is_helper(f.flat).value]
-    values = f.flat.load(inst.type, f.one(inst.operands[0]), _access_flags(inst))
-    library.order_memory(f.flat, inst.ordering)
+    values = f.flat.load(inst.type, f.one(address), _access_flags(inst))
+    atomics.order_memory(f.flat, inst.ordering)
     return values
 
 
 def _store(f: Flattener, inst: Inst) -> list[Value]:
     value, address = inst.operands
     with f.writing(address):
-        library.order_memory(f.flat, inst.ordering)
+        atomics.order_memory(f.flat, inst.ordering)
         f.store(value, f.one(address), _access_flags(inst))
-        library.order_memory(f.flat, inst.ordering)
+        atomics.order_memory(f.flat, inst.ordering)
     return []
 
 
 def _atomic(f: Flattener, inst: Inst) -> list[Value]:
-    address, *operands = inst.operands
+    flat, (address, *operands) = f.flat, inst.operands
     found: list[Value] = []
-    library.order_memory(f.flat, inst.ordering)
-    for lane, values in enumerate(zip(*map(f.exprs, operands))):
-        place = f.flat.offset(f.one(address), lane * values[0].width // 8)
-        old = library.atomics.update(f.flat, inst.detail or "cmpxchg", place, list(values))
-        found += [old.value] if inst.detail else [old.value, old.eq(values[0]).value]
-    library.order_memory(f.flat, inst.ordering)
+    atomics.order_memory(flat, inst.ordering)
+    for lane, given in enumerate(zip(*map(f.parts, operands))):
+        type = given[0].type
+        if type is PTR:  # which is exchanged as a number
+            given = tuple(f.b.cast("ptrtoint", each, flat.word_type) for each in given)
+            flat.has_wild_pointers = True
+        values = [flat.expr(each) for each in given]
+        place = flat.offset(f.one(address), lane * values[0].width // 8)
+        old = atomics.update(flat, inst.detail or "cmpxchg", place, values)
+        found.append(f.b.cast("inttoptr", old.value, PTR) if type is PTR else old.value)
+        if inst.opname == "cmpxchg":
+            found.append(old.eq(values[0]).value)
+    atomics.order_memory(flat, inst.ordering)
     return found
 
 
@@ -389,15 +393,13 @@ def _call(f: Flattener, inst: Inst) -> list[Value]:
     if inst in f.values:
         return f.values[inst]
     if inst.token:
-        flat.state["token"] = f.one(inst.token)
+        flat.notes.token = f.one(inst.token)
     if inst.type is types.TOKEN:
         token = f.b.call(flat.module.declare(inst.detail.name, inst.detail.ftype), [])
-        token.token = flat.state["token"]
+        token.token = flat.notes.token
         return [token]
-    results = [
-        each.value
-        for each in library.call(flat, inst, [f.exprs(operand) for operand in inst.operands])
-    ]
+    arguments = [f.exprs(operand) for operand in inst.operands]
+    results = [each.value for each in library.call(flat, inst, arguments)]
     if [flat_type(each.type) for each in results] != scalar_types(inst.type):
         raise TypeError("the result has another type")
     return results
@@ -409,20 +411,17 @@ def _phi(f: Flattener, inst: Inst) -> list[Value]:
 
 
 def _branch(f: Flattener, inst: Inst) -> list[Value]:
-    f.b.emit(
-        inst.opname,
-        VOID,
-        [f.one(each) for each in inst.operands],
-        [f.starts[b] for b in inst.detail],
-    )
+    operands = [f.one(each) for each in inst.operands]
+    f.b.emit(inst.opname, VOID, operands, [f.starts[target] for target in inst.detail])
     return []
 
 
 def _leave(f: Flattener, inst: Inst) -> list[Value]:
     if inst.opname == "ret":
         stages.leave(f.flat, f.values)
-    elif not f.flat.state.pop("left", False):
+    elif not f.flat.notes.is_discarded:
         f.flat.fault("reached code that is marked unreachable")
+    f.flat.notes.is_discarded = False
     f.b.ret()
     return []
 

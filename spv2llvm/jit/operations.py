@@ -7,8 +7,8 @@ from typing import Any
 
 from spv2llvm.jit import affine, collectives
 from spv2llvm.jit.access import Emitter
+from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
-from spv2llvm.jit.ranges import operation
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr

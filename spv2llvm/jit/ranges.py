@@ -4,20 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from spv2llvm.jit.flat import Input
-from spv2llvm.llvm.intrinsics import base_name
+from spv2llvm.jit.flat import Input, operation
 from spv2llvm.llvm.values import Value
 
 Range = tuple[int, int]
-
-
-def operation(value: Value) -> str:
-    """An instruction's opcode, or what it calls: `llvm.smin`, `jit.peek`, `lanes.read`."""
-    return (
-        base_name(value.detail.name.replace(".void", ""))
-        if value.opname == "call"
-        else value.opname
-    )
 
 
 class Ranges:

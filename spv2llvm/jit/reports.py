@@ -68,7 +68,8 @@ class Reports:
             index = _signed(worker["index"], 64)
             problem = f"used element {index} of {site.arguments[0]}, which has no such element"
         elif site.kind == "texel":
-            place = tuple(_signed(worker["index"] >> 21 * axis, 21) for axis in range(site.length))
+            index, bits = worker["index"], abi.COORDINATE_BITS
+            place = tuple(_signed(index >> bits * axis, bits) for axis in range(site.length))
             image, verb = site.arguments
             problem = f"{verb} the texel at {place}, or a level or a sample of it, outside {image}"
         ids = self.piece.invocation(self.plan, worker["unit"], worker["vector"], lane)

@@ -8,7 +8,7 @@ from collections import Counter
 from spv2llvm.jit.access import is_dense
 from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.divergence import Divergence
-from spv2llvm.jit.ranges import operation
+from spv2llvm.jit.flat import operation
 from spv2llvm.llvm.cfg import Loop
 from spv2llvm.llvm.layout import power_of_two
 from spv2llvm.llvm.values import Inst, Value

@@ -10,8 +10,9 @@ import numpy as np
 
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit import abi
+from spv2llvm.jit.abi import Format
 from spv2llvm.jit.arguments import Array, Memory, as_array, described
-from spv2llvm.jit.library.texels import SIZES, Format, Shape
+from spv2llvm.jit.library.texels import SIZES, Shape
 from spv2llvm.jit.program import Slot
 from spv2llvm.jit.resources import Image, Sampler
 

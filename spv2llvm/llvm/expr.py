@@ -50,11 +50,9 @@ class Expr:
     below, above = _comparison("ult"), _comparison("ugt")
 
     def __neg__(self) -> Expr:
-        return (
-            Expr(self.b, self.b.pure("fneg", self.type, [self.value]))
-            if self.is_float
-            else 0 - self
-        )
+        if self.is_float:
+            return Expr(self.b, self.b.pure("fneg", self.type, [self.value]))
+        return 0 - self
 
     def __invert__(self) -> Expr:
         return self ^ -1
@@ -86,9 +84,12 @@ class Expr:
 
     def lift(self, other: Expr | float) -> Expr:
         """A Python number as a constant of this type."""
-        return (
-            other if isinstance(other, Expr) else Expr(self.b, constants.number(self.type, other))
-        )
+        if isinstance(other, Expr):
+            return other
+        return Expr(self.b, constants.number(self.type, other))
+
+    def frozen(self) -> Expr:
+        return Expr(self.b, self.b.pure("freeze", self.type, [self.value]))
 
     def view(self, scalar: Type) -> Expr:
         return Expr(self.b, self.b.bitcast(self.value, self.type.like(scalar)))
@@ -96,6 +97,8 @@ class Expr:
     def to(self, scalar: Type, signed: bool = True) -> Expr:
         """The same number in another type. A bool is 0 or 1."""
         signed = signed and self.width > 1
+        if {self.type.scalar, scalar} == {types.HALF, types.BFLOAT}:  # LLVM has no such cast
+            return self.to(types.FLOAT).to(scalar)
         if self.type.scalar.kind == scalar.kind:
             return Expr(self.b, self.b.resize(self.value, scalar, signed))
         sign = "s" if signed else "u"
@@ -123,6 +126,13 @@ class Expr:
     def fma(self, factor: Expr | float, addend: Expr | float) -> Expr:
         """Fused where the machine can."""
         return self.call("fmuladd", factor, addend)
+
+    def safe_divisor(self, dividend: Expr, signed: bool) -> Expr:
+        """1 where the division would trap: by 0, or with a quotient that overflows."""
+        traps = self.eq(0)
+        if signed and (self.value.known is None or self.eq(-1).value.known):
+            traps |= self.eq(-1) & dividend.eq(1 << self.width - 1)
+        return traps.select(1, self)
 
     def count_zeros(self, intrinsic: str) -> Expr:
         return Expr(self.b, self.b.intrinsic(intrinsic, [self.value, constants.FALSE]))

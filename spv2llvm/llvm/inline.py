@@ -14,6 +14,7 @@ from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
 
 WITH_BLOCKS = ("br", "switch", "phi")
+NUMBERS = ("int", "float")
 
 
 def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Value]) -> list[Block]:
@@ -36,7 +37,7 @@ def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Val
     return made
 
 
-def callees(function: Function) -> list[Function]:
+def _callees(function: Function) -> list[Function]:
     return [inst.detail for inst in function.each() if inst.opname == "call"]
 
 
@@ -52,11 +53,14 @@ def used_globals(roots: Iterable[Function]) -> set[Value]:
         if isinstance(value, Function):
             for inst in value.each():
                 pending += [
-                    each for each in inst.operands if each.is_constant and not each.type.width
+                    each
+                    for each in inst.operands
+                    if each.is_constant and each.opname not in NUMBERS
                 ]
-                pending += [inst.detail] * (inst.opname == "call")
+                if inst.opname == "call":
+                    pending.append(inst.detail)
         elif isinstance(value, Variable):
-            pending += [value.initializer] * bool(value.initializer)
+            pending += [value.initializer] if value.initializer else []
         else:
             pending += value.detail.operands if value.opname == "expression" else value.operands
     return {value for value in seen if value.opname in ("variable", "function")}
@@ -68,7 +72,7 @@ def bottom_up(
     """The defined functions that these reach, each after those that it calls."""
     done: dict[Function, bool] = {}
     for root in roots:
-        stack = [] if root in done else [(root, callees(root))]
+        stack = [] if root in done else [(root, _callees(root))]
         done.setdefault(root, False)
         while stack:
             function, rest = stack[-1]
@@ -78,7 +82,7 @@ def bottom_up(
             elif (callee := rest.pop()).blocks and wanted(callee):
                 if callee not in done:
                     done[callee] = False
-                    stack.append((callee, callees(callee)))
+                    stack.append((callee, _callees(callee)))
                 elif not done[callee]:
                     raise UnsupportedError(f"the function {callee.ref} is recursive")
     return list(done)

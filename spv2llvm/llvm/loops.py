@@ -15,6 +15,11 @@ ENTRY_TOKEN = "llvm.experimental.convergence.entry"
 LOOP_TOKEN = "llvm.experimental.convergence.loop"
 
 
+def add_incoming(phi: Value, value: Value, source: Block) -> None:
+    phi.operands.append(value)
+    phi.detail.append(source)
+
+
 def block_to(target: Block) -> Block:
     block = target.parent.append_basic_block()
     block.instructions.append(Inst("br", VOID, [], [target]))
@@ -31,10 +36,8 @@ def split_edge(source: Block, target: Block) -> Block:
 def split_block(block: Block, at: int) -> Block:
     """Moves the instructions from `at` on into a new block, to which this one then jumps."""
     rest = block.parent.append_basic_block()
-    rest.instructions, block.instructions[at:] = (
-        block.instructions[at:],
-        [Inst("br", VOID, [], [rest])],
-    )
+    rest.instructions = block.instructions[at:]
+    block.instructions[at:] = [Inst("br", VOID, [], [rest])]
     for successor in dict.fromkeys(rest.successors):
         successor.rename_predecessor(block, rest)
     return rest
@@ -49,9 +52,8 @@ def funnel(sources: Sequence[Block], target: Block) -> Block:
         pairs = list(zip(phi.operands, phi.detail))
         values = [value for value, block in pairs if block in chosen]
         if any(value is not values[0] for value in values):
-            values = [
-                Inst("phi", phi.type, values, [block for _, block in pairs if block in chosen])
-            ]
+            blocks = [block for _, block in pairs if block in chosen]
+            values = [Inst("phi", phi.type, values, blocks)]
             middle.instructions.insert(-1, values[0])
         phi.operands = [*(value for value, block in pairs if block not in chosen), values[0]]
         phi.detail = [*(block for _, block in pairs if block not in chosen), middle]
@@ -131,11 +133,10 @@ def apply_tokens(function: Function) -> None:
         rest = split_block(block, len(block.instructions) - 1)
         block.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, header])
         for phi in header.phis:
-            phi.operands.append(constants.undef(phi.type))
-            phi.detail.append(block)
+            add_incoming(phi, constants.undef(phi.type), block)
 
 
-def exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
+def _exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
     """Each edge that leaves a loop, with the innermost loop that it leaves."""
     return [
         (block, target, loop)
@@ -159,7 +160,7 @@ def normalise(function: Function) -> Graph:
         hints = loop.latches[0].instructions[-1].metadata
         funnel([source for source in sources if source not in loop.latches], header)
         funnel(loop.latches, header).instructions[-1].metadata = hints
-    for block, target, _ in exits(Graph(function)):
+    for block, target, _ in _exits(Graph(function)):
         split_edge(block, target)
     graph = Graph(function)
     while _close(function, graph):
@@ -173,7 +174,7 @@ def _close(function: Function, graph: Graph) -> bool:
         i: block for block in graph.order if block in graph.loop_of for i in block.instructions
     }
     ways_out: dict[Loop, list[tuple[Block, Block]]] = {}
-    for source, target, innermost in exits(graph):
+    for source, target, innermost in _exits(graph):
         loop: Loop | None = innermost
         while loop and not graph.inside(target, loop):
             ways_out.setdefault(loop, []).append((source, target))
@@ -188,9 +189,8 @@ def _close(function: Function, graph: Graph) -> bool:
                 if value in homes and not graph.inside(place, graph.loop_of[homes[value]]):
                     if value not in escaped:
                         escaped[value] = slots.new(value.type)
-                    inst.operands[at] = loads.setdefault(
-                        (place, value), Inst("load", value.type, [escaped[value]])
-                    )
+                    load = Inst("load", value.type, [escaped[value]])
+                    inst.operands[at] = loads.setdefault((place, value), load)
     for (block, _), load in loads.items():
         block.instructions.insert(len(block.phis), load)
     for value, slot in escaped.items():

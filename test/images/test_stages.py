@@ -1,10 +1,14 @@
 """Fragment and vertex shaders."""
 
+import re
+
 import numpy as np
 import pytest
+import toolchain
 from images.model import random_texels
 from jit.build import TARGETS, shader
 
+import spv2llvm
 from spv2llvm import Image, KernelError, LaunchError
 
 Y, X = np.indices((6, 10))
@@ -218,3 +222,34 @@ def test_derivatives_in_a_compute_shader(layout, row):
     y, i = np.zeros((16, 2), np.float32), np.arange(16)
     k(bindings={"y": y}, groups=1)
     assert (y.transpose() == [(i | step) ** 2 - (i & ~step) ** 2 for step in (1, row)]).all()
+
+
+def test_interpolation_at_an_offset_that_differs_between_pixels():
+    k = fragment("""layout(location = 0) in float ramp; layout(location = 1) in vec2 offset;
+        layout(location = 0) out float moved;
+        void main() { moved = interpolateAtOffset(ramp, offset); }""")
+    offset = np.dstack([Y % 2 / 4, X % 3 / 8])
+    moved = k(inputs={"ramp": 8.0 * X + 16 * Y, "offset": offset})[0]
+    assert (moved == 8 * (X + offset[..., 0]) + 16 * (Y + offset[..., 1])).all()
+
+
+def test_an_input_is_given_once():
+    k = vertex("layout(location = 0) in vec4 corner; void main() { gl_Position = corner; }")
+    with pytest.raises(LaunchError, match="given twice, as 0 and as 'corner'"):
+        k(inputs={0: np.zeros((3, 4)), "corner": np.ones((3, 4))})
+
+
+def test_a_helper_makes_no_masked_store():
+    source = """#extension GL_EXT_demote_to_helper_invocation : require
+        layout(binding = 0) buffer B { float y[]; };
+        void main() { float x = gl_FragCoord.x; if (x > 1) demote; y[int(x)] = dFdx(x); }"""
+    text = str(spv2llvm.to_llvm(toolchain.glsl(source, stage="frag")))
+    text, count = re.subn(
+        r"store float (\S+), (ptr addrspace\(\d+\) [^,\s]+).*",
+        r"""%lanes = insertelement <2 x float> zeroinitializer, float \1, i32 0
+        call void @llvm.masked.store(<2 x float> %lanes, \2, <2 x i1> <i1 true, i1 false>)""",
+        text,
+    )
+    y = np.zeros(2, np.float32)
+    spv2llvm.jit(text)(size=(2, 2), bindings={"y": y})
+    assert (count, y.tolist()) == (1, [1, 0])

@@ -239,3 +239,137 @@ def test_atomics_on_private_memory():
     y = np.zeros(8, np.int32)
     k(y, global_size=8)
     assert y.tolist() == [21, 30, 40, 50] * 2
+
+
+def test_a_variable_that_only_a_constant_number_refers_to():
+    k = llvm(
+        """%at = add i64 %id, ptrtoint (gptr @table to i64)
+        %place = inttoptr i64 %at to gptr
+        %value = load i8, gptr %place
+        %out = getelementptr i8, gptr %y, i64 %id
+        store i8 %value, gptr %out""",
+        "ptr %y",
+        '@table = addrspace(1) global [3 x i8] c"abc"',
+    )
+    y = bytearray(3)
+    k(y, global_size=3)
+    assert y == b"abc"
+
+
+@pytest.mark.parametrize("kind", ["global", "constant"])
+@pytest.mark.parametrize(
+    ("initialiser", "expected"),
+    [
+        ("<8 x i4> <i4 1, i4 2, i4 3, i4 4, i4 5, i4 6, i4 7, i4 -8>", 0x87654321),
+        ("{<4 x i1>, i8, i16} {<4 x i1> <i1 1, i1 0, i1 1, i1 1>, i8 2, i16 3}", 0x3020D),
+        ("<2 x i24> <i24 u0x332211, i24 u0x44>", 0x44332211),
+        ("i32 bitcast (<2 x i16> <i16 1, i16 2> to i32)", 0x20001),
+    ],
+)
+def test_the_bytes_of_an_initialiser(initialiser, expected, kind):
+    body = "%value = load i32, gptr @data \n store i32 %value, gptr %y"
+    y = np.zeros(1, np.uint32)
+    llvm(body, "ptr %y", f"@data = addrspace(1) {kind} {initialiser}")(y, global_size=1)
+    assert y[0] == expected
+
+
+@pytest.mark.parametrize(
+    "initialiser",
+    [
+        "ptr addrspace(3) @shared",
+        "i32 ptrtoint (ptr addrspace(1) @other to i32)",
+        "ptr getelementptr (i8, ptr null, i64 ptrtoint (ptr addrspace(1) @other to i64))",
+    ],
+)
+def test_initialisers_whose_bytes_are_not_known(initialiser):
+    variables = f"""@data = addrspace(1) global {initialiser}
+        @shared = addrspace(3) global i32 undef
+        @other = addrspace(1) global i32 0"""
+    with pytest.raises(spv2llvm.UnsupportedError, match="initialiser"):
+        llvm("%value = load i32, gptr @data \n store i32 %value, gptr %y", "ptr %y", variables)
+
+
+def test_a_vector_of_odd_integers_has_no_padding():
+    body = """%old = load <4 x i24>, gptr %y
+        %new = add <4 x i24> %old, <i24 1, i24 2, i24 3, i24 4>
+        store <4 x i24> %new, gptr %y"""
+    y = np.full(12, 10, np.uint8)
+    llvm(body, "ptr %y")(y, global_size=1)
+    assert y.tolist() == [11, 10, 10, 12, 10, 10, 13, 10, 10, 14, 10, 10]
+
+
+def test_an_index_too_narrow_for_the_last_lanes():
+    body = """%odd = trunc i64 %id to i1
+        %lanes = insertelement <4 x i8> zeroinitializer, i8 9, i1 %odd
+        %out = getelementptr i32, gptr %y, i64 %id
+        store <4 x i8> %lanes, gptr %out"""
+    y = np.zeros((2, 4), np.uint8)
+    llvm(body, "ptr %y")(y, global_size=2)
+    assert y.tolist() == [[9, 0, 0, 0], [0, 9, 0, 0]]
+
+
+@pytest.mark.parametrize(("source", "target"), [(0, 1), (1, 0)])
+def test_a_large_value_is_stored_over_where_it_was_loaded(source, target):
+    body = f"""%from = getelementptr i32, gptr %y, i64 {source}
+        %to = getelementptr i32, gptr %y, i64 {target}
+        %all = load [100 x i32], gptr %from
+        store [100 x i32] %all, gptr %to"""
+    y = np.arange(101, dtype=np.int32)
+    llvm(body, "ptr %y")(y, global_size=1)
+    assert y[target:][:100].tolist() == list(range(source, source + 100))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_atomics_on_a_private_scalar(target):
+    body = """%own = alloca i64
+        store i64 10, ptr %own
+        %first = atomicrmw add ptr %own, i64 %id monotonic
+        %second = atomicrmw xchg ptr %own, i64 100 monotonic
+        %last = load i64, ptr %own
+        %both = add i64 %first, %second
+        %sum = add i64 %both, %last
+        %out = getelementptr i64, gptr %y, i64 %id
+        store i64 %sum, gptr %out"""
+    y = np.zeros(COUNT, np.int64)
+    llvm(body, "ptr %y", target=TARGETS[target])(y, global_size=COUNT)
+    assert y.tolist() == list(range(120, 120 + COUNT))
+
+
+def test_a_pointer_is_exchanged_atomically():
+    body = """store gptr %x, gptr %cell
+        %old = atomicrmw xchg gptr %cell, gptr %y monotonic
+        store i32 1, gptr %old
+        %pair = cmpxchg gptr %cell, gptr %y, gptr %x monotonic monotonic
+        %seen = extractvalue {gptr, i1} %pair, 0
+        %took = extractvalue {gptr, i1} %pair, 1
+        %number = select i1 %took, i32 2, i32 3
+        store i32 %number, gptr %seen"""
+    x, y, cell = np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, np.uint64)
+    llvm(body, "ptr %x, ptr %y, ptr %cell")(x, y, cell, global_size=1)
+    assert (x[0], y[0], cell[0]) == (1, 2, x.ctypes.data)
+
+
+@pytest.mark.parametrize(("rounding", "expected"), [("rtp", 0x3F81), ("rtn", 0x3F80)])
+def test_a_half_is_rounded_to_a_bfloat(rounding, expected):
+    symbol = f"@_Z30__spirv_FConvert_Rbfloat16_{rounding}Dh"
+    body = f"""%old = load half, gptr %y
+        %new = call spir_func bfloat {symbol}(half %old)
+        store bfloat %new, gptr %y"""
+    y = np.float16([1 + 2**-10])
+    llvm(body, "ptr %y", f"declare spir_func bfloat {symbol}(half)")(y, global_size=1)
+    assert y.view(np.uint16)[0] == expected
+
+
+@pytest.mark.parametrize(("name", "factor"), [("I", np.int16), ("U", np.uint16)])
+def test_a_product_with_the_low_half_of_an_integer(name, factor):
+    symbol = f"@_Z22__spirv_{name}Mul32x16INTELii"
+    body = f"""%xp = getelementptr i32, gptr %x, i64 %id
+        %yp = getelementptr i32, gptr %y, i64 %id
+        %a = load i32, gptr %xp
+        %b = load i32, gptr %yp
+        %product = call spir_func i32 {symbol}(i32 %a, i32 %b)
+        store i32 %product, gptr %xp"""
+    x, y = np.int32([3, -7, 0x12345678, 5]), np.int32([0x10002, 0xFFFF, 0x8000, -2])
+    expected = x * y.astype(factor).astype(np.int32)
+    llvm(body, "ptr %x, ptr %y", f"declare spir_func i32 {symbol}(i32, i32)")(x, y, global_size=4)
+    assert x.tolist() == expected.tolist()

@@ -10,6 +10,7 @@ from spv2llvm.jit.library import (  # noqa: F401 (importing a family registers i
     floats,
     geometry,
     groups,
+    handles,
     images,
     integers,
     intrinsics,
@@ -18,15 +19,12 @@ from spv2llvm.jit.library import (  # noqa: F401 (importing a family registers i
     subgroups,
     transcendental,
 )
-from spv2llvm.jit.library.atomics import order_memory
-from spv2llvm.jit.library.registry import FUNCTIONS, Call, pick
+from spv2llvm.jit.library.registry import FUNCTIONS, Call
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import base_name
 from spv2llvm.llvm.values import Function, Inst
 from spv2llvm.mapping.calls import parse_name
 from spv2llvm.mapping.mangling import demangle
-
-__all__ = ["atomics", "call", "name_of", "order_memory", "pick"]
 
 
 def name_of(callee: Function) -> str:
@@ -37,12 +35,12 @@ def name_of(callee: Function) -> str:
         return name
     if found or name.startswith("llvm."):
         result = callee.ftype.return_type
-        what = "Op" * bool(found and not found.imported) + name
-        raise UnsupportedError(
-            f"{what} of a {result.name} cannot be run"
-            if result.kind == "target"
-            else f"{what} cannot be run"
-        )
+        what = f"Op{name}" if found and not found.imported else name
+        if result.kind == "target":
+            what += f" of a {result.name}"
+        raise UnsupportedError(f"{what} cannot be run")
+    if callee.is_defined:  # every call of it has been inlined
+        raise UnsupportedError(f"the address of the function {callee.ref} cannot be run")
     raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
 
 

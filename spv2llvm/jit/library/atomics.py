@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.jit.flat import Flat
+from spv2llvm.jit.flat import Flat, atomic
 from spv2llvm.jit.library import stages
 from spv2llvm.jit.library.registry import Call, Vector, whole
 from spv2llvm.llvm import constants, types
@@ -14,6 +14,7 @@ from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
 
 ORDERED = sum(set(ORDERINGS.values()))
+WITH_ONE = {"AtomicIIncrement": "add", "AtomicIDecrement": "sub", "AtomicFlagTestAndSet": "xchg"}
 WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
 
 
@@ -31,8 +32,7 @@ def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
 
 def _is_there(flat: Flat, address: Value) -> Expr:
     """Under robust access, a pointer to a texel may stand for one outside its image."""
-    inside: Expr = flat.state.get(("inside", address), flat.expr(constants.TRUE))
-    return inside
+    return flat.notes.inside.get(address, flat.expr(constants.TRUE))
 
 
 def _may_write(flat: Flat, address: Value) -> Expr:
@@ -48,33 +48,25 @@ def _only_if(flat: Flat, wanted: Expr, type: Type, perform: Callable[[], Expr]) 
     flat.store_scalar(constants.zero(type), type, result)
     with flat.b.when(wanted.value):
         flat.store_scalar(perform().value, type, result)
-    return flat.expr(flat.load_scalar(type, result))
+    return flat.read(type, result)
 
 
 def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
-    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
-    b, type = flat.b, values[0].type
+    """Volatile, so that LLVM leaves it as it is for the vectoriser."""
 
     def perform() -> Expr:
-        operands = [address, *(each.value for each in values)]
-        if operation == "cmpxchg":
-            inst = b.emit("cmpxchg", types.struct([type, types.I1]), operands, None, "volatile ")
-        else:
-            inst = b.emit("atomicrmw", type, operands, operation, "volatile ")
-        inst.ordering, inst.align = " ".join(["monotonic"] * len(values)), flat.layout.size(type)
-        return flat.expr(b.extract(inst, 0) if operation == "cmpxchg" else inst)
+        operands = [each.value for each in values]
+        return flat.expr(atomic(flat.b, operation, address, operands, "volatile "))
 
-    return _only_if(flat, _may_write(flat, address), type, perform)
+    return _only_if(flat, _may_write(flat, address), values[0].type, perform)
 
 
-@whole(" ".join(ATOMICS) + " AtomicIIncrement AtomicIDecrement AtomicFlagTestAndSet")
+@whole(" ".join([*ATOMICS, *WITH_ONE]))
 def read_modify_write(
     call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
 ) -> Vector:
     flat, is_flag = call.flat, "Flag" in call.name
-    operation = ATOMICS.get(
-        call.name, "xchg" if is_flag else "add" if "Inc" in call.name else "sub"
-    )
+    operation = ATOMICS.get(call.name) or WITH_ONE[call.name]
     value = value or [flat.number(types.I32 if is_flag else call.type, 1)]
     _order(flat, scope, semantics)
     places = [flat.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)]
@@ -101,9 +93,9 @@ def compare_exchange(
 
 @whole("AtomicLoad")
 def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
-    value = call.flat.load_scalar(call.type, address[0].value, "volatile ")
+    value = call.flat.read(call.type, address[0].value, "volatile ")
     _order(call.flat, scope, semantics)
-    return _is_there(call.flat, address[0].value).select(call.flat.expr(value), 0)
+    return _is_there(call.flat, address[0].value).select(value, 0)
 
 
 @whole("AtomicStore AtomicFlagClear")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit.library.integers import limits_of, saturate
-from spv2llvm.jit.library.registry import Call, Vector, lanewise, union, whole
+from spv2llvm.jit.library.registry import Call, Vector, lanewise, union, whole, widened
 from spv2llvm.llvm import types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, HALF, I32, Type
@@ -12,44 +12,44 @@ from spv2llvm.llvm.types import FLOAT, HALF, I32, Type
 ROUND = {"rte": "roundeven", "rtp": "ceil", "rtn": "floor"}
 
 
+def _inlined_width(type: Type) -> Type:
+    """LLVM converts i128 by calling a library, and wider integers with code of its own."""
+    return types.integer(192) if 64 < type.width < 192 else type
+
+
 def convert(x: Expr, target: Type, signed: bool) -> Expr:
     """LLVM's casts between integers and floats, with no poison and no library calls."""
     if not x.is_float:
-        x = x.to(types.integer(192), signed) if 64 < x.width < 192 else x
+        x = x.to(_inlined_width(x.type), signed)
         return Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
-    result = x.to(types.integer(192) if 64 < target.width < 192 else target, signed).to(target)
-    return (
-        result
-        if result.value.is_constant
-        else Expr(x.b, x.b.pure("freeze", target, [result.value]))
-    )
+    result = x.to(_inlined_width(target), signed).to(target)
+    return result if result.value.is_constant else result.frozen()
 
 
 def _beyond(x: Expr, target: Type, signed: bool) -> tuple[Expr, Expr]:
     """Whether a float is too low, and whether it is too high."""
     least, most = limits_of(target.width, signed)
-    x = x.to(FLOAT) if x.width == 16 else x
+    x = widened(x)
     return x < float(least), x >= float(most + 1)
 
 
-def clamped(x: Expr, target: Type, signed: bool) -> Expr:
+def _clamped(x: Expr, target: Type, signed: bool) -> Expr:
     (low, high), (least, most) = _beyond(x, target, signed), limits_of(target.width, signed)
     return x.is_nan.select(0, high.select(most, low.select(least, convert(x, target, signed))))
 
 
 def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
     """Rounds to nearest, then steps to the neighbour if that went the wrong way."""
+    x = widened(x)  # in which a half and a bfloat can be compared
     nearest = x.to(target) if x.is_float else convert(x, target, signed)
     if rounding in ("", "rte"):
         return nearest
     if x.is_float:
         below, above = nearest.to(x.type) < x, nearest.to(x.type) > x
     else:
-        back, (low, high) = clamped(nearest, x.type, signed), _beyond(nearest, x.type, signed)
-        below, above = (
-            low | (back < x if signed else back.below(x)),
-            high | (back > x if signed else back.above(x)),
-        )
+        back, (low, high) = _clamped(nearest, x.type, signed), _beyond(nearest, x.type, signed)
+        below = low | (back < x if signed else back.below(x))
+        above = high | (back > x if signed else back.above(x))
     bits = nearest.bits
     negative = bits < 0
     wrong = {"rtz": negative.select(below, above), "rtp": below, "rtn": above}[rounding]
@@ -69,17 +69,17 @@ def conversion(call: Call, x: Expr) -> Expr:
     signed = not name.endswith("ToU") and name != "UConvert"
     if target.kind == "float":
         return to_float(x, target, call.rounding, source_signed)
+    if not x.is_float and saturated:
+        return saturate(x, source_signed, target, signed)
     if not x.is_float:
-        return (
-            saturate(x, source_signed, target, signed) if saturated else x.to(target, source_signed)
-        )
+        return x.to(target, source_signed)
     x = x.call(ROUND[call.rounding]) if call.rounding in ROUND else x
-    return (clamped if saturated else convert)(x, target, signed)
+    return (_clamped if saturated else convert)(x, target, signed)
 
 
 @lanewise("llvm. fptosi.sat fptoui.sat")
 def saturating(call: Call, x: Expr) -> Expr:
-    return clamped(x, call.type.scalar, "tosi" in call.name)
+    return _clamped(x, call.type.scalar, "tosi" in call.name)
 
 
 @lanewise("QuantizeToF16")

@@ -122,9 +122,8 @@ def _by_quadrant(rest: Expr, quadrant: Expr) -> tuple[Expr, Expr]:
     def signed(value: Expr, turn: Expr) -> Expr:
         return (value.bits ^ (turn & 2) << rest.width - 2).view(rest.type)
 
-    return signed(odd.select(cosine, sine), quadrant), signed(
-        odd.select(sine, cosine), quadrant + 1
-    )
+    first = signed(odd.select(cosine, sine), quadrant)
+    return first, signed(odd.select(sine, cosine), quadrant + 1)
 
 
 def sincos(flat: Flat, x: Expr) -> tuple[Expr, Expr]:

@@ -147,7 +147,7 @@ def ldexp(call: Call, x: Expr, exponent: Expr) -> Expr:
 
 @lanewise("ocl_ fmod remainder")
 def remainder(call: Call, x: Expr, y: Expr) -> Expr:
-    return call.flat.libm(call.name[4:], [x, y])
+    return call.flat.libm(call.name.removeprefix("ocl_"), [x, y])
 
 
 def remquo(call: Call, x: Expr, y: Expr) -> tuple[Expr, Expr]:
@@ -166,16 +166,17 @@ def two_results(
     firsts, seconds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     if not pointer:
         return firsts + [each.to(call.type.fields[1].scalar) for each in seconds]
-    call.flat.store(
-        [each.value for each in seconds], call.type.like(seconds[0].type), pointer[0].value
-    )
+    values = [each.value for each in seconds]
+    call.flat.store(values, call.type.like(values[0].type), pointer[0].value)
     return firsts
+
+
+SPLITS = {"frexp": frexp, "modf": modf, "fract": fract}
 
 
 @whole("ocl_ frexp modf fract glsl_ FrexpStruct ModfStruct llvm. frexp modf")
 def split(call: Call, x: Vector, pointer: Vector | None = None) -> Vector:
-    name = call.name.lower()
-    function = frexp if "frexp" in name else modf if "modf" in name else fract
+    function = next(each for stem, each in SPLITS.items() if stem in call.name.lower())
     return two_results(call, [function(lane) for lane in x], pointer)
 
 

@@ -6,9 +6,8 @@ from functools import reduce
 
 from spv2llvm.jit.library.elementary import rsqrt
 from spv2llvm.jit.library.floats import INF, bias, with_sign
-from spv2llvm.jit.library.registry import Call, Vector, union, whole
+from spv2llvm.jit.library.registry import Call, Vector, union, whole, widened
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.types import FLOAT
 
 
 @whole("Dot")
@@ -21,7 +20,7 @@ def dot(call: Call, x: Vector, y: Vector) -> Expr:
 
 def _scaled(call: Call, x: Vector) -> tuple[Vector, Expr]:
     """The vector times a power of two, such that OpenCL's squares neither overflow nor vanish."""
-    x = [lane.to(FLOAT) if lane.width == 16 else lane for lane in x]
+    x = [widened(lane) for lane in x]
     if not call.name.startswith("ocl") or "fast" in call.name:
         return x, x[0].lift(1)
     largest, step = reduce(Expr.max, map(abs, x)), 2.0 ** (bias(x[0]) * 3 // 4)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import ids, subgroups
 from spv2llvm.jit.library.registry import Call, Vector, whole
@@ -15,6 +13,11 @@ from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.mapping.storage import SPACE
 
+STEPS = {
+    f"Group{name}" if name in subgroups.FIRST_ARITHMETIC else f"Group{name}KHR": step
+    for name, step in subgroups.ARITHMETIC.items()
+}
+
 
 def _is_work_group(call: Call, scope: Vector) -> bool:
     return call.literal(scope, "scope") == SCOPE["Workgroup"]
@@ -22,11 +25,10 @@ def _is_work_group(call: Call, scope: Vector) -> bool:
 
 def _cell(flat: Flat, index: Expr | int, x: Expr) -> Value:
     """In local memory that has room for one scalar from each invocation, and one more."""
-    if "exchange" not in flat.state:
-        flat.state["exchange"] = flat.local(
-            "a work-group function's memory", 8 * (ids.group_size(flat) + 1)
-        )
-    return flat.offset(flat.state["exchange"], index * flat.layout.size(x.type))
+    if not flat.notes.exchange:
+        size = 8 * (ids.group_size(flat) + 1)
+        flat.notes.exchange = flat.local("a work-group function's memory", size)
+    return flat.offset(flat.notes.exchange, index * flat.layout.size(x.type))
 
 
 def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
@@ -38,28 +40,23 @@ def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
             flat.store_scalar(subgroups.identity(step, x.type), x.type, _cell(flat, 0, x))
             with flat.b.count(constants.i32(0), ids.group_size(flat)) as at:
                 cells = [_cell(flat, flat.expr(at) + k, x) for k in (0, 1)]
-                total = combine(
-                    step, *(flat.expr(flat.load_scalar(x.type, cell)) for cell in cells)
-                )
+                total = combine(step, *(flat.read(x.type, cell) for cell in cells))
                 flat.store_scalar(total.value, x.type, cells[1])
         flat.barrier()
-    result = flat.load_scalar(x.type, _cell(flat, index, x))
+    result = flat.read(x.type, _cell(flat, index, x))
     flat.barrier()
-    return flat.expr(result)
+    return result
 
 
-@whole(
-    " ".join(
-        f"Group{name}{'' if re.search('Add|Min|Max', name) else 'KHR'}"
-        for name in subgroups.ARITHMETIC
-    )
-)
+@whole(" ".join(STEPS))
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
     flat, scan = call.flat, call.literal(operation, "operation")
-    step = subgroups.ARITHMETIC[re.sub("Group|KHR", "", call.name)]
+    step = STEPS[call.name]
     if not _is_work_group(call, scope):
         return subgroups.fold(call, step, scan, x, None)
-    index = ids.local_index(flat) + (scan == 1) if scan else ids.group_size(flat)
+    index: Expr | int = ids.group_size(flat)
+    if scan != subgroups.REDUCE:
+        index = ids.local_index(flat) + (scan == subgroups.INCLUSIVE)
     return [_exchanged(flat, lane, step, index) for lane in x]
 
 
@@ -67,9 +64,8 @@ def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vecto
 def vote(call: Call, scope: Vector, x: Vector) -> Expr | Vector:
     if not _is_work_group(call, scope):
         return subgroups.vote_or_shuffle(call, scope, x)
-    return _exchanged(
-        call.flat, x[0], "and" if "All" in call.name else "or", ids.group_size(call.flat)
-    )
+    step = "and" if call.name == "GroupAll" else "or"
+    return _exchanged(call.flat, x[0], step, ids.group_size(call.flat))
 
 
 @whole("GroupBroadcast")
@@ -97,17 +93,14 @@ def copy(
     flat, found = call.flat, builtin(call.inst)
     pointee = found.parameters[1].pointee if found else None
     element = pointee.type if pointee and pointee.type else types.I8
-    size, to_local = (
-        flat.layout.size(element),
-        call.inst.operands[1].type.addrspace == SPACE["Workgroup"],
-    )
+    size, counter = flat.layout.size(element), count[0].type
+    _, destination, *_ = call.inst.operands
+    to_local = destination.type.addrspace == SPACE["Workgroup"]
     if _is_work_group(call, scope):
         start, step = ids.local_index(flat), flat.number(types.I32, ids.group_size(flat))
     else:
         start, step = ids.lane(flat), subgroups.active(flat).call("ctpop")
-    with flat.b.count(
-        start.to(count[0].type).value, count[0].value, step.to(count[0].type).value
-    ) as index:
+    with flat.b.count(start.to(counter).value, count[0].value, step.to(counter).value) as index:
         near, far = flat.expr(index) * size, flat.expr(index) * stride[0] * size
         places = (
             flat.offset(target[0].value, near if to_local else far),

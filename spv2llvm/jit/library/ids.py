@@ -47,9 +47,8 @@ def local_id(flat: Flat, axis: int) -> Expr:
 def _from_origin(flat: Flat, axis: int) -> Expr:
     if not flat.settings.cooperates:
         return flat.position(AXES[axis])
-    return _exact(
-        "add", _exact("mul", group_id(flat, axis), enqueued_size(flat, axis)), local_id(flat, axis)
-    )
+    start = _exact("mul", group_id(flat, axis), enqueued_size(flat, axis))
+    return _exact("add", start, local_id(flat, axis))
 
 
 def _offset(flat: Flat, axis: int) -> Expr:
@@ -142,7 +141,7 @@ def built_in(flat: Flat, name: str, type: Type) -> list[Value]:
     if name in PER_AXIS:
         found = [PER_AXIS[name](flat, axis) for axis in range(3)]
     elif name.startswith("Subgroup") and name.endswith("Mask"):
-        bits = lanes_where(flat, name[8:10])
+        bits = lanes_where(flat, name.removeprefix("Subgroup").removesuffix("Mask"))
         found = ballot_words(bits) if type.lanes else bits
     elif name in BUILT_INS:
         found = BUILT_INS[name](flat)

@@ -40,7 +40,7 @@ def _by_sign(signed: bool) -> dict[str, Callable[..., Expr]]:
     def most(x: Expr, y: Expr) -> Expr:
         return x.call(s + "max", y)
 
-    o, g = f"ocl_{s}_ ", s.upper()
+    o, g, i = f"ocl_{s}_ ", s.upper(), "I" if signed else "U"  # as OpenCL, GLSL and Intel say it
     return {
         f"{o} min glsl_ {g}Min": least,
         f"{o} max glsl_ {g}Max": most,
@@ -49,21 +49,17 @@ def _by_sign(signed: bool) -> dict[str, Callable[..., Expr]]:
         f"amd_{g}Max3AMD": lambda x, y, z: most(most(x, y), z),
         f"amd_{g}Mid3AMD": lambda x, y, z: most(least(x, y), least(most(x, y), z)),
         f"{o} abs": abs if signed else lambda x: x,
-        f"Abs{'I' if signed else 'U'}SubINTEL {o} abs_diff": lambda x, y: most(x, y) - least(x, y),
-        f"{'I' if signed else 'U'}AddSatINTEL {o} add_sat": lambda x, y: x.call(s + "add.sat", y),
-        f"{'I' if signed else 'U'}SubSatINTEL {o} sub_sat": lambda x, y: x.call(s + "sub.sat", y),
-        f"{'I' if signed else 'U'}AverageINTEL {o} hadd": lambda x, y: (x & y) + half(x ^ y),
-        f"{'I' if signed else 'U'}AverageRoundedINTEL {o} rhadd": lambda x, y: (
-            (x | y) - half(x ^ y)
-        ),
+        f"Abs{i}SubINTEL {o} abs_diff": lambda x, y: most(x, y) - least(x, y),
+        f"{i}AddSatINTEL {o} add_sat": lambda x, y: x.call(s + "add.sat", y),
+        f"{i}SubSatINTEL {o} sub_sat": lambda x, y: x.call(s + "sub.sat", y),
+        f"{i}AverageINTEL {o} hadd": lambda x, y: (x & y) + half(x ^ y),
+        f"{i}AverageRoundedINTEL {o} rhadd": lambda x, y: (x | y) - half(x ^ y),
         f"{o} mul_hi": high,
         f"{o} mad_hi": lambda x, y, z: high(x, y) + z,
         f"{o} mad_sat": lambda x, y, z: saturate(
             _wide(x, signed) * _wide(y, signed) + _wide(z, signed), signed, x.type, signed
         ),
-        f"{'I' if signed else 'U'}Mul32x16INTEL": lambda x, y: (
-            x * y.to(types.I16).to(x.type, signed)
-        ),
+        f"{i}Mul32x16INTEL": lambda x, y: x * y.to(types.I16).to(x.type, signed),
         f"{o} mul24": lambda x, y: x * y,
         f"{o} mad24": lambda x, y, z: x * y + z,
         f"{o} upsample": lambda x, y: _wide(x, False) << x.width | _wide(y, False),
@@ -96,11 +92,8 @@ def _field(x: Expr, offset: Expr, count: Expr) -> tuple[Expr, Expr, Expr]:
     """The offset, the bits above the count, and the mask. The count may be 0 or the whole width."""
     count = count.to(x.type, False)
     unused = (x.width - count).urem(x.width)
-    return (
-        offset.to(x.type, False).urem(x.width),
-        unused,
-        count.eq(0).select(0, x.lift(-1).lshr(unused)),
-    )
+    offset = offset.to(x.type, False).urem(x.width)
+    return offset, unused, count.eq(0).select(0, x.lift(-1).lshr(unused))
 
 
 @lanewise("BitFieldInsert")
@@ -140,8 +133,7 @@ def dot(call: Call, left: Vector, right: Vector, *rest: Vector) -> Expr:
         lanes = side if len(side) > 1 else [side[0].lshr(at).to(types.I8) for at in range(0, 32, 8)]
         sides.append([lane.to(call.type, signed) for lane in lanes])
     total = reduce(Expr.__add__, map(Expr.__mul__, *sides))
-    return (
-        total.call("sadd.sat" if signs[0] else "uadd.sat", rest[0][0])
-        if "AccSat" in call.name
-        else total
-    )
+    if "AccSat" not in call.name:
+        return total
+    (accumulator,), *_ = rest
+    return total.call("sadd.sat" if signs[0] else "uadd.sat", accumulator)

@@ -17,7 +17,7 @@ from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH, REDUCTIONS, combine, o
     "fshl fshr sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat"
 )
 def itself(call: Call, x: Expr, *others: Expr) -> Expr:
-    return x.call(call.name[5:], *others)
+    return x.call(call.name.removeprefix("llvm."), *others)
 
 
 formulas({
@@ -45,7 +45,7 @@ def round_to_integer(call: Call, x: Expr) -> Expr:
 
 @whole("llvm. " + " ".join(f"{s}{op}.with.overflow" for s in "su" for op in ("add", "sub", "mul")))
 def with_overflow(call: Call, x: Vector, y: Vector) -> Vector:
-    pairs = [overflowing(call.name[5:9], left, right) for left, right in zip(x, y)]
+    pairs = [overflowing(call.name.split(".")[1], left, right) for left, right in zip(x, y)]
     return [pair[0] for pair in pairs] + [pair[1] for pair in pairs]
 
 

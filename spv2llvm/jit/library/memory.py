@@ -5,7 +5,7 @@ from __future__ import annotations
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit.abi import Site
 from spv2llvm.jit.flat import REPORTS
-from spv2llvm.jit.library import images, stages
+from spv2llvm.jit.library import handles, stages
 from spv2llvm.jit.library.conversions import to_float
 from spv2llvm.jit.library.registry import Call, Vector, whole
 from spv2llvm.llvm import constants
@@ -29,7 +29,7 @@ def _places(call: Call, index: Vector, address: Vector, type: Type, count: int) 
 def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vector:
     flat, type = call.flat, HALF if "half" in call.name else call.type.scalar
     places = _places(call, index, address, type, call.type.lanes or 1)
-    return [flat.expr(flat.load_scalar(type, place)).to(call.type.scalar) for place in places]
+    return [flat.read(type, place).to(call.type.scalar) for place in places]
 
 
 @whole(
@@ -53,11 +53,9 @@ def prefetch(call: Call, *_: Vector) -> None:
 
 @whole("llvm. memcpy memcpy.inline memmove memset memset.inline")
 def copy(call: Call, target: Vector, source: Vector, size: Vector, _: Vector) -> None:
-    with stages.writing(call.flat, call.inst.operands[0].type.addrspace):
-        given = source[0] if "memset" in call.name else source[0].value
-        call.flat.copy(
-            target[0].value, given, size[0].to(call.flat.word_type, False), "move" in call.name
-        )
+    flat, given = call.flat, source[0] if "memset" in call.name else source[0].value
+    with stages.writing(flat, call.inst.operands[0].type.addrspace):
+        flat.copy(target[0].value, given, size[0].to(flat.word_type, False), "move" in call.name)
 
 
 @whole("llvm. masked.load masked.gather")
@@ -73,10 +71,11 @@ def masked_load(call: Call, address: Vector, mask: Vector, otherwise: Vector) ->
 
 @whole("llvm. masked.store masked.scatter")
 def masked_store(call: Call, values: Vector, address: Vector, mask: Vector) -> None:
-    flat, type = call.flat, call.inst.operands[0].type.scalar
-    for place, wanted, value in zip(_lane_places(call, address, type, len(mask)), mask, values):
-        with flat.b.when(wanted.value):
-            flat.store_scalar(value.value, type, place)
+    flat, (type, pointer, _) = call.flat, (each.type.scalar for each in call.inst.operands)
+    with stages.writing(flat, pointer.addrspace):
+        for place, wanted, value in zip(_lane_places(call, address, type, len(mask)), mask, values):
+            with flat.b.when(wanted.value):
+                flat.store_scalar(value.value, type, place)
 
 
 def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Value]:
@@ -90,9 +89,7 @@ def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Va
 
 @whole("Load")
 def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
-    return [
-        call.flat.expr(each) for each in call.flat.load(call.type, address[0].value, "volatile ")
-    ]
+    return list(map(call.flat.expr, call.flat.load(call.type, address[0].value, "volatile ")))
 
 
 @whole("Store")
@@ -105,24 +102,24 @@ def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> Non
 @whole("AccessChain")
 def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
     """An element of an array of descriptors. The launch has each buffer's address and size."""
-    flat, slot = call.flat, call.flat.state.get(("descriptors", base[0].value))
+    flat, slot = call.flat, call.flat.notes.buffer_arrays.get(base[0].value)
     if not index:
         return base[0]
     if not slot:
-        return images.element(flat, base[0], index[0])
+        return handles.element(flat, base[0], index[0])
     if slot.about._variable.value_type.element.kind == "array":
         raise UnsupportedError(f"{slot.label} is an array of arrays of buffers")
-    at = images.checked_index(flat, slot.label, index[0], flat.word(slot.word + 1))
+    at = handles.checked_index(flat, slot.label, index[0], flat.word(slot.word + 1))
     address, size = (flat.peek(flat.word(slot.word) + at * 16 + k) for k in (0, 8))
     pointer = flat.b.cast("inttoptr", address.value, PTR)
-    flat.state["size", pointer], flat.has_wild_pointers = size, True
+    flat.notes.sizes[pointer], flat.has_wild_pointers = size, True
     return flat.expr(pointer)
 
 
 @whole("ArrayLength UntypedArrayLengthKHR")
 def array_length(call: Call, *operands: Vector) -> Expr:
     flat, (*_, block, member) = call.flat, operands
-    size: Expr | None = flat.state.get(("size", block[0].value))
+    size = flat.notes.sizes.get(block[0].value)
     reflection, source = flat.program.reflection, call.inst.operands[-2]
     while source.opname == "call":
         source = source.operands[0]
@@ -131,10 +128,9 @@ def array_length(call: Call, *operands: Vector) -> Expr:
             "OpArrayLength cannot be run on a buffer that is chosen while running"
         )
     memory = reflection.bindings[source]._memory
-    if len(operands) == 3:
-        memory = reflection.layouts.of(
-            reflection.decoder.listed[call.inst.operands[0].type.numbers[0]], True
-        )
+    if call.name == "UntypedArrayLengthKHR":  # whose first operand names the block's type
+        number = call.inst.operands[0].type.numbers[0]
+        memory = reflection.layouts.of(reflection.decoder.listed[number], True)
     start, array = memory.members[call.literal(member, "member")]
     return size.call("usub.sat", start).udiv(array.stride).to(call.type)
 
@@ -159,18 +155,14 @@ def print_formatted(call: Call, *arguments: Vector) -> Vector:
     """Only records its arguments, as words. Python formats them after the launch."""
     flat, words = call.flat, []
     for lane in [lane for argument in arguments for lane in argument]:
-        bits = (
-            flat.expr(flat.b.cast("ptrtoint", lane.value, I64)) if lane.type is PTR else lane.bits
-        )
-        words.append(bits.to(I64, False).value)
+        if lane.type is PTR:
+            words.append(flat.b.cast("ptrtoint", lane.value, I64))
+        else:
+            words.append(lane.bits.to(I64, False).value)
     kinds = tuple((len(each), each[0].type.text) for each in arguments)
     with stages.writing(flat, None):
-        flat.pseudo(
-            "jit.print",
-            VOID,
-            [flat.site(Site("print", arguments=kinds)), *words],
-            (*REPORTS, "nomerge"),
-        )
+        site = flat.site(Site("print", arguments=kinds))
+        flat.pseudo("jit.print", VOID, [site, *words], (*REPORTS, "nomerge"))
     return [] if call.type is VOID else [flat.number(call.type, 0)]
 
 

@@ -36,7 +36,7 @@ class Call:
         return x * y + addend if strict else x.fma(y, addend)
 
 
-def names(prefixed: str) -> list[str]:
+def _names(prefixed: str) -> list[str]:
     """`ocl_ a b` stands for `ocl_a ocl_b`. A word that ends in `_` or `.` is a prefix."""
     found, prefix = [], ""
     for word in prefixed.split():
@@ -47,11 +47,16 @@ def names(prefixed: str) -> list[str]:
     return found
 
 
+def widened(x: Expr) -> Expr:
+    """A half or a bfloat as a float; anything else as it is."""
+    return x.to(FLOAT) if x.is_float and x.width == 16 else x
+
+
 def whole(listed: str) -> Callable[[F], F]:
     """For a function of the call and of each argument's scalars."""
 
     def register(function: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(names(listed), function))
+        FUNCTIONS.update(dict.fromkeys(_names(listed), function))
         return function
 
     return register
@@ -63,12 +68,10 @@ def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         def each_lane(call: Call, *arguments: Vector) -> Vector:
             count, found = max(map(len, arguments)), []
-            for row in zip(
-                *(argument * (count // len(argument)) for argument in arguments if argument)
-            ):
+            columns = [argument * (count // len(argument)) for argument in arguments if argument]
+            for row in zip(*columns):
                 if widen and row[0].width == 16:
-                    wide = [each.to(FLOAT) if each.is_float else each for each in row]
-                    found.append(function(call, *wide).to(row[0].type))
+                    found.append(function(call, *map(widened, row)).to(row[0].type))
                 else:
                     found.append(function(call, *row))
             return found

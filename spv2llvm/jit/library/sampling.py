@@ -40,11 +40,8 @@ class Face(NamedTuple):
         flipped = [self.negative.select(-each, each) for each in vector]
         across = self.along_z.select(flipped[0], self.along_x.select(-flipped[2], x))
         down = (self.along_z | self.along_x).select(-y, flipped[2])
-        return [
-            across,
-            down,
-            self.along_z.select(flipped[2], self.along_x.select(flipped[0], flipped[1])),
-        ]
+        out = self.along_z.select(flipped[2], self.along_x.select(flipped[0], flipped[1]))
+        return [across, down, out]
 
 
 def _direction(face: Expr, across: Expr, down: Expr) -> Vector:
@@ -97,13 +94,11 @@ class Sampling:
             *across, self.out = self.face.project(self.given)
             self.place = [(each / self.out).fma(0.5, 0.5) for each in across]
         self.normalized = sampler.normalized and shape.dim != "Rect"
+        self.filters = {sampler.filter, sampler.min_filter or sampler.filter}
 
     @property
     def needs_level(self) -> bool:
-        return self.texels.format.has_mips or self.sampler.min_filter not in (
-            None,
-            self.sampler.filter,
-        )
+        return self.texels.format.has_mips or len(self.filters) > 1
 
     def level_of_detail(self, slopes: list[Vector]) -> Expr:
         """From the coordinates' derivatives in x and in y."""
@@ -136,11 +131,8 @@ class Sampling:
         texel = self._filtered(_inside(chosen, count), level, offset)
         if self.sampler.mip_filter == "nearest" or self.type is not FLOAT:
             return texel
-        return _blend(
-            texel,
-            self._filtered(_inside(chosen + 1, count), level, offset),
-            chosen - _floor(chosen),
-        )
+        smaller = self._filtered(_inside(chosen + 1, count), level, offset)
+        return _blend(texel, smaller, chosen - _floor(chosen))
 
     def _scaled(self, sizes: Vector, offset: Vector) -> Vector:
         place = [
@@ -150,15 +142,12 @@ class Sampling:
 
     def _filtered(self, number: Expr, level: Expr | None, offset: Vector) -> Vector:
         sampler, sizes = self.sampler, self.texels.sizes(number)
-        place, filters = (
-            self._scaled(sizes, offset),
-            {sampler.filter, sampler.min_filter or sampler.filter},
-        )
-        if "linear" not in filters or self.type is not FLOAT:
+        place = self._scaled(sizes, offset)
+        if "linear" not in self.filters or self.type is not FLOAT:
             return self._texel(number, sizes, [_floor(at) for at in place], False)
         corner = [_floor(at - 0.5) for at in place]
         weights = [at - 0.5 - low for at, low in zip(place, corner)]
-        if level and len(filters) > 1:
+        if level and len(self.filters) > 1:
             is_nearest = level > 0 if sampler.filter == "linear" else level <= 0
             weights = [is_nearest.select(_floor(weight + 0.5), weight) for weight in weights]
         steps = [step[::-1] for step in itertools.product((0, 1), repeat=len(corner))]
@@ -196,19 +185,21 @@ class Sampling:
             face, size = self.face.number, sizes[0].to(FLOAT)
             if crosses_faces:
                 direction = _direction(face, *((at + 0.5) / size * 2 - 1 for at in place))
-                *across, out = Face.of(direction).project(direction)
-                face, place = (
-                    Face.of(direction).number,
-                    [_floor((at / out).fma(0.5, 0.5) * size) for at in across],
-                )
+                reached = Face.of(direction)
+                *across, out = reached.project(direction)
+                face = reached.number
+                place = [_floor((at / out).fma(0.5, 0.5) * size) for at in across]
             layer = layer * 6 + face
         else:
             place = [
                 _wrapped(at, size.to(FLOAT), mode)
                 for at, size, mode in zip(place, sizes, self.sampler.address)
             ]
-            for at, size, mode in zip(place, sizes, self.sampler.address):
-                outside += [(at < 0) | (at >= size.to(FLOAT))] * (mode == "clamp_to_border")
+            outside = [
+                (at < 0) | (at >= size.to(FLOAT))
+                for at, size, mode in zip(place, sizes, self.sampler.address)
+                if mode == "clamp_to_border"
+            ]
         index = texels.index([_inside(at, size) for at, size in zip(place, sizes)] + [layer], sizes)
         channels = texels.read(texels.address(number, index), self.type)
         if outside:
@@ -224,7 +215,6 @@ class Sampling:
                 f"{self.texels.label} is compared with a depth, so its sampler needs `compare`"
             )
         reference = reference.max(0).min(1) if self.texels.format.kind == "u" else reference
-        passes = self.flat.b.compare(
-            COMPARISONS[self.sampler.compare], reference.value, depth.value
-        )
+        predicate = COMPARISONS[self.sampler.compare]
+        passes = self.flat.b.compare(predicate, reference.value, depth.value)
         return self.flat.expr(passes).to(FLOAT)

@@ -32,6 +32,10 @@ def _tanh_term(k: int) -> float:
     return terms[-1]
 
 
+def _erf_term(k: int) -> float:
+    return 2 / math.sqrt(math.pi) * (-1 if k % 2 else 1) / math.factorial(k) / (2 * k + 1)
+
+
 _QUARTER = (math.pi / 4 * 1.01) ** 2
 # The k-th coefficient, how many to start from, the interval, and how much of the polynomial's
 # error reaches the function's relative error.
@@ -48,13 +52,7 @@ SERIES: dict[str, tuple[Callable[[int], float], int, float, float, float]] = {
     # cos r = 1 + r^2 P(r^2)
     "cos": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 2), 10, 0, _QUARTER, 0.9),
     # erf x = x P(x^2)
-    "erf": (
-        lambda k: 2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1),
-        64,
-        0,
-        16,
-        4,
-    ),
+    "erf": (_erf_term, 64, 0, 16, 4),
 }
 
 

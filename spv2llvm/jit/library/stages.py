@@ -22,6 +22,9 @@ from spv2llvm.mapping.declarations import has
 from spv2llvm.mapping.storage import SPACE
 
 OWN_SPACES = {SPACE[name] for name in ("Function", "Private", "Input", "Output")}
+ALWAYS_ZERO = (
+    "SampleId", "PrimitiveId", "Layer", "ViewportIndex", "ViewIndex", "BaseInstance", "DrawIndex",
+)  # fmt: skip
 
 
 def is_fragment(flat: Flat) -> bool:
@@ -33,9 +36,8 @@ def pixel(flat: Flat) -> list[Expr]:
 
 
 def _outside(flat: Flat) -> Expr:
-    return (flat.position("x") >= flat.grid("size", 0)) | (
-        flat.position("y") >= flat.grid("size", 1)
-    )
+    past_x, past_y = (flat.position(name) >= flat.grid("size", at) for at, name in enumerate("xy"))
+    return past_x | past_y
 
 
 def _row(flat: Flat) -> Expr:
@@ -71,7 +73,7 @@ def _extrapolate(flat: Flat, slot: Slot, variables: dict[Value, list[Value]]) ->
         before = ((flat.position(name) >= size) & (size > 1)).select(row - step, row)
         behind.append([given for _, _, given in _places(flat, slot, variables, before)])
     for (type, own, _), *others in zip(_places(flat, slot, variables, row), *behind):
-        edge, left, above = (flat.expr(flat.load_scalar(type, at)) for at in (own, *others))
+        edge, left, above = (flat.read(type, at) for at in (own, *others))
         flat.store_scalar((edge + (edge - left) + (edge - above)).value, type, own)
 
 
@@ -79,17 +81,16 @@ def _become_helper(flat: Flat) -> None:
     """Where no lane ever looks at another, a helper has nothing left to do."""
     b = flat.b
     if flat.settings.uses_subgroups:
-        flat.store_scalar(constants.TRUE, I1, flat.state["helper"])
+        flat.store_scalar(constants.TRUE, I1, flat.notes.helper)
     else:
         b.ret()
         b.move(b.new_block())
 
 
 def enter(flat: Flat, variables: dict[Value, list[Value]]) -> None:
-    flat.state["variables"] = variables
     if is_fragment(flat):
-        flat.state["helper"] = flat.private("the helper flag", 1)
-        flat.store_scalar(constants.FALSE, I1, flat.state["helper"])
+        flat.notes.helper = flat.private("the helper flag", 1)
+        flat.store_scalar(constants.FALSE, I1, flat.notes.helper)
         with flat.b.when(_outside(flat).value):
             _become_helper(flat)
     for slot in flat.program.slots.values():
@@ -105,20 +106,19 @@ def enter(flat: Flat, variables: dict[Value, list[Value]]) -> None:
 
 
 def leave(flat: Flat, variables: dict[Value, list[Value]]) -> None:
-    outputs = [slot for slot in flat.program.slots.values() if slot.kind == "output"]
+    outputs = flat.program.slots_of("output")
     with writing(flat, None) if outputs else nullcontext():
         for slot in outputs:
             if not slot.about:  # the mask of discarded pixels starts full
-                flat.store_scalar(
-                    constants.zero(I8), I8, flat.offset(flat.region(slot.region), _row(flat))
-                )
+                place = flat.offset(flat.region(slot.region), _row(flat))
+                flat.store_scalar(constants.zero(I8), I8, place)
                 continue
             for type, own, given in _places(flat, slot, variables, _row(flat)):
                 flat.store_scalar(flat.load_scalar(type, own), type, given)
 
 
 def is_helper(flat: Flat) -> Expr:
-    return flat.expr(flat.load_scalar(I1, flat.state["helper"]))
+    return flat.read(I1, flat.notes.helper)
 
 
 def writing(flat: Flat, space: int | None) -> AbstractContextManager[object]:
@@ -130,7 +130,7 @@ def writing(flat: Flat, space: int | None) -> AbstractContextManager[object]:
 
 @whole("Kill TerminateInvocation")
 def discard(call: Call) -> None:
-    call.flat.state["left"] = True
+    call.flat.notes.is_discarded = True
 
 
 @whole("DemoteToHelperInvocation")
@@ -144,12 +144,9 @@ def helper(call: Call) -> Expr:
 
 
 def derivative(flat: Flat, x: Expr, axis: int, coarse: bool = False) -> Expr:
-    lane = ids.lane(flat)
-    row = (
-        flat.variant.local[0]
-        if flat.variant.local and "DerivativeGroupQuadsKHR" in flat.program.entry.modes
-        else 2
-    )
+    lane, row = ids.lane(flat), 2
+    if flat.variant.local and "DerivativeGroupQuadsKHR" in flat.program.entry.modes:
+        row = flat.variant.local[0]
     if flat.settings.subgroup_size % (2 * row):
         raise UnsupportedError(
             f"derivatives need two rows of {row} invocations to fit a subgroup evenly"
@@ -175,22 +172,18 @@ def derivatives(call: Call, x: Expr) -> Expr:
 def interpolate(call: Call, address: Vector, where: Vector | None = None) -> Vector:
     """A pixel has one sample, at its centre. An offset follows the input's slope in the quad."""
     flat = call.flat
-    lanes = [flat.expr(each) for each in flat.load(call.type, address[0].value)]
+    moved = centres = [flat.expr(each) for each in flat.load(call.type, address[0].value)]
     for axis, offset in enumerate(where if where and "Offset" in call.name else ()):
-        lanes = [derivative(flat, lane, axis).fma(offset.to(lane.type), lane) for lane in lanes]
-    return lanes
+        slopes = [derivative(flat, centre, axis) for centre in centres]
+        moved = [slope.fma(offset.to(slope.type), each) for slope, each in zip(slopes, moved)]
+    return moved
 
 
 def _fragment_coordinate(flat: Flat) -> list[Expr]:
     modes, (x, y) = flat.program.entry.modes, pixel(flat)
     y = flat.grid("size", 1).to(I32) - 1 - y if "OriginLowerLeft" in modes else y
     centre = 0 if "PixelCenterInteger" in modes else 0.5
-    return [
-        x.to(FLOAT) + centre,
-        y.to(FLOAT) + centre,
-        flat.number(FLOAT, 0),
-        flat.number(FLOAT, 1),
-    ]
+    return [x.to(FLOAT) + centre, y.to(FLOAT) + centre, *_constant(FLOAT, 0, 1)(flat)]
 
 
 def _constant(type: Type, *values: float) -> Callable[[Flat], list[Expr]]:
@@ -208,16 +201,5 @@ ids.BUILT_INS |= {
     "BaseVertex": lambda flat: flat.grid("offset", 0),
     "InstanceIndex": lambda flat: flat.grid("offset", 1),
     "InstanceId": lambda flat: flat.grid("offset", 1),
-    **dict.fromkeys(
-        (
-            "SampleId",
-            "PrimitiveId",
-            "Layer",
-            "ViewportIndex",
-            "ViewIndex",
-            "BaseInstance",
-            "DrawIndex",
-        ),
-        _constant(I32, 0),
-    ),
+    **dict.fromkeys(ALWAYS_ZERO, _constant(I32, 0)),
 }

@@ -15,7 +15,7 @@ from spv2llvm.jit.library.registry import Call, Vector, pick, whole
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import combine
-from spv2llvm.llvm.loops import LOOP_TOKEN
+from spv2llvm.llvm.loops import LOOP_TOKEN, add_incoming
 from spv2llvm.llvm.types import I1, I8, I32, I64, Type
 from spv2llvm.mapping.opcodes import SCOPE
 
@@ -25,14 +25,17 @@ ARITHMETIC = {
     "BitwiseOr": "or", "BitwiseXor": "xor", "LogicalAnd": "and", "LogicalOr": "or",
     "LogicalXor": "xor",
 }  # fmt: skip
-SCANS = ("reduce", "inclusive", "exclusive")  # by GroupOperation
-CLUSTERED, PARTITIONED = 3, 6
+# Those that SPIR-V 1.0 has for groups, and AMD's extension too.
+FIRST_ARITHMETIC = [name for name in ARITHMETIC if name.endswith(("Add", "Min", "Max"))]
+STEPS = {f"GroupNonUniform{name}": step for name, step in ARITHMETIC.items()}
+STEPS |= {f"Group{name}NonUniformAMD": ARITHMETIC[name] for name in FIRST_ARITHMETIC}
+REDUCE, INCLUSIVE, CLUSTERED, PARTITIONED = 0, 1, 3, 6  # of GroupOperation
+SCANS = ("reduce", "inclusive", "exclusive", "reduce")
 
 
 def identity(step: str, type: Type) -> constants.Const:
-    least, most = (
-        (-math.inf, math.inf) if type.kind == "float" else limits_of(type.width, step[0] == "s")
-    )
+    is_float = type.kind == "float"
+    least, most = (-math.inf, math.inf) if is_float else limits_of(type.width, step[0] == "s")
     values = {"mul": 1, "and": -1, "min": most, "max": least}
     return constants.number(type, values.get(step[-3:], 0))
 
@@ -40,12 +43,8 @@ def identity(step: str, type: Type) -> constants.Const:
 def _across(flat: Flat, name: str, x: Expr, *others: Expr) -> Expr:
     """Bools travel as bytes."""
     carried = x.to(I8) if x.type is I1 else x
-    result = flat.pseudo(
-        f"lanes.{name}",
-        carried.type,
-        [carried.value, *(each.value for each in others)],
-        ACROSS_LANES,
-    )
+    operands = [each.value for each in (carried, *others)]
+    result = flat.pseudo(f"lanes.{name}", carried.type, operands, ACROSS_LANES)
     return result.to(I1) if x.type is I1 else result
 
 
@@ -71,12 +70,17 @@ def _bit(bits: Expr, lane: Expr) -> Expr:
 
 def _bits(flat: Flat, words: Vector) -> Expr:
     """Of a ballot: only those of lanes that there can be."""
-    bits = (
-        words[0].to(I64, False) | words[1].to(I64, False) << 32
-        if words[1:]
-        else words[0].to(I64, False)
-    )
+    bits = words[0].to(I64, False)
+    if len(words) > 1:
+        bits |= words[1].to(I64, False) << 32
     return bits & (1 << flat.settings.subgroup_size) - 1
+
+
+def _scanned(flat: Flat, bits: Expr, scan: int) -> Expr:
+    """Those of these lanes that count towards this one's result."""
+    if scan == REDUCE:
+        return bits
+    return bits & ids.lanes_where(flat, "Le" if scan == INCLUSIVE else "Lt")
 
 
 def _over_lanes(flat: Flat, start: Vector, step: Callable[[Vector, Expr], Vector]) -> Vector:
@@ -87,27 +91,21 @@ def _over_lanes(flat: Flat, start: Vector, step: Callable[[Vector, Expr], Vector
     lane, *carried = (
         b.phi(each.type, [(each.value, before)]) for each in [flat.number(I32, 0), *start]
     )
-    outer = flat.state.get("token")
+    outer = flat.notes.token
     if outer:
-        token = flat.state["token"] = b.call(
-            flat.module.declare(LOOP_TOKEN, types.function(types.TOKEN, [])), []
-        )
-        token.token = outer
-    results, following = (
-        step([flat.expr(each) for each in carried], flat.expr(lane)),
-        flat.expr(lane) + 1,
-    )
-    flat.state["token"] = outer
+        token = b.call(b.declare(LOOP_TOKEN, types.TOKEN, []), [])
+        token.token, flat.notes.token = outer, token
+    results = step([flat.expr(each) for each in carried], flat.expr(lane))
+    flat.notes.token, following = outer, flat.expr(lane) + 1
     for phi, value in zip([lane, *carried], [following, *results]):
-        phi.operands.append(value.value)
-        phi.detail.append(body)
+        add_incoming(phi, value.value, body)
     after = b.new_block()
     b.branch(following.below(flat.settings.subgroup_size).value, body, after)
     b.move(after)
     return results
 
 
-def require_subgroup(call: Call, scope: Vector) -> None:
+def _require_subgroup(call: Call, scope: Vector) -> None:
     if call.literal(scope, "scope") != SCOPE["Subgroup"]:
         raise UnsupportedError(f"Op{call.name} cannot be run at another scope than Subgroup")
 
@@ -115,16 +113,11 @@ def require_subgroup(call: Call, scope: Vector) -> None:
 def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None) -> Vector:
     flat = call.flat
     if operation < PARTITIONED:
-        size = flat.settings.subgroup_size
-        cluster = (
-            min(call.literal(extra, "cluster size"), size)
-            if extra and operation == CLUSTERED
-            else size
-        )
-        return [_across(flat, f"fold.{step}.{SCANS[operation % 3]}.{cluster}", lane) for lane in x]
-    members = _bits(flat, extra or []) & active(flat)
-    if operation > PARTITIONED:
-        members &= ids.lanes_where(flat, "Le" if operation == PARTITIONED + 1 else "Lt")
+        cluster = flat.settings.subgroup_size
+        if extra and operation == CLUSTERED:
+            cluster = min(call.literal(extra, "cluster size"), cluster)
+        return [_across(flat, f"fold.{step}.{SCANS[operation]}.{cluster}", lane) for lane in x]
+    members = _scanned(flat, _bits(flat, extra or []) & active(flat), operation - PARTITIONED)
 
     def add_lane(totals: Vector, lane: Expr) -> Vector:
         counts = _bit(members, lane)
@@ -135,17 +128,12 @@ def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None)
     return _over_lanes(flat, [flat.expr(identity(step, lane.type)) for lane in x], add_lane)
 
 
-@whole(
-    " ".join(f"GroupNonUniform{name}" for name in ARITHMETIC)
-    + " "
-    + " ".join(f"Group{name}NonUniformAMD" for name in ARITHMETIC if re.search("Add|Min|Max", name))
-)
+@whole(" ".join(STEPS))
 def arithmetic(
     call: Call, scope: Vector, operation: Vector, x: Vector, extra: Vector | None = None
 ) -> Vector:
-    require_subgroup(call, scope)
-    step = ARITHMETIC[re.sub("Group|NonUniform|AMD", "", call.name)]
-    return fold(call, step, call.literal(operation, "operation"), x, extra)
+    _require_subgroup(call, scope)
+    return fold(call, STEPS[call.name], call.literal(operation, "operation"), x, extra)
 
 
 def _same(x: Vector, y: Vector) -> Expr:
@@ -207,12 +195,10 @@ OLDER_NAMES = {
 
 @whole(" ".join([*OLDER_NAMES, *(f"GroupNonUniform{name}" for name in [*VOTES, *SOURCES])]))
 def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
-    flat, name = (
-        call.flat,
-        OLDER_NAMES.get(call.name) or re.sub("Group(NonUniform)?", "", call.name),
-    )
+    flat = call.flat
+    name = OLDER_NAMES.get(call.name) or re.sub("Group(NonUniform)?", "", call.name)
     if call.name not in OLDER_NAMES:
-        require_subgroup(call, operands[0])
+        _require_subgroup(call, operands[0])
         operands = operands[1:]
     if name in VOTES:
         result = VOTES[name](flat, *operands)
@@ -224,20 +210,14 @@ def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
 @whole("GroupNonUniformBallotBitCount")
 def count_ballot(call: Call, scope: Vector, operation: Vector, words: Vector) -> Expr:
     bits, scan = _bits(call.flat, words), call.literal(operation, "operation")
-    return (
-        (bits & ids.lanes_where(call.flat, "Le" if scan == 1 else "Lt") if scan else bits)
-        .call("ctpop")
-        .to(call.type)
-    )
+    return _scanned(call.flat, bits, scan).call("ctpop").to(call.type)
 
 
 @whole("GroupNonUniformQuadAllKHR GroupNonUniformQuadAnyKHR")
 def quad_vote(call: Call, x: Vector) -> Expr:
     wants_all = "All" in call.name
-    quad = (
-        ballot(call.flat, ~x[0] if wants_all else x[0]).lshr((ids.lane(call.flat) & -4).to(I64))
-        & 15
-    )
+    votes = ballot(call.flat, ~x[0] if wants_all else x[0])
+    quad = votes.lshr((ids.lane(call.flat) & -4).to(I64)) & 15
     return quad.eq(0) if wants_all else quad.ne(0)
 
 
@@ -259,7 +239,7 @@ def block_access(call: Call, address: Vector, data: Vector | None = None) -> Vec
     ]
     for place, lane in zip(places, data or ()):
         flat.store_scalar(lane.value, type, place)
-    return [] if data else [flat.expr(flat.load_scalar(type, place)) for place in places]
+    return [] if data else [flat.read(type, place) for place in places]
 
 
 @whole("amd_MbcntAMD")

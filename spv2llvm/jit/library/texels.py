@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit import abi
+from spv2llvm.jit.abi import Format
 from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import conversions
 from spv2llvm.jit.library.integers import saturate
 from spv2llvm.jit.library.registry import Vector
-from spv2llvm.jit.resources import Sampler
 from spv2llvm.llvm import types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, I32, I64, Type
@@ -34,12 +33,8 @@ class Shape(NamedTuple):
     @staticmethod
     def of(type: Type) -> Shape:
         dim, _, arrayed, multisampled, _, format = type.numbers[:6]
-        return Shape(
-            table("Dim").name(dim),
-            bool(arrayed),
-            bool(multisampled),
-            table("ImageFormat").name(format),
-        )
+        format_name = table("ImageFormat").name(format)
+        return Shape(table("Dim").name(dim), bool(arrayed), bool(multisampled), format_name)
 
     @property
     def axes(self) -> int:
@@ -50,24 +45,12 @@ class Shape(NamedTuple):
         return self.arrayed or self.dim == "Cube"
 
 
-class Format(NamedTuple):
-    """What a variant assumes about one image."""
-
-    kind: str  # NumPy's: f, i or u
-    bits: int
-    channels: int
-    has_mips: bool
-    has_mask: bool
-    sampler: Sampler | None
-
-
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
         self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (8 * abi.IMAGE_WORDS)
-        self.channel = (
-            types.FLOATS[format.bits] if format.kind == "f" else types.integer(format.bits)
-        )
+        is_float = format.kind == "f"
+        self.channel = types.FLOATS[format.bits] if is_float else types.integer(format.bits)
 
     def field(self, name: str) -> Expr:
         return self.flat.peek(self.record + 8 * abi.IMAGE.index(name)).to(I32)
@@ -77,38 +60,36 @@ class Texels:
         sizes = [self.field(name) for name in SIZES[: self.shape.axes]]
         if level.value.known != 0:
             sizes = [size.lshr(level & 31).max(1) for size in sizes]
-        return sizes + [self.field("layers")] * self.shape.has_layers
+        return [*sizes, self.field("layers")] if self.shape.has_layers else sizes
 
     def index(self, place: Sequence[Expr], sizes: Sequence[Expr]) -> Expr:
-        pairs = [
-            (at.to(self.flat.id_type, False), size.to(self.flat.id_type, False))
-            for at, size in zip(place, sizes)
-        ]
-        return reduce(lambda total, pair: total * pair[1] + pair[0], pairs[-2::-1], pairs[-1][0])
+        """The first coordinate changes fastest."""
+        type = self.flat.id_type
+        pairs = [(at.to(type, False), size.to(type, False)) for at, size in zip(place, sizes)]
+        total, _ = pairs.pop()
+        for at, size in reversed(pairs):
+            total = total * size + at
+        return total
 
     def address(self, level: Expr, index: Expr) -> Value:
         flat, first = self.flat, self.record + 8 * len(abi.IMAGE)
         start = flat.peek(first)
         distance = index.to(I64) * (self.format.channels * self.format.bits // 8)
-        return flat.offset(
-            flat.host(start),
-            flat.peek(first + level.to(I64) * 8) - start + distance
-            if level.value.known != 0
-            else distance,
-        )
+        base = flat.host(start)
+        if level.value.known != 0:  # one base for all lanes, whatever their levels
+            distance = flat.peek(first + level.to(I64) * 8) - start + distance
+        return flat.offset(base, distance)
 
     def _unit(self) -> Type:
         """Small channels move together."""
         bits = self.format.bits * self.format.channels
-        return (
-            types.integer(bits) if self.format.bits < 32 and bits in (16, 32, 64) else self.channel
-        )
+        is_small = self.format.bits < 32 and bits in (16, 32, 64)
+        return types.integer(bits) if is_small else self.channel
 
     def _require_fit(self, type: Type) -> None:
         format = self.format
-        if (format.kind == "f") != (type.kind == "float") and (
-            format.kind == "f" or format.bits > 16
-        ):
+        reads_as_float = format.kind == "f" or format.bits <= 16
+        if not (reads_as_float if type.kind == "float" else format.kind != "f"):
             wanted = "floats, or 8-bit or 16-bit integers" if type.kind == "float" else "integers"
             raise LaunchError(
                 f"{self.label} is used as an image of {wanted}, "

@@ -13,7 +13,7 @@ from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import elementary
 from spv2llvm.jit.library.elementary import atan2, exp, log, sincos, sincos_pi
 from spv2llvm.jit.library.floats import INF, NAN, is_finite, two_results, with_sign
-from spv2llvm.jit.library.registry import Call, Vector, lanewise, whole
+from spv2llvm.jit.library.registry import Call, Vector, lanewise, whole, widened
 from spv2llvm.jit.library.series import coefficients
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import DOUBLE, FLOAT, I32
@@ -88,6 +88,14 @@ def _asinh(flat: Flat, x: Expr) -> Expr:
     return (abs(x) < 2.0**-14).select(x, with_sign(far, x))
 
 
+def _acosh(flat: Flat, x: Expr) -> Expr:
+    return (x >= 1).select(log(flat, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN)
+
+
+def _atanh(flat: Flat, x: Expr) -> Expr:
+    return with_sign(elementary.log1p(flat, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x)
+
+
 def _erf(flat: Flat, x: Expr) -> Expr:
     return (abs(x) > 4).select(
         with_sign(x.lift(1), x), x * (x * x).polynomial(coefficients("erf", BITS))
@@ -109,12 +117,8 @@ IN_DOUBLE: dict[str, Function | None] = {
     "sinh": _sinh,
     "cosh": _cosh,
     "asinh": _asinh,
-    "acosh": lambda flat, x: (x >= 1).select(
-        log(flat, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN
-    ),
-    "atanh": lambda flat, x: with_sign(
-        elementary.log1p(flat, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x
-    ),
+    "acosh": _acosh,
+    "atanh": _atanh,
     "expm1": lambda flat, x: elementary.expm1(flat, x, BITS),
     "log1p": lambda flat, x: elementary.log1p(flat, x, BITS),
     "erf": _erf,
@@ -193,7 +197,7 @@ def loose_power(call: Call, x: Expr, y: Expr) -> Expr:
 
 @whole("ocl_sincos llvm.sincos")
 def sine_and_cosine(call: Call, x: Vector, pointer: Vector | None = None) -> Vector:
-    pairs = [sincos(call.flat, lane.to(FLOAT) if lane.width == 16 else lane) for lane in x]
+    pairs = [sincos(call.flat, widened(lane)) for lane in x]
     return two_results(call, [(s.to(x[0].type), c.to(x[0].type)) for s, c in pairs], pointer)
 
 
@@ -204,6 +208,5 @@ def log_gamma_and_sign(call: Call, x: Vector, pointer: Vector) -> Vector:
         is_pole = (lane <= 0) & floor.eq(lane)
         return is_pole.select(0, ((lane < 0) & _is_odd(floor)).select(-1, call.flat.number(I32, 1)))
 
-    return two_results(
-        call, [(call.flat.libm("lgamma", [lane]), sign(lane)) for lane in x], pointer
-    )
+    pairs = [(call.flat.libm("lgamma", [lane]), sign(lane)) for lane in x]
+    return two_results(call, pairs, pointer)
