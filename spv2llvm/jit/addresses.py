@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Region
 from spv2llvm.jit.batches import Batch, Request, batch_accesses
-from spv2llvm.jit.flat import HOST, PURE, Flat, Input, operation
+from spv2llvm.jit.flat import HOST, PURE, Flat, Input, is_sum, operation, source_line
 from spv2llvm.jit.ranges import Ranges
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.cfg import Graph
@@ -22,12 +22,14 @@ from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
+from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
 from spv2llvm.llvm.values import Argument, Function, Inst, Value
 
 ANYWHERE = frozenset({-1})  # the roots of a pointer that came from an integer
 TRUSTED = frozenset({-2})
 Roots = frozenset[int]
+HINTS = ("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")  # that the optimiser adds
 
 
 class Access(NamedTuple):
@@ -48,6 +50,16 @@ class Access(NamedTuple):
         return self.type.width // 8
 
 
+def _only(roots: Roots) -> int:
+    """The region, if there is just one that it can be; or else 0."""
+    return max(min(roots), 0) if len(roots) == 1 else 0
+
+
+def _pointer(access: Inst) -> Value:
+    pointer: Value = access.operands[1 if access.opname == "store" else 0]
+    return pointer
+
+
 class Lowering:
     def __init__(self, flat: Flat, function: Function) -> None:
         self.flat, self.function, self.regions = flat, function, list(flat.regions)
@@ -64,6 +76,7 @@ class Lowering:
             int, set[int]
         ] = {}  # of a private region's accesses; 0 if unaligned or atomic
         self.needs_table = False
+        self.survivors: set[str] = set()  # the names of the variables that LLVM left in memory
         self.changes: dict[Value, Value] = {}
 
     def input(self, type: Type, kind: str, key: object, most: int | None = None) -> Value:
@@ -97,9 +110,8 @@ class Lowering:
             changed = False
             for inst in pointers:
                 if inst.opname in ("getelementptr", "phi", "select", "freeze"):
-                    found = frozenset().union(
-                        *(self._roots(v) for v in inst.operands if v.type.kind == "pointer")
-                    )
+                    sources = [each for each in inst.operands if each.type.kind == "pointer"]
+                    found = frozenset().union(*map(self._roots, sources))
                     found = ANYWHERE if -1 in found else found
                 else:
                     found = self.roots.get(inst, ANYWHERE)
@@ -122,9 +134,7 @@ class Lowering:
             known = constants.signed(others[0]) if others and others[0].known is not None else None
             if value.known is not None:
                 start += constants.signed(value) * scale
-            elif value.type is I64 and (
-                name in ("add", "sub") or (name == "or" and "disjoint" in value.flags)
-            ):
+            elif value.type is I64 and (name == "sub" or is_sum(value)):
                 pending += [(left, scale), (others[0], -scale if name == "sub" else scale)]
             elif (
                 value.type is I64
@@ -145,9 +155,12 @@ class Lowering:
             total += Expr(self.b, value).to(type) * scale
         return (total + start).value
 
-    def _row(self, region: Value, field: str) -> Value:
+    def _table(self) -> Value:
         self.needs_table = True
-        table = self.input(I64, "launch", 8 * abi.WORD["table"])
+        return self.input(I64, "launch", 8 * abi.WORD["table"])
+
+    def _row(self, region: Value, field: str) -> Value:
+        table = self._table()
         place = Expr(self.b, region).to(I64) * (8 * len(abi.ROW)) + 8 * (1 + abi.ROW.index(field))
         return self._pseudo("jit.peek", I64, [self.b.add(table, place.value)])
 
@@ -155,10 +168,7 @@ class Lowering:
         return self.b.pure("call", type, arguments, self.b.declare(name, type, arguments, PURE))
 
     def _lookup(self, address: Value) -> Value:
-        self.needs_table = True
-        return self._pseudo(
-            "jit.lookup", I32, [self.input(I64, "launch", 8 * abi.WORD["table"]), address]
-        )
+        return self._pseudo("jit.lookup", I32, [self._table(), address])
 
     def _base(self, base: Value) -> tuple[Value, Value]:
         """A tag and an offset. The tag is a region's number, or for a wild pointer an address."""
@@ -183,16 +193,11 @@ class Lowering:
     # Accesses
 
     def _request(self, inst: Inst) -> Request:
-        pointer, values = (
-            (inst.operands[1], inst.operands[:1])
-            if inst.opname == "store"
-            else (inst.operands[0], inst.operands[1:])
-        )
-        type = values[0].type if values else inst.type
-        base, start, terms = self._linear(pointer)
+        values = inst.operands[:1] if inst.opname == "store" else inst.operands[1:]
+        size = self.layout.store_size(values[0].type if values else inst.type)
+        base, start, terms = self._linear(_pointer(inst))
         roots = self._roots(base)
-        region = min(roots) if len(roots) == 1 and min(roots) >= 0 else 0
-        scale = math.gcd(*terms.values()) or self.layout.store_size(type)
+        region, scale = _only(roots), math.gcd(*terms.values()) or size
         index: object = (base, *((value, step // scale) for value, step in terms.items()))
         is_chosen = base.opname in ("phi", "select")  # so it brings an offset in bytes
         if region and not is_chosen and len(terms) == 1 and not self.flat.variant.is_large:
@@ -206,39 +211,21 @@ class Lowering:
                 start += extra * scale
         elif is_chosen or not (region or roots == TRUSTED):
             scale, index = 1, (base, *terms.items())
-        kind = self.regions[region].kind if region else ""
-        memory = (
-            region if region and (kind != "buffer" or not self.flat.variant.may_overlap) else None
-        )
-        is_alone = (
-            inst.opname not in ("load", "store")
-            or bool(inst.flags)
-            or self.flat.settings.bounds == "robust"
-        )
-        return Request(
-            inst,
-            (base, index, scale),
-            start,
-            self.layout.store_size(type),
-            memory,
-            is_alone or kind == "private",
-            list(values),
-        )
+        kind = self.regions[region].kind
+        is_apart = region and not (kind == "buffer" and self.flat.variant.may_overlap)
+        is_plain = inst.opname in ("load", "store") and not inst.flags
+        is_alone = not is_plain or kind == "private" or self.flat.settings.bounds == "robust"
+        memory = region if is_apart else None
+        return Request(inst, (base, index, scale), start, size, memory, is_alone, values)
 
     def _index(self, key: Value | tuple[Any, ...], extra: int, region: int) -> Value:
         if isinstance(key, Value):
             return self.b.add(key, extra)
         terms = dict(key[1:])
-        reach = abs(extra) + sum(
-            abs(step) * self.ranges.most(value) for value, step in terms.items()
-        )
-        is_small = (
-            region
-            and reach < 2 * abi.SMALL
-            and not self.flat.variant.is_large
-            and key[0] not in self.places
-        )
-        return self._sum(extra, terms, I32 if is_small else I64)
+        reach = sum(abs(step) * self.ranges.most(value) for value, step in terms.items())
+        is_direct = region and key[0] not in self.places
+        is_small = abs(extra) + reach < 2 * abi.SMALL and not self.flat.variant.is_large
+        return self._sum(extra, terms, I32 if is_direct and is_small else I64)
 
     def _extent(
         self, base: Value, roots: Roots, index: Value, writes: bool
@@ -249,86 +236,61 @@ class Lowering:
         if roots == TRUSTED:
             return b.cast("inttoptr", tag, PTR), i64(0), i32(0), index
         slot = self.input(I32, "position", "slot")
-        if len(roots) == 1 and min(roots) > 0:
-            (number,) = roots
+        if number := _only(roots):
             region = self.regions[number]
-            self.written |= roots if writes else set()
-            size = (
-                self.input(I64, "launch", 8 * region.word + 8)
-                if region.size is None
-                else i64(region.size)
-            )
+            if writes:
+                self.written.add(number)
+            size: Value = i64(region.size or 0)
+            if region.size is None:
+                size = self.input(I64, "launch", 8 * (region.word + 1))
             return self.input(PTR, "region", number), size, i32(number), index
         self.exposed |= roots
         found = self._lookup(tag) if roots == ANYWHERE else b.resize(tag, I32)
-        start = Expr(b, self._row(found, "start"))
-        if self.flat.settings.cooperates or any(
-            each.kind == "private" for each in self.regions[len(self.flat.regions) :]
-        ):
-            start += Expr(b, self._row(found, "in_scratch")) * Expr(
-                b, self.input(I64, "scratch", 0)
-            )
-        if any(self.regions[each].kind == "private" for each in self.possible(roots)):
-            start += Expr(b, self._row(found, "lane_stride")) * Expr(b, slot).to(I64)
-        if roots == ANYWHERE:
-            index = b.add(index, b.sub(tag, self._row(found, "address")))
-        return (
-            b.cast("inttoptr", start.value, PTR),
-            self._row(found, "writable_size" if writes else "size"),
-            found,
-            index,
-        )
 
-    def possible(self, roots: Roots) -> list[int]:
-        return (
-            list(range(len(self.flat.regions), len(self.regions)))
-            if roots == ANYWHERE
-            else list(roots)
-        )
+        def field(name: str) -> Expr:
+            return Expr(b, self._row(found, name))
+
+        start, allocas = field("start"), range(len(self.flat.regions), len(self.regions))
+        if self.flat.settings.cooperates or allocas:
+            start += field("in_scratch") * Expr(b, self.input(I64, "scratch", 0))
+        possible = allocas if roots == ANYWHERE else roots
+        if any(self.regions[each].kind == "private" for each in possible):
+            start += field("lane_stride") * Expr(b, slot).to(I64)
+        if roots == ANYWHERE:
+            index = b.add(index, b.sub(tag, field("address").value))
+        pointer = b.cast("inttoptr", start.value, PTR)
+        return pointer, field("writable_size" if writes else "size").value, found, index
+
+    def _count(self, size: Value, scale: int, reach: int, type: Type) -> Value:
+        """Of the indices at which an access that ends `reach` bytes on is inside the region."""
+        if size.known is not None:
+            return constants.number(type, max(size.known + scale - reach, 0) // scale)
+        whole, excess = Expr(self.b, size), reach - scale
+        usable = whole.call("usub.sat", excess) if excess >= 0 else whole + -excess
+        return usable.udiv(scale).to(type).value
 
     def _emit(self, batch: Batch) -> None:
         b, first = self.b, batch.requests[0]
         inst, (base, key, scale), roots = first.inst, first.key, self._roots(first.key[0])
         extra, field = divmod(first.position, scale)
-        positions = tuple(
-            dict.fromkeys(each.position - first.position + field for each in batch.requests)
-        )
-        region = min(roots) if len(roots) == 1 and min(roots) > 0 else 0
+        own = [each.position - first.position + field for each in batch.requests]
+        positions, region = tuple(dict.fromkeys(own)), _only(roots)
         values = [self._stored(value) for each in batch.requests for value in each.values]
         type = _unit(values[0].type if values else inst.type, first.size)
-        start, size, number, index = self._extent(
-            base, roots, self._index(key, extra, region), inst.opname != "load"
-        )
-        usable = (
-            Expr(b, size).call("usub.sat", positions[-1] + first.size - scale)
-            if positions[-1] + first.size >= scale
-            else Expr(b, size) + (scale - positions[-1] - first.size)
-        )
-        count = (
-            usable.udiv(scale).to(index.type).value
-            if size.known is None
-            else constants.number(
-                index.type, max(size.known + scale - positions[-1] - first.size, 0) // scale
-            )
-        )
+        index = self._index(key, extra, region)
+        start, size, number, index = self._extent(base, roots, index, first.writes)
+        count = self._count(size, scale, positions[-1] + first.size, index.type)
         is_safe = count.known is not None and self.ranges.most(index) < count.known
-        if (
-            inst.opname == "load"
-            and is_safe
-            and index.known is not None
-            and self.regions[region].kind == "launch"
-        ):
-            at = 8 * self.regions[region].word + index.known * scale + field - first.position
-            for each in batch.requests:
-                self.changes[each.inst] = self.input(
-                    _unit(each.inst.type, each.size), "launch", at + each.position
-                )
+        is_argument = self.regions[region].kind == "launch" and not first.writes
+        if is_argument and is_safe and index.known is not None:
+            byte = 8 * self.regions[region].word + index.known * scale
+            for each, at in zip(batch.requests, own):
+                unit = _unit(each.inst.type, each.size)
+                self.changes[each.inst] = self.input(unit, "launch", byte + at)
             return
-        is_plain = inst.opname in ("load", "store") and not (
-            scale % first.size or field % first.size
-        )
+        is_aligned = not (scale % first.size or field % first.size)
+        is_plain = is_aligned and inst.opname in ("load", "store")
         self.sizes.setdefault(region, set()).add(first.size if is_plain else 0)
-        where = location_of(inst) if inst.metadata else None
         access = Access(
             type, positions, scale,
             is_checked=roots != TRUSTED and not is_safe and self.flat.settings.bounds != "off",
@@ -336,17 +298,15 @@ class Lowering:
             is_narrow=index.type is I32 or (bool(region) and not self.flat.variant.is_large),
             region=region, flags=inst.flags,
             operation={"atomicrmw": inst.detail, "cmpxchg": "cmpxchg"}.get(inst.opname, ""),
-            location=f"{where.file}:{where.line}" if where else "",
+            location=source_line(location_of(inst)),
         )  # fmt: skip
         operands = [start, index, count, number, *(b.bitcast(value, type) for value in values)]
         if inst.opname == "store":
             b.emit("write", VOID, operands, access)
         elif inst.opname == "load":
             read = b.emit("read", VOID, operands, access)
-            for each in batch.requests:
-                part = b.emit(
-                    "part", type, [read], positions.index(each.position - first.position + field)
-                )
+            for each, at in zip(batch.requests, own):
+                part = b.emit("part", type, [read], positions.index(at))
                 self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
         else:
             self.changes[inst] = b.emit("atomic", type, operands, access)
@@ -373,10 +333,8 @@ class Lowering:
         elif name == "icmp" and inst.operands[0].type.kind == "pointer":
             left, right = map(self._roots, inst.operands)
             if left == right and len(left) == 1 and min(left) >= 0:
-                ends, test = (
-                    [self._split(each, False)[1] for each in inst.operands],
-                    inst.detail.replace("u", "s"),
-                )
+                ends = [self._split(each, False)[1] for each in inst.operands]
+                test = inst.detail.replace("u", "s")  # an offset may be negative
             else:
                 ends, test = [self._address(each) for each in inst.operands], inst.detail
             self.changes[inst] = b.compare(test, *ends)
@@ -392,10 +350,7 @@ class Lowering:
         elif name in ("jit.barrier", "jit.fence"):
             inst.operands[1:] = []
             b.out.append(inst)
-        elif not (
-            name.startswith(("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias"))
-            or self._is_settled(inst)
-        ):
+        elif not (name.startswith(HINTS) or self._is_settled(inst)):
             b.out.append(inst)
 
     def _is_settled(self, inst: Inst) -> bool:
@@ -408,12 +363,8 @@ class Lowering:
     def run(self, graph: Graph) -> None:
         b, order = self.b, [inst for block in graph.order for inst in block.instructions]
         self._find_roots(order)
-        bases = [
-            self._linear(i.operands[i.opname == "store"])[0]
-            for i in order
-            if i.opname in ("load", "store")
-        ]
-        self.survivors = {base.name for base in bases}
+        pointers = [_pointer(inst) for inst in order if inst.opname in ("load", "store")]
+        self.survivors = {self._linear(pointer)[0].name for pointer in pointers}
         for block in graph.order:
             original, block.instructions = block.instructions, []
             b.move(block)
@@ -426,11 +377,9 @@ class Lowering:
             for value, source in zip(phi.operands, phi.detail):
                 last = source.instructions.pop()
                 b.move(source)
-                for made, part in zip(
-                    self.places[phi], self._split(value, self._roots(phi) == ANYWHERE)
-                ):
-                    made.operands.append(part)
-                    made.detail.append(source)
+                parts = self._split(value, self._roots(phi) == ANYWHERE)
+                for made, part in zip(self.places[phi], parts):
+                    add_incoming(made, part, source)
                 source.instructions.append(last)
         ssa.replace(self.function, self.changes)
         remove_dead(self.function)
@@ -438,12 +387,8 @@ class Lowering:
     def is_interleaved(self, region: int) -> bool:
         """Whether a private region's elements can lie lane by lane, making vectors contiguous."""
         sizes = self.sizes.get(region, set())
-        return (
-            self.regions[region].kind == "private"
-            and region not in self.exposed
-            and len(sizes) == 1
-            and 0 not in sizes
-        )
+        is_hidden = self.regions[region].kind == "private" and region not in self.exposed
+        return is_hidden and len(sizes) == 1 and 0 not in sizes
 
 
 def _unit(type: Type, size: int) -> Type:
@@ -452,7 +397,7 @@ def _unit(type: Type, size: int) -> Type:
 
 def _without_constant(value: Value) -> tuple[Value, int]:
     total = 0
-    while value.opname == "add" or (value.opname == "or" and "disjoint" in value.flags):
+    while is_sum(value):
         left, right = value.operands
         if right.known is None or abs(total + constants.signed(right)) > 1 << 24:
             break

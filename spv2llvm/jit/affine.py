@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from spv2llvm.jit.flat import operation
+from spv2llvm.jit.flat import is_sum, operation
 from spv2llvm.jit.lanes import Lanes
+from spv2llvm.jit.ranges import SIGNED
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.values import Value
@@ -26,7 +27,7 @@ class Affine(NamedTuple):
     conditions: tuple[Value, ...] = ()
 
 
-def ends(x: Lanes, start: Value, stride: int) -> tuple[Expr, Expr]:
+def _ends(x: Lanes, start: Value, stride: int) -> tuple[Expr, Expr]:
     """The values of a row's first and last active lanes."""
     first, last = (x.expr(start) + lane.to(start.type) * stride for lane in x.ends())
     return first, last
@@ -36,9 +37,8 @@ def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
     if value not in x.varying:
         return Affine((x.get(value),))
     if value not in x.affine and depth and value.type.kind == "int" and operation(value) in RULES:
-        operands = [
-            derive(x, each, depth - 1) for each in value.operands[value.opname == "select" :]
-        ]
+        numbers = value.operands[1:] if value.opname == "select" else value.operands
+        operands = [derive(x, each, depth - 1) for each in numbers]
         known = [operand for operand in operands if operand]
         found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
         x.affine[value] = found if found and abs(found.stride) <= LARGEST_STRIDE else None
@@ -54,15 +54,14 @@ def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> 
     rows = [
         step(*(x.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)
     ]
-    conditions = [c for operand in operands for c in operand.conditions] + [
-        c.value for _, own in rows for c in own
-    ]
+    conditions = [each for operand in operands for each in operand.conditions]
+    conditions += [each.value for _, own in rows for each in own]
     return Affine(tuple(start.value for start, _ in rows), stride, tuple(dict.fromkeys(conditions)))
 
 
 def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
     if value.opname == "call":
-        return operands[0].call(operation(value)[5:], *operands[1:])
+        return operands[0].call(operation(value).removeprefix("llvm."), *operands[1:])
     return x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
 
 
@@ -73,18 +72,15 @@ def _exactly(x: Lanes, value: Value, stride: int, *operands: Affine) -> Affine:
 def _additive(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
     if value.opname == "sub":
         return _exactly(x, value, left.stride - right.stride, left, right)
-    if value.opname == "add" or "disjoint" in value.flags:
+    if is_sum(value):
         return _by_row(x, (left, right), left.stride + right.stride, lambda a, b: (a + b, []))
     if value.opname == "xor" and value.operands[1].known == (1 << value.type.width) - 1:
         return _exactly(x, value, -left.stride, left, right)
     if not (left.stride or right.stride):
         return _exactly(x, value, 0, left, right)
     # Flipping or setting only bits above those in which the lanes differ keeps their order.
-    return (
-        _keeps_stride(x, value, left, right)
-        if not right.stride
-        else _keeps_stride(x, value, right, left)
-    )
+    moving, fixed = (right, left) if right.stride else (left, right)
+    return _keeps_stride(x, value, moving, fixed)
 
 
 def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affine | None:
@@ -93,9 +89,8 @@ def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affi
         return None
 
     def step(start: Expr, bits: Expr) -> tuple[Expr, list[Expr]]:
-        return _apply(x, value, start, bits), [
-            ((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)
-        ]
+        moved = _apply(x, value, start, bits)
+        return moved, [((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)]
 
     return _by_row(x, (moving, fixed), moving.stride, step)
 
@@ -106,20 +101,15 @@ def _scaled(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | Non
         return _exactly(x, value, 0, left, right)
     if factor.known is None or (value.opname == "shl" and factor.known > 20):
         return None
-    return _exactly(
-        x,
-        value,
-        left.stride * (constants.signed(factor) if value.opname == "mul" else 1 << factor.known),
-        left,
-        right,
-    )
+    times = constants.signed(factor) if value.opname == "mul" else 1 << factor.known
+    return _exactly(x, value, left.stride * times, left, right)
 
 
 def _same_slope(x: Lanes, value: Value, moving: Affine, *others: Affine) -> Affine:
     """For an operation that keeps the distance between lanes, except across a jump."""
 
     def step(start: Expr, *rest: Expr) -> tuple[Expr, list[Expr]]:
-        before = ends(x, start.value, moving.stride)
+        before = _ends(x, start.value, moving.stride)
         (first, last), lanes = (_apply(x, value, end, *rest) for end in before), x.ends()
         places = [lane.to(value.type) * moving.stride for lane in lanes]
         conditions = [(last - first).eq(places[1] - places[0])]
@@ -137,17 +127,12 @@ def _in_order(value: Value, moving: Affine, first: Expr, last: Expr) -> Expr:
 def _resized(x: Lanes, value: Value, source: Affine) -> Affine | None:
     operand = value.operands[0]
     is_small = x.lowering.ranges.most(operand) < 1 << operand.type.width - 1
-    if (
-        min(value.type.width, operand.type.width) < 32
-        and source.stride
-        and not (is_small and value.opname == "trunc")
-    ):
+    if not source.stride:
+        return _exactly(x, value, 0, source)
+    is_short = min(value.type.width, operand.type.width) < 32
+    if is_short and not (is_small and value.opname == "trunc"):
         return None
-    if (
-        value.opname in ("trunc", "freeze")
-        or not source.stride
-        or (is_small and not source.conditions)
-    ):
+    if value.opname in ("trunc", "freeze") or (is_small and not source.conditions):
         return _exactly(x, value, source.stride, source)
     return _same_slope(x, value, source)
 
@@ -160,12 +145,10 @@ def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
         return None
 
     def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
-        first, last = ends(x, start.value, moving.stride)
+        first, last = _ends(x, start.value, moving.stride)
         nearest = last if (moving.stride > 0) == operation(value).endswith("min") else first
-        return start, [
-            _apply(x, value, nearest, bound).eq(nearest),
-            _in_order(value, moving, first, last),
-        ]
+        is_free = _apply(x, value, nearest, bound).eq(nearest)
+        return start, [is_free, _in_order(value, moving, first, last)]
 
     return _by_row(x, (moving, limit), moving.stride, step)
 
@@ -184,13 +167,14 @@ def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
         return _exactly(x, value, 0, left, right)
     is_remainder, period = name.endswith("rem"), known
     if name == "and":
-        top = 1 << value.type.width
-        is_remainder = known is None or not known & known + 1 or bool(known & 1)
-        if known is None or (is_remainder and known & known + 1):
-            return _low_bits(x, value, left, right) if known is None else None
-        period = known + 1 if is_remainder else known & -known
-        if not is_remainder and (known + period) & (known + period) - 1 and known + period != top:
+        if known is None:
+            return _low_bits(x, value, left, right)
+        # One run of ones acts as a remainder if it starts at bit 0, and else as a quotient.
+        lowest = known & -known
+        if (known + lowest) & known:
             return None
+        is_remainder = lowest <= 1
+        period = known + 1 if is_remainder else lowest
     elif name.endswith("shr") and known is not None:
         period = 1 << min(known, 64)
     if period is not None and period < abs(left.stride) * x.row_lanes:
@@ -199,7 +183,7 @@ def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
         return _same_slope(x, value, left, right)
 
     def step(start: Expr, divisor: Expr) -> tuple[Expr, list[Expr]]:
-        before = ends(x, start.value, left.stride)
+        before = _ends(x, start.value, left.stride)
         first, last = (_apply(x, value, end, divisor) for end in before)
         return first, [first.eq(last), _in_order(value, left, *before)]
 
@@ -224,12 +208,10 @@ def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
     if yes.stride and no.stride:
         return None
     moving = yes if yes.stride else no
-    return moving._replace(
-        conditions=(*moving.conditions, (agreed & (taken if yes.stride else ~taken)).value)
-    )
+    is_chosen = agreed & (taken if yes.stride else ~taken)
+    return moving._replace(conditions=(*moving.conditions, is_chosen.value))
 
 
-SIGNED = {"sdiv", "srem", "ashr", "llvm.smin", "llvm.smax"}
 FAMILIES: dict[str, Callable[..., Affine | None]] = {
     "add sub or xor": _additive,
     "mul shl": _scaled,

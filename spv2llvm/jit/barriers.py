@@ -20,6 +20,7 @@ CHEAP = {
     "select",
 }  # fmt: skip
 MOST_RECOMPUTED = 16
+Supplier = Callable[[Value, dict[Value, Value], list[Inst]], Value]
 
 
 class Saved(NamedTuple):
@@ -37,9 +38,8 @@ def _live_in(graph: Graph, resumes: Collection[Block]) -> dict[Value, list[Block
     for inst, block in homes.items():
         for at, value in enumerate(inst.operands):
             if value in homes:
-                places.setdefault(value, []).append(
-                    inst.detail[at] if inst.opname == "phi" else block
-                )
+                place = inst.detail[at] if inst.opname == "phi" else block
+                places.setdefault(value, []).append(place)
     found = {}
     for value, pending in places.items():
         seen = {homes[value]}
@@ -62,33 +62,23 @@ def _redirect_uses(graph: Graph, values: Collection[Value], supply: Supplier) ->
         uses = [
             (inst, at) for inst in block.instructions[start:] for at in range(len(inst.operands))
         ]
-        uses += [
-            (phi, phi.detail.index(block))
-            for s in dict.fromkeys(block.successors)
-            for phi in s.phis
-        ]
+        for successor in dict.fromkeys(block.successors):
+            uses += [(phi, phi.detail.index(block)) for phi in successor.phis]
         for inst, at in uses:
             if inst.operands[at] in values and inst.operands[at] not in own:
                 inst.operands[at] = supply(inst.operands[at], made, added)
         block.instructions[start:start] = added
 
 
-Supplier = Callable[[Value, dict[Value, Value], list[Inst]], Value]
-
-
 def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) -> None:
     """What can be had from the position and from values that all lanes share is not saved."""
     costs: dict[Value, int] = {}
-    for inst in [
-        inst for block in graph.order for inst in block.instructions if inst.opname in CHEAP
-    ]:
+    cheap = [inst for block in graph.order for inst in block.instructions if inst.opname in CHEAP]
+    for inst in cheap:
         leaves = [v for v in inst.operands if isinstance(v, Inst) and v not in costs]
         cost = 1 + sum(costs.get(operand, 0) for operand in inst.operands)
-        if (
-            cost <= MOST_RECOMPUTED
-            and varying.isdisjoint(leaves)
-            and (inst in varying or not leaves)
-        ):
+        is_worthwhile = cost <= MOST_RECOMPUTED and (inst in varying or not leaves)
+        if is_worthwhile and varying.isdisjoint(leaves):
             costs[inst] = cost
     definitions = {inst: list(inst.operands) for inst in costs}
 
@@ -97,7 +87,8 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
             operands = [supply(operand, made, added) for operand in definitions[value]]
             made[value] = twin = Inst(value.opname, value.type, operands, value.detail, value.flags)
             added.append(twin)
-            varying.update([twin] * (value in varying))
+            if value in varying:
+                varying.add(twin)
         return made.get(value, value)
 
     _redirect_uses(graph, costs.keys() & _live_in(graph, resumes).keys(), supply)
@@ -106,12 +97,10 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
 def cut(function: Function, varying: set[Value]) -> list[Function]:
     """Stage 0 starts the kernel. A stage ends with `spill`s; the last names the next stage."""
     resumes: dict[Block, Block] = {}  # by the block after each barrier, the one that it ends
-    for block in function.blocks:
-        at = next(
-            (at for at, i in enumerate(block.instructions) if operation(i) == "jit.barrier"), None
-        )
-        if at is not None:
-            resumes[split_block(block, at + 1)] = block
+    for block in function.blocks:  # which grows meanwhile
+        names = [operation(inst) for inst in block.instructions]
+        if "jit.barrier" in names:
+            resumes[split_block(block, names.index("jit.barrier") + 1)] = block
     graph = Graph(function)
     _recompute(graph, resumes, varying)
     remove_dead(function)
@@ -140,20 +129,20 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
     for number, (resume, before) in enumerate(resumes.items(), 1):
         leaving, entering = [], function.append_basic_block()
         for value in [value for value in live if resume in live[value]]:
-            load, reload = (
-                Inst("load", value.type, [slots[value]]),
-                Inst("reload", value.type, [], saved[value]),
-            )
+            load = Inst("load", value.type, [slots[value]])
+            reload = Inst("reload", value.type, [], saved[value])
             leaving += [load, Inst("spill", VOID, [load], saved[value])]
             entering.instructions += [reload, Inst("store", VOID, [reload, slots[value]])]
         entering.instructions.append(Inst("br", VOID, [], [resume]))
-        before.instructions[-1:] = [
-            *leaving,
-            Inst("spill", VOID, [constants.i32(number)]),
-            Inst("br", VOID, [], [end]),
-        ]
+        leaving += [Inst("spill", VOID, [constants.i32(number)]), Inst("br", VOID, [], [end])]
+        before.instructions[-1:] = leaving
         starts.append(entering)
     return [_stage(start, set(slots.values())) for start in starts]
+
+
+def next_stages(stage: Function) -> list[int]:
+    spills = [inst for inst in stage.each() if inst.opname == "spill" and not inst.detail]
+    return sorted({inst.operands[0].known or 0 for inst in spills})
 
 
 def _stage(start: Block, slots: set[Value]) -> Function:

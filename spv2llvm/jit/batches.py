@@ -47,16 +47,20 @@ class Batch:
         alike = (first.key, first.size, first.writes) == (request.key, request.size, request.writes)
         return alike and not any(request.overlaps(each) for each in self.passed)
 
+    def stays_open_past(self, request: Request) -> bool:
+        """A write cannot be put off past an access to its bytes."""
+        if self.requests[0].writes and any(request.overlaps(each) for each in self.requests):
+            return False
+        return len(self.requests) + len(self.passed) < 16 * MOST_SCALARS
+
     def runs(self) -> Iterator[Batch]:
         """Writes leave no gaps."""
         run: list[Request] = []
         for request in sorted(self.requests, key=lambda each: each.position):
             if run:
                 steps, rest = divmod(request.position - run[0].position, request.size)
-                gap = request.position - run[-1].position > request.size * (
-                    1 if request.writes else 4
-                )
-                if rest or gap or steps >= MOST_SCALARS:
+                reach = request.size * (1 if request.writes else 4)
+                if rest or request.position - run[-1].position > reach or steps >= MOST_SCALARS:
                     yield Batch(run)
                     run = []
             run.append(request)
@@ -75,25 +79,16 @@ def batch_accesses(
                 pending = []
             continue
         request = describe(inst)
-        pending = [
-            batch
-            for batch in pending[-MOST_OPEN:]
-            if not (
-                batch.requests[0].writes and any(request.overlaps(each) for each in batch.requests)
-            )
-            and len(batch.requests) + len(batch.passed) < 16 * MOST_SCALARS
-        ]
-        batch = (
-            None
-            if request.is_alone
-            else next((each for each in pending if each.takes(request)), None)
-        )
+        pending = [batch for batch in pending[-MOST_OPEN:] if batch.stays_open_past(request)]
+        candidates = [] if request.is_alone else pending
+        batch = next((each for each in candidates if each.takes(request)), None)
         for other in pending if request.writes else ():
             if not other.requests[0].writes:
                 other.passed.append(request)
         if not batch:
             batch = Batch([])
-            pending += [batch] * (not request.is_alone)
+            if not request.is_alone:
+                pending.append(batch)
         elif request.writes:
             del steps[batch]
         batch.requests.append(request)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from spv2llvm.jit import machine
-from spv2llvm.jit.flat import Flat
+from spv2llvm.jit.flat import Flat, operation
 from spv2llvm.llvm import fold, parser, ssa
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.types import I1, VOID
@@ -71,9 +71,8 @@ def _request_unrolling(flat: Flat) -> None:
         blocks = [block for block in graph.order if graph.loop_of.get(block) is loop]
         insts = [inst for block in blocks for inst in block.instructions]
         inner = [each for each in sizes if each.parent is loop]
-        sizes[loop] = sum(inst.opname not in ("br", "phi") for inst in insts) + sum(
-            sizes[each] for each in inner
-        )
+        own = sum(inst.opname not in ("br", "phi") for inst in insts)
+        sizes[loop] = own + sum(sizes[each] for each in inner)
         touches_array[loop] = any(touches_array[each] for each in inner) or any(
             inst in flat.origins and not flat.origins[inst][1].is_constant for inst in insts
         )
@@ -113,11 +112,7 @@ def clean(flat: Flat) -> Function:
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions
-        faults = [
-            at
-            for at, i in enumerate(insts)
-            if i.opname == "call" and i.detail.name.startswith("jit.fault")
-        ]
+        faults = [at for at, inst in enumerate(insts) if operation(inst) == "jit.fault"]
         if faults:
             for phi in [phi for successor in set(block.successors) for phi in successor.phis]:
                 del phi.operands[phi.detail.index(block)]

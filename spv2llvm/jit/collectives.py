@@ -15,8 +15,6 @@ from spv2llvm.llvm.intrinsics import combine
 from spv2llvm.llvm.types import I32, I64
 from spv2llvm.llvm.values import Value
 
-__all__ = ["combine", "emit", "fold", "is_varying"]
-
 
 def is_varying(name: str, width: int) -> bool | None:
     """None where it depends on the operands."""
@@ -43,12 +41,10 @@ def fold(x: Lanes, step: str, scan: str, cluster: int, vector: Value) -> Value:
         return b.extract(total, 0)
     total = shifted(total, 1) if scan == "exclusive" else total
     for distance in distances:
-        other = (
-            b.shuffle(total, None, [k ^ distance for k in range(width)])
-            if scan == "reduce"
-            else shifted(total, distance)
-        )
-        total = merged(other, total)
+        if scan == "reduce":
+            total = merged(b.shuffle(total, None, [k ^ distance for k in range(width)]), total)
+        else:
+            total = merged(shifted(total, distance), total)
     return total
 
 
@@ -67,15 +63,17 @@ def _permute(x: Lanes, vector: Value, lanes: Value) -> Value:
     word = types.integer(type.width)
     sources, pieces = x.slices(x.expr(vector).bits.value, count), []
     name = f"llvm.x86.avx512.vpermi2var.{ {16: 'hi', 32: 'd', 64: 'q'}[type.width] }.512"
+
+    def from_pair(at: int, wanted: Value) -> Value:
+        low, high = sources[at], sources[(at + 1) % len(sources)]
+        return x.intrinsic(name, wanted.type, [low, wanted, high])
+
     for wanted in x.slices(b.resize(lanes, word), count):
-        chosen: Value | None = None
-        for at in range(0, len(sources), 2):
-            arguments = [sources[at], wanted, sources[(at + 1) % len(sources)]]
-            found = b.call(b.declare(name, wanted.type, arguments), arguments)
-            chosen = (
-                b.select(b.compare("uge", wanted, at * count), found, chosen) if chosen else found
-            )
-        pieces += [chosen] if chosen else []
+        chosen = from_pair(0, wanted)
+        for at in range(2, len(sources), 2):
+            found = from_pair(at, wanted)
+            chosen = b.select(b.compare("uge", wanted, at * count), found, chosen)
+        pieces.append(chosen)
     return b.bitcast(x.concatenate(pieces), vector.type)
 
 

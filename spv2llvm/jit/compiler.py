@@ -6,7 +6,8 @@ from spv2llvm.jit import machine, positions, shaping, walks
 from spv2llvm.jit.abi import Plan, Variant
 from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.clean import clean
-from spv2llvm.jit.driver import Driver, analyse
+from spv2llvm.jit.divergence import analyse
+from spv2llvm.jit.driver import Driver
 from spv2llvm.jit.flat import Flat, Settings
 from spv2llvm.jit.flatten import Flattener
 from spv2llvm.jit.machine import Machine
@@ -29,11 +30,9 @@ def vectorise(
     lowering.run(graph)
 
     size = settings.subgroup_size
-    varying = (
-        positions.varying_in_group(variant.local, size)
-        if settings.cooperates and variant.local
-        else {"x", "lane", "slot"}
-    )
+    varying = {"x", "lane", "slot"}
+    if settings.cooperates and variant.local:
+        varying = positions.varying_in_group(variant.local, size)
     profile = shaping.Profile(lowering, analyse(lowering, graph, size, varying))
     width, row_lanes = shaping.choose(lowering, profile)
     shaping.mark_streams(profile)

@@ -10,7 +10,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from spv2llvm.jit import collectives
+from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.flat import operation
+from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.values import Block, Inst, Value
 
@@ -44,9 +47,8 @@ class Divergence:
         if inst.opname == "call" and operation(inst) == "lanes.read":
             varies = self.varying.issuperset(inst.operands)
         else:
-            varies = not self.varying.isdisjoint(inst.operands) or (
-                inst.opname == "phi" and block in self.joins
-            )
+            blends = inst.opname == "phi" and block in self.joins
+            varies = blends or not self.varying.isdisjoint(inst.operands)
         if varies:
             self.varying.add(inst)
         return varies
@@ -71,10 +73,51 @@ class Divergence:
         targets = list(dict.fromkeys(block.successors))
         self.joins.update(target for target in targets if self.is_waiting(target, block))
         ways = [targets] if self.diverges(block) else [[target] for target in targets]
-        for way in [*ways, *[[]] * self.has_guard(block)]:
+        if self.has_guard(block):  # so it may be skipped
+            ways.append([])
+        for way in ways:
             following = self.next(block, way)
-            self.waiting[following] |= (
-                self.waiting[block] | sum(map(self.bit.__getitem__, way))
-            ) & ~self.bit[following]
+            sent = sum(self.bit[target] for target in way)
+            self.waiting[following] |= (self.waiting[block] | sent) & ~self.bit[following]
             if way != [following]:
                 self.may_be_empty.add(following)
+
+
+def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> Divergence:
+    def is_own(inst: Inst) -> bool | None:
+        if width == 1:
+            return False
+        is_access = inst.opname in ("read", "write")
+        if is_access and lowering.regions[inst.detail.region].kind == "private":
+            return True
+        if inst.opname in ("atomic", "reload"):
+            return inst.opname == "atomic" or bool(inst.detail.varies)
+        name = operation(inst)
+        return collectives.is_varying(name, width) if name.startswith("lanes.") else None
+
+    sources = [
+        value
+        for value, given in lowering.inputs.items()
+        if given.kind == "position" and given.key in varying
+    ]
+    return Divergence(graph, sources, is_own)
+
+
+def split_inductions(flow: Divergence) -> bool:
+    """`for (i = id; ; i += n)` becomes `id + k`, in which all lanes share k."""
+    changed = False
+    for loop in flow.graph.loops:
+        header = loop.header
+        for phi in [phi for phi in header.phis if phi in flow.varying and phi.type.kind == "int"]:
+            inner = phi.detail.index(loop.latches[0])
+            start, following = phi.operands[1 - inner], phi.operands[inner]
+            steps = [each for each in following.operands if each is not phi]
+            if following.opname == "add" and len(steps) == 1 and steps[0] not in flow.varying:
+                shared = Inst("phi", phi.type, [constants.zero(phi.type)] * 2, list(phi.detail))
+                shared.operands[inner] = Inst("add", phi.type, [shared, steps[0]])
+                loop.latches[0].instructions.insert(-1, shared.operands[inner])
+                header.instructions.remove(phi)
+                header.instructions.insert(0, shared)
+                header.instructions.insert(len(header.phis), phi)
+                phi.opname, phi.operands, phi.detail, changed = "add", [start, shared], None, True
+    return changed

@@ -6,63 +6,26 @@ import math
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.jit import abi, barriers, collectives, machine, positions
-from spv2llvm.jit.abi import AXES, Site
+from spv2llvm.jit import abi, barriers, machine, positions
+from spv2llvm.jit.abi import AXES, Region, Site
 from spv2llvm.jit.addresses import Lowering
-from spv2llvm.jit.divergence import Divergence
+from spv2llvm.jit.divergence import Divergence, analyse, split_inductions
 from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.positions import Position
 from spv2llvm.jit.widen import POLL_INTERVAL, Widener, poll, repair_dominance
-from spv2llvm.llvm import constants, loops, ssa
+from spv2llvm.llvm import loops, ssa
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.layout import round_up
+from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
 from spv2llvm.llvm.values import Inst, Module, Value
 
-
-def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> Divergence:
-    def is_own(inst: Inst) -> bool | None:
-        if width == 1:
-            return False
-        if (
-            inst.opname in ("read", "write")
-            and lowering.regions[inst.detail.region].kind == "private"
-        ):
-            return True
-        if inst.opname in ("atomic", "reload"):
-            return inst.opname == "atomic" or bool(inst.detail.varies)
-        name = operation(inst)
-        return collectives.is_varying(name, width) if name.startswith("lanes.") else None
-
-    sources = [
-        value
-        for value, given in lowering.inputs.items()
-        if given.kind == "position" and given.key in varying
-    ]
-    return Divergence(graph, sources, is_own)
-
-
-def split_inductions(flow: Divergence) -> bool:
-    """`for (i = id; ; i += n)` becomes `id + k`, in which all lanes share k."""
-    changed = False
-    for loop in flow.graph.loops:
-        header = loop.header
-        for phi in [phi for phi in header.phis if phi in flow.varying and phi.type.kind == "int"]:
-            inner = phi.detail.index(loop.latches[0])
-            start, following = phi.operands[1 - inner], phi.operands[inner]
-            steps = [each for each in following.operands if each is not phi]
-            if following.opname == "add" and len(steps) == 1 and steps[0] not in flow.varying:
-                shared = Inst("phi", phi.type, [constants.zero(phi.type)] * 2, list(phi.detail))
-                shared.operands[inner] = Inst("add", phi.type, [shared, steps[0]])
-                loop.latches[0].instructions.insert(-1, shared.operands[inner])
-                header.instructions.remove(phi)
-                header.instructions.insert(0, shared)
-                header.instructions.insert(len(header.phis), phi)
-                phi.opname, phi.operands, phi.detail, changed = "add", [start, shared], None, True
-    return changed
+DIVERGED = (
+    "went another way than the rest of its work-group, of which only a part reached a barrier"
+)
 
 
 class Driver:
@@ -103,9 +66,8 @@ class Driver:
             flows = [
                 analyse(lowering, loops.normalise(stage), x.width, self.varying) for stage in stages
             ]
-        self.scratch_start = x.top.load(
-            PTR, x.top.offset(x.worker, 8 * abi.WORKER_WORD["scratch"]), 8
-        )
+        scratch = x.top.offset(x.worker, 8 * abi.WORKER_WORD["scratch"])
+        self.scratch_start = x.top.load(PTR, scratch, 8)
         self.where = x.slots.new(I64), x.slots.new(I32)
         self._place_regions()
         self._bind_inputs()
@@ -125,38 +87,32 @@ class Driver:
             elif region.kind == "private":  # LLVM has put it in registers, or given it a new number
                 regions[number] = region._replace(start=-1)
 
-    def _word(self, type: Type, name: str | int) -> Value:
-        x = self.x
-        return x.top.load(
-            type, x.top.offset(x.launch, 8 * abi.WORD[name] if isinstance(name, str) else name), 1
-        )
+    def _load(self, type: Type, byte: int) -> Value:
+        """From the launch, once."""
+        return self.x.top.load(type, self.x.top.offset(self.x.launch, byte), 1)
+
+    def _word(self, type: Type, name: str) -> Value:
+        return self._load(type, 8 * abi.WORD[name])
+
+    def _region_start(self, region: Region) -> Value:
+        if region.kind == "buffer":
+            return self._load(PTR, 8 * region.word)
+        if region.kind == "launch":
+            return self.x.top.offset(self.x.launch, 8 * region.word)
+        start = self._load(I64, 8 * region.word) if region.size is None else i64(region.start)
+        return self.x.top.offset(self.scratch_start, start)
 
     def _bind_inputs(self) -> None:
-        x, top = self.x, self.x.top
+        x = self.x
         for argument, (kind, key, _) in self.lowering.inputs.items():
             if kind == "launch":
-                value = self._word(argument.type, key)
+                x.values[argument] = self._load(argument.type, key)
             elif kind == "scratch":
-                value = top.cast("ptrtoint", self.scratch_start, I64)
+                x.values[argument] = x.top.cast("ptrtoint", self.scratch_start, I64)
             elif kind == "region":
-                region = self.lowering.regions[key]
-                if region.kind in ("buffer", "launch"):
-                    value = (
-                        self._word(PTR, 8 * region.word)
-                        if region.kind == "buffer"
-                        else top.offset(x.launch, 8 * region.word)
-                    )
-                else:
-                    start = (
-                        self._word(I64, 8 * region.word)
-                        if region.size is None
-                        else i64(region.start)
-                    )
-                    value = top.offset(self.scratch_start, start)
-            else:
-                continue
-            x.values[argument] = value
-            if not (kind == "region" and self.lowering.is_interleaved(key)):
+                x.values[argument] = self._region_start(self.lowering.regions[key])
+            moves = kind == "position" or (kind == "region" and self.lowering.is_interleaved(key))
+            if not moves:
                 x.invariant.add(argument)
 
     def _units(self, flows: list[Divergence]) -> None:
@@ -175,9 +131,11 @@ class Driver:
                 x.unit = (x.expr(unit) - start + x.expr(column)).value
                 b.store(x.unit, self.where[0])
                 place = [each.to(type) for each in (x.expr(column), *rest)]
-                self._group(flows, place) if self.local else self._tile(flows[0], place)
-            unit.operands.append((x.expr(unit) - start + stop).value)
-            unit.detail.append(b.block)
+                if self.local:
+                    self._group(flows, place)
+                else:
+                    self._tile(flows[0], place)
+            add_incoming(unit, (x.expr(unit) - start + stop).value, b.block)
             b.jump(head)
         b.ret(i32(0))
 
@@ -199,10 +157,8 @@ class Driver:
         def within(rounding: int) -> Value:
             mask: Value = x.all_lanes
             for axis in [axis for axis, step in zip("xy", steps) if step > 1]:
-                size = (
-                    x.expr(self._word(self.flat.id_type, f"size_{axis}")) + (rounding - 1)
-                    & -rounding
-                )
+                size = x.expr(self._word(self.flat.id_type, f"size_{axis}"))
+                size = (size + (rounding - 1)) & -rounding
                 mask = x.b.and_(mask, x.b.compare("slt", found[axis].value, x.spread(size.value)))
             return mask
 
@@ -220,13 +176,7 @@ class Driver:
         b.jump(starts[0])
         for number, (start, flow) in enumerate(zip(starts, flows)):
             b.move(start)
-            spills = [
-                inst
-                for block in flow.order
-                for inst in block.instructions
-                if inst.opname == "spill"
-            ]
-            targets = sorted({inst.operands[0].known or 0 for inst in spills if not inst.detail})
+            targets = barriers.next_stages(flow.graph.function)
             ends = any(
                 block.instructions[-1].opname == "ret"
                 and len(flow.graph.predecessors[block]) > len(targets)
@@ -235,12 +185,8 @@ class Driver:
             following = self._stage(flow, group, checks=len(targets) + ends > 1)
             if targets and min(targets) <= number:
                 poll(x)
-            b.emit(
-                "switch",
-                VOID,
-                [following, *map(i32, targets)],
-                [done, *(starts[at] for at in targets)],
-            )
+            ways = [done, *(starts[at] for at in targets)]
+            b.emit("switch", VOID, [following, *map(i32, targets)], ways)
         b.move(done)
 
     def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> Value:
@@ -256,25 +202,22 @@ class Driver:
         found = positions.in_group(x, local, group, vector, self.has_stages)
         self._enter(found)
         total = math.prod(local)
-        x.entry_mask = (
-            b.compare("slt", found["local_index"].value, total) if total % x.width else x.all_lanes
-        )
+        x.entry_mask = x.all_lanes
+        if total % x.width:
+            x.entry_mask = b.compare("slt", found["local_index"].value, total)
         self._move_private(vector)
         b.store(i32(0), own)
-        Widener(
-            x, flow, {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}
-        ).run()
+        special = {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}
+        Widener(x, flow, special).run()
         following = x.expr(b.load(I32, own))
         if checks:
             same = following.eq(x.expr(b.load(I32, agreed))) | x.expr(number).eq(0)
             x.require(same.value, lambda: x.fault(x.site(Site(DIVERGED)), x.bits(x.entry_mask)))
         b.store(following.value, agreed)
-        number.operands.append(b.add(number, 1))
-        number.detail.append(b.block)
+        add_incoming(number, b.add(number, 1), b.block)
         after = b.new_block()
-        b.branch(b.compare("ult", number.operands[1], self.vectors), body, after).set_metadata(
-            "llvm.loop", x.rolled()
-        )
+        has_more = b.compare("ult", number.operands[1], self.vectors)
+        b.branch(has_more, body, after).set_metadata("llvm.loop", x.rolled())
         b.move(after)
         return following.value
 
@@ -323,18 +266,10 @@ class Driver:
         x.slots.promote()
         ssa.remove_dead(function, lambda inst: ssa.has_effect(inst) and not _is_query(inst))
         function.attributes = {
-            "nounwind",
-            '"prefer-vector-width"="512"',
-            '"min-legal-vector-width"="512"',
-            '"no-builtins"',
-            '"probe-stack"="inline-asm"',
-        }
+            "nounwind", '"prefer-vector-width"="512"', '"min-legal-vector-width"="512"',
+            '"no-builtins"', '"probe-stack"="inline-asm"',
+        }  # fmt: skip
         x.launch.attributes = ["noalias", "readonly"]
-
-
-DIVERGED = (
-    "went another way than the rest of its work-group, of which only a part reached a barrier"
-)
 
 
 def _is_query(inst: Inst) -> bool:

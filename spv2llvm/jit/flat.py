@@ -42,6 +42,7 @@ from spv2llvm.llvm.values import Argument, Function, Inst, Module, Value, Variab
 PURE = ("nounwind", "willreturn", "memory(none)")
 REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
 ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 HOST = types.pointer(1)
 LONGEST_STRAIGHT_COPY = 256  # bytes
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from spv2llvm import limits
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.jit import library
-from spv2llvm.jit.flat import Flat, flat_type
+from spv2llvm.jit.flat import DIVISIONS, Flat, flat_type
 from spv2llvm.jit.library import atomics, conversions, handles, ids, stages
 from spv2llvm.jit.library.registry import pick
 from spv2llvm.jit.program import variable_label
@@ -248,7 +248,7 @@ def _binary(f: Flattener, inst: Inst) -> list[Value]:
     opname, found = inst.opname, []
     flags = "contract " if "contract" in inst.flags or "fast" in inst.flags else ""
     for left, right in zip(*map(f.exprs, inst.operands)):
-        if opname in ("udiv", "sdiv", "urem", "srem"):
+        if opname in DIVISIONS:
             divisor = right.safe_divisor(left, signed=opname[0] == "s")
             found.append(f.b.binary(opname, left.value, divisor.value))
         elif opname == "frem":

@@ -14,6 +14,7 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
+from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import I1, I8, I32, I64, PTR, Type
 from spv2llvm.llvm.values import Block, Function, Module, Node, Value
@@ -32,7 +33,6 @@ class Lanes:
         self.top = Folder(module, self.function.append_basic_block())
         self.b = Folder(module, self.function.append_basic_block())
         self.slots = Slots(self.function)
-        self.sites = self.flat.sites
 
         self.values: dict[Value, Any] = {}  # a scalar, a vector, or for a read a list of either
         self.varying: set[Value] = set()
@@ -69,21 +69,22 @@ class Lanes:
         return found
 
     def spread(self, value: Value) -> Value:
-        if value.type.kind == "struct" and not value.type.fields[0].lanes:
-            return self.b.compose(
-                self.wide(value.type), [self.spread(part) for part in self.b.parts(value)]
-            )
-        return (
-            value
-            if value.type.lanes or value.type.kind == "struct"
-            else self.b.splat(value, self.width)
-        )
+        if value.type.kind != "struct":
+            return value if value.type.lanes else self.b.splat(value, self.width)
+        if value.type.fields[0].lanes:
+            return value
+        parts = [self.spread(part) for part in self.b.parts(value)]
+        return self.b.compose(self.wide(value.type), parts)
+
+    def frozen(self, value: Value) -> Value:
+        """Idle lanes may hold poison, which would spread to whatever looks at all lanes."""
+        return self.expr(value).frozen().value
 
     def vector(self, value: Value) -> Value:
         return self.spread(self.get(value))
 
-    def iota(self, type: Type, place: Callable[[int], int] = int) -> Value:
-        return constants.vector_of(type, [place(lane) for lane in range(self.width)])
+    def iota(self, type: Type) -> Value:
+        return constants.vector_of(type, range(self.width))
 
     def concatenate(self, pieces: Sequence[Value]) -> Value:
         """Of a power of two of vectors."""
@@ -106,10 +107,8 @@ class Lanes:
         return (mask or self.mask).known == 1
 
     def both(self, mask: Value, condition: Value) -> Value:
-        """Idle lanes may hold poison, which `and` would pass on."""
-        if condition.is_constant or self.is_full(mask):
-            return self.b.and_(mask, condition)
-        return self.b.and_(mask, self.b.pure("freeze", condition.type, [condition]))
+        is_defined = condition.is_constant or self.is_full(mask)
+        return self.b.and_(mask, condition if is_defined else self.frozen(condition))
 
     def bits(self, mask: Value | None = None) -> Expr:
         return self.expr(self.b.bitcast(mask or self.mask, types.integer(self.width)))
@@ -117,30 +116,22 @@ class Lanes:
     def any(self, mask: Value) -> Value:
         return self.bits(mask).ne(0).value
 
-    def ends(self) -> tuple[Expr, Expr]:
+    def ends(self, with_idle: bool = False) -> tuple[Expr, Expr]:
         """The first and the last active lane of a row."""
-        if self.is_full() or self.rows > 1:
+        if with_idle or self.is_full() or self.rows > 1:
             return self.expr(i32(0)), self.expr(i32(self.row_lanes - 1))
-        return self.first(), (self.width - 1 - self._count("ctlz", self.bits().value)).to(
-            I32, False
-        )
+        return self.first(), (self.width - 1 - self.bits().count_zeros("ctlz")).to(I32, False)
 
     def first(self, mask: Value | None = None) -> Expr:
-        return (
-            self.expr(i32(0))
-            if self.is_full(mask)
-            else self._count("cttz", self.bits(mask).value).to(I32, False)
-        )
-
-    def _count(self, name: str, bits: Value) -> Expr:
-        return self.expr(self.b.intrinsic(name, [bits, constants.FALSE]))
+        if self.is_full(mask):
+            return self.expr(i32(0))
+        return self.bits(mask).count_zeros("cttz").to(I32, False)
 
     def lane(self, vector: Value, index: Expr) -> Value:
         if not vector.type.lanes:
             return vector
-        return self.b.pure(
-            "extractelement", vector.type.element, [vector, (index & self.width - 1).value]
-        )
+        index &= self.width - 1
+        return self.b.pure("extractelement", vector.type.element, [vector, index.value])
 
     # Control flow
 
@@ -181,19 +172,17 @@ class Lanes:
         return [b.phi(pair[0][0].type, pair) for pair in zip(*ways)]
 
     def site(self, site: Site) -> Value:
-        self.sites.append(site)
-        return i32(len(self.sites) - 1)
+        self.flat.sites.append(site)
+        return i32(len(self.flat.sites) - 1)
 
     def fault(
         self, site: Value, lanes: Expr, index: Value | None = None, region: Value | None = None
     ) -> None:
         """Ends the block. `lanes` has a bit for each lane that may be the one."""
         index = self.b.resize(index, I64, True) if index else i64(0)
-        for phi, value in zip(
-            self.fault_phis, (site, lanes.to(I64, False).value, index, region or i32(0))
-        ):
-            phi.operands.append(value)
-            phi.detail.append(self.b.block)
+        values = site, lanes.to(I64, False).value, index, region or i32(0)
+        for phi, value in zip(self.fault_phis, values):
+            add_incoming(phi, value, self.b.block)
         self.b.jump(self.fault_block)
 
     def require(self, holds: Value, report: Callable[[], None]) -> None:
@@ -217,12 +206,8 @@ class Lanes:
 
         def report() -> None:
             lane = self.first(bad)
-            self.fault(
-                site,
-                self.expr(i64(1)) << lane.to(I64),
-                self.lane(index, lane),
-                region and self.lane(region, lane),
-            )
+            bit = self.expr(i64(1)) << lane.to(I64)
+            self.fault(site, bit, self.lane(index, lane), region and self.lane(region, lane))
 
         self.require(fine, report)
 
@@ -236,11 +221,9 @@ class Lanes:
         """A loop over the active lanes. `action` takes the lane's number and its operands."""
         b = self.b
         if self.width == 1:
-            zeros = [constants.zero(type) for type in result_types]
-            scalars = [self.lane(operand, self.expr(i32(0))) for operand in operands]
-            found = self.choose(
-                self.any(mask), lambda: action(self.expr(i32(0)), *scalars), lambda: zeros
-            )
+            only, zeros = self.expr(i32(0)), [constants.zero(type) for type in result_types]
+            scalars = [self.lane(operand, only) for operand in operands]
+            found = self.choose(self.any(mask), lambda: action(only, *scalars), lambda: zeros)
             return [self.spread(each) for each in found]
         vectors = [each for each in dict.fromkeys(operands) if each.type.lanes]
         homes, used = {}, 0
@@ -256,18 +239,17 @@ class Lanes:
         b.branch(bits.ne(0).value, body, after)
         with self.aside(body):
             left = b.phi(bits.type, [(bits.value, before)])
-            lane = self._count("cttz", left).to(I64, False)
-            scalars = [
-                b.load(v.type.element, b.gep(v.type.element, homes[v], [lane.value]), 1)
-                if v.type.lanes
-                else v
-                for v in operands
-            ]
+            lane = self.expr(left).count_zeros("cttz").to(I64, False)
+
+            def own(vector: Value) -> Value:
+                type = vector.type.element
+                return b.load(type, b.gep(type, homes[vector], [lane.value]), 1)
+
+            scalars = [own(each) if each.type.lanes else each for each in operands]
             for at, result in enumerate(action(lane.to(I32), *scalars)):
                 b.store(result, b.gep(result.type, homes[at], [lane.value]), 1)
             rest = self.expr(left) & self.expr(left) - 1
-            left.operands.append(rest.value)
-            left.detail.append(b.block)
+            add_incoming(left, rest.value, b.block)
             b.branch(rest.ne(0).value, body, after).set_metadata("llvm.loop", self.rolled())
         self.continue_in(after)
         return [b.load(self.wide(type), homes[at], 1) for at, type in enumerate(result_types)]
@@ -281,10 +263,14 @@ class Lanes:
         always: Value = constants.TRUE
         return reduce(self.b.and_, conditions, always)
 
-    # The runtime
+    # Calls, and the runtime
 
     def worker_word(self, name: str) -> Value:
         return self.b.offset(self.worker, 8 * abi.WORKER_WORD[name])
+
+    def intrinsic(self, symbol: str, type: Type, arguments: Results) -> Value:
+        """By its whole name, and never shared with an earlier call."""
+        return self.b.call(self.b.declare(symbol, type, arguments), arguments)
 
     def call(self, name: str, type: Type, arguments: Results) -> Value:
         return self.b.call(self.b.declare(name, type, arguments, ["nounwind"]), arguments)

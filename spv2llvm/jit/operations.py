@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from spv2llvm.jit import affine, collectives
 from spv2llvm.jit.access import Emitter
-from spv2llvm.jit.flat import operation
+from spv2llvm.jit.flat import DIVISIONS, operation
 from spv2llvm.jit.lanes import Lanes
+from spv2llvm.jit.updates import Updater
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr
@@ -25,6 +26,7 @@ NATIVES = {
     "getmant": ("mask.getmant", (12,)),
     "rsqrt14": ("rsqrt14", ()),
 }
+CURRENT_ROUNDING = 4
 IMPURE = {"read", "part", "write", "atomic", "phi", "spill", "reload"}
 
 
@@ -35,11 +37,11 @@ def is_pure(inst: Inst) -> bool:
     return inst.opname not in IMPURE
 
 
-def _divide(x: Lanes, opname: str, left: Expr, right: Expr) -> Value:
+def _divide(opname: str, left: Expr, right: Expr) -> Value:
     """No CPU divides vectors of integers, but a float with enough bits gives the exact quotient."""
     signed, real = opname[0] == "s", FLOAT if left.width <= 16 else DOUBLE
     quotient = (left.to(real, signed) / right.to(real, signed)).to(left.type.scalar, signed)
-    quotient = x.expr(x.b.pure("freeze", quotient.type, [quotient.value]))
+    quotient = quotient.frozen()
     return (quotient if opname.endswith("div") else left - quotient * right).value
 
 
@@ -49,26 +51,17 @@ def _plain(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
         return x.b.pure(inst.opname, inst.type, _safe(x, inst, operands), inst.detail, flags)
     keep = int(inst.opname == "select")
     operands = operands[:keep] + [x.spread(operand) for operand in operands[keep:]]
-    if (
-        inst.opname in ("udiv", "sdiv", "urem", "srem")
-        and not operands[1].is_constant
-        and inst.type.width <= 32
-    ):
-        return _divide(x, inst.opname, *map(x.expr, operands))
+    if inst.opname in DIVISIONS and not operands[1].is_constant and inst.type.width <= 32:
+        return _divide(inst.opname, *map(x.expr, operands))
     return x.b.pure(inst.opname, x.wide(inst.type), _safe(x, inst, operands), inst.detail, flags)
 
 
 def _safe(x: Lanes, inst: Inst, operands: list[Value]) -> list[Value]:
     """LLVM may have dropped the guard of a division that it knew was not reached with a zero."""
-    if inst.opname not in ("udiv", "sdiv", "urem", "srem") or operands[1].known not in (None, 0):
+    if inst.opname not in DIVISIONS or operands[1].known not in (None, 0):
         return operands
-    left, right = (x.expr(x.b.pure("freeze", each.type, [each])) for each in operands)
-    traps = (
-        right.eq(0) | right.eq(-1) & left.eq(1 << left.width - 1)
-        if inst.opname[0] == "s"
-        else right.eq(0)
-    )
-    return [left.value, traps.select(1, right).value]
+    left, right = (x.expr(each).frozen() for each in operands)
+    return [left.value, right.safe_divisor(left, signed=inst.opname[0] == "s").value]
 
 
 def _intrinsic(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
@@ -78,10 +71,8 @@ def _intrinsic(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
             v if at and name in WITH_IMMEDIATE else x.spread(v) for at, v in enumerate(operands)
         ]
         suffixes = SUFFIXES.search(symbol)
-        type, symbol = (
-            x.wide(type),
-            name + (suffixes[0].replace(".", f".v{x.width}") if suffixes else ""),
-        )
+        symbol = name + suffixes[0].replace(".", f".v{x.width}") if suffixes else name
+        type = x.wide(type)
     flags = "contract " if "contract" in inst.flags else ""
     return x.b.pure("call", type, operands, x.b.declare(symbol, type, operands), flags)
 
@@ -91,26 +82,17 @@ def _native(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
     stem, immediates = NATIVES[operation(inst).rpartition(".")[2]]
     name = f"llvm.x86.avx512.{stem}.{'ps' if inst.type is FLOAT else 'pd'}.512"
     lanes = x.width if inst in x.varying else 1
-    columns = []
+    total, columns = max(lanes, count), []
     for operand in operands:
-        vector = operand if operand.type.lanes else b.splat(operand, max(lanes, count))
-        columns.append(
-            x.slices(
-                b.shuffle(vector, None, [k % vector.type.lanes for k in range(max(lanes, count))]),
-                count,
-            )
-        )
-    pieces = []
+        vector = operand if operand.type.lanes else b.splat(operand, total)
+        repeated = b.shuffle(vector, None, [k % vector.type.lanes for k in range(total)])
+        columns.append(x.slices(repeated, count))
+    type, pieces = types.vector(inst.type, count), []
+    unmasked = [constants.zero(type), constants.number(types.integer(count), -1)]
+    rounding = [i32(CURRENT_ROUNDING)] if stem.startswith("mask") else []
     for row in zip(*columns):
-        tail = [
-            constants.zero(row[0].type),
-            constants.number(types.integer(count), -1),
-            *[i32(4)] * ("mask" in stem),
-        ]
-        arguments = [*row, *map(i32, immediates), *tail]
-        pieces.append(
-            b.pure("call", row[0].type, arguments, b.declare(name, row[0].type, arguments))
-        )
+        arguments = [*row, *map(i32, immediates), *unmasked, *rounding]
+        pieces.append(b.pure("call", type, arguments, b.declare(name, type, arguments)))
     whole = x.concatenate(pieces)
     return b.shuffle(whole, None, range(lanes)) if inst in x.varying else b.extract(whole, 0)
 
@@ -129,11 +111,9 @@ def _libm(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
     def some() -> list[Value]:
         return [x.b.select(mask, x.each_lane(mask, arguments, [inst.type], one)[0], otherwise)]
 
-    return (
-        some()[0]
-        if wanted.known
-        else x.choose(x.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
-    )
+    if wanted.known:
+        return some()[0]
+    return x.choose(x.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
 
 
 def _per_lane(action: Callable[..., Value]) -> Callable[[Lanes, Inst, list[Value]], Value]:
@@ -173,19 +153,18 @@ def _fence(x: Lanes, inst: Inst, operands: list[Value]) -> None:
 
 
 def _again(x: Lanes, value: Value, depth: int = 8) -> Value:
-    if (
-        not isinstance(value, Inst)
-        or value not in x.varying
-        or not depth
-        or operation(value) not in affine.RULES
-    ):
+    is_cheap = value in x.varying and operation(value) in affine.RULES
+    if not (isinstance(value, Inst) and is_cheap and depth):
         return x.get(value)
     emit = _intrinsic if value.opname == "call" else _plain
     return emit(x, value, [_again(x, operand, depth - 1) for operand in value.operands])
 
 
 def _access(x: Lanes, inst: Inst, _: list[Value]) -> Any:
-    results = Emitter(x, inst, lambda value: x.spread(_again(x, value))).emit()
+    if inst.opname == "atomic":
+        results = Updater(x, inst).emit()
+    else:
+        results = Emitter(x, inst, lambda value: x.spread(_again(x, value))).emit()
     if inst not in x.varying:
         results = [x.lane(each, x.expr(i32(0))) for each in results]
     return results[0] if inst.opname == "atomic" else results
@@ -214,7 +193,7 @@ RULES: dict[str, Callable[[Lanes, Inst, list[Any]], Any]] = {
 
 
 def emit(x: Lanes, inst: Inst) -> None:
-    words: Sequence[str] = operation(inst).split(".")
+    words = operation(inst).split(".")
     rule = RULES.get(words[0]) or RULES.get(".".join(words[:2]), _plain)
     operands = [x.get(operand) for operand in inst.operands]
     if is_pure(inst) and all(each.is_constant or each in x.invariant for each in inst.operands):

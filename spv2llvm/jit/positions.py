@@ -38,9 +38,8 @@ def _counting(x: Lanes, starts: list[Expr], stride: int, steps: list[int]) -> Po
 
 
 def _in_order(x: Lanes, start: Expr) -> Position:
-    return _counting(
-        x, [start + row * x.row_lanes for row in range(x.rows)], 1, list(range(x.width))
-    )
+    starts = [start + row * x.row_lanes for row in range(x.rows)]
+    return _counting(x, starts, 1, list(range(x.width)))
 
 
 def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Position]:
@@ -58,11 +57,8 @@ def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Position]:
 
 def varying_in_tile(width: int, row_lanes: int, quads: bool) -> set[str]:
     across, down = tile_size(width, row_lanes, quads)
-    return {
-        name
-        for name, count in {"x": across, "y": down, "lane": width, "slot": width}.items()
-        if count > 1
-    }
+    counts = {"x": across, "y": down, "lane": width, "slot": width}
+    return {name for name, count in counts.items() if count > 1}
 
 
 def varying_in_group(local: tuple[int, ...], width: int) -> set[str]:

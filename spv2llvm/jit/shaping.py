@@ -59,7 +59,7 @@ class Profile:
         )
 
     def _stride(self, inst: Inst, name: str) -> int | None:
-        operands = inst.operands[name == "select" :]
+        operands = inst.operands[1:] if name == "select" else inst.operands
         if name == "phi":  # a counter keeps the stride that it starts with
             index = self.flow.graph.index
             operands = [min(zip(inst.detail, operands), key=lambda pair: index[pair[0]])[1]]
@@ -85,26 +85,23 @@ class Profile:
             self.strides[inst] = stride
         if name in ("read", "write", "atomic"):
             self._note_access(inst, loop, weight)
-            self.waits_for_others |= bool(loop) and (
-                inst.detail.operation in ("cmpxchg", "xchg")
-                or (name == "read" and bool(inst.detail.flags))
-            )
+            is_volatile = name == "read" and inst.detail.flags
+            if loop and (is_volatile or inst.detail.operation in ("cmpxchg", "xchg")):
+                self.waits_for_others = True
         elif name not in ("phi", "part", "br"):
             self.work["arithmetic"] += weight
 
     def _note_access(self, inst: Inst, loop: Loop | None, weight: int) -> None:
-        access, index, varying = inst.detail, inst.operands[1], self.flow.varying
+        access, (start, index, *_), varying = inst.detail, inst.operands, self.flow.varying
         self.accesses += 1
         stride = self.strides.get(index) if index in varying else 0
         kind = self.lowering.regions[access.region].kind
-        if (
-            stride is None
-            or inst.operands[0] in varying
-            or not is_dense(access, stride * access.scale)
-        ):
+        if stride is None or start in varying or not is_dense(access, stride * access.scale):
             self.work["scattered" if len(access.positions) == 1 else "rows"] += weight
-            self.work["uneven"] += weight * bool(loop and self._is_uneven(loop))
-            self.scattered.update([inst] * (kind != "private"))
+            if loop and self._is_uneven(loop):
+                self.work["uneven"] += weight
+            if kind != "private":
+                self.scattered.add(inst)
             return
         if stride * access.scale > access.size:
             self.work["rows"] += weight * len(access.positions) // 2
@@ -158,8 +155,6 @@ def choose(lowering: Lowering, profile: Profile) -> tuple[int, int]:
         return width, row if row * MOST_ROWS >= width else width
     if is_fixed or variant.row >= width:
         return width, width
-    return (
-        (min(width, variant.row * MOST_ROWS), variant.row)
-        if variant.row >= 4
-        else (min(width, flat.machine.lanes), 1)
-    )
+    if variant.row >= 4:
+        return min(width, variant.row * MOST_ROWS), variant.row
+    return min(width, flat.machine.lanes), 1

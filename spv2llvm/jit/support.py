@@ -33,9 +33,8 @@ def _widened(x: Expr, target: Type) -> Expr:
     size = (bits & 0x7FFF) << shift
     scaled = (size.view(target) * 2.0 ** (bias(model) - bias(x))).bits
     special = size | model.lift(float("inf")).bits
-    return (
-        (bits & 0x7C00).eq(0x7C00).select(special, scaled) | bits.lshr(15) << target.width - 1
-    ).view(target)
+    unsigned = (bits & 0x7C00).eq(0x7C00).select(special, scaled)
+    return (unsigned | bits.lshr(15) << target.width - 1).view(target)
 
 
 def _narrowed(x: Expr, target: Type) -> Expr:

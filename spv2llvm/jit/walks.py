@@ -10,12 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from spv2llvm.jit.flat import is_sum
 from spv2llvm.jit.operations import is_pure
 from spv2llvm.jit.widen import NEEDS_NO_POLL
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
+from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.values import Block, Inst, Value
 
 PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
@@ -46,7 +48,7 @@ class Walk:
             counts = sum.opname == "add" and sum.operands[0] is value
             is_constant = counts and sum.operands[1].known is not None
             return constants.signed(sum.operands[1]) if is_constant else None
-        name = "add" if value.opname == "or" and "disjoint" in value.flags else value.opname
+        name = "add" if is_sum(value) else value.opname
         if not depth or name not in ("add", "mul", "shl"):
             return None
         left, right = (self.step(each, depth - 1) for each in value.operands)
@@ -55,9 +57,9 @@ class Walk:
         if name == "add":
             return left + right
         factor = value.operands[1].known
-        return (
-            None if factor is None else left * (factor if name == "mul" else 1 << min(factor, 64))
-        )
+        if factor is None:
+            return None
+        return left * (factor if name == "mul" else 1 << min(factor, 64))
 
     def advance(self, inst: Inst) -> int:
         """The indices that a read moves on by in a turn, if it leaves no gap; or 0."""
@@ -125,10 +127,10 @@ class Walk:
         further = Expr(b, b.sub(end, self._start(b, counter, first)))
         is_safe = further.below(SHORT_WALK)
         for inst in filter(self.advance, self.insts):
-            index, count = (Expr(b, self._start(b, each, first)) for each in inst.operands[1:3])
-            is_safe &= index.below(
-                count.call("usub.sat", further.to(index.type) * self.advance(inst))
-            )
+            _, *place, _ = inst.operands
+            index, count = (Expr(b, self._start(b, each, first)) for each in place)
+            distance = further.to(index.type) * self.advance(inst)
+            is_safe &= index.below(count.call("usub.sat", distance))
         quick = body.parent.append_basic_block()
         b.branch(is_safe.value, quick, body)
 
@@ -143,8 +145,7 @@ class Walk:
                 twin.detail = inst.detail._replace(is_checked=False)
         twins[last].set_metadata(NEEDS_NO_POLL, body.parent.parent.node())
         for phi in next(each for each in last.detail if each is not self.latch).phis:
-            phi.operands.append(twins.get(phi.operands[0], phi.operands[0]))
-            phi.detail.append(quick)
+            add_incoming(phi, twins.get(phi.operands[0], phi.operands[0]), quick)
 
     def unroll(self, turns: int) -> None:
         body, phis = self.body, self.body.phis
@@ -157,9 +158,8 @@ class Walk:
 
         test = self.test
         counter, end = self._start(b, test.operands[0], now), test.operands[1]
-        is_far = Expr(b, b.sub(end, counter)).above(
-            (turns - 1) * (self.step(test.operands[0]) or 0)
-        )
+        step = self.step(test.operands[0]) or 0
+        is_far = Expr(b, b.sub(end, counter)).above((turns - 1) * step)
         if test.detail not in ("eq", "ne"):
             is_far &= Expr(b, b.compare(test.detail[0] + "lt", counter, end))
         b.branch(is_far.value, unrolled, body)
@@ -172,8 +172,7 @@ class Walk:
             following = [self.following(phi) for phi in phis]
             now.update(zip(phis, [now.get(value, value) for value in following]))
         for phi, made in zip(phis, own):
-            made.operands.append(now[phi])
-            made.detail.append(unrolled)
+            add_incoming(made, now[phi], unrolled)
         b.jump(head)
 
     def _copy(
@@ -192,7 +191,9 @@ class Walk:
             starts = range(0, turns * step * access.scale, step * access.scale)
             positions = tuple(start + at for start in starts for at in access.positions)
             twin.detail = access._replace(positions=positions)
-            twin.operands[2] = Expr(b, twin.operands[2]).call("usub.sat", (turns - 1) * step).value
+            start, index, count, region = twin.operands
+            fewer = Expr(b, count).call("usub.sat", (turns - 1) * step)
+            twin.operands = [start, index, fewer.value, region]
         elif inst.opname == "part" and inst.operands[0] in pieces:
             twin.detail += turn * len(inst.operands[0].detail.positions)
         b.out.append(twin)
@@ -211,11 +212,8 @@ def rewrite(graph: Graph, scattered: Container[Value], width: int) -> bool:
     for walk in filter(None, [_walk(graph, loop) for loop in graph.loops]):
         if not walk.is_counted():
             continue
-        if (
-            width == 1
-            and walk.step(walk.test.operands[0]) == 1
-            and any(map(walk.advance, walk.insts))
-        ):
+        counts_by_one = walk.step(walk.test.operands[0]) == 1
+        if width == 1 and counts_by_one and any(map(walk.advance, walk.insts)):
             walk.check_ahead()
             changed = True
         elif width > 1 and (turns := walk.turns(scattered)) > 1:

@@ -12,7 +12,7 @@ from spv2llvm.jit.lanes import Lanes
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.types import I32, VOID
-from spv2llvm.llvm.values import Block, Function, Inst, Value
+from spv2llvm.llvm.values import Block, Inst, Value
 
 UNDEFINED = Site("did something whose result is undefined")
 POLL_INTERVAL = 1 << 14  # turns of any loop, between looks at the clock
@@ -53,12 +53,8 @@ class Widener:
         """Leaves the builder where all lanes have finished."""
         x, b = self.x, self.x.b
         x.varying, given, after = self.flow.varying, x.affine, b.new_block()
-        x.used = {
-            operand
-            for block in self.flow.order
-            for inst in block.instructions
-            for operand in inst.operands
-        }
+        insts = (inst for block in self.flow.order for inst in block.instructions)
+        x.used = {operand for inst in insts for operand in inst.operands}
         for slot in self.masks.values():
             b.store(constants.zero(slot.detail), slot)
         for slot in self.phis.values():
@@ -87,9 +83,8 @@ class Widener:
 
     def _block(self, block: Block, after: Block) -> None:
         x, b, flow = self.x, self.x.b, self.flow
-        x.mask = (
-            self._take(self.masks[block], constants.zero) if block in self.masks else x.entry_mask
-        )
+        slot = self.masks.get(block)
+        x.mask = self._take(slot, constants.zero) if slot else x.entry_mask
         for phi in block.phis:
             x.values[phi] = self._take(self.phis[phi], constants.undef)
         if flow.has_guard(block) and not self._is_short(block):
@@ -116,8 +111,7 @@ class Widener:
             self._agreed(block, last)
 
     def _lanes_by_target(self, last: Inst) -> dict[Block, Value]:
-        b, selector = self.x.b, self.x.vector(last.operands[0])
-        selector = b.pure("freeze", selector.type, [selector])
+        b, selector = self.x.b, self.x.frozen(self.x.vector(last.operands[0]))
         if last.opname == "br":
             return dict(zip(last.detail, (selector, b.not_(selector))))
         matches = [b.compare("eq", selector, self.x.spread(case)) for case in last.operands[1:]]
@@ -132,12 +126,8 @@ class Widener:
         if len(ways) == 1:
             b.jump(*ways.values())
         else:
-            b.emit(
-                last.opname,
-                VOID,
-                [x.get(operand) for operand in last.operands],
-                [ways[t] for t in last.detail],
-            )
+            operands = [x.get(operand) for operand in last.operands]
+            b.emit(last.opname, VOID, operands, [ways[target] for target in last.detail])
         for target, way in ways.items():
             with x.aside(way):
                 self._send(block, target, x.mask)
@@ -160,16 +150,14 @@ class Widener:
     def _blend(self, lanes: Value, new: Value, old: Value) -> Value:
         b = self.x.b
         if new.type.kind == "struct":
-            return b.compose(
-                new.type, [b.select(lanes, *pair) for pair in zip(b.parts(new), b.parts(old))]
-            )
+            pairs = zip(b.parts(new), b.parts(old))
+            return b.compose(new.type, [b.select(lanes, *pair) for pair in pairs])
         return b.select(lanes, new, old)
 
 
 def repair_dominance(x: Lanes) -> None:
     """A block that no lane needs is skipped, so what it defines may no longer dominate its uses."""
-    function: Function = x.function
-    graph = Graph(function)
+    graph = Graph(x.function)
     graph.prune()
     homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
     slots: dict[Value, Inst] = {}
@@ -185,15 +173,13 @@ def repair_dominance(x: Lanes) -> None:
                     load = Inst("load", value.type, [slots[value]])
                     if inst.opname == "phi":
                         place.instructions.insert(-1, load)
-                    inst.operands[at] = (
-                        load if inst.opname == "phi" else loads.setdefault(value, load)
-                    )
+                    else:
+                        load = loads.setdefault(value, load)
+                    inst.operands[at] = load
         start = len(block.phis)
         block.instructions[start:start] = loads.values()
     for value, slot in slots.items():
         x.slots.store_at_end(homes[value], value, slot)
         if loop := graph.loop_of.get(homes[value]):  # nothing needs the value of an earlier turn
-            header = loop.header
-            header.instructions.insert(
-                len(header.phis), Inst("store", VOID, [constants.undef(value.type), slot])
-            )
+            forget = Inst("store", VOID, [constants.undef(value.type), slot])
+            loop.header.instructions.insert(len(loop.header.phis), forget)
