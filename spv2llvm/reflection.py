@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,12 +24,11 @@ from spv2llvm.mapping.types import ValueTypes, element_count
 from spv2llvm.spirv.grammar import table
 
 DType = np.dtype[Any]
-ARGUMENT_KINDS = {
-    "CrossWorkgroup": "buffer",
-    "UniformConstant": "buffer",
-    "Generic": "buffer",
-    "Workgroup": "local",
-}
+ARGUMENT_KINDS = {  # by a pointer's storage class, or the name of a target type
+    "CrossWorkgroup": "buffer", "UniformConstant": "buffer", "Generic": "buffer",
+    "Workgroup": "local", "spirv.Image": "image", "spirv.Sampler": "sampler",
+}  # fmt: skip
+SCALAR_SPEC_CONSTANTS = ("SpecConstant", "SpecConstantTrue", "SpecConstantFalse")
 RESOURCE_KINDS = {
     "TypeImage": "image", "TypeSampledImage": "sampled image", "TypeSampler": "sampler",
     "TypeAccelerationStructureKHR": "acceleration structure",
@@ -63,7 +63,7 @@ class Binding:
 
     def sized(self, length: int) -> DType:
         """The block's layout, with this many elements in its unsized array."""
-        return dtype_of(self._memory, length)
+        return _dtype_of(self._memory, length)
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,21 @@ class Info:
     extensions: list[str]
 
 
-def scalar_dtype(type: Type, signed: bool = True) -> DType:
+def _scalar_dtype(type: Type, signed: bool = True) -> DType:
     if type.width == 1:
         return np.dtype(bool)
     if type.width not in (8, 16, 32, 64) or type is types.BFLOAT:
         return np.dtype(f"V{(type.width + 7) // 8}")
-    return np.dtype(f"{'f' if type.kind == 'float' else 'i' if signed else 'u'}{type.width // 8}")
+    integer = "i" if signed else "u"
+    return np.dtype(f"{'f' if type.kind == 'float' else integer}{type.width // 8}")
 
 
-def _record(names: Iterable[str], parts: Iterable[tuple[int, DType]], size: int) -> DType:
+def members(dtype: DType) -> list[tuple[str, int, DType]]:
+    """Of a record: each one's name, offset and type."""
+    return [(name, field[1], field[0]) for name, field in (dtype.fields or {}).items()]
+
+
+def _record(names: Iterable[str], parts: Sequence[tuple[int, DType]], size: int) -> DType:
     unique: list[str] = []
     for index, name in enumerate(names):
         unique.append(f"{name}_{index}" if not name or name in unique else name)
@@ -127,46 +133,38 @@ def _record(names: Iterable[str], parts: Iterable[tuple[int, DType]], size: int)
     return np.dtype({"names": unique, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def dtype_of(memory: Memory, length: int = 0) -> DType:
+def _dtype_of(memory: Memory, length: int = 0) -> DType:
     """A matrix is [column, row], or [row, column] if it is row-major. Padding after a vector
     shows as further components; after anything else, the element is the field `value`.
     """
     decl, element = memory.decl, memory.element
     if decl.op == "TypeStruct":
         names = [decl.member_names.get(index, "") for index in range(len(memory.members))]
-        return _record(
-            names, [(at, dtype_of(part, length)) for at, part in memory.members], memory.size
-        )
+        parts = [(at, _dtype_of(part, length)) for at, part in memory.members]
+        return _record(names, parts, memory.size)
     if not element:
-        return scalar_dtype(memory.type, decl.is_signed) if memory.type.width else np.dtype("u8")
+        return _scalar_dtype(memory.type, decl.is_signed) if memory.type.width else np.dtype("u8")
     count, stride = memory.count or length, memory.stride
     if element.element and element.decl.op == "TypeVector":
-        scalar = dtype_of(element.element)
+        scalar = _dtype_of(element.element)
         if element.stride != scalar.itemsize:
             count, stride = element.count, element.stride
         return np.dtype((scalar, (count, stride // scalar.itemsize)))
-    inner = dtype_of(element)
-    if inner.itemsize != stride:
-        is_record = inner.names is not None and inner.itemsize < stride
-        fields = [(inner.fields[name][1], inner[name]) for name in inner.names or ()]  # type: ignore[index]
-        inner = (
-            _record(inner.names or (), fields, stride)
-            if is_record
-            else _record(["value"], [(0, inner)], stride)
-        )
+    inner = _dtype_of(element)
+    if inner.names is not None and inner.itemsize < stride:
+        inner = _record(inner.names, [(at, dtype) for _, at, dtype in members(inner)], stride)
+    elif inner.itemsize != stride:
+        inner = _record(["value"], [(0, inner)], stride)
     return np.dtype((inner.base, (count, *inner.shape)))
 
 
 def _block_dtype(memory: Memory) -> DType:
-    dtype = dtype_of(memory)
-    if (
-        len(memory.members) == 1
-        and memory.members[0][1].decl.op == "TypeRuntimeArray"
-        and not memory.members[0][0]
-    ):
-        one = dtype_of(memory.members[0][1], 1)
-        return _record(dtype.names or (), [(0, np.dtype((one.base, one.shape[1:])))], 0)
-    return dtype
+    dtype = _dtype_of(memory)
+    if [(at, part.decl.op) for at, part in memory.members] != [(0, "TypeRuntimeArray")]:
+        return dtype
+    ((_, array),) = memory.members
+    one = _dtype_of(array, 1)
+    return _record(dtype.names or (), [(0, np.dtype((one.base, one.shape[1:])))], 0)
 
 
 def _value_dtype(type: Type, layout: DataLayout, signed: bool) -> DType:
@@ -179,7 +177,16 @@ def _value_dtype(type: Type, layout: DataLayout, signed: bool) -> DType:
     if type.size or type.kind == "array":
         inner = _value_dtype(type.element, layout, signed)
         return np.dtype((inner.base, (layout.size(type) // max(inner.itemsize, 1), *inner.shape)))
-    return scalar_dtype(type if type.width else types.integer(layout.bits(type)), signed)
+    return _scalar_dtype(type if type.width else types.integer(layout.bits(type)), signed)
+
+
+def _resource_kind(decl: Decl, storage: str) -> str:
+    if decl.op != "TypeStruct":
+        return RESOURCE_KINDS.get(decl.op, "other")
+    if storage == "PushConstant":
+        return "push constants"
+    is_uniform = storage == "Uniform" and not has(decl.decorations, "BufferBlock")
+    return "uniform buffer" if is_uniform else "storage buffer"
 
 
 class Reflection:
@@ -194,27 +201,17 @@ class Reflection:
         storage = storage_class(variable.addrspace)
         if not decl or not (has(notes, "Binding") or storage == "PushConstant"):
             return None
-        inner, count = decl.innermost, None
+        lengths = []
         while decl.is_array:
-            decl, count = decl.element, (count or 1) * (element_count(decl) or 0)
-        memory, dtype, kind = (
-            self.layouts.stored(inner, storage),
-            None,
-            RESOURCE_KINDS.get(inner.op, "other"),
-        )
-        if inner.op == "TypeStruct":
-            uniform = storage == "Uniform" and not has(inner.decorations, "BufferBlock")
-            kind = (
-                "push constants"
-                if storage == "PushConstant"
-                else f"{'uniform' if uniform else 'storage'} buffer"
-            )
-            dtype = _block_dtype(memory) if memory.size < 1 << 31 else None
+            lengths.append(element_count(decl) or 0)
+            decl = decl.element
+        memory, count = self.layouts.stored(decl, storage), math.prod(lengths) if lengths else None
+        has_dtype = decl.op == "TypeStruct" and memory.size < 1 << 31  # NumPy's limit
+        dtype = _block_dtype(memory) if has_dtype else None
         number = first(notes, "Binding")
         group = first(notes, "DescriptorSet", None if number is None else 0)
-        return Binding(
-            group, number, source_name(variable) or inner.name, kind, count, dtype, variable, memory
-        )
+        name, kind = source_name(variable) or decl.name, _resource_kind(decl, storage)
+        return Binding(group, number, name, kind, count, dtype, variable, memory)
 
     def _parameter(self, function: Function, index: int, argument: Argument) -> Parameter:
         def stated(key: str) -> str:
@@ -225,12 +222,10 @@ class Reflection:
         if type.kind == "pointer":
             kind = ARGUMENT_KINDS.get(storage_class(type.addrspace), "other")
         elif type.kind == "target":
-            kind = {"spirv.Image": "image", "spirv.Sampler": "sampler"}.get(type.name, "other")
+            kind = ARGUMENT_KINDS.get(type.name, "other")
         else:
-            kind, dtype = (
-                "value",
-                _value_dtype(type, self.layouts.data, not stated("base_type").startswith("u")),
-            )
+            signed = not stated("base_type").startswith("u")
+            kind, dtype = "value", _value_dtype(type, self.layouts.data, signed)
         spelled = stated("type") or ("void*" if type.kind == "pointer" else c_name(type))
         return Parameter(stated("name") or argument.name, kind, spelled, dtype, type)
 
@@ -249,17 +244,8 @@ class Reflection:
         for name, own, offset, part in rows:
             location, number = first(own, "Location", location), first(own, "BuiltIn")
             built_in = None if number is None else table("BuiltIn").name(number)
-            found.append(
-                Attribute(
-                    name,
-                    None if built_in else location,
-                    built_in,
-                    dtype_of(part),
-                    variable,
-                    part,
-                    offset,
-                )
-            )
+            place = None if built_in else location
+            found.append(Attribute(name, place, built_in, _dtype_of(part), variable, part, offset))
             location = None if location is None else location + _locations(part)
         return found
 
@@ -293,20 +279,13 @@ class Reflection:
     def spec_constants(self) -> list[SpecConstant]:
         found = []
         for decl in self.decoder.listed:
-            if has(decl.decorations, "SpecId") and decl.op in (
-                "SpecConstant",
-                "SpecConstantTrue",
-                "SpecConstantFalse",
-            ):
-                dtype = scalar_dtype(
-                    self.layouts.values.of(decl.operands[0]), decl.operands[0].is_signed
-                )
-                value = np.frombuffer(
-                    _default(decl).to_bytes(max(dtype.itemsize, 8), "little"), dtype, 1
-                )[0]
-                found.append(
-                    SpecConstant(first(decl.decorations, "SpecId"), decl.name, dtype, value.item())
-                )
+            number = first(decl.decorations, "SpecId")
+            if number is not None and decl.op in SCALAR_SPEC_CONSTANTS:
+                type, *_ = decl.operands
+                dtype = _scalar_dtype(self.layouts.values.of(type), type.is_signed)
+                data = _default(decl).to_bytes(max(dtype.itemsize, 8), "little")
+                default = np.frombuffer(data, dtype, 1).item()
+                found.append(SpecConstant(number, decl.name, dtype, default))
         return found
 
     def info(self) -> Info:
@@ -325,7 +304,7 @@ class Reflection:
 
 def _locations(memory: Memory) -> int:
     if memory.decl.op == "TypeVector" or not (memory.element or memory.members):
-        return 1 + (memory.size > 16)
+        return 2 if memory.size > 16 else 1
     return sum(_locations(part) for _, part in memory.parts())
 
 

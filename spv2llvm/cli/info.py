@@ -12,7 +12,7 @@ import numpy as np
 
 from spv2llvm import api
 from spv2llvm.cli import files, options, printable
-from spv2llvm.reflection import Attribute, Binding, DType, EntryPoint, Info
+from spv2llvm.reflection import Attribute, Binding, DType, EntryPoint, Info, members
 
 DESCRIPTION = "Shows a module's entry points, arguments, bindings, spec constants and capabilities."
 
@@ -27,7 +27,7 @@ def _plain(value: Any) -> Any:
             return {"element": _plain(value.base), "shape": list(value.shape)}
         fields = [
             {"name": name, "offset": offset, "dtype": _plain(dtype)}
-            for name, offset, dtype in _members(value)
+            for name, offset, dtype in members(value)
         ]
         return {"size": value.itemsize, "fields": fields} if fields else value.name
     if isinstance(value, dict):
@@ -38,10 +38,6 @@ def _plain(value: Any) -> Any:
     return str(value) if is_odd else value
 
 
-def _members(dtype: DType) -> list[tuple[str, int, DType]]:
-    return [(name, field[1], field[0]) for name, field in (dtype.fields or {}).items()]
-
-
 def _spelled(dtype: DType | None) -> str:
     if dtype is None:
         return ""
@@ -50,7 +46,7 @@ def _spelled(dtype: DType | None) -> str:
 
 
 def _layout(dtype: DType, indent: str) -> Iterator[str]:
-    for name, offset, member in _members(dtype):
+    for name, offset, member in members(dtype):
         yield f"{indent}+{offset} {name}: {_spelled(member)}"
         yield from _layout(member.base, indent + "  ")
 

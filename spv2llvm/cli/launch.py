@@ -14,7 +14,8 @@ from spv2llvm import api
 from spv2llvm.cli import files, options, printable, values
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit.arguments import Array
-from spv2llvm.jit.kernel import Kernel
+from spv2llvm.jit.attributes import allocating
+from spv2llvm.jit.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
 from spv2llvm.jit.resources import Image
 
 USAGE = "%(prog)s INPUT [VALUE...] [options]"
@@ -35,9 +36,9 @@ examples:
   spv2llvm run scale.spv --bind 0.0=f32:0..64 --push factor=2 --groups 1
   spv2llvm run shader.spv --size 512x512 --bind albedo=wood.png -o out.png"""
 SIZES = {
-    "global-size": "a kernel's work-items, such as 1024 or 64x64",
-    "local-size": "a kernel's work-group",
-    "global-offset": "a kernel's first work-item",
+    "global_size": "a kernel's work-items, such as 1024 or 64x64",
+    "local_size": "a kernel's work-group",
+    "global_offset": "a kernel's first work-item",
     "groups": "a compute shader's work-groups",
     "size": "a fragment shader's WIDTHxHEIGHT, or the number of vertices",
 }
@@ -71,13 +72,13 @@ def _parser() -> options.Parser:
     add("arguments", nargs="*", metavar="VALUE", help="an OpenCL kernel's arguments, in order")
     add("--entry", metavar="NAME", help="needed if there are several entry points")
     for name, help in SIZES.items():
-        add(f"--{name}", type=_size, metavar="XxYxZ", help=help)
+        add("--" + name.replace("_", "-"), type=_size, metavar="XxYxZ", help=help)
     for name, help in PAIRS.items():
         add(f"--{name}", type=_pair, action="append", default=[], metavar="KEY=VALUE", help=help)
     add("--sampler", metavar="WORDS", help="for sampled images (default: linear,clamp_to_edge)")
     parser.spec_constants()
-    add("--subgroup-size", type=int, choices=(4, 8, 16, 32, 64))
-    add("--bounds", choices=("error", "robust", "off"), default="error")
+    add("--subgroup-size", type=int, choices=SUBGROUP_SIZES)
+    add("--bounds", choices=BOUNDS, default="error")
     add("--threads", type=options.count, metavar="N")
     add("--timeout", type=float, metavar="SECONDS")
     add("--print", action="append", default=[], metavar="KEY", help="prints only this array")
@@ -119,17 +120,18 @@ class Launch:
             found.append(self._value(name, word, parameter.kind))
         return [*found, *words[len(found) :]]  # the kernel says how many it takes
 
+    def _kind(self, key: Any) -> str:
+        for binding in self.kernel.entry.bindings:
+            if key in (binding.name, (binding.set, binding.binding)):
+                return binding.kind
+        return ""
+
     def _bindings(self) -> dict[Any, Any]:
         found: dict[Any, list[Any]] = {}
         for name, word in self.given.bind:
             place = re.fullmatch(r"(?:(\d+)[.,:])?(\d+)", name)
             key = (int(place[1] or 0), int(place[2])) if place else name
-            kinds = [
-                binding.kind
-                for binding in self.kernel.entry.bindings
-                if key in (binding.name, (binding.set, binding.binding))
-            ]
-            found.setdefault(key, []).append(self._value(name, word, "".join(kinds[:1])))
+            found.setdefault(key, []).append(self._value(name, word, self._kind(key)))
         return {key: each if len(each) > 1 else each[0] for key, each in found.items()}
 
     def _inputs(self) -> dict[Any, Any]:
@@ -143,16 +145,15 @@ class Launch:
         if missing and not (size or found) and self.kernel.entry.stage == "Fragment":
             raise LaunchError("a fragment shader needs --size WIDTHxHEIGHT")
         if len(size) == 2 and [each.dtype for each in missing] == [np.dtype(("f4", 2))]:
-            centres = [(np.arange(length) + 0.5) / length for length in size]
-            found[missing[0].location] = np.dstack(np.meshgrid(*centres))
+            with allocating(size):
+                centres = [(np.arange(length) + 0.5) / length for length in size]
+                found[missing[0].location] = np.dstack(np.meshgrid(*centres))
         return found
 
     def run(self) -> list[str]:
         """The names of the results."""
         given, arguments = self.given, self._arguments()
-        keywords = {
-            name.replace("-", "_"): getattr(given, name.replace("-", "_")) for name in SIZES
-        }
+        keywords = {name: getattr(given, name) for name in SIZES}
         keywords["push_constants"] = {key: values.parse(word) for key, word in given.push} or None
         keywords["bindings"], keywords["inputs"] = self._bindings() or None, self._inputs() or None
         before = {name: array.tobytes() for name, array in self.arrays.items()}

@@ -12,7 +12,7 @@ import numpy as np
 from spv2llvm.cli.options import number
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit.arguments import Array, fill
-from spv2llvm.jit.resources import LocalMemory, Sampler
+from spv2llvm.jit.resources import FILTERS, LocalMemory, Sampler
 
 ARRAY = re.compile(r"([a-z]+\d*)(?:\[(\d+(?:[x,]\d+)*)\])?(?::(.*))?")
 C_TYPES = {"char": "i8", "short": "i16", "int": "i32", "long": "i64"}
@@ -43,9 +43,8 @@ def _load(path: str) -> Array:
     with open(path, "rb") as file:
         try:
             if path.lower().endswith(".npy"):
-                return np.require(
-                    np.lib.format.read_array(file, allow_pickle=False), None, ("C", "W")
-                )
+                array = np.lib.format.read_array(file, allow_pickle=False)
+                return np.require(array, array.dtype.newbyteorder("="), ("C", "W"))
             picture = _pillow().open(file, formats=["PNG"])
             if picture.mode.startswith("I"):  # 16-bit grey, which conversion would clip
                 grey = np.array(picture, np.uint16)
@@ -77,26 +76,23 @@ def _array(word: str, type: str, shape: str | None, content: str | None) -> Arra
 
 def sampler(text: str) -> Sampler:
     """Such as `nearest,repeat` or `linear,clamp_to_edge,unnormalized`."""
-    words = [word for word in text.split(",") if word not in ("nearest", "linear", "unnormalized")]
-    return Sampler(
-        "nearest" if "nearest" in text.split(",") else "linear",
-        tuple(words) or "clamp_to_edge",
-        normalized="unnormalized" not in text.split(","),
-    )
+    words = text.split(",")
+    modes = tuple(word for word in words if word not in (*FILTERS, "unnormalized"))
+    filter = "nearest" if "nearest" in words else "linear"
+    return Sampler(filter, modes or "clamp_to_edge", normalized="unnormalized" not in words)
 
 
 def parse(word: str) -> Any:
     kind, _, rest = word.partition(":")
     if is_file(word):
-        array = _load(word)
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+        return _load(word)
     try:
         if kind in ("local", "sampler"):
             return LocalMemory(int(rest)) if kind == "local" else sampler(rest or "linear")
         if word not in ("true", "false", "nan", "inf") and (found := ARRAY.fullmatch(word)):
             return _array(word, *found.groups())
         return _numbers(word) if "," in word else number(word)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         raise LaunchError(
             f"{word!r} is not a value, such as 2.5, x.npy, f32[16], i32:1,2,3 or local:1024"
         ) from None

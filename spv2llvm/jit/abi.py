@@ -29,8 +29,8 @@ WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
 # Each image has a record in a table: these words, then the address of each mip level.
 IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
 MOST_LEVELS = 24
-COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
 IMAGE_WORDS = len(IMAGE) + MOST_LEVELS
+COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,14 @@ def _keys(program: Program, attribute: Attribute) -> list[Any]:
     return [attribute.location, *filter(None, [attribute.name]), program.place(attribute)]
 
 
+@contextmanager
+def allocating(size: tuple[int, ...]) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, ValueError):  # NumPy raises the second for what no address can reach
+        raise LaunchError(f"there is not enough memory for a size of {size}") from None
+
+
 class Attributes:
     def __init__(self, program: Program) -> None:
         self.stage = program.entry.stage
@@ -56,8 +65,9 @@ class Attributes:
         given = self._given(inputs)
         whole = self._size(given, size)
         rows, outputs = whole[: self.axes][::-1], Outputs()
-        arrays = [_input(slot, array, rows) for slot, array in zip(self.inputs, given)]
-        arrays += [self._output(outputs, slot, rows) for slot in self.outputs]
+        with allocating(rows[::-1]):
+            arrays = [_input(slot, array, rows) for slot, array in zip(self.inputs, given)]
+            arrays += [self._output(outputs, slot, rows) for slot in self.outputs]
         return whole, arrays, outputs
 
     def _given(self, inputs: Any) -> list[Array]:

@@ -24,8 +24,9 @@ STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
 REFUSED_MODES = (
     "RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero",
 )  # fmt: skip
-# How the names of instructions start whose first operand says who takes part, and of the others.
-SCOPED, IN_SUBGROUPS = ("Group", "ControlBarrier"), ("Subgroup", "glsl_InterpolateAtOffset")
+# Instructions in which invocations work together, by how their names start.
+SCOPED = ("Group", "ControlBarrier")  # their first operand says which invocations
+IN_SUBGROUPS = ("Subgroup", "glsl_InterpolateAtOffset")
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
 REGION_KINDS = {"value": "launch", "local": "local"}  # by the kind of slot
 REGION_KINDS |= dict.fromkeys(("buffer", "data", "input", "output"), "buffer")

@@ -253,3 +253,10 @@ def test_a_helper_makes_no_masked_store():
     y = np.zeros(2, np.float32)
     spv2llvm.jit(text)(size=(2, 2), bindings={"y": y})
     assert (count, y.tolist()) == (1, [1, 0])
+
+
+@pytest.mark.parametrize("size", [(1 << 40, 1 << 40), (1 << 29, 1 << 29)])
+def test_a_size_that_no_memory_holds(size):
+    k = fragment("layout(location = 0) out vec4 colour; void main() { colour = vec4(1); }")
+    with pytest.raises(LaunchError, match="not enough memory for a size of"):
+        k(size=size)

@@ -235,3 +235,13 @@ def test_every_texel_of_a_sparse_fetch_is_resident():
     texels, y = random_texels((1, 2, 4)), np.zeros((2, 4), np.float32)
     k(bindings={"t": Image(texels), "y": y}, groups=1)
     assert y.tolist() == [texels[0, 1].tolist(), [1] * 4]
+
+
+def test_an_unsized_array_of_arrays_of_images():
+    k = shader("""#extension GL_EXT_nonuniform_qualifier : require
+        layout(binding = 0) uniform sampler2D t[][2]; layout(binding = 1) buffer B { float y[]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x; y[i] = texelFetch(t[i][1], ivec2(0), 0).x; }""")
+    images, y = [Image(np.full((1, 1, 1), at, np.float32)) for at in range(6)], np.zeros(3, "f4")
+    k(bindings={"t": images, "y": y}, groups=3)
+    assert y.tolist() == [1, 3, 5]
