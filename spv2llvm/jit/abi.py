@@ -9,6 +9,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from spv2llvm.jit.resources import Sampler
+from spv2llvm.llvm.layout import round_up
+
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
 # runtime.ll reads the first ten by position.
@@ -18,19 +21,16 @@ HEADER = (
     *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
-# A worker's record. The words from `site` on describe the fault that stopped it.
-WORKER = (
-    "job", "next", "scratch", "output", "output_size", "output_room", "is_caller",
-    "site", "unit", "vector", "lanes", "index", "region",
-)  # fmt: skip
+# A worker's record, which ends with the fault that stopped it.
+FAULT = ("site", "unit", "vector", "lanes", "index", "region")
+WORKER = ("job", "next", "scratch", "output", "output_size", "output_room", "is_caller", *FAULT)
 WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
-# For pointers whose target is not known when compiling there is a table: a count, then a row for
-# each region. Row 0 is empty. `address` is what the kernel sees; only for a buffer is that real.
-ROW = ("address", "size", "writable_size", "start", "in_scratch", "lane_stride")
 
 # Each image has a record in a table: these words, then the address of each mip level.
 IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
 MOST_LEVELS = 24
+IMAGE_WORDS = len(IMAGE) + MOST_LEVELS
+COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
 
@@ -46,6 +46,41 @@ class Region(NamedTuple):
     size: int | None = None  # if it is known when compiling
     start: int = 0  # within scratch memory
 
+    @property
+    def lane_stride(self) -> int:
+        """From one invocation's copy to the next."""
+        return round_up(self.size or 0, 8) if self.kind == "private" else 0
+
+
+class Row(NamedTuple):
+    """One region as a launch has it.
+
+    For pointers whose target is not known when compiling there is a table: a count, then the
+    numbers of each row. Row 0 is empty.
+    """
+
+    address: int  # what the kernel sees; only for a buffer is that real
+    size: int
+    writable_size: int
+    start: int
+    in_scratch: int
+    lane_stride: int
+    name: str
+
+
+ROW = Row._fields[:-1]
+
+
+class Format(NamedTuple):
+    """What a variant assumes about one image."""
+
+    kind: str  # NumPy's: f, i or u
+    bits: int
+    channels: int
+    has_mips: bool
+    has_mask: bool
+    sampler: Sampler | None
+
 
 class Variant(NamedTuple):
     """What a compiled form assumes about its launches."""
@@ -56,7 +91,7 @@ class Variant(NamedTuple):
     has_offset: bool
     is_large: bool
     may_overlap: bool
-    formats: tuple[Any, ...] = ()  # of the images and samplers
+    formats: tuple[tuple[Format | Sampler, ...], ...] = ()  # by slot, then by descriptor
 
 
 class Site(NamedTuple):
@@ -71,7 +106,7 @@ class Site(NamedTuple):
     stride: int = 0
     index_bits: int = 64
     region: int = 0  # if the kernel does not report it
-    arguments: tuple[str, ...] = ()  # of a print: their LLVM types
+    arguments: tuple[Any, ...] = ()  # words for its message; of a print, each one's lanes and type
 
 
 class Plan(NamedTuple):
