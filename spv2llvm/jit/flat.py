@@ -31,7 +31,6 @@ from spv2llvm.jit.program import Program
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32, number
-from spv2llvm.llvm.data import is_bit_packed
 from spv2llvm.llvm.debug import LineTable, Location
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
@@ -244,7 +243,7 @@ class Flat:
             yield type.member(index), self.offset(address, self.layout.offset(type, index))
 
     def load(self, type: Type, address: Value, flags: str = "") -> list[Value]:
-        if is_bit_packed(type, self.layout):
+        if self.layout.is_bit_packed(type):
             return self.bitcast([self.load_scalar(types.integer(type.bits), address, flags)], type)
         if type.is_aggregate or type.lanes:
             members = self._members(type, address)
@@ -253,7 +252,7 @@ class Flat:
 
     def store(self, values: Iterable[Value], type: Type, address: Value, flags: str = "") -> None:
         rest = iter(values)
-        if is_bit_packed(type, self.layout):
+        if self.layout.is_bit_packed(type):
             packed = types.integer(type.bits)
             (bits,) = self.bitcast([next(rest) for _ in range(type.lanes)], packed)
             self.store_scalar(bits, packed, address, flags)

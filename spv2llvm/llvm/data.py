@@ -11,11 +11,6 @@ from spv2llvm.llvm.values import Value, Variable
 Pointer = tuple[int, Variable, int]
 
 
-def is_bit_packed(type: Type, layout: DataLayout) -> bool:
-    """Whether it is a vector whose lanes lie closer than an array's elements: of i1 or i24, say."""
-    return bool(type.lanes) and layout.bits(type.element) != 8 * layout.size(type.element)
-
-
 def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:
     """A variable or a plain constant, and what is added to it."""
     offset = 0
@@ -52,7 +47,7 @@ def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, li
     pending = [(0, variable.initializer)]
     while pending:
         at, value = pending.pop()
-        if value.opname == "aggregate" and is_bit_packed(value.type, layout):
+        if value.opname == "aggregate" and layout.is_bit_packed(value.type):
             write(at, value.type, _packed_lanes(value))
         elif value.opname == "aggregate":
             pending += [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
@@ -23,15 +24,22 @@ def power_of_two(value: int) -> int:
     return 1 << max(value - 1, 0).bit_length()
 
 
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> tuple[dict[int, int], dict[str, dict[int, int]]]:
+    """The bits of pointers by address space, and the alignments of each kind by width."""
+    pointers: dict[int, int] = {}
+    aligns: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}}
+    for kind, key, value in re.findall(r"(?:^|-)([pifv])(\d*):(\d+)", f"{DEFAULT}-{text}"):
+        if kind == "p":
+            pointers[int(key or 0)] = int(value)
+        else:
+            aligns[kind][int(key)] = max(int(value) // 8, 1)
+    return pointers, aligns
+
+
 class DataLayout:
     def __init__(self, text: str) -> None:
-        self.pointers: dict[int, int] = {}  # bits, by address space
-        self.aligns: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}}
-        for kind, key, value in re.findall(r"(?:^|-)([pifv])(\d*):(\d+)", f"{DEFAULT}-{text}"):
-            if kind == "p":
-                self.pointers[int(key or 0)] = int(value)
-            else:
-                self.aligns[kind][int(key)] = max(int(value) // 8, 1)
+        self.pointers, self.aligns = _parsed(text)
         self._structs: dict[Type, tuple[list[int], int, int]] = {}
 
     def bits(self, type: Type) -> int:
@@ -70,7 +78,11 @@ class DataLayout:
     def offset(self, type: Type, index: int) -> int:
         if type.kind == "struct":
             return self._struct(type)[0][index]
-        return index * self.size(type.element)
+        return index * (self.store_size(type.element) if type.lanes else self.size(type.element))
+
+    def is_bit_packed(self, type: Type) -> bool:
+        """Whether it is a vector whose lanes lie closer than an array's: of i1 or i24, say."""
+        return bool(type.lanes) and self.bits(type.element) != 8 * self.size(type.element)
 
     def _struct(self, type: Type) -> tuple[list[int], int, int]:
         if type not in self._structs:

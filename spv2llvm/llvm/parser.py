@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, UnsupportedError, located
@@ -47,6 +47,11 @@ def _tuple(text: str, names: Names) -> list[Any]:
 def _escaped(text: str) -> str:
     """With its punctuation escaped, no string can be mistaken for syntax."""
     return STRING.sub(lambda match: match[0].translate(PUNCTUATION), text) if '"' in text else text
+
+
+@lru_cache(maxsize=256)
+def _attributes(text: str) -> list[str]:
+    return Cursor(text, Names(Module())).words(lambda: False)
 
 
 class Head(NamedTuple):
@@ -104,7 +109,7 @@ class Parser:
         elif line[0] == "!" and name[1:].isdigit():
             ParsedNode(self.names, rest)
         elif line.startswith("attributes "):
-            self.attribute_groups[name[11:]] = Cursor(rest[1:-1], self.names).words(lambda: False)
+            self.attribute_groups[name[11:]] = _attributes(rest[1:-1])
         elif name == "target triple":
             self.module.triple = unquote(rest)
         elif name == "target datalayout":

@@ -16,6 +16,8 @@ from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Inst, Module, Value
 
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
+BRACKETS = {"(": 1, ")": -1}
+SPARE_SPACE = re.compile(r"(?<=\() | (?=[(),:])")
 SIMPLE_TYPES = {
     type.text: type
     for type in (
@@ -76,7 +78,7 @@ class Cursor:
         return token
 
     def accept(self, token: str) -> bool:
-        found = self.peek() == token
+        found: bool = self.tokens[self.at] == token
         self.at += found
         return found
 
@@ -89,15 +91,16 @@ class Cursor:
 
     def group(self) -> str:
         """The text of the brackets that start here, if any do."""
-        start, depth = self.at, 0
-        while self.peek() == "(" or depth:
-            depth += {"(": 1, ")": -1}.get(self.next(), 0)
-            if not depth:
-                break
-        return re.sub(r"(?<=\() | (?=[(),:])", "", " ".join(self.tokens[start : self.at]))
+        if not self.accept("("):
+            return ""
+        start, depth = self.at - 1, 1
+        while depth:
+            depth += BRACKETS.get(self.next(), 0)
+        return SPARE_SPACE.sub("", " ".join(self.tokens[start : self.at]))
 
     def at_type(self) -> bool:
-        return self.peek() in SIMPLE_TYPES or bool(TYPE_START.match(self.peek()))
+        token = self.tokens[self.at]
+        return token in SIMPLE_TYPES or bool(TYPE_START.match(token))
 
     def words(self, stop: Callable[[], bool]) -> list[str]:
         """Keywords and attributes, each with its arguments."""

@@ -136,6 +136,24 @@ def attributes(name: str, has_pointer: bool) -> set[str]:
     return found | {"convergent"}
 
 
+@lru_cache(maxsize=1024)
+def _declaration(
+    name: str, postfix: str, type: Type, pointee: Type, *parameters: Type
+) -> tuple[list[str], Type, set[str]]:
+    """The symbols that a built-in may have, its signature and its attributes."""
+    unsigned, var_arg = bool(UNSIGNED.match(name)), name == "ocl_printf"
+    parameters = parameters[:1] if var_arg else parameters
+    spelled = [mangling.c_type(each, unsigned, pointee) for each in parameters]
+    result = "_R" + mangling.c_name(type, bool(re.search("ToU|^UConvert|^UDot", name)))
+    results = [result] if RESULT_IN_NAME.match(name) else ["", result]
+    symbols = [
+        mangling.mangle(f"{PREFIX}{name}{each}{postfix}", spelled + [CType("z")] * var_arg)
+        for each in results
+    ]
+    has_pointer = any(each.kind == "pointer" for each in parameters)
+    return symbols, types.function(type, parameters, var_arg), attributes(name, has_pointer)
+
+
 class Calls:
     """Declares the built-in functions and variables of one module as they are needed."""
 
@@ -153,7 +171,7 @@ class Calls:
             if not found:
                 break
         made = Function(self.module, type, symbol)
-        made.calling_convention, made.attributes = self.convention, attributes
+        made.calling_convention, made.attributes = self.convention, set(attributes)
         return made
 
     def call(
@@ -166,28 +184,11 @@ class Calls:
         pointee: Type = types.I8,
         flags: str = "",
     ) -> Inst:
-        parameters = [argument.type for argument in arguments]
-        key = (name, postfix, type, pointee, *parameters)
+        key = (name, postfix, type, pointee, *[argument.type for argument in arguments])
         callee = self.functions.get(key)
         if not callee:
-            callee = self.functions[key] = self._function(name, postfix, type, pointee, parameters)
+            callee = self.functions[key] = self.declare(*_declaration(*key))
         return b.emit("call", type, list(arguments), callee, flags)
-
-    def _function(
-        self, name: str, postfix: str, type: Type, pointee: Type, parameters: Sequence[Type]
-    ) -> Function:
-        unsigned, var_arg = bool(UNSIGNED.match(name)), name == "ocl_printf"
-        parameters = parameters[:1] if var_arg else parameters
-        spelled = [mangling.c_type(each, unsigned, pointee) for each in parameters]
-        result = "_R" + mangling.c_name(type, bool(re.search("ToU|^UConvert|^UDot", name)))
-        results = [result] if RESULT_IN_NAME.match(name) else ["", result]
-        symbols = [
-            mangling.mangle(f"{PREFIX}{name}{each}{postfix}", spelled + [CType("z")] * var_arg)
-            for each in results
-        ]
-        has_pointer = any(each.kind == "pointer" for each in parameters)
-        signature = types.function(type, parameters, var_arg)
-        return self.declare(symbols, signature, attributes(name, has_pointer))
 
     def variable(self, built_in: str, type: Type) -> Variable:
         found = self.variables.get(built_in) or self.module.globals.get(BUILT_IN + built_in)

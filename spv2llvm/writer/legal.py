@@ -435,10 +435,8 @@ class Legal(Folder):
     def _units(self, type: Type) -> list[tuple[int, Type]]:
         """The parts of a value that cannot be stored whole. They cover only its own bytes."""
         if type.is_aggregate or (type.lanes and type.element.width % 8 == 0):
-            step = self.layout.store_size(type.element) if type.lanes else 0
             return [
-                (at * step or self.layout.offset(type, at), type.member(at))
-                for at in constants.members(type)
+                (self.layout.offset(type, at), type.member(at)) for at in constants.members(type)
             ]
         size = self.layout.store_size(type)
         unit = min(size & -size, 8)
