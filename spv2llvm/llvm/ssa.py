@@ -102,8 +102,16 @@ def promotable(function: Function) -> set[Value]:
     return found
 
 
-def promote(function: Function, slots: Collection[Value], default: Callable[[Type], Value]) -> None:
-    """Puts variables in registers, with phis only where a value is needed and paths differ."""
+def promote(
+    function: Function,
+    slots: Collection[Value],
+    default: Callable[[Type], Value],
+    forgetting: Collection[Block] = (),
+) -> None:
+    """Puts variables in registers, with phis only where a value is needed and paths differ.
+
+    No variable carries a value through a block in `forgetting`, so searches for one end there.
+    """
     if not slots:
         return
     graph = Graph(function)
@@ -127,31 +135,32 @@ def promote(function: Function, slots: Collection[Value], default: Callable[[Typ
         block.instructions[:] = kept
     phis: list[tuple[Inst, Block, Value]] = []
 
+    def on_exit(block: Block, slot: Value) -> Value | None:
+        """None if it is the value with which the block is entered."""
+        stored = at_end.get((block, slot))
+        return default(slot.detail) if not stored and block in forgetting else stored
+
     def on_entry(block: Block, slot: Value) -> Value:
         chain = []
         while not (value := at_start.get((block, slot))):
             chain.append(block)
             sources = graph.predecessors[block]
-            if len(sources) != 1:
-                value = (
-                    Inst("phi", slot.detail, [], list(sources)) if sources else default(slot.detail)
-                )
-                if isinstance(value, Inst):
-                    value.name = slot.name
-                    phis.append((value, block, slot))
+            if len(sources) > 1:
+                value = Inst("phi", slot.detail, [], list(sources))
+                value.name = slot.name
+                phis.append((value, block, slot))
+                break
+            if value := on_exit(sources[0], slot) if sources else default(slot.detail):
                 break
             block = sources[0]
-            if value := at_end.get((block, slot)):
-                break
-        at_start.update({(each, slot): value for each in chain})
+        for each in chain:
+            at_start[each, slot] = value
         return value
 
     for load, block in exposed:
         changes[load] = on_entry(block, load.operands[0])
     for phi, _, slot in phis:  # which grows meanwhile
-        phi.operands = [
-            at_end.get((source, slot)) or on_entry(source, slot) for source in phi.detail
-        ]
+        phi.operands = [on_exit(source, slot) or on_entry(source, slot) for source in phi.detail]
     _drop_trivial([phi for phi, _, _ in phis], changes)
     for phi, block, _ in phis:
         if phi not in changes:

@@ -8,16 +8,16 @@ of it. So invocations always rejoin as early as they can.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
-from spv2llvm.llvm import loops
+from spv2llvm.llvm import constants, loops, ssa
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.constants import i32
-from spv2llvm.llvm.ssa import Slots
-from spv2llvm.llvm.types import I32, VOID
+from spv2llvm.llvm.types import I32, PTR, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst
 
 
@@ -33,12 +33,14 @@ class Flow:
     """An unfinished block, and the edges of the original graph that it stands for."""
 
     block: Block
-    bound_for: Counter[Block]
     is_recorded: bool = False  # whether the variable says which
+    bound_for: dict[int, int] = field(default_factory=dict)  # counts, by their targets' numbers
+    ready: list[int] = field(default_factory=list)  # a heap of those that have no other edges
+    furthest: int = 0  # no target's number is higher
 
 
 class Frame(NamedTuple):
-    loop: Loop
+    last: int  # the number of the loop's latch; an edge to a higher one leaves the loop
     breaks: list[Flow]
 
 
@@ -49,15 +51,24 @@ Step = Generator[Any, Flow | None, Flow | None]
 class Structurer:
     def __init__(self, function: Function) -> None:
         self.function, self.graph = function, loops.normalise(function)
-        self.number = {block: at for at, block in enumerate(self.graph.compact_order())}
-        self.sizes = {block: self.graph.dominated_count(block) for block in self.graph.order}
-        self.b, self.slots = Builder(function.parent), Slots(function)
-        self.choice = self.slots.new(I32)
+        self.order = self.graph.compact_order()
+        self.number = {block: at for at, block in enumerate(self.order)}
+        self.edges = [len(self.graph.predecessors[block]) for block in self.order]
+        self.loops = {loop.header: loop for loop in self.graph.loops}
+        for loop in self.graph.loops:
+            self.edges[self.number[loop.header]] -= 1
+            self.edges[self.number[loop.latches[0]]] = 0  # never ready, as `_loop` places it
+        self.b = Builder(function.parent)
+        self.choice = Inst("alloca", PTR, [], I32)
+        self.slots: dict[tuple[Type, int], Inst] = {}
+        # By each edge's source and target: what it gives to phis.
+        self.stores: dict[Block, dict[Block, list[Inst]]] = {block: {} for block in self.order}
+        self.placed: set[Block] = set()  # the blocks that hold the original code
         self.constructs: dict[Block, Construct] = {}
 
     def run(self) -> dict[Block, Construct]:
-        for block in self.graph.order:
-            self.slots.demote_phis(block)
+        for block in self.order:
+            self._demote_phis(block)
         stack, result = [self._from(self.function.blocks[0], None)], None
         while stack:
             try:
@@ -66,112 +77,140 @@ class Structurer:
             except StopIteration as done:
                 stack.pop()
                 result = done.value
-        self._tidy()
-        self.slots.promote()
+        self._join_blocks()
+        ssa.promote(
+            self.function, {self.choice, *self.slots.values()}, constants.undef, self.placed
+        )
+        self._skip_empty_arms()
         return self.constructs
+
+    def _demote_phis(self, block: Block) -> None:
+        """An invocation is on one edge at a time, so all blocks' phis share a few variables."""
+        seen: Counter[Type] = Counter()
+        for phi in block.phis:
+            seen[phi.type] += 1
+            slot = self.slots.setdefault(
+                (phi.type, seen[phi.type]), Inst("alloca", PTR, [], phi.type)
+            )
+            for value, source in zip(phi.operands, phi.detail):
+                store = Inst("store", VOID, [value, slot])
+                self.stores[source].setdefault(block, []).append(store)
+            phi.opname, phi.operands, phi.detail, phi.flags = "load", [slot], None, ""
+
+    def _new(self) -> Block:
+        return self.function.append_basic_block()
 
     def _at(self, block: Block) -> Builder:
         self.b.move(block)
         return self.b
 
-    def _edge(self, target: Block) -> Flow:
-        return Flow(self.function.append_basic_block(), Counter([target]))
+    def _add(self, flow: Flow, edges: Iterable[tuple[int, int]]) -> Flow:
+        for target, count in edges:
+            flow.bound_for[target] = flow.bound_for.get(target, 0) + count
+            flow.furthest = max(flow.furthest, target)
+            if flow.bound_for[target] == self.edges[target]:
+                heappush(flow.ready, target)
+        return flow
 
-    def _ready(self, flow: Flow, frame: Frame | None) -> Block | None:
-        """The first block to which all edges are in this flow."""
-        for block in sorted(flow.bound_for, key=self.number.__getitem__):
-            loop = self.graph.loop_of.get(block)
-            edges = len(self.graph.predecessors[block]) - bool(loop and loop.header is block)
-            if flow.bound_for[block] == edges and not (frame and block is frame.loop.latches[0]):
-                return block
-        return None
+    def _edge(self, source: Block, target: Block, block: Block) -> Flow:
+        """`block` is where the edge now starts."""
+        block.instructions += self.stores[source].get(target, ())
+        return self._add(Flow(block), [(self.number[target], 1)])
 
     def _merge(self, flows: list[Flow]) -> Flow | None:
+        """The largest flow takes in the others, so that no edge is moved often."""
         if not flows:
             return None
-        merged = Flow(
-            self.function.append_basic_block(), sum((flow.bound_for for flow in flows), Counter())
+        block, merged = self._new(), max(flows, key=lambda flow: len(flow.bound_for))
+        is_recorded = len(merged.bound_for) > 1 or any(
+            flow.bound_for.keys() != merged.bound_for.keys() for flow in flows
         )
-        merged.is_recorded = len(merged.bound_for) > 1
         for flow in flows:
             b = self._at(flow.block)
-            if merged.is_recorded and not flow.is_recorded:
-                b.store(i32(self.number[next(iter(flow.bound_for))]), self.choice)
-            b.jump(merged.block)
+            if is_recorded and not flow.is_recorded:
+                (target,) = flow.bound_for
+                b.store(i32(target), self.choice)
+            b.jump(block)
+        for flow in flows:
+            if flow is not merged:
+                self._add(merged, flow.bound_for.items())
+        merged.block, merged.is_recorded = block, is_recorded
         return merged
 
-    def _test(
-        self, flow: Flow, predicate: str, than: Block, taken: list[Block]
-    ) -> tuple[Flow, Flow]:
-        """Splits a flow into what is bound for these blocks, and the rest."""
-        parts = [
-            Counter({b: n for b, n in flow.bound_for.items() if (b in taken) == side})
-            for side in (True, False)
-        ]
-        yes, no = (Flow(self.function.append_basic_block(), part, True) for part in parts)
-        b = self._at(flow.block)
-        b.branch(
-            b.compare(predicate, b.load(I32, self.choice), self.number[than]), yes.block, no.block
-        )
-        return yes, no
+    def _branch_off(self, flow: Flow, predicate: str, than: int, targets: list[int]) -> Flow:
+        """Takes what is bound for these targets out of a flow, which goes on with the rest."""
+        taken = Flow(self._new(), is_recorded=True)
+        self._add(taken, [(target, flow.bound_for.pop(target)) for target in targets])
+        b, flow.block = self._at(flow.block), self._new()
+        b.branch(b.compare(predicate, b.load(I32, self.choice), than), taken.block, flow.block)
+        return taken
+
+    def _break(self, flow: Flow, frame: Frame) -> Flow | None:
+        """Sends the edges that leave the loop to its end, and gives the others."""
+        leaving = [target for target in flow.bound_for if target > frame.last]
+        if len(leaving) == len(flow.bound_for):
+            frame.breaks.append(flow)
+            return None
+        header = flow.block
+        frame.breaks.append(self._branch_off(flow, "ugt", frame.last, leaving))
+        self.constructs[header] = Construct(flow.block)
+        return self._add(Flow(flow.block, is_recorded=True), flow.bound_for.items())
+
+    def _sequence(self, flow: Flow | None, frame: Frame | None) -> Step:
+        """Places each block to which all edges are in this flow, and gives what is left."""
+        while flow:
+            if frame and flow.furthest > frame.last:
+                flow = self._break(flow, frame)
+            elif not flow.ready:
+                break
+            elif len(flow.bound_for) == 1:
+                target = self.order[flow.ready[0]]
+                self._at(flow.block).jump(target)
+                loop = self.loops.get(target)
+                flow = yield self._loop(loop) if loop else self._block(target, frame)
+            else:
+                header, first = flow.block, heappop(flow.ready)
+                arm = yield self._sequence(self._branch_off(flow, "eq", first, [first]), frame)
+                flow = self._merge([arm, flow] if arm else [flow])
+                self.constructs[header] = Construct(flow.block if flow else None)
+        return flow
 
     def _from(self, block: Block, frame: Frame | None) -> Step:
         flow = yield self._block(block, frame)
         return (yield self._sequence(flow, frame))
 
-    def _sequence(self, flow: Flow | None, frame: Frame | None) -> Step:
-        while flow:
-            leaving = [b for b in flow.bound_for if frame and not self.graph.inside(b, frame.loop)]
-            if frame and len(leaving) == len(flow.bound_for):
-                frame.breaks.append(flow)
-                return None
-            if frame and leaving:
-                header, (out, flow) = (
-                    flow.block,
-                    self._test(flow, "ugt", frame.loop.latches[0], leaving),
-                )
-                frame.breaks.append(out)
-                self.constructs[header] = Construct(flow.block)
-            target = self._ready(flow, frame)
-            if not target:
-                break
-            if len(flow.bound_for) == 1:
-                self._at(flow.block).jump(target)
-                loop = self.graph.loop_of.get(target)
-                flow = (
-                    yield self._loop(loop)
-                    if loop and loop.header is target
-                    else self._block(target, frame)
-                )
-            else:
-                header, (taken, others) = flow.block, self._test(flow, "eq", target, [target])
-                arm = yield self._sequence(taken, frame)
-                flow = self._merge([arm, others] if arm else [others])
-                self.constructs[header] = Construct(flow.block if flow else None)
-        return flow
-
     def _loop(self, loop: Loop) -> Step:
-        frame, header = Frame(loop, []), loop.header
-        body = self.function.append_basic_block(header.name)
+        header, latch = loop.header, loop.latches[0]
+        frame, body = Frame(self.number[latch], []), self.function.append_basic_block(header.name)
         body.instructions, header.instructions = header.instructions, [Inst("br", VOID, [], [body])]
+        latch.instructions[-1:-1] = self.stores[latch].get(header, ())
+        self.stores[body] = self.stores.pop(header)
         flow = yield self._from(body, frame)
         if flow:
-            self._at(flow.block).jump(loop.latches[0])
+            self._at(flow.block).jump(latch)
         after = self._merge(frame.breaks)
-        self.constructs[header] = Construct(after.block if after else None, loop.latches[0])
+        self.placed.add(latch)
+        self.constructs[header] = Construct(after.block if after else None, latch)
         return after
 
     def _block(self, block: Block, frame: Frame | None) -> Step:
-        last = block.instructions[-1]
+        self.placed.add(block)
         targets = list(dict.fromkeys(block.successors))
-        if len(targets) < 2:
-            return Flow(block, Counter(targets)) if targets and block.instructions.pop() else None
-        edges = {target: self._edge(target) for target in targets}
+        if not targets:
+            return None
+        if len(targets) == 1:
+            block.instructions.pop()
+            return self._edge(block, targets[0], block)
+        edges = {target: self._edge(block, target, self._new()) for target in targets}
+        last = block.instructions[-1]
         last.detail = [edges[target].block for target in last.detail]
+
+        def weight(target: Block) -> tuple[bool, int]:
+            stays = not frame or self.number[target] <= frame.last
+            return stays, self.graph.dominated_count(target)
+
         # The largest arm goes last: if all others leave, it follows the construct, unnested.
-        *first, largest = sorted(
-            targets, key=lambda t: (not frame or self.graph.inside(t, frame.loop), self.sizes[t])
-        )
+        *first, largest = sorted(targets, key=weight)
         arms = []
         for target in first:
             arms.append((yield self._sequence(edges[target], frame)))
@@ -180,33 +219,36 @@ class Structurer:
         self.constructs[block] = Construct(merged.block if merged else None)
         return merged
 
-    def _tidy(self) -> None:
-        """Joins blocks that simply follow each other, and skips empty arms."""
+    def _join_blocks(self) -> None:
+        """Those that simply follow each other."""
         graph, constructs = Graph(self.function), self.constructs
+        headers = {header for header, construct in constructs.items() if construct.latch}
         named = {block for construct in constructs.values() for block in construct if block}
-        named |= {header for header, construct in constructs.items() if construct.latch}
+        named |= headers
         joined: set[Block] = set()
         for block in graph.order:
-            is_loop = block in constructs and constructs[block].latch
-            while block not in joined and not is_loop and len(block.successors) == 1:
+            while block not in joined and block not in headers and len(block.successors) == 1:
                 following = block.successors[0]
                 if following in named or len(graph.predecessors[following]) > 1:
                     break
                 block.instructions[-1:] = following.instructions
                 block.name = block.name or following.name
                 joined.add(following)
+                if following in self.placed:
+                    self.placed.add(block)
                 if following in constructs:
                     constructs[block] = constructs.pop(following)
-        for header, construct in constructs.items():
-            for arm in (
-                header.successors
-                if header.instructions[-1].opname == "br" and not construct.latch
-                else ()
-            ):
-                if (
-                    len(arm.instructions) == 1
-                    and arm.successors == [construct.merge]
-                    and construct.merge not in header.successors
-                ):
-                    header.retarget(arm, arm.successors[0])
-        Graph(self.function).prune()
+
+    def _skip_empty_arms(self) -> None:
+        """At most one of a branch's, as its targets have to differ."""
+        skipped = set()
+        for header, (merge, latch) in self.constructs.items():
+            if latch or not merge or header.instructions[-1].opname != "br":
+                continue
+            for arm in header.successors:
+                if len(arm.instructions) == 1 and arm.successors == [merge]:
+                    header.retarget(arm, merge)
+                    merge.rename_predecessor(arm, header)
+                    skipped.add(arm)
+                    break
+        self.function.blocks[:] = [block for block in self.function.blocks if block not in skipped]
