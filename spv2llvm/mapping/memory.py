@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from spv2llvm.llvm import constants, types
@@ -13,6 +15,7 @@ from spv2llvm.mapping.storage import EXPLICIT
 from spv2llvm.mapping.types import ValueTypes, element_count
 
 MatrixLayout = tuple[int, bool]  # MatrixStride, and whether it is RowMajor
+Path = tuple[int, ...] | None
 
 
 class Memory:
@@ -23,12 +26,32 @@ class Memory:
     members: Sequence[tuple[int, Memory]] = ()  # each with its offset
     # The getelementptr indices that reach each member, or that follow an element's index. Without
     # them `type` does not show the part, and it is reached by its offset.
-    paths: Sequence[tuple[int, ...] | None] = ()
+    paths: Sequence[Path] = ()
     is_plain = True  # whether `type` is also the type of the value
     is_open = False  # whether the offsets depend on an open spec constant
 
     def __init__(self, decl: Decl, type: Type, size: int, align: int) -> None:
         self.decl, self.type, self.size, self.align = decl, type, size, align
+
+    @cached_property
+    def is_unsized(self) -> bool:
+        """Whether it ends in a runtime array."""
+        if self.members:
+            return self.members[-1][1].is_unsized
+        return bool(self.element) and not self.count
+
+    @cached_property
+    def _by_offset(self) -> list[int]:
+        return sorted(range(len(self.members)), key=lambda at: (self.members[at][0], -at))
+
+    def holder(self, offset: int) -> int | None:
+        """Which member has this byte. Of several that overlap, the one that starts last."""
+        count = bisect(self._by_offset, offset, key=lambda at: self.members[at][0])
+        for place in reversed(range(count)):
+            start, member = self.members[self._by_offset[place]]
+            if offset < start + member.size or member.is_unsized:
+                return self._by_offset[place]
+        return None
 
     def parts(self) -> Iterator[tuple[int, Memory]]:
         yield from self.members
@@ -67,10 +90,9 @@ class Layouts:
         return self.known[key]
 
     def _memory(self, decl: Decl, type: Type) -> Memory:
-        sized = type.kind not in ("void", "function")
-        return Memory(
-            decl, type, *((self.data.size(type), self.data.align(type)) if sized else (0, 1))
-        )
+        if type.kind in ("void", "function"):
+            return Memory(decl, type, 0, 1)
+        return Memory(decl, type, self.data.size(type), self.data.align(type))
 
     def _make(self, decl: Decl, explicit: bool, matrix: MatrixLayout | None) -> Memory:
         if decl.op == "TypeStruct":
@@ -96,7 +118,7 @@ class Layouts:
 
     def _sequence(self, decl: Decl, element: Memory, count: int, stride: int) -> Memory:
         padding = stride - element.size
-        path: tuple[int, ...] | None = None
+        path: Path = None
         slot = types.array(I8, stride)
         if padding >= 0:
             padded = types.struct([element.type, types.array(I8, padding)], packed=True)
@@ -131,9 +153,10 @@ class Layouts:
         fields = [member.type for member in members]
         natural = types.struct(fields, has(decl.decorations, "CPacked"))
         natural_offsets = [self.data.offset(natural, index) for index in range(len(fields))]
-        paths: list[tuple[int, ...] | None] = [(index,) for index in range(len(fields))]
+        paths: list[Path] = [(index,) for index in range(len(fields))]
         if stated and offsets != natural_offsets:
-            made = self._memory(decl, self._padded(decl, offsets, members, paths))
+            type, paths = self._padded(decl, offsets, members)
+            made = self._memory(decl, type)
             made.is_plain = False
         else:
             offsets, plain = natural_offsets, all(member.is_plain for member in members)
@@ -146,20 +169,17 @@ class Layouts:
         return made
 
     def _padded(
-        self,
-        decl: Decl,
-        offsets: list[int],
-        members: list[Memory],
-        paths: list[tuple[int, ...] | None],
-    ) -> Type:
+        self, decl: Decl, offsets: list[int], members: list[Memory]
+    ) -> tuple[Type, list[Path]]:
         """A member that overlaps the one before it gets no field."""
+        paths: list[Path] = [None] * len(members)
         fields: list[Type] = []
         end = 0
         for offset, index in sorted(zip(offsets, range(len(members)))):
-            paths[index] = None
             if offset >= end:
                 fields += [types.array(I8, offset - end)] * (offset > end)
                 paths[index], end = (len(fields),), offset + members[index].size
                 fields.append(members[index].type)
         last = max(offset + member.size for offset, member in zip(offsets, members))
-        return self.values.struct(decl, fields + [types.array(I8, last - end)] * (last > end), True)
+        fields += [types.array(I8, last - end)] * (last > end)
+        return self.values.struct(decl, fields, packed=True), paths

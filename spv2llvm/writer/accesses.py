@@ -18,10 +18,7 @@ from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.offsets import Offset, coarsened
 from spv2llvm.writer.output import PHYSICAL, Output
-from spv2llvm.writer.pointers import (
-    Pointer,
-    is_handle,
-)
+from spv2llvm.writer.pointers import Pointer, is_handle
 from spv2llvm.writer.routes import Route, Router, TooWide
 
 Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
@@ -43,13 +40,8 @@ class Accesses:
         b = self.b
         if len(ways) == 1 and ways[0][0].known:
             return ways[0][1]()
-        result = (
-            None
-            if type is VOID
-            else b.variable(
-                constants.zero(type) if type.kind != "target" else constants.undef(type)
-            )
-        )
+        nothing = constants.undef if type.kind == "target" else constants.zero
+        result = None if type is VOID else b.variable(nothing(type))
         for condition, action in ways:
             with nullcontext() if condition.known else b.when(condition):
                 value = action()
@@ -62,11 +54,9 @@ class Accesses:
     ) -> list[tuple[Route, Callable[[], Value]]]:
         memory, untyped = pointer.memory, None
         if not memory or "spirv.Untyped" in pointer.root.metadata:
-            is_whole = not (pointer.offset.constant or pointer.offset.terms)
             if not memory or is_handle(type):
-                memory = self.out.untyped_view(
-                    type, is_whole, storage_class(pointer.root.type.addrspace)
-                )
+                storage = storage_class(pointer.root.type.addrspace)
+                memory = self.out.untyped_view(type, pointer.offset.is_zero, storage)
             untyped = self.pointee(pointer.root) if pointer.indices else memory
 
         def chain(route: Route) -> Value:
@@ -77,14 +67,14 @@ class Accesses:
                 "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
             )
 
-        routes = Router(self.b, size, is_goal).routes(memory, coarsened(self.b, pointer.offset))
-        return [
-            (
-                route._replace(condition=self.b.and_(pointer.condition, route.condition)),
-                partial(chain, route),
-            )
-            for route in routes
-        ]
+        found: list[tuple[Route, Callable[[], Value]]] = []
+        for route in Router(self.b, size, is_goal).routes(
+            memory, coarsened(self.b, pointer.offset)
+        ):
+            if pointer.condition is not constants.TRUE:
+                route = route._replace(condition=self.b.and_(pointer.condition, route.condition))
+            found.append((route, partial(chain, route)))
+        return found
 
     def fits(self, memory: Memory, type: Type) -> bool:
         if type.is_aggregate:
@@ -98,6 +88,8 @@ class Accesses:
     ) -> Value | None:
         """A load or a store, split until each piece lies within one part of the variable."""
         size = self.b.layout.store_size(type)
+        if self._may_straddle(model.align, pointers, type):
+            return self._split(model, pointers, type, value)
         try:
             routes = [
                 each
@@ -113,6 +105,14 @@ class Accesses:
             for route, chain in routes
         ]
         return self.each(ways, VOID if value else type)
+
+    def _may_straddle(self, align: int, pointers: list[Pointer], type: Type) -> bool:
+        """Whether a number may start at an offset that is no multiple of its size."""
+        size = type.scalar.width // 8
+        return 0 < align < size and any(
+            pointer.offset.terms and coarsened(self.b, pointer.offset).granularity % size
+            for pointer in pointers
+        )
 
     def _split(
         self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
@@ -136,17 +136,17 @@ class Accesses:
             for (at, piece), part in zip(pieces, parts)
         ]
         results = [each for each in found if each]
-        if value or type.is_aggregate or type.lanes:
-            return None if value else b.compose(type, results)
+        if value:
+            return None
+        if type.is_aggregate or type.lanes:
+            return b.compose(type, results)
         low, high = (Expr(b, each).to(types.integer(layout.bits(type)), False) for each in results)
         return self._from_bits(low | high << low.width // 2, type)
 
     def _bits(self, value: Value) -> Expr:
-        return (
-            Expr(self.b, self.b.cast("ptrtoint", value, I64))
-            if value.type is PHYSICAL
-            else Expr(self.b, value).bits
-        )
+        if value.type is PHYSICAL:
+            return Expr(self.b, self.b.cast("ptrtoint", value, I64))
+        return Expr(self.b, value).bits
 
     def _from_bits(self, bits: Expr, type: Type) -> Value:
         if type is PHYSICAL:
@@ -155,12 +155,10 @@ class Accesses:
 
     def _move(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
         made = self.b.store(value, address) if value else self.b.load(type, address)
-        made.flags, made.metadata, made.name = model.flags, model.metadata, model.name * (not value)
-        made.align = (
-            min(model.align or 1, self.b.layout.store_size(type.scalar))
-            if address.type is PHYSICAL
-            else 0
-        )
+        made.flags, made.metadata = model.flags, model.metadata
+        made.name = "" if value else model.name
+        if address.type is PHYSICAL:
+            made.align = min(model.align or 1, self.b.layout.store_size(type.scalar))
         return made
 
     def _scalar(
@@ -192,9 +190,7 @@ class Accesses:
         """Composites have no layout of their own there, so only numbers and vectors are moved."""
         b = self.b
         if not type.is_aggregate:
-            return self._move(
-                model, b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type))), type, value
-            )
+            return self._move(model, self.pointing_at(address, type), type, value)
         parts: Sequence[Value | None] = b.parts(value) if value else [None] * type.size
         found = [
             self.physical(
@@ -206,6 +202,9 @@ class Accesses:
             for at, part in enumerate(parts)
         ]
         return None if value else b.compose(type, [each for each in found if each])
+
+    def pointing_at(self, address: Value, type: Type) -> Value:
+        return self.b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type)))
 
     def moved(self, address: Value, offset: Offset) -> Value:
         start = self._bits(address) + offset.constant

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.types import I32
 from spv2llvm.llvm.values import Value
 
 NARROWING = ("and", "or", "select", "zext", "urem", "shl", "lshr")
@@ -23,6 +25,12 @@ class Offset(NamedTuple):
     is_loose: bool = False  # they are known to run across members
     # The last step may be an index into an array of bytes, which LLVM spells as a byte offset.
     may_index_bytes: bool = False
+    # A constant step after a term leaves its element, as when the optimiser splits `a[i - 4]`.
+    is_biased: bool = False
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.constant and not self.terms
 
     @property
     def granularity(self) -> int:
@@ -38,7 +46,25 @@ class Offset(NamedTuple):
         )
 
     def moved(self, distance: int) -> Offset:
-        return self._replace(constant=self.constant + distance)
+        return self._replace(constant=self.constant + distance) if distance else self
+
+    def plus(self, constant: int, terms: Iterable[tuple[Value, int]]) -> Offset:
+        """The sum, of which nothing is trusted."""
+        found = dict(self.terms)
+        for value, stride in terms:
+            found[value] = found.get(value, 0) + stride
+        kept = {value: stride for value, stride in found.items() if stride}
+        return Offset(self.constant + constant, kept)
+
+
+def total(b: Builder, offset: Offset, unit: int = 1) -> Expr:
+    """As an i32, in units that divide every stride."""
+    found = Expr(b, constants.i32(0))
+    for value, stride in offset.terms.items():
+        term = Expr(b, value).to(I32)
+        term = term if stride == unit else term * (stride // unit)
+        found = term if found.value.known == 0 else found + term
+    return found + offset.constant // unit if offset.constant // unit else found
 
 
 def possible_bits(value: Value, depth: int = 6) -> int:
@@ -62,6 +88,8 @@ def possible_bits(value: Value, depth: int = 6) -> int:
 
 def coarsened(b: Builder, offset: Offset) -> Offset:
     """With the low bits that a term never has moved into its stride."""
+    if 1 not in offset.terms.values():
+        return offset
     terms: dict[Value, int] = {}
     for value, stride in offset.terms.items():
         bits = possible_bits(value)
@@ -73,36 +101,32 @@ def coarsened(b: Builder, offset: Offset) -> Offset:
     return offset._replace(terms=terms)
 
 
+def _factor(value: Value) -> int | None:
+    """What it multiplies its first operand by, if that is a constant."""
+    if value.opname not in ("mul", "shl") or (right := value.operands[1]).known is None:
+        return None
+    if value.opname == "mul":
+        return constants.signed(right)
+    return 1 << right.known if right.known < 31 else None
+
+
 def linear(terms: Iterable[tuple[Value, int]], constant: int = 0) -> Offset:
     """Looks through extensions and constant factors. A shader's indices fit 32 bits."""
-    found: dict[Value, int] = {}
+    found: list[tuple[Value, int]] = []
     pending = list(terms)
     for _ in range(256):
         if not pending:
             break
         value, stride = pending.pop()
-        name, right = value.opname, value.operands[-1] if value.operands else value
-        is_wide = value.type.width > 32 or stride < 4
+        name, is_wide = value.opname, value.type.width > 32 or stride < 4
         if value.known is not None:
             constant += constants.signed(value) * stride
-        elif name in ("sext", "zext") and right.type.width == 32:
-            pending.append((right, stride))
-        elif (
-            is_wide
-            and name in ("mul", "shl")
-            and right.known is not None
-            and (name == "mul" or right.known < 31)
-        ):
-            pending.append(
-                (
-                    value.operands[0],
-                    stride * (constants.signed(right) if name == "mul" else 1 << right.known),
-                )
-            )
+        elif name in ("sext", "zext") and value.operands[0].type is I32:
+            pending.append((value.operands[0], stride))
+        elif is_wide and (factor := _factor(value)) is not None:
+            pending.append((value.operands[0], stride * factor))
         elif is_wide and (name == "add" or (name == "or" and "disjoint" in value.flags)):
             pending += [(each, stride) for each in value.operands]
         else:
-            found[value] = found.get(value, 0) + stride
-    for value, stride in pending:
-        found[value] = found.get(value, 0) + stride
-    return Offset(constant, {value: stride for value, stride in found.items() if stride})
+            found.append((value, stride))
+    return Offset().plus(constant, found + pending)

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32
+from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import I1, I64, Type
 from spv2llvm.llvm.values import Function, Inst, Value
 from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.mapping.storage import storage_class
+from spv2llvm.mapping.storage import SPACE, storage_class
 from spv2llvm.writer.legal import Legal
-from spv2llvm.writer.offsets import Offset, linear
+from spv2llvm.writer.offsets import Offset, linear, total
 from spv2llvm.writer.output import PHYSICAL, Output
-from spv2llvm.writer.routes import Router, total
+from spv2llvm.writer.routes import Router
 
 HANDLES = re.compile(r"spirv\.(Signed)?(Image|SampledImage|Sampler|AccelerationStructure)")
+NOWHERE = ("undef", "poison", "zero")
+# What a phi or a select of pointers chooses: the base's number, how many steps on from it the
+# pointer is, and by base and position the indices that each base is made from.
+Choices = dict[str | tuple[Value, int], Value]
 
 
 class Pointer(NamedTuple):
@@ -32,6 +37,14 @@ class Pointer(NamedTuple):
     is_non_uniform: bool = False
 
 
+class Shape(NamedTuple):
+    """What a phi or a select may be: one of these bases, plus `start` and a multiple of `step`."""
+
+    bases: dict[Value, None]
+    start: int
+    step: int
+
+
 def is_logical(type: Type) -> bool:
     return type.kind == "pointer" and type is not PHYSICAL
 
@@ -40,73 +53,77 @@ def is_handle(type: Type) -> bool:
     return type.kind == "target" and bool(HANDLES.match(type.name))
 
 
+def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
+    """The offset after a getelementptr, and how far its terms can be trusted."""
+    _, first, *inner = gep.operands
+    distance, terms = layout.steps(gep.detail, [first, *inner])
+    if inner:
+        after = before.plus(distance, terms)
+        is_typed = first.known == 0 and (before.is_zero or before.is_typed)
+    else:
+        after = linear([*before.terms.items(), *terms], before.constant + distance)
+        is_lane = gep.detail.width > 8 and first.known in range(4)
+        is_typed = before.is_typed and gep.detail is not types.I8 and (bool(terms) or is_lane)
+    is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)
+    # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
+    is_index = is_bytes and first.opname in ("sext", "zext")
+    room = min(map(abs, before.terms.values()), default=0)
+    return Offset(
+        after.constant,
+        after.terms,
+        is_typed=is_typed,
+        is_loose=before.is_loose or is_bytes,
+        may_index_bytes=is_index and not before.terms and 0 < before.constant == after.constant,
+        is_biased=before.is_biased or (room > 0 and not 0 <= distance < room),
+    )
+
+
 class Tracer:
     def __init__(self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]) -> None:
         self.b, self.out, self.pointee = b, out, pointee
-        self.merges: dict[Value, dict[object, Value]] = {}  # of a phi or a select: what it chooses
-        self.shapes: dict[Value, tuple[dict[Value, None], int, int]] = {}
-
-    def _step(self, gep: Value, before: Offset) -> Offset:
-        indices = gep.operands[1:]
-        start, terms = self.b.layout.steps(gep.detail, indices)
-        moved = (
-            linear([*before.terms.items(), *terms], before.constant + start)
-            if len(indices) == 1
-            else Offset(before.constant + start, added(before.terms, terms))
-        )
-        is_first = not before.terms and not before.constant
-        is_typed = len(indices) > 1 and indices[0].known == 0 and (is_first or before.is_typed)
-        is_typed |= (
-            before.is_typed
-            and len(indices) == 1
-            and gep.detail is not types.I8
-            and (bool(terms) or self._is_lane(gep))
-        )
-        is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(indices[0])
-        # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
-        is_index = is_bytes and indices[0].opname in ("sext", "zext")
-        return moved._replace(
-            is_typed=is_typed,
-            is_loose=before.is_loose or is_bytes,
-            may_index_bytes=is_index and not before.terms and 0 < before.constant == moved.constant,
-        )
-
-    def _is_lane(self, gep: Value) -> bool:
-        return gep.detail.width > 8 and gep.operands[1].known in range(4)
+        self.shapes: dict[Value, Shape] = {}
+        self.choices: dict[Value, Choices] = {}
+        self.numbers: dict[Value, int] = {}  # of the bases that are chosen; 0 stands for null
+        self.origins: dict[Value, tuple[Value, Offset]] = {}
 
     def _origin(self, pointer: Value) -> tuple[Value, Offset]:
         steps = []
-        while pointer.opname == "getelementptr":
+        while pointer.opname == "getelementptr" and pointer not in self.origins:
             steps.append(pointer)
             pointer = pointer.operands[0]
-        offset = Offset()
+        base, offset = self.origins.get(pointer) or (pointer, Offset())
         for gep in reversed(steps):
-            offset = self._step(gep, offset)
-        return pointer, offset
+            offset = _stepped(offset, gep, self.b.layout)
+            self.origins[gep] = base, offset
+        return base, offset
 
     def find_shapes(self, merges: list[Inst]) -> None:
-        """Each phi's and select's bases, and a constant and a step that all its offsets fit."""
+        """Of these phis and selects, which come in reverse postorder."""
+        self.shapes = {merge: Shape({}, 0, 0) for merge in merges}
         changed = True
         while changed:
             changed = False
             for merge in merges:
-                bases, start, step = self.shapes.get(merge, ({}, None, 0))
-                bases = dict(bases)
-                for base, offset in (
-                    self._origin(each) for each in merge.operands if is_logical(each.type)
-                ):
-                    if base.opname in ("undef", "poison", "zero") or (
-                        base in merges and base not in self.shapes
-                    ):
-                        continue
-                    own, first, stride = self.shapes.get(base, ({base: None}, 0, 0))
-                    bases |= own
-                    start = first + offset.constant if start is None else start
-                    step = math.gcd(
-                        step, stride, first + offset.constant - start, *offset.terms.values()
-                    )
-                if start is not None and self.shapes.get(merge) != (bases, start, step):
-                    self.shapes[merge], changed = (bases, start, step), True
+                shape = self._widened(merge)
+                changed |= shape != self.shapes[merge]
+                self.shapes[merge] = shape
+
+    def _widened(self, merge: Inst) -> Shape:
+        """Its shape, with room for what is known of its operands by now."""
+        bases, start, step = self.shapes[merge]
+        bases = dict(bases)
+        for pointer in merge.operands[merge.opname == "select" :]:
+            base, offset = self._origin(pointer)
+            shape = self.shapes.get(base) or Shape({base: None}, 0, 0)
+            if base.opname in NOWHERE or not shape.bases:
+                continue
+            if base not in self.shapes:
+                self.numbers.setdefault(base, len(self.numbers) + 1)
+            first = shape.start + offset.constant
+            start = start if bases else first
+            step = math.gcd(step, shape.step, first - start, *offset.terms.values())
+            bases |= shape.bases
+        return Shape(bases, start, step)
 
     def _indices(self, base: Value) -> list[Value]:
         """The values that a base is made from, which a phi has to carry along."""
@@ -119,107 +136,99 @@ class Tracer:
             )
         return [*self._indices(parent), *base.operands[1:]]
 
-    def state(self, merge: Value, pointer: Value) -> dict[object, Value]:
-        """The choices that `merge` makes if it is this pointer."""
-        b, (bases, start, step) = self.b, self.shapes[merge]
-        base, offset = self._origin(pointer)
-        state: dict[object, Value] = {
-            (each, at): constants.zero(index.type)
-            for each in bases
-            for at, index in enumerate(self._indices(each))
+    def no_choices(self, merge: Value) -> Choices:
+        """Those for a null pointer."""
+        indices: Choices = {
+            (base, at): constants.zero(index.type)
+            for base in self.shapes[merge].bases
+            for at, index in enumerate(self._indices(base))
         }
-        state |= {"base": i32(0), "steps": i32(0)}
+        return indices | {"base": i32(0), "steps": i32(0)}
+
+    def choose(self, merge: Value, pointer: Value) -> Choices:
+        """Those that `merge` makes if it is this pointer, and that differ from `no_choices`."""
+        base, offset = self._origin(pointer)
+        if base.opname in NOWHERE:
+            return {}
         if base in self.shapes:
-            inner, first, stride = self.shapes[base]
-            state |= {
-                key: value for key, value in self.merges[base].items() if isinstance(key, tuple)
-            }
-            for number, each in enumerate(inner):
-                state["base"] = b.select(
-                    b.compare("eq", self.merges[base]["base"], number),
-                    i32(list(bases).index(each)),
-                    state["base"],
-                )
-            offset = offset._replace(
-                constant=offset.constant + first,
-                terms=added(offset.terms, [(self.merges[base]["steps"], stride)]),
-            )
-        elif base in bases:
-            state |= {(base, at): index for at, index in enumerate(self._indices(base))}
-            state["base"] = i32(list(bases).index(base))
-        if step:
-            state["steps"] = total(b, offset.moved(-start), step).value
-        return state
+            inner, made = self.shapes[base], dict(self.choices[base])
+            offset = offset.plus(inner.start, [(made["steps"], inner.step)])
+        else:
+            made = {(base, at): index for at, index in enumerate(self._indices(base))}
+            made["base"] = i32(self.numbers[base])
+        _, start, step = self.shapes[merge]
+        made["steps"] = total(self.b, offset.moved(-start), step).value if step else i32(0)
+        return made
+
+    def is_null(self, pointer: Value) -> Value:
+        base, _ = self._origin(pointer)
+        if base in self.shapes:
+            return self.b.compare("eq", self.choices[base]["base"], 0)
+        return constants.number(I1, base.opname in NOWHERE)
 
     def resolve(self, pointer: Value, given: Sequence[Value] | None = None) -> list[Pointer]:
+        """Each place that it may be, unless it is null. `given` stands in for its `_indices`."""
         base, offset = self._origin(pointer)
         if base in self.shapes:
-            (bases, start, step), state = self.shapes[base], self.merges[base]
-            offset = Offset(
-                offset.constant + start,
-                added(offset.terms, [(state["steps"], step)]),
-                is_loose=True,
-            )
-            return [
-                each._replace(
-                    offset=offset,
-                    condition=self.b.compare("eq", state["base"], number)
-                    if len(bases) > 1
-                    else constants.TRUE,
-                )
-                for number, root in enumerate(bases)
-                for each in self.resolve(
-                    root, [state[root, at] for at in range(len(self._indices(root)))]
-                )
-            ]
+            return self._chosen(base, offset)
+        if base.opname in NOWHERE:
+            return []
         found = builtin(base)
         if found and found.name == "AccessChain":
-            indices = (
-                base.operands[1:] if given is None else given[len(given) - len(base.operands[1:]) :]
-            )
-            parents = self.resolve(base.operands[0], given and given[: len(given) - len(indices)])
-            inner = [
-                self._enter(parent, indices, "nonuniform" in found.postfixes) for parent in parents
+            parent, *indices = base.operands
+            if given is not None:
+                split = len(given) - len(indices)
+                given, indices = given[:split], given[split:]
+            return [
+                self._enter(each, indices, "nonuniform" in found.postfixes)._replace(offset=offset)
+                for each in self.resolve(parent, given)
             ]
-            return [each._replace(offset=offset) for each in inner]
-        if base.opname in ("undef", "poison", "zero"):
-            return []
         if base.opname not in ("variable", "alloca", "argument", "call"):
             raise UnsupportedError(f"a shader cannot have a pointer that comes from {base.opname}")
         return [Pointer(base, (), self.pointee(base), offset)]
 
-    def _enter(self, parent: Pointer, indices: Sequence[Value], is_non_uniform: bool) -> Pointer:
-        def is_opaque(memory: Memory) -> bool:
-            return (
-                memory.is_open
-                or memory.type.kind == "target"
-                or memory.decl.innermost.is_block
-                or is_handle(innermost(memory).type)
-            )
+    def _chosen(self, merge: Value, further: Offset) -> list[Pointer]:
+        (bases, start, step), choices = self.shapes[merge], self.choices[merge]
+        offset = further.plus(start, [(choices["steps"], step)])._replace(is_loose=True)
+        found = []
+        for base in bases:
+            condition: Value = constants.TRUE
+            if len(bases) > 1:
+                condition = self.b.compare("eq", choices["base"], self.numbers[base])
+            indices = [choices[base, at] for at in range(len(self._indices(base)))]
+            for each in self.resolve(base, indices):
+                found.append(each._replace(offset=offset, condition=condition))
+        return found
 
+    def _enter(self, parent: Pointer, indices: Sequence[Value], is_non_uniform: bool) -> Pointer:
         if not indices:
             return parent
         if not parent.memory:
             raise UnsupportedError("an access chain cannot index a pointer that has no type")
-        (route,) = Router(self.b, 1, is_opaque).routes(parent.memory, parent.offset)
+        (route,) = Router(self.b, 1, _is_opaque).routes(parent.memory, parent.offset)
         memory, storage = route.memory, storage_class(parent.root.type.addrspace)
         for index in indices:
-            if memory.members and index.known is None:
+            if not memory.members:
+                memory = memory.element or self.out.layouts.stored(memory.decl.element, storage)
+            elif index.known is None:
                 raise UnsupportedError("an index into a struct has to be a constant")
-            memory = (
-                memory.members[index.known or 0][1]
-                if memory.members
-                else memory.element or self.out.layouts.stored(memory.decl.element, storage)
-            )
-        path = (*parent.indices, *route.indices, *indices)
-        return Pointer(
-            parent.root,
-            path,
-            memory,
-            Offset(),
-            parent.condition,
-            is_non_uniform or parent.is_non_uniform,
+            else:
+                _, memory = memory.members[index.known]
+        return parent._replace(
+            indices=(*parent.indices, *route.indices, *indices),
+            memory=memory,
+            is_non_uniform=is_non_uniform or parent.is_non_uniform,
         )
+
+
+def _is_opaque(memory: Memory) -> bool:
+    """Whether the reader indexes it with a call, for want of an LLVM type with its layout."""
+    return (
+        memory.is_open
+        or memory.type.kind == "target"
+        or memory.decl.innermost.is_block
+        or is_handle(innermost(memory).type)
+    )
 
 
 def _is_scaled(distance: Value) -> bool:
@@ -229,13 +238,6 @@ def _is_scaled(distance: Value) -> bool:
         and distance.type is I64
         and distance.operands[1].known is not None
     )
-
-
-def added(terms: Mapping[Value, int], more: Sequence[tuple[Value, int]]) -> dict[Value, int]:
-    found = dict(terms)
-    for value, stride in more:
-        found[value] = found.get(value, 0) + stride
-    return {value: stride for value, stride in found.items() if stride}
 
 
 def innermost(memory: Memory) -> Memory:
@@ -249,24 +251,30 @@ def choose_pointers_not_handles(function: Function) -> None:
         for inst in function.each()
         if inst.opname in ("phi", "select") and is_handle(inst.type)
     ]
-    pointers = {merge: Inst(merge.opname, types.pointer(2), [], merge.detail) for merge in merges}
-    for merge, pointer in pointers.items():
-        for value in merge.operands:
-            if (
-                value.type is not I1
-                and value.opname not in ("load", "undef", "poison")
-                and value not in pointers
-            ):
-                raise UnsupportedError(
-                    "a choice between images that were made by instructions has no SPIR-V form"
-                )
-            chosen = (
-                value
-                if value.type is I1
-                else pointers.get(value) or (value.operands or [constants.undef(pointer.type)])[0]
+    if not merges:
+        return
+    type = types.pointer(SPACE["UniformConstant"])
+    pointers: dict[Value, Inst] = {
+        merge: Inst(merge.opname, type, [], merge.detail) for merge in merges
+    }
+
+    def source(value: Value) -> Value:
+        if value.type is I1:  # a select's condition
+            return value
+        if value in pointers:
+            return pointers[value]
+        if value.opname in ("undef", "poison"):
+            return constants.undef(type)
+        if value.opname != "load":
+            raise UnsupportedError(
+                "a choice between images that were made by instructions has no SPIR-V form"
             )
-            pointer.operands.append(chosen)
-    for block in function.blocks if merges else ():
+        address: Value = value.operands[0]
+        return address
+
+    for merge in merges:
+        pointers[merge].operands = [source(value) for value in merge.operands]
+    for block in function.blocks:
         loads = [inst for inst in block.phis if inst in pointers]
         count = len(block.phis)
         rest = [
@@ -279,5 +287,5 @@ def choose_pointers_not_handles(function: Function) -> None:
             *loads,
             *rest,
         ]
-    for merge, pointer in pointers.items():
-        merge.opname, merge.operands, merge.detail = "load", [pointer], None
+    for merge in merges:
+        merge.opname, merge.operands, merge.detail = "load", [pointers[merge]], None

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32
-from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.types import I32
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.writer.offsets import Offset
+from spv2llvm.writer.offsets import Offset, total
 
 
 class Route(NamedTuple):
@@ -27,17 +25,9 @@ class TooWide(Exception):
     """The access spans several parts, and has to be split."""
 
 
-def total(b: Builder, offset: Offset, unit: int = 1) -> Expr:
-    found = Expr(b, i32(0))
-    for value, stride in offset.terms.items():
-        found += Expr(b, value).to(I32) * (stride // unit)
-    return found + offset.constant // unit
-
-
-def _is_unsized(memory: Memory) -> bool:
-    return (bool(memory.element) and not memory.count) or any(
-        _is_unsized(part) for _, part in memory.members[-1:]
-    )
+def _both(b: Builder, first: Value, second: Value) -> Value:
+    """Nearly all conditions are constants, which the builder is slow to fold."""
+    return second if first is constants.TRUE else b.and_(first, second)
 
 
 def _takes(memory: Memory, offset: Offset, exactly: bool) -> bool:
@@ -48,11 +38,7 @@ def _takes(memory: Memory, offset: Offset, exactly: bool) -> bool:
         rest = {v: s for v, s in offset.terms.items() if s % memory.stride}
         if exactly and len(rest) < len(offset.terms) and not 0 <= offset.constant < memory.stride:
             return False
-        return _takes(
-            memory.element,
-            offset._replace(constant=offset.constant % memory.stride, terms=rest),
-            exactly,
-        )
+        return _takes(memory.element, Offset(offset.constant % memory.stride, rest), exactly)
     return any(
         _takes(part, offset.moved(-start), exactly)
         for start, part in memory.members
@@ -62,13 +48,14 @@ def _takes(memory: Memory, offset: Offset, exactly: bool) -> bool:
 
 def _stays_in(member: Memory, offset: Offset) -> bool:
     """Whether the terms keep to the member that the constant leads into."""
+    if offset.is_typed or offset.constant + offset.reach < member.size:
+        return True
+    if offset.is_biased:
+        return False
     starts_bytes = member.decl.is_array and member.stride == 1 and not offset.constant
-    return (
-        offset.is_typed
-        or offset.constant + offset.reach < member.size
-        or (offset.may_index_bytes and starts_bytes)
-        or (not offset.is_loose and _takes(member, offset, True))
-    )
+    if offset.may_index_bytes and starts_bytes:
+        return True
+    return not offset.is_loose and _takes(member, offset, True)
 
 
 class Router:
@@ -77,14 +64,14 @@ class Router:
 
     def routes(self, memory: Memory, offset: Offset) -> list[Route]:
         """None at all for padding."""
-        if not offset.constant and not offset.terms and self.is_goal(memory):
+        if offset.is_zero and self.is_goal(memory):
             return [Route((), memory)]
-        if memory.element and memory.element.element and memory.element.stride > memory.stride:
-            return self._row_major(memory, offset)
-        if memory.element:
-            return self._element(memory.element, memory.stride, offset)
-        if memory.members or memory.decl.op == "TypeStruct":
-            return self._member(memory.members, offset)
+        if element := memory.element:
+            if element.element and element.stride > memory.stride:
+                return self._row_major(memory, element, element.element, offset)
+            return self._element(element, memory.stride, offset)
+        if memory.decl.op == "TypeStruct":
+            return self._member(memory, offset)
         if self.size > memory.size or (
             not offset.terms and offset.constant + self.size > memory.size
         ):
@@ -97,20 +84,17 @@ class Router:
         self, index: Value, memory: Memory, offset: Offset, condition: Value = constants.TRUE
     ) -> list[Route]:
         return [
-            route._replace(
-                indices=(index, *route.indices), condition=self.b.and_(condition, route.condition)
-            )
-            for route in self.routes(memory, offset)
+            Route((index, *indices), goal, _both(self.b, condition, own), within)
+            for indices, goal, own, within in self.routes(memory, offset)
         ]
 
-    def _row_major(self, matrix: Memory, offset: Offset) -> list[Route]:
-        column = matrix.element
-        assert column and column.element
+    def _row_major(
+        self, matrix: Memory, column: Memory, scalar: Memory, offset: Offset
+    ) -> list[Route]:
+        """As an array of rows, whose two indices are then swapped."""
         row = Memory(column.decl, column.type, matrix.count * matrix.stride, column.align)
-        row.element, row.stride, row.count = column.element, matrix.stride, matrix.count
-        scalars = Router(
-            self.b, self.size, lambda each: each is column.element and self.is_goal(each)
-        )
+        row.element, row.stride, row.count = scalar, matrix.stride, matrix.count
+        scalars = Router(self.b, self.size, lambda each: each is scalar and self.is_goal(each))
         return [
             each._replace(indices=each.indices[::-1])
             for each in scalars._element(row, column.stride, offset)
@@ -138,67 +122,47 @@ class Router:
         unit = math.gcd(stride, *inner.terms.values())
         units, count = total(self.b, offset, unit), stride // unit
         rest = Offset(offset.constant % unit, {units.urem(count).value: unit}, is_loose=True)
-        condition = (
-            total(self.b, rest).below(element.size).value
-            if element.size < stride
-            else constants.TRUE
-        )
+        condition: Value = constants.TRUE
+        if element.size < stride:
+            condition = total(self.b, rest).below(element.size).value
         return self._inside(units.udiv(count).value, element, rest, condition)
 
-    def _member(self, members: Sequence[tuple[int, Memory]], offset: Offset) -> list[Route]:
-        at = offset.constant
-        holders = [
-            k
-            for k, (start, part) in enumerate(members)
-            if start <= at and (at < start + part.size or _is_unsized(part))
-        ]
-        holders.sort(key=lambda k: -members[k][0])
-        if not offset.terms:
-            if not holders and any(at < start < at + self.size for start, _ in members):
-                raise TooWide
-            chosen = holders[:1]
-        elif len(members) == 1:
-            chosen = [0]
-        elif holders and _stays_in(members[holders[0]][1], offset.moved(-members[holders[0]][0])):
-            chosen = holders[:1]
-        else:
-            return self._any_member(members, offset)
-        return [
-            route
-            for k in chosen
-            for route in self._inside(i32(k), members[k][1], offset.moved(-members[k][0]))
-        ]
+    def _member(self, struct: Memory, offset: Offset) -> list[Route]:
+        at, members = offset.constant, struct.members
+        index = 0 if offset.terms and len(members) == 1 else struct.holder(at)
+        if index is not None:
+            start, member = members[index]
+            inner = offset.moved(-start)
+            if not offset.terms or len(members) == 1 or _stays_in(member, inner):
+                return self._inside(i32(index), member, inner)
+        if offset.terms:
+            return self._any_member(struct, offset)
+        if any(at < start < at + self.size for start, _ in members):
+            raise TooWide
+        return []
 
-    def _any_member(self, members: Sequence[tuple[int, Memory]], offset: Offset) -> list[Route]:
+    def _any_member(self, struct: Memory, offset: Offset) -> list[Route]:
         """The optimiser may have moved an index's bias into the constant, or merged two members."""
-        step, found = math.gcd(*offset.terms.values()), []
-        candidates = [
-            k
-            for k, (start, part) in enumerate(members)
-            if (offset.constant - start) % step < part.size or _is_unsized(part)
-        ]
-        arrays = [
-            k for k in candidates if _takes(members[k][1], offset.moved(-members[k][0]), False)
-        ]
-        if arrays and not offset.is_loose:
-            candidates = sorted(
-                arrays,
-                key=lambda k: max(
-                    members[k][0] - offset.constant,
-                    offset.constant - members[k][0] - members[k][1].size,
-                ),
-            )[:3]
-        for k in candidates:
-            start, part = members[k]
-            own = offset.moved(-start)._replace(is_loose=True)
-            place = total(self.b, own)
-            condition = place >= 0 if _is_unsized(part) else place.below(part.size)
-            own = (
-                Offset(own.constant % step)
-                if step >= part.size > 0 and not _is_unsized(part)
-                else own
-            )
-            found += self._inside(
-                i32(k), part, own, condition.value if len(candidates) > 1 else constants.TRUE
-            )
+        step, reach = math.gcd(*offset.terms.values()), offset.reach
+        candidates = []
+        for index, (start, member) in enumerate(struct.members):
+            own = offset.moved(-start)
+            is_met = member.is_unsized or own.constant % step < member.size
+            is_passed = reach < math.inf and own.constant >= member.size and not member.is_unsized
+            if is_met and not is_passed and own.constant + reach + self.size > 0:
+                candidates.append((index, member, own))
+        if not offset.is_loose:
+            arrays = [
+                (k, member, own) for k, member, own in candidates if _takes(member, own, False)
+            ]
+            candidates = arrays or candidates
+        found = []
+        for index, member, own in candidates:
+            condition: Value = constants.TRUE
+            if len(candidates) > 1:
+                place = total(self.b, own)
+                condition = (place >= 0 if member.is_unsized else place.below(member.size)).value
+            if step >= member.size > 0 and not member.is_unsized:
+                own = Offset(own.constant % step)
+            found += self._inside(i32(index), member, own._replace(is_loose=True), condition)
         return found

@@ -6,14 +6,21 @@ from collections.abc import Sequence
 
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Inst, Value
+from spv2llvm.llvm.types import VOID, Type
+from spv2llvm.llvm.values import Function, Inst, Value, Variable
 from spv2llvm.writer.pointers import is_handle, is_logical
 from spv2llvm.writer.symbols import Symbols
 
 
 def _is_special(type: Type) -> bool:
-    return is_logical(type) or is_handle(type) or any(map(_is_special, type.member_types))
+    """Whether it is or holds a pointer or a handle."""
+    parts, seen = [type], {type}
+    for part in parts:  # which grows meanwhile
+        if is_logical(part) or is_handle(part):
+            return True
+        parts += set(part.member_types) - seen
+        seen.update(part.member_types)
+    return False
 
 
 def _variable_type(values: list[Value]) -> Type | None:
@@ -24,9 +31,46 @@ def _variable_type(values: list[Value]) -> Type | None:
     return found.pop() if len(found) == 1 else None
 
 
+def _can_stay(function: Function, calls: list[Inst], symbols: Symbols) -> bool:
+    """Whether calls to it can be written as calls. Notes what its pointers point at."""
+    special = [(at, each) for at, each in enumerate(function.args) if _is_special(each.type)]
+    stated = symbols.out.decoder.type_of(function)
+    if stated and not function.is_local:
+        _, *parameters = stated.operands
+        for at, argument in special:
+            if is_logical(argument.type):
+                symbols.parameters[argument] = parameters[at].element
+        return False
+    held: dict[Value, Type] = {}
+    for at, argument in special:
+        type = _variable_type([call.operands[at] for call in calls])
+        if not type or not symbols.kinds.is_storable(type) or _is_special(type):
+            return False
+        held[argument] = type
+    symbols.parameters |= {argument: symbols.out.decl(type) for argument, type in held.items()}
+    is_copied = any(argument.by_value for argument in function.args)
+    return not (stated or is_copied or _is_special(function.ftype.return_type))
+
+
+def _keep_in_values(function: Function, holders: list[Variable]) -> None:
+    """Removes the variables that hold pointers or handles. `holders` are the global ones."""
+    own: dict[Value, Inst] = {}
+    start = []
+    for holder in holders:
+        own[holder] = Inst("alloca", holder.type, [], holder.value_type)
+        start.append(own[holder])
+        if holder.initializer:
+            start.append(Inst("store", VOID, [holder.initializer, holder]))
+    function.blocks[0].instructions[:0] = start
+    ssa.replace(function, own)
+    special = {i for i in function.each() if i.opname == "alloca" and _is_special(i.detail)}
+    if special:
+        ssa.promote(function, ssa.promotable(function) & special, constants.undef)
+
+
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     """Inlines what takes or gives an image, or a pointer that is not a whole variable."""
-    order = bottom_up(roots)
+    order, is_root = bottom_up(roots), set(roots).__contains__
     calls: dict[Function, list[Inst]] = {}
     for inst in [inst for function in order for inst in function.each() if inst.opname == "call"]:
         calls.setdefault(inst.detail, []).append(inst)
@@ -36,44 +80,12 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
         for each in symbols.out.module.variables
         if each.is_local and _is_special(each.value_type)
     ]
-    inlined = set(order if holders else ())
+    inlined = {
+        function
+        for function in order
+        if not _can_stay(function, calls.get(function, []), symbols) or is_root(function) or holders
+    }
     for function in order:
-        special = [at for at, argument in enumerate(function.args) if _is_special(argument.type)]
-        held = [
-            _variable_type([call.operands[at] for call in calls.get(function, ())])
-            for at in special
-        ]
-        fits = all(
-            type and symbols.kinds.is_storable(type) and not _is_special(type) for type in held
-        )
-        stated = symbols.out.decoder.type_of(function)
-        if stated and not function.is_local:
-            symbols.parameters |= {
-                function.args[at]: stated.operands[at + 1].element
-                for at in special
-                if is_logical(function.args[at].type)
-            }
-        elif fits:
-            symbols.parameters |= {
-                function.args[at]: symbols.out.decl(type) for at, type in zip(special, held) if type
-            }
-        if (
-            stated
-            or not fits
-            or _is_special(function.ftype.return_type)
-            or function in roots
-            or any(a.by_value for a in function.args)
-        ):
-            inlined.add(function)
-    for function in order:
-        if function not in inlined or function in roots:
+        if function not in inlined or is_root(function):
             inline_calls(function, inlined.__contains__)
-            own: dict[Value, Inst] = {
-                each: Inst("alloca", each.type, [], each.value_type) for each in holders
-            }
-            function.blocks[0].instructions[:0] = own.values()
-            ssa.replace(function, own)
-            special_variables = {
-                each for each in ssa.promotable(function) if _is_special(each.detail)
-            }
-            ssa.promote(function, special_variables, constants.undef)
+            _keep_in_values(function, holders)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.mapping.declarations import Decl, has
 from spv2llvm.mapping.opcodes import SCOPE
+from spv2llvm.mapping.types import small_float
 from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.requirements import Requirements
 
@@ -24,18 +25,19 @@ NARROW_STORAGE = {
     "Input": {16: "StorageInputOutput16"},
     "Output": {16: "StorageInputOutput16"},
 }
+COMPOSITES = ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "TypeMatrix")
 STORAGE_IMAGES = {"1D": "Image1D", "Rect": "ImageRect", "Buffer": "ImageBuffer"}
 
 
 def _widths(decl: Decl) -> set[int]:
-    if decl.op in ("TypeInt", "TypeFloat"):
-        return {decl.operands[0]}
-    parts = (
-        decl.operands
-        if decl.op in ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "TypeMatrix")
-        else []
-    )
-    return set().union(*(_widths(part) for part in dict.fromkeys(parts) if isinstance(part, Decl)))
+    """Of the numbers in it. Each part is visited once, however often it is shared."""
+    parts, seen = [decl], {decl}
+    for part in parts:  # which grows meanwhile
+        if part.op in COMPOSITES:
+            inner = part.operands if part.op == "TypeStruct" else [part.element]
+            parts += set(inner) - seen
+            seen.update(inner)
+    return {part.operands[0] for part in parts if part.op in ("TypeInt", "TypeFloat")}
 
 
 def _image(decl: Decl, is_shader: bool) -> list[str]:
@@ -57,12 +59,11 @@ def _image(decl: Decl, is_shader: bool) -> list[str]:
 def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
     """For a shader's variable, or what a buffer address points at."""
     inner = decl.innermost
-    for width in sorted(_widths(decl)):
-        name = NARROW_STORAGE.get(
-            "StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}
-        ).get(width)
-        if name:
-            needs.capability(name)
+    narrow = NARROW_STORAGE.get(
+        "StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}
+    )
+    for width in sorted(_widths(decl) & narrow.keys()):
+        needs.capability(narrow[width])
     if decl.op == "TypeRuntimeArray" and storage in ("Uniform", "StorageBuffer", "UniformConstant"):
         needs.capability("RuntimeDescriptorArray")
     if storage == "Workgroup" and inner.is_block:
@@ -103,16 +104,11 @@ def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
         names = ["Vector16"]
     elif op == "TypeImage":
         names = _image(decl, is_shader)
-    elif (
-        op == "TypeCooperativeMatrixKHR"
-        and operands[0].op == "TypeFloat"
-        and operands[0].operands[1:]
-    ):
-        names = [
-            "Float8CooperativeMatrixEXT"
-            if operands[0].operands[1]
-            else "BFloat16CooperativeMatrixKHR"
-        ]
+    elif op == "TypeCooperativeMatrixKHR" and decl.element.op == "TypeFloat":
+        if small_float(decl.element):
+            names = ["Float8CooperativeMatrixEXT"]
+        elif decl.element.operands[1:]:  # the only other encoding
+            names = ["BFloat16CooperativeMatrixKHR"]
     elif op == "TypePointer" and decl.storage == "PhysicalStorageBuffer":
         in_storage(decl.element, decl.storage, needs)
     for name in filter(None, names):

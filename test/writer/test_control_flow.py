@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import toolchain
 import writer_harness as harness
 from writer_harness import FLAVOURS, agree, random_rows
 
@@ -124,3 +125,21 @@ def test_invocations_rejoin_where_their_paths_do():
     kernel = spv2llvm.jit(harness.write(text), subgroup_size=4)
     kernel(bindings={(0, 0): values, (0, 1): out}, groups=(1, 1, 1))
     assert out.tolist() == [30, -1, 30, 30]
+
+
+def test_cases_that_fall_through_share_their_phis():
+    """With a phi for each case where the switch ends, the output grows as their square."""
+
+    def translated(count):
+        cases = "".join(f"case {at}: x = x * 3 + data[{at % 7 + 1}];" for at in range(count))
+        source = f"""layout(binding = 0) buffer B {{ uint data[8]; }};
+        void main() {{ uint x = data[0]; switch (x) {{ {cases} }} data[0] = x; }}"""
+        return harness.write(harness.optimised(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
+
+    small, large = translated(20), translated(200)
+    assert len(large) < 11 * len(small)
+    data, expected = np.arange(8, dtype=np.uint32) + 5, 5
+    for at in range(5, 20):
+        expected = (expected * 3 + at % 7 + 6) % 2**32
+    spv2llvm.jit(small)(bindings={(0, 0): data}, groups=1)
+    assert data[0] == expected

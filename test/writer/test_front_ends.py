@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import toolchain
 import writer_harness as harness
-from llvmlite import binding
+from writer_harness import optimised
 
 import spv2llvm
 
@@ -39,16 +39,6 @@ void main() {
     results[id] = total * SCALE + bias;
 }
 """
-
-
-def optimised(text):
-    binding.initialize_all_targets()
-    target = binding.Target.from_triple("spirv64-unknown-unknown")
-    tuning = binding.create_pipeline_tuning_options(speed_level=2)
-    passes = binding.create_pass_builder(target.create_target_machine(codemodel="default"), tuning)
-    module = binding.parse_assembly(text)
-    passes.getModulePassManager().run(module, passes)
-    return str(module)
 
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-O1", "-g"], ["-O2"], ["-O3"]])

@@ -77,6 +77,16 @@ def listing(text, **limits):
     return toolchain.disassemble(write(text, **limits))
 
 
+def optimised(text):
+    binding.initialize_all_targets()
+    target = binding.Target.from_triple("spirv64-unknown-unknown")
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    passes = binding.create_pass_builder(target.create_target_machine(codemodel="default"), tuning)
+    module = binding.parse_assembly(text)
+    passes.getModulePassManager().run(module, passes)
+    return str(module)
+
+
 def _arrays(rows, out_bytes):
     rows = np.ascontiguousarray(rows).view(np.uint8).reshape(len(rows), -1)
     return rows.copy(), np.full((len(rows), out_bytes), 0xA5, np.uint8)
