@@ -9,12 +9,13 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.spirv import grammar, numbers
 from spv2llvm.spirv.grammar import MASKS, OP
 from spv2llvm.spirv.module import Instruction, Module, instruction, pack_string, unpack_string
+from spv2llvm.spirv.numbers import WORD
 from spv2llvm.spirv.operands import NUMBER, Context, NumberType, bits_of, each
 from spv2llvm.spirv.tokens import Tokens, lookup
 
-TOKEN = re.compile(r';[^\n]*|"(?:[^"\\]++|\\.)*+"|[^\s;]+', re.DOTALL)
+TOKEN = re.compile(r'\n|;[^\n]*|"(?:[^"\\]++|\\.)*+"|[^\s;]+', re.DOTALL)
 OPCODE = re.compile(r"Op[A-Z]\w*")
-WORD = NumberType(32)
+NAME = OP["Name"]
 FLOAT = NumberType(32, is_float=True)
 
 
@@ -29,13 +30,15 @@ class Assembler(Tokens):
         if self.result:
             return True
         ahead = self.tokens[self.at : self.at + 2]
-        return bool(ahead) and not (OPCODE.fullmatch(ahead[0]) or ahead[-1] == "=")
+        return bool(ahead) and not (ahead[-1] == "=" or OPCODE.fullmatch(ahead[0]))
 
     def has_surplus(self) -> bool:
         """After a raw word anything may follow. Otherwise a raw word starts an instruction."""
-        if self.more() and not self.has_raw_word and self.tokens[self.at][0] != "!":
+        if not self.more():
+            return False
+        if not self.has_raw_word and self.tokens[self.at][0] != "!":
             raise InvalidModuleError(f"'{self.tokens[self.at][:40]}' is one operand too many")
-        return self.has_raw_word and self.more()
+        return self.has_raw_word
 
     def id(self, token: str) -> int:
         if token[0] != "%" or len(token) < 2:
@@ -112,11 +115,12 @@ def _id_names(module: Module) -> dict[int, str]:
     names: dict[int, str] = {}
     taken: set[str] = set()
     for inst in module.instructions:
-        if inst[0] & 0xFFFF == OP["Name"] and len(inst) > 2 and inst[-1] >> 24 == 0:
-            name = re.sub(r"[^A-Za-z0-9_]", "_", unpack_string(inst[2:])[0])
+        if inst[0] & 0xFFFF == NAME and len(inst) > 2 and inst[-1] >> 24 == 0:
+            _, id, *text = inst
+            name = re.sub(r"[^A-Za-z0-9_]", "_", unpack_string(text)[0])
             while not name or name.isdigit() or name in taken:
-                name += f"_{inst[1]}"
-            taken.add(names.setdefault(inst[1], name))
+                name += f"_{id}"
+            taken.add(names.setdefault(id, name))
     return names
 
 
@@ -151,9 +155,10 @@ def disassemble(module: Module) -> str:
             f"%{names.get(value, value)}" if kind.startswith("Id") else _show(kind, value, context)
             for kind, value in operands
         ]
-        surplus = sum(kind == "Raw" for kind, _ in operands)
-        if surplus and not any(word[0] == "!" for word in words[:-surplus]):
-            raise InvalidModuleError(f"{module.locate(inst)}: it has too many operands")
+        if operands and operands[-1][0] == "Raw":  # which only assembles after another raw word
+            known = [word for word, (kind, _) in zip(words, operands) if kind != "Raw"]
+            if not any(word[0] == "!" for word in known):
+                raise InvalidModuleError(f"{module.locate(inst)}: it has too many operands")
         result = words.pop(entry.has_type) + " =" if entry.has_result else ""
         lines.append(" ".join([f"{result:>14}", f"Op{entry.name}", *words]))
     return "\n".join(lines) + "\n"

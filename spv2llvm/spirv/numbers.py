@@ -6,16 +6,21 @@ import re
 from fractions import Fraction
 
 from spv2llvm.errors import InvalidModuleError
+from spv2llvm.spirv.grammar import table
 from spv2llvm.spirv.operands import NumberType
 
+WORD = NumberType(32)
+BFLOAT, E4M3, E5M2 = (
+    table("FPEncoding")[name] for name in ("BFloat16KHR", "Float8E4M3EXT", "Float8E5M2EXT")
+)
 # By width and FPEncoding: the bits of the exponent.
 EXPONENT_BITS = {
     (16, None): 5,
     (32, None): 8,
     (64, None): 11,
-    (16, 0): 8,
-    (8, 4214): 4,
-    (8, 4215): 5,
+    (16, BFLOAT): 8,
+    (8, E4M3): 4,
+    (8, E5M2): 5,
 }
 HEX_FLOAT = re.compile(r"0[xX]([\da-fA-F]*)\.?([\da-fA-F]*)[pP]([-+]?\d{1,5})")
 DECIMAL_FLOAT = re.compile(r"(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][-+]?\d{1,4})?")
@@ -24,7 +29,9 @@ DECIMAL_FLOAT = re.compile(r"(\d{1,999}\.?\d{0,999}|\.\d{1,999})([eE][-+]?\d{1,4
 def parse_integer(token: str, type: NumberType) -> int:
     """The literal's words as one unsigned number: sign-extended only for a signed type."""
     digits = token.lstrip("+-").lower()
-    base = 16 if digits.startswith("0x") else 8 if digits.startswith("0") else 10
+    base = 10
+    if digits.startswith("0"):
+        base = 16 if digits.startswith("0x") else 8
     try:
         value = int(token, base)
     except ValueError:
@@ -68,9 +75,8 @@ def parse_float(token: str, type: NumberType) -> int:
     # spirv-as cuts 16-bit and smaller floats towards zero.
     steps = round(scaled) if type.bits > 16 else int(scaled * (1 + Fraction(1, 1 << 24)))
     bits = (exponent + bias - 1 << fraction_bits) + steps
-    if bits >> type.bits - 1 or (
-        not hexadecimal and bits >> fraction_bits > 2 * bias + (bias == 7)
-    ):
+    largest_field = 2 * bias + (type.encoding == E4M3)  # which has no infinities
+    if bits >> type.bits - 1 or (not hexadecimal and bits >> fraction_bits > largest_field):
         raise InvalidModuleError(f"{token[:40]} does not fit in a {type.bits}-bit float")
     return sign | bits
 

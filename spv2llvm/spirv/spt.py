@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from spv2llvm.errors import InvalidModuleError, located
+from spv2llvm.errors import InvalidModuleError, UnsupportedError, located
 from spv2llvm.spirv import grammar, numbers
 from spv2llvm.spirv.grammar import OP, Table
 from spv2llvm.spirv.module import MAGIC, Instruction, Module, join_words, split_words
-from spv2llvm.spirv.operands import NUMBER, Context, NumberType, each
+from spv2llvm.spirv.operands import NUMBER, Context, each
 from spv2llvm.spirv.tokens import Tokens, lookup
 
-TOKEN = re.compile(r';[^\n]*|"(?:\\"|[^"])*+"|[^\s;]+')
+TOKEN = re.compile(r'\n|;[^\n]*|"(?:\\"|[^"])*+"|[^\s;]+')
 INTEGER = re.compile(r"-?\d{1,10}")
 SPELLED_OUT = {"Capability", "Decoration", "LinkageType"}
 # llvm-spirv's spellings, where they are not the grammar's.
@@ -50,11 +50,15 @@ class Parser(Tokens):
     def word(self, names: Table | None = None, what: str = "number") -> int:
         token = self.next()
         self.left -= 1
-        if INTEGER.fullmatch(token):
-            return numbers.parse_integer(str(int(token)), NumberType(32))
+        if len(token) < 10 and token.isdecimal():  # nearly all are, and these fit
+            return int(token)
+        if INTEGER.fullmatch(token):  # decimal, even with a leading zero
+            return numbers.parse_integer(str(int(token)), numbers.WORD)
         return lookup(names, SPELLINGS.get(token, token), what).number
 
     def take(self, kind: str) -> Any:
+        if kind.startswith("Id"):
+            return self.word(None, kind)
         if kind == "LiteralString":
             self.has_string = True
             return self.string().replace('\\"', '"')
@@ -86,6 +90,8 @@ def parse(text: str) -> Module:
 
 def _show(kind: str, value: Any, context: Context, imported: str) -> str:
     if isinstance(value, str):
+        if value.endswith("\\"):  # it would escape the closing quote, and has no escape itself
+            raise UnsupportedError(f"a string in .spt cannot end in a backslash: {value[-40:]!r}")
         return '"' + value.replace('"', '\\"') + '"'
     if kind == NUMBER:
         return " ".join(map(str, split_words(value, context.number.bits)))
@@ -101,6 +107,9 @@ def format(module: Module) -> str:
     lines = [" ".join(map(str, module.header))]
     for inst, entry, operands in each(module, context):
         imported = context.sets[inst[3]] if entry.name == "ExtInst" else ""
-        shown = [_show(kind, value, context, imported) for kind, value in operands]
+        shown = [
+            str(value) if kind.startswith("Id") else _show(kind, value, context, imported)
+            for kind, value in operands
+        ]
         lines.append(" ".join([str(len(inst)), entry.name, *shown]))
     return "".join(line + " \n" for line in lines)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect
 from collections.abc import Callable
 
 from spv2llvm.errors import Error, InvalidModuleError, located
@@ -14,11 +13,19 @@ from spv2llvm.spirv.operands import Context, Source, pack
 
 class Tokens(Source):
     def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
+        """`pattern` matches a token, a comment or the end of a line."""
         super().__init__(Context())
-        breaks = [match.start() for match in re.finditer("\n", text)]
-        matches = [match for match in pattern.finditer(text) if match[0][0] != ";"]
-        self.tokens = [match[0] for match in matches]
-        self.token_lines = [bisect(breaks, match.start()) + 1 for match in matches]
+        self.tokens: list[str] = []
+        self.token_lines: list[int] = []
+        line = 1
+        for token in pattern.findall(text):
+            if token == "\n":
+                line += 1
+            elif token[0] != ";":
+                self.tokens.append(token)
+                self.token_lines.append(line)
+                if token[0] == '"':
+                    line += token.count("\n")
         self.at = 0
         self.instructions: list[Instruction] = []
         self.lines: list[int] = []

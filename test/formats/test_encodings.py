@@ -274,3 +274,14 @@ def test_versions():
         assert spv2llvm.to_spirv(assembly.disassemble(spirv.decode(binary)))[:8] == binary[:8]
     with pytest.raises(UnsupportedError, match=r"SPIR-V 1\.7"):
         spv2llvm.to_spirv(packed(version=0x10700))
+
+
+def test_a_string_that_spt_cannot_spell_is_refused():
+    module = assembly.assemble(HEAD + r'%a = OpString "folder\\" %b = OpString "file"')
+    with pytest.raises(UnsupportedError, match="cannot end in a backslash"):
+        spt.format(module)
+
+
+def test_lines_are_counted_inside_strings_and_comments():
+    with pytest.raises(InvalidModuleError, match=r"^line 6: "):
+        assembly.assemble(HEAD + '%a = OpString "one\n;two" ; "three\n\nOpMadeUp')
