@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
+from spv2llvm.llvm import types
 from spv2llvm.llvm.types import Type
 from spv2llvm.mapping.opcodes import SCOPE, SEMANTICS
+from spv2llvm.spirv.grammar import table
 
 # The function: its BuiltIn, and its value for a dimension above 2 (None if it takes no dimension).
 WORK_ITEMS = {
@@ -131,6 +135,14 @@ CHANNEL_QUERIES = {
     "get_image_channel_data_type": ("ImageQueryFormat", 0x10D0),
 }
 OPAQUE_NAMES = {"Event": "event", "DeviceEvent": "clk_event", "ReserveId": "reserve_id"}
+ACCESSES = {"read_only": "ro", "write_only": "wo", "read_write": "rw"}  # in AccessQualifier's order
+# After `ocl_` in a mangled name.
+MANGLED_IMAGE = re.compile(r"image([123])d(_buffer)?(_array)?(_msaa)?(_depth)?_(ro|wo|rw)")
+MANGLED_OTHERS = {
+    "sampler": "Sampler", "event": "Event", "clkevent": "DeviceEvent", "queue": "Queue",
+    "reserveid": "ReserveId",
+}  # fmt: skip
+BUFFER = table("Dim")["Buffer"]
 
 
 def opaque_name(type: Type) -> str:
@@ -139,5 +151,23 @@ def opaque_name(type: Type) -> str:
     if name != "Image":
         return OPAQUE_NAMES.get(name, name.lower())
     dim, depth, arrayed, multisampled = type.numbers[:4]
-    stem = "image1d_buffer" if dim == 5 else f"image{dim + 1}d"
+    stem = "image1d_buffer" if dim == BUFFER else f"image{dim + 1}d"
     return stem + "_array" * bool(arrayed) + "_msaa" * bool(multisampled) + "_depth" * (depth == 1)
+
+
+def mangled_name(type: Type) -> str:
+    """Such as `image2d_array_ro` or `clkevent`, for a target type."""
+    name = opaque_name(type)
+    if len(type.numbers) == 7:  # an image, which ends in its access
+        return f"{name}_{list(ACCESSES.values())[type.numbers[-1]]}"
+    return name.replace("_", "") if name in OPAQUE_NAMES.values() else name
+
+
+def opaque_type(mangled: str) -> Type | None:
+    """The reverse of `mangled_name`."""
+    if match := MANGLED_IMAGE.fullmatch(mangled):
+        size, buffer, arrayed, multisampled, depth, access = match.groups()
+        shape = [BUFFER if buffer else int(size) - 1, *map(bool, (depth, arrayed, multisampled))]
+        numbers = [*map(int, shape), 0, 0, list(ACCESSES.values()).index(access)]
+        return types.target("spirv.Image", [types.VOID], numbers)
+    return types.target("spirv." + MANGLED_OTHERS[mangled]) if mangled in MANGLED_OTHERS else None

@@ -9,6 +9,7 @@ from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.inline import used_globals
+from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import I1, I32, VOID, Type
 from spv2llvm.llvm.values import Inst, Module, Value
 from spv2llvm.mapping import opencl_names as names
@@ -27,14 +28,18 @@ ATOMICS = {op: verb for verb, ops in reversed(names.ATOMICS.items()) for op in o
 ARITHMETIC = {op: verb for verb, ops in names.GROUP_ARITHMETIC.items() for op in ops}
 GROUP_OTHERS = {value: name for name, value in reversed(names.GROUP_OTHERS.items())}
 GROUP_SCOPES = {scope: name for name, scope in names.GROUP_SCOPES.items()}
+CHANNEL_QUERIES = {op: (name, start) for name, (op, start) in names.CHANNEL_QUERIES.items()}
 IMAGE_OPERANDS = table("ImageOperands")
+SPELLED_OPERANDS = sum(
+    IMAGE_OPERANDS[name]
+    for name in ("Lod", "Grad", "Sample", "SignExtend", "ZeroExtend", "Nontemporal")
+)
 
 
 def _parameter(type: Type, unsigned: bool = False) -> CType:
     if type.kind != "target":
         return c_type(type, unsigned)
-    access = "_" + ("ro", "wo", "rw")[type.numbers[-1]] if len(type.numbers) == 7 else ""
-    return named("ocl_" + names.opaque_name(type).replace("clk_", "clk") + access)
+    return named("ocl_" + names.mangled_name(type))
 
 
 class Call:
@@ -121,11 +126,8 @@ def convert(c: Call) -> Value | None:
         return None
     target = c_name(c.type, bool(re.search("ToU|^U", c.name)))
     saturate = "_sat" * ("sat" in c.found.postfixes or c.name.startswith("Sat"))
-    return c.call(
-        f"convert_{target}{saturate}{'_' * bool(c.found.rounding)}{c.found.rounding}",
-        c.type,
-        c.args,
-    )
+    rounding = c.found.rounding and f"_{c.found.rounding}"
+    return c.call(f"convert_{target}{saturate}{rounding}", c.type, c.args)
 
 
 @rewrites(*DIRECT)
@@ -159,29 +161,22 @@ def atomic(c: Call) -> Value:
     count = 2 if verb == "cmpxchg" else 1
     address, scope, *rest = c.args
     semantics, values = rest[:count], rest[count:][::-1]
-    type = values[0].type if values else I32 if verb.startswith("flag") else c.type
+    type = I32 if verb.startswith("flag") else c.type
+    type = values[0].type if values else type
     if c.modern or (type.kind == "float" and verb in ("add", "min", "max")):
-        return _c11_atomic(
-            c,
-            verb,
-            type,
-            [address, *values],
-            [*map(c.order, semantics), c.lookup(scope, names.SCOPES)],
-        )
+        ending = [*map(c.order, semantics), c.lookup(scope, names.SCOPES)]
+        return _c11_atomic(c, verb, type, [address, *values], ending)
     word = type if verb == "xchg" else types.integer(type.width)
     stand_ins = {"load": ("add", 0), "flag_test_and_set": ("xchg", 1), "flag_clear": ("xchg", 0)}
     if verb in stand_ins:
-        verb, values = stand_ins[verb][0], [constants.number(word, stand_ins[verb][1])]
+        verb, operand = stand_ins[verb]
+        values = [constants.number(word, operand)]
     name = ("atom_" if word.width == 64 else "atomic_") + ("xchg" if verb == "store" else verb)
     spelled = pointer_to(c_type(word, c.unsigned), address.type.addrspace, "V")
     old = c.call(name, word, [address, *(c.b.bitcast(value, word) for value in values)], [spelled])
-    return (
-        old
-        if c.type is VOID
-        else c.b.compare("ne", old, 0)
-        if c.type is I1
-        else c.b.bitcast(old, c.type)
-    )
+    if c.type is I1:
+        return c.b.compare("ne", old, 0)
+    return old if c.type is VOID else c.b.bitcast(old, c.type)
 
 
 def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[Value]) -> Value:
@@ -199,13 +194,10 @@ def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[
         return b.load(type, slot)
     if verb in ("inc", "dec"):
         verb, args = "add" if verb == "inc" else "sub", [*args, constants.number(type, 1)]
-    verb = (
-        "exchange"
-        if verb == "xchg"
-        else verb
-        if re.match("load|store|flag", verb)
-        else "fetch_" + verb
-    )
+    if verb == "xchg":
+        verb = "exchange"
+    elif not verb.startswith(("load", "store", "flag")):
+        verb = "fetch_" + verb
     spelled += [None] * (len(args) - 1) + [ORDER, SCOPE]
     return c.call(f"atomic_{verb}_explicit", c.type, args + ending, spelled)
 
@@ -263,19 +255,15 @@ def checked_cast(c: Call) -> Value:
 
 @rewrites("GenericPtrMemSemantics")
 def get_fence(c: Call) -> Value:
-    return c.b.binary(
-        "shl", c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])]), 8
-    )
+    flags = c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])])
+    return c.b.binary("shl", flags, 8)  # to where MemorySemantics has the same bits
 
 
 @rewrites("ConstantSampler")
 def sampler(c: Call) -> Value:
     addressing, normalised, filter = map(constants.signed, c.args)
-    return c.call(
-        "__translate_sampler_initializer",
-        c.type,
-        [i32(addressing << 1 | normalised | 16 << filter)],
-    )
+    bits = addressing << 1 | normalised | 16 << filter
+    return c.call("__translate_sampler_initializer", c.type, [i32(bits)])
 
 
 @rewrites("ImageRead", "ImageSampleExplicitLod", "ImageWrite")
@@ -284,6 +272,8 @@ def image_access(c: Call) -> Value | None:
     image, coordinate, *rest = c.args
     texel = [rest.pop(0)] if writes else []
     mask, extra = constants.signed(rest[0]) if rest else 0, rest[1:]
+    if mask & ~SPELLED_OPERANDS:
+        return None
     handles = [image]
     if c.name == "ImageSampleExplicitLod":
         if image.opname != "call" or len(image.operands) != 2:
@@ -291,9 +281,11 @@ def image_access(c: Call) -> Value | None:
         handles = image.operands
         extra = [] if extra[0].opname == "float" and not extra[0].detail else extra
     scalar = (texel[0].type if writes else c.type).scalar
-    c.unsigned = False
     unsigned = bool(mask & IMAGE_OPERANDS["ZeroExtend"])
-    suffix = "u" * unsigned + "i" if scalar.kind == "int" else "h" if scalar.width == 16 else "f"
+    if scalar.kind == "int":
+        suffix = "ui" if unsigned else "i"
+    else:
+        suffix = "h" if scalar.width == 16 else "f"
     args = [*handles, coordinate, *extra, *texel]
     spelled = [None] * (len(args) - 1) + [c_type(texel[0].type, unsigned) if writes else None]
     return c.call(("write_image" if writes else "read_image") + suffix, c.type, args, spelled)
@@ -304,20 +296,17 @@ def image_size(c: Call) -> Value | None:
     image, *level = c.args
     if level and level[0].known != 0:
         return None
-    arrayed = image.type.numbers[2]
-    queries = ["width", "height", "depth"][: (c.type.lanes or 1) - arrayed] + [
-        "array_size"
-    ] * arrayed
-    word = types.I32 if "p:32" in c.b.module.data_layout else types.I64
+    _, _, arrayed, *_ = image.type.numbers
+    queries = ["width", "height", "depth"][: (c.type.lanes or 1) - arrayed]
+    queries += ["array_size"] * arrayed
+    word = types.integer(DataLayout(c.b.module.data_layout).pointers[0])
     sizes = [c.call("get_image_" + q, word if q == "array_size" else I32, [image]) for q in queries]
     return c.b.compose(c.type, [c.b.resize(size, c.type.scalar) for size in sizes])
 
 
-@rewrites(*(op for op, _ in names.CHANNEL_QUERIES.values()))
+@rewrites(*CHANNEL_QUERIES)
 def image_channels(c: Call) -> Value:
-    name, start = next(
-        (n, start) for n, (op, start) in names.CHANNEL_QUERIES.items() if op == c.name
-    )
+    name, start = CHANNEL_QUERIES[c.name]
     return c.b.sub(c.call(name, I32, c.args), start)
 
 

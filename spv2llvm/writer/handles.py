@@ -6,22 +6,16 @@ metadata then say which pointers are handles; that is spread to every value that
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterator
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
-from spv2llvm.llvm.types import VOID, Type
+from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Inst, Module, Value
 from spv2llvm.mapping.mangling import demangle
+from spv2llvm.mapping.opencl_names import ACCESSES, opaque_type
 from spv2llvm.writer.legalise import describe
 
-IMAGE = re.compile(r"image([123])d(_buffer)?(_array)?(_msaa)?(_depth)?_(ro|wo|rw)")
-OTHERS = {
-    "sampler": "Sampler", "event": "Event", "clkevent": "DeviceEvent", "queue": "Queue",
-    "reserveid": "ReserveId",
-}  # fmt: skip
-ACCESS = {"read_only": "ro", "write_only": "wo", "read_write": "rw"}
 RESULTS = {
     "__translate_sampler_initializer": "sampler", "async_work_group_copy": "event",
     "async_work_group_strided_copy": "event", "create_user_event": "clkevent",
@@ -30,14 +24,11 @@ RESULTS = {
 PASS_ON = ("phi", "select", "call", "ret", "store")
 
 
-def _named(name: str) -> Type | None:
-    """`name` is such as `image2d_ro`."""
-    if match := IMAGE.fullmatch(name):
-        size, buffer, arrayed, multisampled, depth, access = match.groups()
-        shape = [5 if buffer else int(size) - 1, *map(bool, (depth, arrayed, multisampled))]
-        numbers = [*map(int, shape), 0, 0, list(ACCESS.values()).index(access)]
-        return types.target("spirv.Image", [VOID], numbers)
-    return types.target("spirv." + OTHERS[name]) if name in OTHERS else None
+def _as_mangled(type: str, access: str) -> str:
+    """From a kernel's metadata, such as `image2d_t` and `read_only`."""
+    if not type.endswith("_t"):
+        return ""
+    return type.removesuffix("_t") + (f"_{ACCESSES[access]}" if access in ACCESSES else "")
 
 
 def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
@@ -47,15 +38,14 @@ def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
     spelled, access = (function.metadata.get(f"kernel_arg_{k}") for k in ("type", "access_qual"))
     if spelled and access:
         names = [
-            str(type).removesuffix("_t") + ("_" + ACCESS[how] if how in ACCESS else "")
-            if str(type).endswith("_t")
-            else ""
-            for type, how in zip(spelled.operands, access.operands)
+            _as_mangled(str(type), how) for type, how in zip(spelled.operands, access.operands)
         ]
     for argument, each in zip(function.args, names if len(names) == len(function.args) else ()):
-        if argument.type.kind == "pointer" and (type := _named(each)):
+        if argument.type.kind == "pointer" and (type := opaque_type(each)):
             yield argument, type
-    if function.ftype.return_type.kind == "pointer" and (type := _named(RESULTS.get(name, ""))):
+    if function.ftype.return_type.kind == "pointer" and (
+        type := opaque_type(RESULTS.get(name, ""))
+    ):
         yield function, type
 
 

@@ -173,3 +173,26 @@ def test_a_subgroup_operation_before_a_break_stays_in_its_turn(change):
     data = np.array([0, 4, 3, 9], np.int32)
     spv2llvm.jit(binary, subgroup_size=4)(bindings={(0, 0): data}, groups=(1, 1, 1))
     assert data.tolist() == [1, 6, 6, 8]
+
+
+def test_a_reserve_id_is_mangled_as_clang_does():
+    source = """kernel void check(read_only pipe int p, global int *out) {
+        *out = is_valid_reserve_id(reserve_read_pipe(p, 1));
+    }"""
+    module = spv2llvm.to_llvm(toolchain.opencl(source, "-cl-std=CL2.0"), target_env="CL2.0")
+    assert "_Z19is_valid_reserve_id13ocl_reserveid" in module.globals
+    assert "OpIsValidReserveId" in harness.listing(str(module))
+
+
+def test_an_image_operand_that_opencl_c_lacks_stays_a_spirv_call():
+    image = 'target("spirv.Image", void, 1, 0, 0, 0, 0, 0, 0)'
+    text = f"""{harness.KERNEL}
+    declare <4 x float> @__spirv_ImageRead({image}, <2 x i32>, i32, <2 x i32>)
+    define <4 x float> @f({image} %image, <2 x i32> %at) {{
+      %r = call <4 x float> @__spirv_ImageRead(
+        {image} %image, <2 x i32> %at, i32 8, <2 x i32> splat (i32 1))
+      ret <4 x float> %r
+    }}"""
+    found = str(spv2llvm.to_llvm(text, target_env="CL2.0"))
+    assert "__spirv_ImageRead" in found
+    assert "read_imagef" not in found
