@@ -34,13 +34,12 @@ def environment(column, rivals):
     if not prefix.exists():
         create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages]
         subprocess.run(create, check=True)
+    has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
     return os.environ | {
         "LD_LIBRARY_PATH": str(prefix / "lib"),
         "OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors"),
         "VK_DRIVER_FILES": os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/lvp*"))),
-        "LP_NATIVE_VECTOR_WIDTH": "512"
-        if "avx512f" in Path("/proc/cpuinfo").read_text()
-        else "256",
+        "LP_NATIVE_VECTOR_WIDTH": "512" if has_avx512 else "256",
         "MESA_SHADER_CACHE_DISABLE": "true",
         "POCL_KERNEL_CACHE": "0",
         "PYOPENCL_NO_CACHE": "1",
@@ -111,12 +110,16 @@ def main():
     options = parser.parse_args()
     if options.measure:
         return measure(*options.measure)
+    if unknown := [name for name in options.names if name not in WORKLOADS]:
+        parser.error(f"there is no workload {unknown[0]}")
     compilers = [str(ROOT / ".tools" / name / "bin") for name in ("vulkan", "opencl")]
     os.environ["PATH"] = os.pathsep.join([*compilers, os.environ["PATH"]])
     print(f"| ms | {' | '.join(COLUMNS)} | speed-up |\n| --- |{' ---: |' * (len(COLUMNS) + 1)}")
     rows = {}
     for name in options.names:
         rows[name] = times = row(name, options)
+        if not set(OURS) <= set(times) or set(RIVALS).isdisjoint(times):
+            sys.exit(f"{name} has no speed-up, as it ran only on: {', '.join(times) or 'nothing'}")
         cells = [f"{times[column]:.2f}" if column in times else "fails" for column in COLUMNS]
         print(f"| {name} | {' | '.join(cells)} | {speedup(times):.1f}x |", flush=True)
     print(f"\ngeometric mean: {geometric_mean(map(speedup, rows.values())):.2f}x")
