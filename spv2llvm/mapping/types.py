@@ -79,13 +79,11 @@ class ValueTypes:
         ]
         if None in numbers or decl.decorations or any(map(small_float, parts)):
             return None
-        if any(part.is_signed for part in parts):
-            if decl.op != "TypeImage":
-                return None if name.endswith("NV") else self._target(name, parts, numbers)
+        is_signed = any(part.is_signed for part in parts)
+        if is_signed and name.endswith("NV"):
+            return None
+        if is_signed and decl.op == "TypeImage":
             name = "Signed" + name
-        return self._target(name, parts, numbers)
-
-    def _target(self, name: str, parts: list[Decl], numbers: list[int | None]) -> Type:
         return types.target(f"spirv.{name}", [self.of(p) for p in parts], [n or 0 for n in numbers])
 
 

@@ -18,7 +18,8 @@ STORAGE_BITS = sum(
 @reads(*opcodes.ATOMICS, "AtomicLoad", "AtomicStore", "AtomicCompareExchange")
 def atomic(r: Body, inst: Instruction) -> Value:
     b, name = r.b, name_of(inst)
-    address, scope, *rest = [r.values[id] for id in inst[1 if name == "AtomicStore" else 3 :]]
+    operands = inst[1:] if name == "AtomicStore" else inst[3:]  # a store has no type and result
+    address, scope, *rest = [r.values[id] for id in operands]
     count = 2 if name == "AtomicCompareExchange" else 1
     semantics, values = rest[:count], rest[count:]
     type = values[0].type if values else r.types[inst[1]]

@@ -88,20 +88,20 @@ def replicate(r: Body, inst: Instruction) -> Value:
     return _composed(r.b, type, [value for _ in constants.members(type)])
 
 
+def _lengthened(b: Builder, vector: Value, lanes: int) -> Value:
+    if vector.type.lanes == lanes:
+        return vector
+    return b.shuffle(vector, None, [min(lane, vector.type.lanes - 1) for lane in range(lanes)])
+
+
 @reads("VectorShuffle")
 def shuffle(r: Body, inst: Instruction) -> Value:
     _, _, _, first, second, *lanes = inst
     b, left, right = r.b, r.values[first], r.values[second]
     count, width = left.type.lanes, max(left.type.lanes, right.type.lanes)
     # LLVM needs inputs of one length. An undefined lane takes lane 0, as poison would spread.
-    left, right = (
-        side if side.type.lanes == width else
-        b.shuffle(side, None, [min(lane, side.type.lanes - 1) for lane in range(width)])
-        for side in (left, right)
-    )  # fmt: skip
-    mask = [
-        0 if lane == NO_LANE else lane if lane < count else lane - count + width for lane in lanes
-    ]
+    left, right = _lengthened(b, left, width), _lengthened(b, right, width)
+    mask = [0 if lane == NO_LANE else lane + (width - count) * (lane >= count) for lane in lanes]
     return b.shuffle(left, right, mask)
 
 

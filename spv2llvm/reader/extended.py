@@ -38,14 +38,16 @@ def no_line(r: Body, inst: Instruction) -> None:
 
 def _debug(r: Body, inst: Instruction) -> None:
     """Takes what gives a location. Debug information that makes no sense is no failure."""
-    name, context = table(SHADER_DEBUG_SET).name(inst[4]), r.context
-    context.debug[inst[2]] = inst
+    _, _, id, _, number, *operands = inst
+    name, context = table(SHADER_DEBUG_SET).name(number), r.context
+    context.debug[id] = inst
     if name == "DebugNoLine":
         r.b.location = {}
     elif name == "DebugLine":
         try:
-            source, start, _, column, _ = inst[5:]
-            file = context.strings[context.debug[source][5]]
+            source, start, _, column, _ = operands
+            _, _, _, _, _, file_id, *_ = context.debug[source]  # a DebugSource
+            file = context.strings[file_id]
             _locate(r, file, context.decls[start].known or 0, context.decls[column].known or 0)
         except (Error, *MISFITS):
             r.b.location = {}

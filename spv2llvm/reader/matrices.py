@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, reduce
+from itertools import cycle
 
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
@@ -59,20 +60,16 @@ def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
         pairs = zip(columns[::2], columns[1::2])
         halves = [b.shuffle(left, right, (row, row + size)) for left, right in pairs]
         return b.shuffle(halves[0], halves[1], range(4)) if size == 4 else halves[0]
-    value: Value = constants.poison(type)
-    for index, column in enumerate(columns):
-        value = b.insert(value, b.extract(column, row), index)
-    return value
+    return b.compose(type, [b.extract(column, row) for column in columns])
 
 
 @reads("Transpose")
 def transpose(r: Body, inst: Instruction) -> Value:
     _, type_id, _, matrix = inst
     type, columns = r.types[type_id], r.b.parts(r.values[matrix])
-    result: Value = constants.poison(type)
-    for row in constants.members(type):
-        result = r.b.insert(result, _row(r.b, columns, row, type.element), row)
-    return result
+    return r.b.compose(
+        type, [_row(r.b, columns, row, type.element) for row in constants.members(type)]
+    )
 
 
 def determinant_or_inverse(b: Builder, matrix: Value, flags: str, inverse: bool) -> Value:
@@ -87,12 +84,16 @@ def determinant_or_inverse(b: Builder, matrix: Value, flags: str, inverse: bool)
 
     @cache
     def minor(columns: tuple[int, ...], rows: tuple[int, ...]) -> Value:
-        total = cells[columns[0]][rows[0]]
-        for at, row in enumerate(rows if len(rows) > 1 else ()):
-            term = b.binary(
-                "fmul", cells[columns[0]][row], minor(columns[1:], without(rows, row)), flags
-            )
-            total = b.binary("fsub" if at % 2 else "fadd", total, term, flags) if at else term
+        first = cells[columns[0]]
+        if len(rows) == 1:
+            return first[rows[0]]
+        terms = (
+            b.binary("fmul", first[row], minor(columns[1:], without(rows, row)), flags)
+            for row in rows
+        )
+        total = next(terms)
+        for opname, term in zip(cycle(("fsub", "fadd")), terms):
+            total = b.binary(opname, total, term, flags)
         return total
 
     determinant = minor(every, every)
