@@ -134,6 +134,9 @@ def promote(
                 kept.append(inst)
         block.instructions[:] = kept
     phis: list[tuple[Inst, Block, Value]] = []
+    writers: dict[Value, list[Block]] = {}
+    for block, slot in at_end:
+        writers.setdefault(slot, []).append(block)
 
     def on_exit(block: Block, slot: Value) -> Value | None:
         """None if it is the value with which the block is entered."""
@@ -159,7 +162,13 @@ def promote(
 
     for load, block in exposed:
         changes[load] = on_entry(block, load.operands[0])
-    for phi, _, slot in phis:  # which grows meanwhile
+    for phi, block, slot in phis:  # which grows meanwhile
+        # Once the searches have cost more than the dominators do, those end what they can.
+        if len(phis) > len(graph.order) and len(writers.get(slot, ())) == 1:
+            (writer,) = writers[slot]
+            if writer is not block and graph.dominates(writer, block):
+                changes[phi] = at_end[writer, slot]
+                continue
         phi.operands = [on_exit(source, slot) or on_entry(source, slot) for source in phi.detail]
     _drop_trivial([phi for phi, _, _ in phis], changes)
     for phi, block, _ in phis:

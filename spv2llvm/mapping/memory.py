@@ -44,14 +44,23 @@ class Memory:
     def _by_offset(self) -> list[int]:
         return sorted(range(len(self.members)), key=lambda at: (self.members[at][0], -at))
 
+    def _started(self, offset: int) -> int:
+        """How many members start at this byte or before it."""
+        return bisect(self._by_offset, offset, key=lambda at: self.members[at][0])
+
     def holder(self, offset: int) -> int | None:
         """Which member has this byte. Of several that overlap, the one that starts last."""
-        count = bisect(self._by_offset, offset, key=lambda at: self.members[at][0])
-        for place in reversed(range(count)):
+        for place in reversed(range(self._started(offset))):
             start, member = self.members[self._by_offset[place]]
             if offset < start + member.size or member.is_unsized:
                 return self._by_offset[place]
         return None
+
+    def holders(self, first: int, last: int) -> list[int]:
+        """Which members have any of these bytes."""
+        holder = self.holder(first)
+        later = self._by_offset[self._started(first) : self._started(last)]
+        return later if holder is None else [holder, *later]
 
     def parts(self) -> Iterator[tuple[int, Memory]]:
         yield from self.members

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from spv2llvm.llvm import constants
@@ -144,13 +144,14 @@ class Router:
     def _any_member(self, struct: Memory, offset: Offset) -> list[Route]:
         """The optimiser may have moved an index's bias into the constant, or merged two members."""
         step, reach = math.gcd(*offset.terms.values()), offset.reach
+        reached: Sequence[int] = range(len(struct.members))
+        if reach < math.inf:
+            reached = struct.holders(offset.constant, offset.constant + int(reach) + self.size - 1)
         candidates = []
-        for index, (start, member) in enumerate(struct.members):
-            own = offset.moved(-start)
-            is_met = member.is_unsized or own.constant % step < member.size
-            is_passed = reach < math.inf and own.constant >= member.size and not member.is_unsized
-            if is_met and not is_passed and own.constant + reach + self.size > 0:
-                candidates.append((index, member, own))
+        for index in reached:
+            start, member = struct.members[index]
+            if member.is_unsized or (offset.constant - start) % step < member.size:
+                candidates.append((index, member, offset.moved(-start)))
         if not offset.is_loose:
             arrays = [
                 (k, member, own) for k, member, own in candidates if _takes(member, own, False)

@@ -143,3 +143,21 @@ def test_cases_that_fall_through_share_their_phis():
         expected = (expected * 3 + at % 7 + 6) % 2**32
     spv2llvm.jit(small)(bindings={(0, 0): data}, groups=1)
     assert data[0] == expected
+
+
+def test_the_results_of_many_loops_live_across_the_later_ones():
+    count, lines = 24, ["define internal void @row(PTR %in, PTR %out) {", "%x = load i32, PTR %in"]
+    for at in range(count):
+        lines += [
+            f"br label %before{at}\nbefore{at}: br label %loop{at}",
+            f"loop{at}: %old{at} = phi i32 [%x, %before{at}], [%new{at}, %loop{at}]",
+            f"%new{at} = lshr i32 %old{at}, {at % 5 + 1}",
+            f"%more{at} = icmp ugt i32 %new{at}, {1 << at}",
+            f"br i1 %more{at}, label %loop{at}, label %after{at}\nafter{at}:",
+        ]
+    for at in range(count):
+        lines += [
+            f"%p{at} = getelementptr i32, PTR %out, i32 {at}",
+            f"store i32 %new{at}, PTR %p{at}",
+        ]
+    agree("\n".join([*lines, "ret void }"]), random_rows(), 4 * count, "shader")
