@@ -12,7 +12,7 @@ from spv2llvm.llvm import types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.layout import power_of_two
-from spv2llvm.llvm.types import I32, I64, Type
+from spv2llvm.llvm.types import BFLOAT, FLOAT, I32, I64, Type
 
 if TYPE_CHECKING:
     from spv2llvm.writer.legal import Legal
@@ -148,6 +148,7 @@ def to_float(x: Expr, target: Type, signed: bool) -> Expr:
 
 
 def from_float(x: Expr, target: Type) -> Expr:
+    x = x.to(FLOAT) if x.type is BFLOAT else x  # whose fields are not a half's
     fraction = {16: 10, 32: 23, 64: 52}[x.width]
     bits = abs(x).bits
     shift = bits.lshr(fraction).to(I32, False) - ((1 << x.width - fraction - 2) - 1 + fraction)

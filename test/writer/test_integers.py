@@ -164,3 +164,21 @@ def test_freeze_gives_one_value(flavour):
     }"""
     assert "OpUndef" not in harness.listing(harness.module(ir, flavour))
     assert (harness.written(ir, random_rows(), 4, flavour).view(np.int32) == 7).all()
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_bfloat_to_a_wide_integer_and_back(flavour):
+    ir = """define internal void @row(PTR %in, PTR %out) {
+      %x = load bfloat, PTR %in
+      %wide = fptosi bfloat %x to i128
+      store i128 %wide, PTR %out
+      %back = sitofp i128 %wide to bfloat
+      %after = getelementptr i8, PTR %out, i32 16
+      store bfloat %back, PTR %after
+      ret void
+    }"""
+    values = [200, -3, 0, 5 << 90]
+    bits = np.array(values, np.float32).view(np.uint32) >> 16
+    out = harness.written(ir, bits[:, None], 20, flavour)
+    assert [int.from_bytes(row[:16].tobytes(), "little", signed=True) for row in out] == values
+    assert out.view(np.uint16)[:, 8].tolist() == bits.tolist()
