@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import toolchain
 import writer_harness as harness
 from writer_harness import FLAVOURS, agree, random_rows
 
@@ -124,3 +125,39 @@ def test_invocations_rejoin_where_their_paths_do():
     kernel = spv2llvm.jit(harness.write(text), subgroup_size=4)
     kernel(bindings={(0, 0): values, (0, 1): out}, groups=(1, 1, 1))
     assert out.tolist() == [30, -1, 30, 30]
+
+
+def test_cases_that_fall_through_share_their_phis():
+    """With a phi for each case where the switch ends, the output grows as their square."""
+
+    def translated(count):
+        cases = "".join(f"case {at}: x = x * 3 + data[{at % 7 + 1}];" for at in range(count))
+        source = f"""layout(binding = 0) buffer B {{ uint data[8]; }};
+        void main() {{ uint x = data[0]; switch (x) {{ {cases} }} data[0] = x; }}"""
+        return harness.write(harness.optimised(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
+
+    small, large = translated(20), translated(200)
+    assert len(large) < 11 * len(small)
+    data, expected = np.arange(8, dtype=np.uint32) + 5, 5
+    for at in range(5, 20):
+        expected = (expected * 3 + at % 7 + 6) % 2**32
+    spv2llvm.jit(small)(bindings={(0, 0): data}, groups=1)
+    assert data[0] == expected
+
+
+def test_the_results_of_many_loops_live_across_the_later_ones():
+    count, lines = 24, ["define internal void @row(PTR %in, PTR %out) {", "%x = load i32, PTR %in"]
+    for at in range(count):
+        lines += [
+            f"br label %before{at}\nbefore{at}: br label %loop{at}",
+            f"loop{at}: %old{at} = phi i32 [%x, %before{at}], [%new{at}, %loop{at}]",
+            f"%new{at} = lshr i32 %old{at}, {at % 5 + 1}",
+            f"%more{at} = icmp ugt i32 %new{at}, {1 << at}",
+            f"br i1 %more{at}, label %loop{at}, label %after{at}\nafter{at}:",
+        ]
+    for at in range(count):
+        lines += [
+            f"%p{at} = getelementptr i32, PTR %out, i32 {at}",
+            f"store i32 %new{at}, PTR %p{at}",
+        ]
+    agree("\n".join([*lines, "ret void }"]), random_rows(), 4 * count, "shader")
