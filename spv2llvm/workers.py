@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+MOST_TICKETS = 2048  # of two bytes each, which any pipe holds
 
 
 def cores() -> int:
@@ -42,23 +42,41 @@ class Task(threading.Thread, Generic[Result]):
 
 
 def each_result(
-    work: Callable[[Job], Result], jobs: Sequence[Job], most: int | None = None
-) -> Iterator[Result]:
-    """In the order of the jobs."""
-    count = min(most or cores(), len(jobs))
-    if count == 1:
-        yield from map(work, jobs)
-        return
-    from concurrent.futures import ProcessPoolExecutor
+    work: Callable[[Job], Result], jobs: Sequence[Job], most: int, progress: Callable[[int], None]
+) -> list[Result]:
+    """In the order of the jobs, which this process and its copies take as they come free.
 
-    with ProcessPoolExecutor(count) as pool:
-        yield from pool.map(work, jobs, chunksize=max(1, min(16, len(jobs) // (8 * count))))
+    `progress` is told about how many are done. What a copy fails to give is done here.
+    """
+    copies, step = min(most, len(jobs)) - 1, -(-len(jobs) // MOST_TICKETS)
+    tickets, sink = os.pipe()
+    os.write(sink, b"".join(n.to_bytes(2) for n in range(-(-len(jobs) // step))))
+    os.close(sink)
+
+    def serve(progress: Callable[[int], None] = lambda _: None) -> dict[int, Result]:
+        done: dict[int, Result] = {}
+        while ticket := os.read(tickets, 2):
+            start = step * int.from_bytes(ticket)
+            progress(start)
+            done |= {at: work(jobs[at]) for at in range(len(jobs))[start : start + step]}
+        return done
+
+    with open(tickets, "rb", buffering=0) as rest, forked([serve] * copies) as others:
+        try:
+            done = serve(progress)
+        finally:
+            rest.read()  # so that the others stop too, if this one is interrupted
+        for theirs in others:
+            done |= theirs or {}
+    results = [done[at] if at in done else work(job) for at, job in enumerate(jobs)]
+    progress(len(jobs))
+    return results
 
 
 def shares(items: Sequence[Job], sizes: Sequence[int], least: int, most: int) -> list[list[Job]]:
     """Runs of about the same total size: as many as are worth a `forked` process, or just one."""
     total = sum(sizes)
-    count = min(most, total // least) if sys.platform == "linux" else 1
+    count = min(most, total // least)
     if count < 2:
         return [list(items)]
     runs: list[list[Job]] = [[] for _ in range(count)]
@@ -78,7 +96,6 @@ def forked(jobs: Sequence[Callable[[], Result]]) -> Iterator[Iterator[Result | N
 @contextmanager
 def _child(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
     import pickle
-    import signal
 
     def wait() -> Result | None:
         try:
@@ -92,7 +109,7 @@ def _child(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
         with open(writing, "wb") as sink:
             try:
                 child = os.fork()
-            except OSError:
+            except (OSError, AttributeError):  # Windows cannot fork
                 child = None
             if child == 0:
                 try:
@@ -104,7 +121,7 @@ def _child(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
         try:
             yield wait
         finally:
+            source.close()
             if child:
-                with suppress(ChildProcessError, ProcessLookupError):  # where SIGCHLD is ignored
-                    os.kill(child, signal.SIGKILL)
+                with suppress(ChildProcessError):  # where SIGCHLD is ignored
                     os.waitpid(child, 0)

@@ -86,14 +86,15 @@ def _translate(request: Request, job: Job) -> str:
 
 def main(parser: Parser, paths: list[str], folder: str, request: Request) -> int:
     planned = _plan(parser, paths, folder, request)
-    shows_bar, total = sys.stderr.isatty(), len(planned)
-    failures: list[str] = []
-    translate = partial(_translate, request._replace(jobs=request.jobs if total == 1 else 1))
-    for done, failure in enumerate(each_result(translate, planned, request.jobs), 1):
-        failures += filter(None, [failure])
-        if shows_bar:
+    total = len(planned)
+
+    def show(done: int) -> None:
+        if sys.stderr.isatty():
             bar = "#" * (BAR * done // total)
             print(f"\r[{bar:{BAR}}] {done}/{total}", end="\n" * (done == total), file=sys.stderr)
+
+    translate = partial(_translate, request._replace(jobs=request.jobs if total == 1 else 1))
+    failures = list(filter(None, each_result(translate, planned, request.jobs, show)))
     for failure in failures:
         print(f"spv2llvm: error: {failure}", file=sys.stderr)
     if failures:

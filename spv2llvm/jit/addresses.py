@@ -22,9 +22,8 @@ from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
-from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
-from spv2llvm.llvm.values import Argument, Function, Inst, Value
+from spv2llvm.llvm.values import Argument, Function, Inst, Value, add_incoming
 
 ANYWHERE = frozenset({-1})  # the roots of a pointer that came from an integer
 TRUSTED = frozenset({-2})

@@ -19,9 +19,8 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.layout import round_up
-from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.types import I32, I64, PTR, VOID, Type
-from spv2llvm.llvm.values import Inst, Module, Value
+from spv2llvm.llvm.values import Inst, Module, Value, add_incoming
 
 DIVERGED = (
     "went another way than the rest of its work-group, of which only a part reached a barrier"

@@ -19,10 +19,9 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.debug import location_of
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.loops import ENTRY_TOKEN, add_incoming
-from spv2llvm.llvm.printer import BINARY, CASTS
+from spv2llvm.llvm.loops import ENTRY_TOKEN
 from spv2llvm.llvm.types import I8, PTR, VOID, Type
-from spv2llvm.llvm.values import Argument, Block, Inst, Value, Variable
+from spv2llvm.llvm.values import BINARY, CASTS, Argument, Block, Inst, Value, Variable, add_incoming
 from spv2llvm.mapping.storage import SPACE
 
 BLANK = ("zero", "undef", "poison")

@@ -14,10 +14,9 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32, i64
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.loops import add_incoming
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import I1, I8, I32, I64, PTR, Type
-from spv2llvm.llvm.values import Block, Function, Module, Node, Value
+from spv2llvm.llvm.values import Block, Function, Module, Node, Value, add_incoming
 
 Results = Sequence[Value]
 

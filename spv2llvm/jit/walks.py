@@ -17,8 +17,7 @@ from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.loops import add_incoming
-from spv2llvm.llvm.values import Block, Inst, Value
+from spv2llvm.llvm.values import Block, Inst, Value, add_incoming
 
 PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
 SHORT_WALK = 1024  # turns, which need no look at the clock

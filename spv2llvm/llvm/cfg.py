@@ -24,15 +24,28 @@ def reverse_postorder(entry: Block) -> list[Block]:
 class Loop:
     parent: Loop | None = None
     depth = 1
+    # Loops are numbered so that those inside one follow it.
+    number, count = 0, 1
 
     def __init__(self, header: Block) -> None:
         self.header = header
         self.latches: list[Block] = []
 
     def holds(self, inner: Loop | None) -> bool:
-        while inner and inner.depth > self.depth:
-            inner = inner.parent
-        return inner is self
+        return inner is not None and 0 <= inner.number - self.number < self.count
+
+
+def _number(loops: list[Loop]) -> None:
+    """Each comes before those inside it."""
+    for loop in reversed(loops):
+        if loop.parent:
+            loop.parent.count += loop.count
+    free: dict[Loop | None, int] = {None: 0}
+    for loop in loops:
+        loop.depth = loop.parent.depth + 1 if loop.parent else 1
+        loop.number = free[loop.parent]
+        free[loop.parent] += loop.count
+        free[loop] = loop.number + 1
 
 
 class Graph:
@@ -63,16 +76,17 @@ class Graph:
         parents, changed = [0] + [-1] * (len(sources) - 1), True
         while changed:
             changed = False
+            passed = [0] * len(sources)  # on the way up from which block's predecessors
             for at in range(1, len(sources)):
-                common = -1
-                for other in sources[at]:
-                    if parents[other] >= 0:
-                        while common >= 0 and common != other:
-                            if common > other:
-                                common = parents[common]
-                            else:
-                                other = parents[other]
-                        common = other
+                common, *others = [each for each in sources[at] if parents[each] >= 0]
+                for other in others:
+                    while common != other and passed[other] != at:
+                        if common > other:
+                            passed[common] = at
+                            common = parents[common]
+                        else:
+                            passed[other] = at
+                            other = parents[other]
                 changed |= parents[at] != common
                 parents[at] = common
         return {block: self.order[parent] for block, parent in zip(self.order, parents)}
@@ -124,8 +138,7 @@ class Graph:
                 if inner is not loop:
                     inner.parent = outermost[inner] = loop
                     pending += self.predecessors[inner.header]
-        for loop in loops.values():
-            loop.depth = loop.parent.depth + 1 if loop.parent else 1
+        _number(list(loops.values()))
         return found
 
     @cached_property

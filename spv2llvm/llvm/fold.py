@@ -10,9 +10,8 @@ from typing import Any
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import from_bits, is_literal, number, real, signed
-from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Block, Module, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Block, Module, Value
 
 
 def _quotient(left: int, right: int) -> int:

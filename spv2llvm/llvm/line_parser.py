@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
 from spv2llvm.llvm.names import unquote
-from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.syntax import Cursor, Names, number, result_type, shuffle_mask
 from spv2llvm.llvm.types import I1, VOID, Type
-from spv2llvm.llvm.values import Function, Inst, Node, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Function, Inst, Node, Value
 
 FLAGS = re.compile(
     r"((?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds|volatile|weak"
@@ -55,7 +54,6 @@ class LineParser:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.constants: dict[str, Value] = {}  # by their text, type included
-        self.types: dict[str, Type] = {}
         self.attachments: dict[str, dict[str, Node]] = {}
         self.refs: Sequence[str] = ()  # the local names of the line at hand
         self.type_places: set[int] = set()  # of those that turn out to name types
@@ -79,13 +77,7 @@ class LineParser:
         return SLOT.sub(self._type_name, text) if "%" in text else text
 
     def type(self, text: str) -> Type:
-        """The first type in the text."""
-        found = self.types.get(text := self._with_type_names(text))
-        if not found:
-            cursor = Cursor(text, self.names)
-            cursor.words(cursor.at_type)
-            found = self.types[text] = cursor.type()
-        return found
+        return self.names.parsed(Cursor.first_type, self._with_type_names(text))
 
     def typed(self, text: str) -> Value:
         head, _, last = text.rpartition(" ")

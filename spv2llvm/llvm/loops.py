@@ -9,15 +9,10 @@ from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import I32, VOID
-from spv2llvm.llvm.values import Block, Function, Inst, Value
+from spv2llvm.llvm.values import Block, Function, Inst, Value, add_incoming
 
 ENTRY_TOKEN = "llvm.experimental.convergence.entry"
 LOOP_TOKEN = "llvm.experimental.convergence.loop"
-
-
-def add_incoming(phi: Value, value: Value, source: Block) -> None:
-    phi.operands.append(value)
-    phi.detail.append(source)
 
 
 def block_to(target: Block) -> Block:
@@ -163,41 +158,55 @@ def normalise(function: Function) -> Graph:
     for block, target, _ in _exits(Graph(function)):
         split_edge(block, target)
     graph = Graph(function)
-    while _close(function, graph):
-        pass
+    _close(function, graph)
     return graph
 
 
-def _close(function: Function, graph: Graph) -> bool:
-    """Gives a phi to each value that is used outside its innermost loop."""
+def _close(function: Function, graph: Graph) -> None:
+    """Gives a value a phi on the way out of each loop that one of its uses is outside."""
     homes: dict[Value, Block] = {
         i: block for block in graph.order if block in graph.loop_of for i in block.instructions
     }
-    ways_out: dict[Loop, list[tuple[Block, Block]]] = {}
-    for source, target, innermost in _exits(graph):
-        loop: Loop | None = innermost
-        while loop and not graph.inside(target, loop):
-            ways_out.setdefault(loop, []).append((source, target))
-            loop = loop.parent
     slots = Slots(function)
     escaped: dict[Value, Inst] = {}
+    outermost: dict[Value, Loop] = {}  # of the loops that it has to leave
     loads: dict[tuple[Block, Value], Inst] = {}
+
+    def at_hand(value: Value, place: Block) -> Value:
+        if graph.inside(place, graph.loop_of[homes[value]]):
+            return value
+        loop = outermost.get(value) or graph.loop_of[homes[value]]
+        while loop.parent and not graph.inside(place, loop.parent):
+            loop = loop.parent
+        if value not in escaped:
+            escaped[value] = slots.new(value.type)
+        outermost[value] = loop
+        return loads.setdefault((place, value), Inst("load", value.type, [escaped[value]]))
+
     for block in graph.order:
         for inst in block.instructions:
             for at, value in enumerate(inst.operands):
-                place = inst.detail[at] if inst.opname == "phi" else block
-                if value in homes and not graph.inside(place, graph.loop_of[homes[value]]):
-                    if value not in escaped:
-                        escaped[value] = slots.new(value.type)
-                    load = Inst("load", value.type, [escaped[value]])
-                    inst.operands[at] = loads.setdefault((place, value), load)
-    for (block, _), load in loads.items():
-        block.instructions.insert(len(block.phis), load)
+                if value in homes:
+                    place = inst.detail[at] if inst.opname == "phi" else block
+                    inst.operands[at] = at_hand(value, place)
+    ways_out: dict[Loop, dict[Block, Block]] = {}  # the source of each edge, by its target
+    for source, target, innermost in _exits(graph):
+        loop: Loop | None = innermost
+        while loop and not graph.inside(target, loop):
+            ways_out.setdefault(loop, {})[target] = source
+            loop = loop.parent
+    stores = []
     for value, slot in escaped.items():
-        for source, target in ways_out[graph.loop_of[homes[value]]]:
+        edges: dict[Block, Block] = {}
+        loop = graph.loop_of[homes[value]]
+        while loop and outermost[value].holds(loop):
+            edges |= ways_out[loop]
+            loop = loop.parent
+        for target, source in edges.items():
             if graph.dominates(homes[value], source):
-                phi = Inst("phi", value.type, [value], [source])
-                target.instructions.insert(len(target.phis), Inst("store", VOID, [phi, slot]))
+                phi = Inst("phi", value.type, [at_hand(value, source)], [source])
                 target.instructions.insert(0, phi)
+                stores.append((target, Inst("store", VOID, [phi, slot])))
+    for block, inst in [*((place, load) for (place, _), load in loads.items()), *stores]:
+        block.instructions.insert(len(block.phis), inst)
     slots.promote()
-    return bool(escaped)

@@ -31,3 +31,8 @@ def unquote_bytes(token: str) -> bytes:
 def unquote(token: str) -> str:
     """The text of a string or of a name, quoted or not."""
     return unquote_bytes(token).decode(errors="surrogateescape") if token[:1] == '"' else token
+
+
+def name_in(ref: str) -> str:
+    """Empty if it is only numbered."""
+    return "" if ref[1].isdigit() else unquote(ref[1:])

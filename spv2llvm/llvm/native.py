@@ -69,7 +69,8 @@ def _ask(request: bytes, source: bytes | str) -> bytes:
     data = source.encode(errors="replace") if isinstance(source, str) else source
     is_bitcode = data.startswith(helper.BITCODE_MAGIC)
     if not is_bitcode and (at := data.find(b"\0")) >= 0:
-        raise InvalidModuleError(f"line {data.count(b'%c' % 10, 0, at) + 1}: a NUL character")
+        line = data.count(b"\n", 0, at) + 1
+        raise InvalidModuleError(f"line {line}: a NUL character")
     with _lock:
         try:
             outcome, answer = _exchange(request, data)
@@ -122,14 +123,11 @@ def verify_translation(text: str) -> None:
 def translation_error(problem: str, text: str) -> InvalidModuleError:
     """Names the function, as the user has not seen the lines that LLVM counts."""
     place = re.match(r"line (\d+), column \d+: ", problem)
-    quoted = re.search(r"`(.*?)`", problem)
-    before = (
-        "\n".join(text.split("\n")[: int(place[1])])
-        if place
-        else text.partition(quoted[1])[0]
-        if quoted
-        else ""
-    )
+    before = ""
+    if place:
+        before = "\n".join(text.split("\n")[: int(place[1])])
+    elif quoted := re.search(r"`(.*?)`", problem):
+        before = text.partition(quoted[1])[0]
     functions = re.findall(r"^define [^@]*(@[^(]+)", before, re.MULTILINE)
     where = f"in the function {functions[-1]}" if functions else "in the module"
     return InvalidModuleError(f"{where}, as LLVM IR: {problem[place.end() if place else 0 :]}")

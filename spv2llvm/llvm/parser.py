@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 from spv2llvm.errors import Error, UnsupportedError, located
-from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import types
 from spv2llvm.llvm.body_parser import BodyParser
 from spv2llvm.llvm.line_parser import attachments
-from spv2llvm.llvm.names import unquote
+from spv2llvm.llvm.names import name_in, unquote
+from spv2llvm.llvm.signatures import LINKAGES, after_name, attributes, before_name
 from spv2llvm.llvm.syntax import Cursor, Names
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Argument, Function, Module, Node, Variable
+from spv2llvm.llvm.values import Function, Module, Node, Variable
 
-LINKAGES = {
-    "private", "internal", "available_externally", "linkonce", "weak", "common", "appending",
-    "extern_weak", "linkonce_odr", "weak_odr",
-}  # fmt: skip
-CONVENTION = re.compile(r"spir_\w+|\w+cc|cc ?\d+|\w+_kernel")
-NOT_ATTRIBUTES = re.compile(r"dso_\w+|hidden|protected|dll\w+")
 ATTACHMENT = re.compile(r"![-\w.$\\]+ !\d+")
 STRING = re.compile(r'"[^"\n]*"')
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
@@ -49,20 +43,6 @@ def _escaped(text: str) -> str:
     return STRING.sub(lambda match: match[0].translate(PUNCTUATION), text) if '"' in text else text
 
 
-@lru_cache(maxsize=256)
-def _attributes(text: str) -> list[str]:
-    return Cursor(text, Names(Module())).words(lambda: False)
-
-
-class Head(NamedTuple):
-    """What stands before a function's name."""
-
-    result: Type
-    linkage: str
-    calling_convention: str
-    attributes: list[str]
-
-
 class Parser:
     """Reads everything but the functions' bodies, which `body` then reads one by one."""
 
@@ -72,7 +52,6 @@ class Parser:
         self.bodies: dict[Function, slice] = {}  # where each is in the text
         self.body_parser = BodyParser(self.names)
         self.attribute_groups: dict[str, list[str]] = {}
-        self.heads, self.tails = Lazy(self._head), Lazy(self._tail)
 
         outside, places, end = [], [], 0
         while (start := text.find("\ndefine ", end)) >= 0:
@@ -109,7 +88,7 @@ class Parser:
         elif line[0] == "!" and name[1:].isdigit():
             ParsedNode(self.names, rest)
         elif line.startswith("attributes "):
-            self.attribute_groups[name[11:]] = _attributes(rest[1:-1])
+            self.attribute_groups[name[11:]] = self.names.parsed(attributes, rest[1:-1])
         elif name == "target triple":
             self.module.triple = unquote(rest)
         elif name == "target datalayout":
@@ -130,7 +109,7 @@ class Parser:
         cursor = Cursor(rest, self.names)
         words = cursor.words(cursor.at_type)
         space = next((int(word[10:-1]) for word in words if word.startswith("addrspace")), 0)
-        variable = Variable(self.module, cursor.type(), _name(ref), space)
+        variable = Variable(self.module, cursor.type(), name_in(ref), space)
         variable.linkage = next((word for word in words if word in LINKAGES), "")
         variable.global_constant = "constant" in words
         variable.externally_initialized = "externally_initialized" in words
@@ -151,59 +130,17 @@ class Parser:
         before, _, rest = line.partition(" @")
         ref, _, rest = rest.partition("(")
         rest, found, after = rest.partition(" !")
-        head = self.heads[ATTACHMENT.sub("", before)]
-        arguments, var_arg, space, attributes = self.tails[rest]
+        head = self.names.parsed(before_name, ATTACHMENT.sub("", before))
+        arguments, var_arg, space, group = self.names.parsed(after_name, rest)
         type = types.function(head.result, [argument.type for argument in arguments], var_arg)
-        function = Function(self.module, type, _name("@" + ref), space)
+        function = Function(self.module, type, name_in("@" + ref), space)
         for argument, model in zip(function.args, arguments):
-            vars(argument).update(vars(model))
+            vars(argument).update(vars(model), attributes=list(model.attributes))
         _, function.linkage, function.calling_convention, function.return_attributes = head
-        function.attributes.update(attributes)
+        function.attributes.update(self.attribute_groups.get(group, ()))
         function.metadata = attachments(before + found + after, self.names)
         self.names.globals["@" + ref] = function
         return function
-
-    def _head(self, text: str) -> Head:
-        cursor = Cursor(text, self.names)
-        linkage, convention, attributes = "", "", []
-        for word in cursor.words(cursor.at_type)[1:]:
-            if word in LINKAGES:
-                linkage = word
-            elif CONVENTION.fullmatch(word):
-                convention = word
-            elif not NOT_ATTRIBUTES.fullmatch(word):
-                attributes.append(word)
-        return Head(cursor.type(), linkage, convention, attributes)
-
-    def _tail(self, text: str) -> tuple[list[Argument], bool, int, list[str]]:
-        """A function's arguments, whether it takes more, its address space and its attributes."""
-        cursor = Cursor(text, self.names)
-        found = cursor.listed(lambda: self._argument(cursor), ")")
-        space = 0
-        attributes: list[str] = []
-        while cursor.peek():
-            if cursor.peek() == "addrspace" and not attributes:
-                space = cursor.address_space()
-            else:
-                attributes += self.attribute_groups.get(cursor.next(), ())
-        return [argument for argument in found if argument], not all(found), space, attributes
-
-    def _argument(self, cursor: Cursor) -> Argument | None:
-        if cursor.accept("..."):
-            return None
-        argument = Argument(cursor.type())
-        argument.attributes = []
-        for word in cursor.words(lambda: cursor.peek()[0] == "%"):
-            if word.startswith("byval("):
-                argument.by_value = self.type(word[6:-1])
-            elif word.startswith("sret("):
-                argument.returned_in = self.type(word[5:-1])
-            else:
-                argument.attributes.append(word)
-        if cursor.peek()[0] == "%":
-            argument.ref = cursor.next()
-            argument.name = _name(argument.ref)
-        return argument
 
     def body(self, function: Function) -> None:
         if not function.has_unread_body:
@@ -217,11 +154,7 @@ class Parser:
         return place.stop - place.start if place else 0
 
     def type(self, text: str) -> Type:
-        return Cursor(text, self.names).type()
-
-
-def _name(ref: str) -> str:
-    return "" if ref[1].isdigit() else unquote(ref[1:])
+        return self.names.parsed(Cursor.type, text)
 
 
 def parse(text: str) -> Module:

@@ -9,16 +9,19 @@ from typing import Any
 
 from spv2llvm.llvm.names import identifier, quote
 from spv2llvm.llvm.types import VOID
-from spv2llvm.llvm.values import Argument, Block, Function, Global, Inst, Module, Value, Variable
+from spv2llvm.llvm.values import (
+    BINARY,
+    CASTS,
+    Argument,
+    Block,
+    Function,
+    Global,
+    Inst,
+    Module,
+    Value,
+    Variable,
+)
 
-BINARY = frozenset({
-    "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor",
-    "fadd", "fsub", "fmul", "fdiv", "frem",
-})  # fmt: skip
-CASTS = frozenset({
-    "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
-    "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast",
-})  # fmt: skip
 OLDER_SPELLINGS = {"captures(none)": "nocapture"}  # which more versions of LLVM read
 NUMBERED = [f"%{number}" for number in range(512)]
 LONGEST_NAME = 900  # LLVM refuses local names past 1024 characters
@@ -177,6 +180,13 @@ def instruction_lines(insts: Iterable[Inst]) -> list[str]:
             text += _attachments(inst, ", ")
         lines.append(f"  {text}" if inst.type is VOID else f"  {inst.ref} = {text}")
     return lines
+
+
+def describe(inst: Inst) -> str:
+    """For a message."""
+    if inst.opname == "call":
+        return f"call {inst.detail.ref}"
+    return " ".join([inst.opname, *[str(inst.type)] * (inst.type is not VOID)])
 
 
 def expression_text(inst: Inst) -> str:

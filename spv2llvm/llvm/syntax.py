@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import Const
 from spv2llvm.llvm.names import unquote, unquote_bytes
-from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Inst, Module, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Inst, Module, Value
 
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
 BRACKETS = {"(": 1, ")": -1}
@@ -35,6 +34,10 @@ CONSTANT_START = re.compile(
 )
 EXPRESSIONS = BINARY | CASTS | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
 ADDRESS_FORMS = {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth", "asm"}
+MOST_KNOWN = 4096
+
+T = TypeVar("T")
+_known: dict[tuple[object, str], Any] = {}
 
 
 class Names:
@@ -46,6 +49,17 @@ class Names:
         self.structs: dict[str, Type] = {}
         self.globals: dict[str, Value] = {}
         self.alias_lines: dict[str, str] = {}
+        self.known: dict[tuple[object, str], Any] = {}
+
+    def parsed(self, rule: Callable[[Cursor], T], text: str) -> T:
+        """Remembered, for a rule that looks up only types. Without those, for all modules."""
+        known = self.known if self.type_lines and "%" in text else _known
+        found: T | None = known.get((rule, text))
+        if found is None:
+            if len(_known) > MOST_KNOWN:
+                _known.clear()
+            found = known[rule, text] = rule(Cursor(text, self))
+        return found
 
     def struct(self, ref: str) -> Type:
         if ref not in self.structs:
@@ -148,10 +162,14 @@ class Cursor:
         token = self.peek()
         return token in EXPRESSIONS or token in ADDRESS_FORMS or bool(CONSTANT_START.match(token))
 
-    def typed(self) -> Value:
-        """A constant after its type, and after any flags and attributes."""
+    def first_type(self) -> Type:
+        """After any flags and attributes."""
         self.words(self.at_type)
-        type = self.type()
+        return self.type()
+
+    def typed(self) -> Value:
+        """A constant after its type."""
+        type = self.first_type()
         if type is types.METADATA:
             return Const("metadata", type, "".join(self.tokens[self.at :]))
         self.words(self.at_value)

@@ -18,6 +18,18 @@ from spv2llvm.llvm import types
 from spv2llvm.llvm.names import identifier, quote
 from spv2llvm.llvm.types import Struct, Type
 
+BINARY = frozenset({
+    "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor",
+    "fadd", "fsub", "fmul", "fdiv", "frem",
+})  # fmt: skip
+CASTS = frozenset({
+    "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
+    "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast",
+})  # fmt: skip
+PURE = BINARY | CASTS | {
+    "icmp", "fcmp", "fneg", "select", "freeze", "extractelement", "insertelement", "shufflevector",
+    "extractvalue", "insertvalue", "getelementptr",
+}  # fmt: skip
 TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"})
 
 
@@ -107,6 +119,11 @@ class Inst(Value, ir.Instruction):
 # Python sizes an instance for the attributes that its class has seen, and adding another is slow.
 _first = Inst("", types.VOID, [])
 _first.ref, _first.name, _first.align, _first.metadata = "", "", 0, {}
+
+
+def add_incoming(phi: Value, value: Value, source: Block) -> None:
+    phi.operands.append(value)
+    phi.detail.append(source)
 
 
 class Block(Value, ir.Block):

@@ -49,5 +49,8 @@ def is_shader(triple: str) -> bool:
     return "vulkan" in triple
 
 
-def pointer_bits(triple: str) -> int:
-    return 32 if re.match(r"spir(v|v32\S*)?(-|$)", triple) and not is_shader(triple) else 64
+def usual_layout(triple: str) -> str:
+    """For a module that states no data layout."""
+    if is_shader(triple):
+        return SHADER_TARGET[1]
+    return KERNEL_TARGETS[32 if re.match(r"spir(v|v32\S*)?(-|$)", triple) else 64][1]

@@ -11,7 +11,7 @@ from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.debug import LineTable
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Block, Function, Inst, Module, Value
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import opcodes, storage
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.mapping.declarations import Decl, Decoration, Encoder, first, has
 from spv2llvm.mapping.memory import Layouts, Memory
@@ -41,7 +41,7 @@ def undefined(id: int) -> Any:
 class ModuleContext:
     def __init__(self, source: spirv.Module, module: Module, options: Options) -> None:
         self.source, self.module, self.options = source, module, options
-        self.is_shader = "vulkan" in module.triple
+        self.is_shader = storage.is_shader(module.triple)
         self.encoder = Encoder(module)
         self.value_types = ValueTypes(module, self.encoder.index)
         self.layouts = Layouts(self.value_types)

@@ -10,9 +10,8 @@ from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.printer import CASTS
 from spv2llvm.llvm.types import I1, Type
-from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.llvm.values import CASTS, Inst, Value
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.declarations import Decl, first, is_chosen_later
 from spv2llvm.reader import generic

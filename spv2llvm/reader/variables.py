@@ -128,7 +128,7 @@ def export_constant(context: ModuleContext, id: int) -> None:
 def keep_alive(context: ModuleContext) -> None:
     """Stops LLVM's optimiser from removing unused parts of a shader's interface."""
     kept = [each for each in context.module.variables if each.addrspace and not each.is_local]
-    if kept and context.is_shader:
+    if kept:
         pointers = [constants.expression(Inst("addrspacecast", types.PTR, [each])) for each in kept]
         listed = constants.aggregate(types.array(types.PTR, len(kept)), pointers)
         used = Variable(context.module, listed.type, "llvm.compiler.used")

@@ -13,7 +13,7 @@ from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.values import Function, Inst, Value, Variable
 from spv2llvm.mapping.calls import built_in_name
-from spv2llvm.writer.legalise import is_kept
+from spv2llvm.writer.legal import is_kept
 
 
 def _part(b: Builder, load: Inst, layout: DataLayout) -> Value | None:

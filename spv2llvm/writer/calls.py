@@ -17,7 +17,8 @@ from spv2llvm.mapping.types import SMALL_FLOATS
 from spv2llvm.spirv.grammar import DECORATION, STORAGE, table, version_word
 from spv2llvm.spirv.module import split_words
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer.code import Code, ConstantCode
+from spv2llvm.writer.code import Code
+from spv2llvm.writer.initialisers import ConstantCode
 from spv2llvm.writer.instructions import HANDLERS, mark_float, note_atomic, writes
 
 ENCODINGS = {name: number for number, name in SMALL_FLOATS.items()}

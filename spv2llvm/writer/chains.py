@@ -16,13 +16,13 @@ from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import I32, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.writer.accesses import Accesses, Way
-from spv2llvm.writer.legal import Legal
-from spv2llvm.writer.legalise import describe, is_kept
+from spv2llvm.writer.legal import Legal, is_kept
 from spv2llvm.writer.offsets import Offset, total
 from spv2llvm.writer.output import PHYSICAL, Output
 from spv2llvm.writer.pointers import (

@@ -9,9 +9,8 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH
-from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.types import I1, I8, I32, VOID, Type
-from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Inst, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP

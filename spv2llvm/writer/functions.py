@@ -7,6 +7,7 @@ from itertools import chain
 
 from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
 from spv2llvm.llvm.debug import Location, location_of
+from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Argument, Block, Function, Inst, Node, Value
 from spv2llvm.mapping import opcodes
@@ -15,11 +16,9 @@ from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, instruction, split_words
 from spv2llvm.writer import calls  # noqa: F401 (importing it registers its handlers)
-from spv2llvm.writer.code import Code
+from spv2llvm.writer.code import Code, Construct
 from spv2llvm.writer.instructions import HANDLERS
-from spv2llvm.writer.legalise import describe
 from spv2llvm.writer.output import PHYSICAL
-from spv2llvm.writer.structure import Construct
 from spv2llvm.writer.symbols import Symbols
 
 ATTRIBUTE = table("FunctionParameterAttribute")

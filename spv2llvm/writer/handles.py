@@ -10,11 +10,11 @@ from collections.abc import Callable, Hashable, Iterator
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Inst, Module, Value
 from spv2llvm.mapping.mangling import demangle
 from spv2llvm.mapping.opencl_names import ACCESSES, opaque_type
-from spv2llvm.writer.legalise import describe
 
 RESULTS = {
     "__translate_sampler_initializer": "sampler", "async_work_group_copy": "event",

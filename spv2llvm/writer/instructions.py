@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
-from spv2llvm.llvm.printer import CASTS
 from spv2llvm.llvm.types import I1, I8, Type
-from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.llvm.values import CASTS, Inst, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS, inverse
 from spv2llvm.mapping.storage import storage_class

@@ -12,20 +12,16 @@ from functools import reduce
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.lazy import remembered
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.layout import DataLayout
-from spv2llvm.llvm.printer import BINARY, CASTS
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
-from spv2llvm.llvm.values import Function, Module, Value
-from spv2llvm.mapping import storage
+from spv2llvm.llvm.values import BINARY, CASTS, PURE, Function, Inst, Value
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer import wide
+from spv2llvm.writer.kinds import Types
 from spv2llvm.writer.requirements import Requirements
-from spv2llvm.writer.type_needs import MOST_MEMBERS
 
 LOGICAL = {"and", "or", "xor"}
 ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
@@ -38,6 +34,11 @@ def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
     )
 
 
+def is_kept(inst: Inst) -> bool:
+    """Only arithmetic is dropped for being unused."""
+    return inst.opname not in PURE and inst.opname not in ("phi", "chain")
+
+
 class Pieces(Value):
     """The lanes, the members or the limbs of a value."""
 
@@ -45,69 +46,6 @@ class Pieces(Value):
 
     def __init__(self, type: Type, parts: Sequence[Value]) -> None:
         self.type, self.parts = type, list(parts)
-
-
-class Types:
-    """Which types SPIR-V has."""
-
-    def __init__(self, module: Module) -> None:
-        self.is_shader = storage.is_shader(module.triple)
-        self.layout = DataLayout(module.data_layout)
-        self.opencl = DataLayout(
-            storage.KERNEL_TARGETS[32 if self.layout.pointers[0] == 32 else 64][1]
-        )
-        self.is_legal = remembered(self._is_legal)
-        self.is_storable = remembered(self._is_storable)
-
-    def _is_legal(self, type: Type) -> bool:
-        if type.lanes:
-            lanes = (2, 3, 4) if self.is_shader else (2, 3, 4, 8, 16)
-            element = type.element
-            return type.lanes in lanes and element.kind != "pointer" and self.is_legal(element)
-        if type.is_aggregate:
-            is_empty = type.kind == "array" and not type.count
-            return not is_empty and all(map(self.is_legal, type.member_types))
-        return type.kind != "int" or type.width in (1, 8, 16, 32, 64)
-
-    def _is_storable(self, type: Type) -> bool:
-        """Whether its SPIR-V form has the same bytes. A kernel keeps a bool as a byte."""
-        if not self.is_legal(type) or (type.scalar is I1 and (type.lanes or not self.is_shader)):
-            return False
-        if type.is_aggregate and (
-            len(type.fields) > MOST_MEMBERS or not all(map(self.is_storable, type.member_types))
-        ):
-            return False
-        if self.is_shader or type.kind in ("void", "function"):
-            return True
-        return self.layout.size(type) == self.opencl.size(type) and all(
-            self.layout.offset(type, at) == self.opencl.offset(type, at)
-            for at in range(len(type.fields) * type.is_aggregate)
-        )
-
-    def parts(self, type: Type) -> list[Type]:
-        if type.kind == "int":
-            return wide.limb_types(type.width, 32 if self.is_shader else 8)
-        return [type.member(index) for index in constants.members(type)]
-
-    def leaves(self, type: Type) -> list[Type]:
-        return (
-            [type]
-            if self.is_legal(type)
-            else [leaf for part in self.parts(type) for leaf in self.leaves(part)]
-        )
-
-    def packed(self, type: Type) -> Type:
-        """What carries it into and out of a function."""
-        leaves = self.leaves(type)
-        return leaves[0] if len(leaves) == 1 else types.struct(leaves)
-
-    def stored(self, type: Type) -> Type:
-        """What a variable of this type is declared as."""
-        if self.is_storable(type):
-            return type
-        size = self.layout.size(type)
-        unit = I32 if self.is_shader else I8
-        return types.array(unit, max(-(-8 * size // unit.width), 1))
 
 
 class Variable:

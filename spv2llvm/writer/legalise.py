@@ -7,99 +7,34 @@ import re
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants, ssa, types
-from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.cfg import Graph, reverse_postorder
 from spv2llvm.llvm.intrinsics import base_name
-from spv2llvm.llvm.printer import BINARY, CASTS
+from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import I1, I8, I32, TOKEN, VOID, Type
-from spv2llvm.llvm.values import Argument, Block, Function, Inst, Value
+from spv2llvm.llvm.values import (
+    BINARY,
+    CASTS,
+    PURE,
+    Argument,
+    Block,
+    Function,
+    Inst,
+    Value,
+    add_incoming,
+)
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Builtin, Calls, builtin
-from spv2llvm.writer import effects, intrinsics
-from spv2llvm.writer.legal import ORDER_TESTS, Legal, Pieces, Types, lacks_bfloat
+from spv2llvm.writer import effects, intrinsics, products
+from spv2llvm.writer.kinds import Types
+from spv2llvm.writer.legal import ORDER_TESTS, Legal, Pieces, is_kept, lacks_bfloat
 from spv2llvm.writer.requirements import Requirements
 
-PURE = BINARY | CASTS | {
-    "icmp", "fcmp", "fneg", "select", "freeze", "extractelement", "insertelement", "shufflevector",
-    "extractvalue", "insertvalue", "getelementptr",
-}  # fmt: skip
 # On plain types, these need no rewriting.
 AS_THEY_ARE = BINARY | CASTS | {
     "fneg", "ret", "shufflevector", "extractvalue", "insertvalue",
 }  # fmt: skip
 COMPOUND = {"expression", "aggregate"}  # the constants that may hold an address
 GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
-
-
-def signature(function: Function, kinds: Types) -> Type:
-    type = function.ftype
-    return types.function(
-        kinds.packed(type.return_type), [kinds.packed(each) for each in type.fields], type.var_arg
-    )
-
-
-def _find_wide_products(function: Function, calls: Calls, kinds: Types) -> None:
-    """A product of two extended numbers whose high half is taken is OpUMulExtended or its twin."""
-    if not any(
-        inst.opname == "mul" and inst.operands[0].opname in ("zext", "sext")
-        for inst in function.each()
-    ):
-        return
-    users = ssa.users(function)
-    changes: dict[Value, Value] = {}
-    for block in function.blocks:
-        for product in [inst for inst in block.instructions if inst.opname == "mul"]:
-            left, right = product.operands
-            narrow = left.operands[0].type if left.opname in ("zext", "sext") else None
-            if (
-                not narrow
-                or 2 * narrow.scalar.width != product.type.scalar.width
-                or narrow.scalar.width < 8
-                or not kinds.is_legal(narrow)
-            ):
-                continue
-            width, signed = narrow.scalar.width, left.opname == "sext"
-            if (
-                right.known is not None
-                and ((constants.signed(right) + (1 << width - 1)) if signed else right.known)
-                >> width
-                == 0
-            ):
-                other: Value = constants.number(narrow, right.known)
-            elif right.opname == left.opname and right.operands[0].type is narrow:
-                other = right.operands[0]
-            else:
-                continue
-            shifts = [
-                u
-                for u in users.get(product, ())
-                if u.opname in ("lshr", "ashr") and u.operands[1].known == width
-            ]
-            halves = [
-                (user, int(source is not product))
-                for source in (product, *shifts)
-                for user in users.get(source, ())
-                if user not in shifts
-            ]
-            if shifts and all(user.opname == "trunc" and user.type is narrow for user, _ in halves):
-                b = Builder(function.parent)
-                pair = calls.call(
-                    b,
-                    "SMulExtended" if signed else "UMulExtended",
-                    types.struct([narrow, narrow]),
-                    [left.operands[0], other],
-                )
-                changes |= {user: b.extract(pair, half) for user, half in halves}
-                at = block.instructions.index(product)
-                block.instructions[at:at] = b.out
-    ssa.replace(function, changes)
-    if changes:
-        ssa.remove_dead(function, is_kept)
-
-
-def is_kept(inst: Inst) -> bool:
-    """Only arithmetic is dropped for being unused."""
-    return inst.opname not in PURE and inst.opname not in ("phi", "chain")
 
 
 class Legaliser:
@@ -114,24 +49,18 @@ class Legaliser:
         """A constant expression becomes instructions, here."""
         if value.opname == "expression":
             inst = value.detail
-            return self.b.pure(
-                inst.opname,
-                inst.type,
-                [self.get(each) for each in inst.operands],
-                inst.detail,
-                inst.flags,
-            )
-        if value.opname == "aggregate" and not is_literal(value):
+            operands = [self.get(each) for each in inst.operands]
+            return self.b.pure(inst.opname, inst.type, operands, inst.detail, inst.flags)
+        if value.opname == "aggregate" and _holds_address(value):
             parts = [self.get(each) for each in value.operands]
             if not self.kinds.is_legal(value.type):
                 return Pieces(value.type, parts)
             made: Value = constants.undef(value.type)
-            for at, part in enumerate(parts):
-                made = (
-                    self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])
-                    if made.type.lanes
-                    else self.b.emit("insertvalue", made.type, [made, part], (at,))
-                )
+            for at, part in enumerate(parts):  # which `b.insert` would fold into a constant again
+                if made.type.lanes:
+                    made = self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])
+                else:
+                    made = self.b.emit("insertvalue", made.type, [made, part], (at,))
             return made
         return self.values.get(value, value)
 
@@ -146,7 +75,7 @@ class Legaliser:
         order = reverse_postorder(function.blocks[0])
         if len(order) < len(function.blocks):
             Graph(function).prune()
-        _find_wide_products(function, self.calls, self.kinds)
+        products.find_wide(function, self.calls, self.kinds)
         for block in order:
             self._block(block, block is order[0])
         for phi, leaves in self.phis.items():
@@ -206,7 +135,7 @@ class Legaliser:
         for operand in inst.operands:
             if not is_plain[operand.type] and opname != "br" and opname != "select":
                 return False
-            if operand.opname in COMPOUND and not is_literal(operand):
+            if operand.opname in COMPOUND and _holds_address(operand):
                 return False
             if operand in values:
                 inst.operands = [values.get(each, each) for each in inst.operands]
@@ -275,15 +204,11 @@ class Legaliser:
         type, count = inst.detail, operands[0].known if operands else 1
         if count is None:
             if not self.kinds.is_storable(type):
-                operands = [
-                    self.b.mul(self.b.resize(operands[0], types.I64), self.b.layout.size(type))
-                ]
-            inst.operands, inst.detail = operands, type if self.kinds.is_storable(type) else I8
+                elements = self.b.resize(operands[0], types.I64)
+                operands, type = [self.b.mul(elements, self.b.layout.size(type))], I8
         else:
-            inst.operands, inst.detail = (
-                [],
-                self.kinds.stored(type if count == 1 else types.array(type, count)),
-            )
+            operands, type = [], self.kinds.stored(type if count == 1 else types.array(type, count))
+        inst.operands, inst.detail = operands, type
         self.b.out.append(inst)
         return inst
 
@@ -368,23 +293,13 @@ class Legaliser:
             last = end.instructions.pop()
             b.move(end)
             for made, part in zip(leaves, b.leaves(self.get(value))):
-                made.operands.append(part)
-                made.detail.append(b.block)
+                add_incoming(made, part, b.block)
             b.out.append(last)
             if b.block is not end:
                 self.ends[source] = b.block
 
 
-def is_literal(constant: Value) -> bool:
-    return all(map(is_literal, constant.operands)) and constant.opname not in (
-        "expression",
-        "variable",
-        "function",
+def _holds_address(constant: Value) -> bool:
+    return constant.opname in ("expression", "variable", "function") or any(
+        map(_holds_address, constant.operands)
     )
-
-
-def describe(inst: Inst) -> str:
-    """For a message."""
-    if inst.opname == "call":
-        return f"call {inst.detail.ref}"
-    return " ".join([inst.opname, *[str(inst.type)] * (inst.type is not VOID)])

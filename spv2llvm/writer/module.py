@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from itertools import chain
 
-from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
+from spv2llvm.errors import MISFITS, Error, InvalidModuleError, located
 from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.parser import Parser
-from spv2llvm.llvm.types import HALF, VOID
+from spv2llvm.llvm.types import HALF
 from spv2llvm.llvm.values import Block, Function, Value, Variable, source_name
 from spv2llvm.mapping import entries, storage
 from spv2llvm.mapping.calls import Calls, built_in_name
-from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import OP, table, version_word
-from spv2llvm.spirv.module import Instruction, instruction, pack_string
-from spv2llvm.spirv.operands import pack
-from spv2llvm.writer import built_ins, handles, shaders, shares
-from spv2llvm.writer.chains import Chains
+from spv2llvm.writer import built_ins, handles, header, shares
+from spv2llvm.writer.code import Construct
 from spv2llvm.writer.functions import FunctionCode
-from spv2llvm.writer.legal import Types
+from spv2llvm.writer.kinds import Types
 from spv2llvm.writer.legalise import Legaliser
 from spv2llvm.writer.output import Output
-from spv2llvm.writer.requirements import CAPABILITY
-from spv2llvm.writer.structure import Construct, Structurer
 from spv2llvm.writer.symbols import Symbols, is_defined
 from spv2llvm.writer.target import Target
 
-SOURCE = table("SourceLanguage")
 MISFIT = "there are types, operands or `spirv.` metadata that make no sense for SPIR-V"
 
 
@@ -37,10 +30,7 @@ class Writer:
         self.parser = Parser(text)
         self.module = module = self.parser.module
         if not module.data_layout:
-            kernel = storage.KERNEL_TARGETS[storage.pointer_bits(module.triple)]
-            module.data_layout = (
-                storage.SHADER_TARGET if storage.is_shader(module.triple) else kernel
-            )[1]
+            module.data_layout = storage.usual_layout(module.triple)
         self.out = out = Output(module, target)
         if not out.is_shader:
             handles.retype(module, self.parser.body)
@@ -72,9 +62,11 @@ class Writer:
             if self.has_built_ins:
                 built_ins.load_whole(function, self.kinds.layout)
             return self.legaliser.run(function), {}
+        from spv2llvm.writer import chains, structure  # a kernel starts sooner without them
+
         self.legaliser.run(function)
-        Chains(function, self.legaliser.b, self.out, self.symbols.pointee).run()
-        constructs = Structurer(function).run()
+        chains.Chains(function, self.legaliser.b, self.out, self.symbols.pointee).run()
+        constructs = structure.Structurer(function).run()
         return reverse_postorder(function.blocks[0]), constructs
 
     def function(self, function: Function) -> None:
@@ -112,6 +104,8 @@ class Writer:
             if f.is_defined and (f in self.entry_functions or not f.is_local)
         ]
         if self.out.is_shader:
+            from spv2llvm.writer import shaders
+
             for function in self.parser.bodies:
                 self.parser.body(function)
             shaders.inline_where_needed(roots, self.symbols)
@@ -138,128 +132,13 @@ class Writer:
             wave = [each for each in dict.fromkeys(used) if each not in seen]
             seen.update(wave)
 
-    def _reached(self, roots: Iterable[Value]) -> list[Value]:
-        found = list(dict.fromkeys(roots))
-        seen = set(found)
-        for value in found:  # which grows meanwhile
-            found += [each for each in self.symbols.references.get(value, ()) if each not in seen]
-            seen.update(self.symbols.references.get(value, ()))
-        return found
-
-    def _modes(self, entry: EntryPoint, id: int, reached: list[Value]) -> None:
-        out, modes = self.out, list(entry.modes)
-        if (
-            not out.is_shader
-            and not self.unfused.isdisjoint(reached)
-            and not self.symbols.has_fast_math_default
-        ):
-            modes.append((MODE["ContractionOff"],))
-        is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
-        if not (out.is_shader or is_sized) and out.spans_workgroup:
-            raise UnsupportedError(
-                f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
-                "required work-group size"
-            )
-        for mode in dict.fromkeys(modes):
-            if mode[0] not in MODE.by_number:
-                raise UnsupportedError(f"execution mode {mode[0]} is not in the SPIR-V grammar")
-            operands = out.operands(["ExecutionMode"], mode)
-            takes_ids = any(kind.startswith("Id") for kind, _ in operands)
-            out.add(
-                "modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)]
-            )
-
-    def _entry_id(self, entry: EntryPoint, called: set[Value]) -> int:
-        function = entry.function
-        if function.ftype.return_type is not VOID:
-            raise UnsupportedError(f"the entry point {function.ref} returns a value")
-        if function not in called:
-            return self.symbols.function(function)
-        code, id = FunctionCode(self.symbols, function, {}), self.out.new_id()
-        code.wrapper(id)
-        self.bodies[function] = self.bodies[function] + code.finish()
-        return id
-
-    def _memory_model(self) -> list[int]:
-        out, stated = self.out, [node.plain for node in self.module.named("spirv.MemoryModel")]
-        models, addressing = table("MemoryModel"), table("AddressingModel")
-        if not out.is_shader:
-            return [
-                addressing[f"Physical{32 if self.kinds.layout.pointers[0] == 32 else 64}"],
-                models["OpenCL"],
-            ]
-        by_address = table("StorageClass").by_name["PhysicalStorageBuffer"] in out.needs.entries
-        return [
-            addressing["PhysicalStorageBuffer64" if by_address else "Logical"],
-            stated[0][1] if stated else models["GLSL450"],
-        ]
-
-    def _source(self) -> list[Instruction]:
-        stated = [node.plain[:2] for node in self.module.named("spirv.Source")]
-        versions = [node.plain for node in self.module.named("opencl.ocl.version")]
-        if not stated and versions:
-            stated = [[SOURCE["OpenCL_C"], versions[0][0] * 100_000 + versions[0][1] * 1000]]
-        return [
-            instruction(OP["Source"], each)
-            for each in stated[:1]
-            if len(each) == 2 and each[0] in SOURCE.by_number
-        ]
-
-    def finish(self) -> spirv.Module:
-        out, symbols, needs = self.out, self.symbols, self.out.needs
-        called = {each for used in symbols.references.values() for each in used}
-        heads = []
-        for entry in self.entries:
-            id, reached = self._entry_id(entry, called), self._reached([entry.function])
-            self._modes(entry, id, reached)
-            out.operands(["ExecutionModel"], [MODEL[entry.model]])
-            listed = [
-                each
-                for each in dict.fromkeys([*entry.interface, *reached])
-                if isinstance(each, Variable) and each in symbols.ids
-            ]
-            heads.append(([MODEL[entry.model], id, *pack_string(entry.name)], listed))
-        model = pack(out.operands(["AddressingModel", "MemoryModel"], self._memory_model()))
-        needs.capability("Shader" if out.is_shader else "Kernel")
-        if not self.entries:
-            needs.capability("Linkage")
-        order = sorted(self.bodies, key=lambda function: function.is_defined)
-        code = [self.bodies[function] for function in order]
-        version, capabilities, extensions = needs.resolve()
-        lists_all = version >= version_word("1.4")
-        first = [
-            *(instruction(OP["Capability"], [CAPABILITY[name]]) for name in capabilities),
-            *(instruction(OP["Extension"], pack_string(name)) for name in extensions),
-            *out.sections["imports"],
-            instruction(OP["MemoryModel"], model),
-            *(
-                instruction(
-                    OP["EntryPoint"],
-                    head
-                    + [
-                        symbols.ids[v]
-                        for v in listed
-                        if lists_all or symbols.storage(v) in ("Input", "Output")
-                    ],
-                )
-                for head, listed in heads
-            ),
-        ]
-        rest = [
-            inst for name in ("names", "decorations", "declarations") for inst in out.sections[name]
-        ]
-        return spirv.Module(
-            [
-                *first,
-                *out.sections["modes"],
-                *out.sections["strings"],
-                *self._source(),
-                *rest,
-                *code,
-            ],
-            out.bound,
-            version,
-        )
+    def encode(self) -> bytes:
+        version, pieces = header.write(self)
+        for name in ("names", "decorations", "declarations"):
+            pieces.append([*chain.from_iterable(self.out.sections[name])])
+        for function in sorted(self.bodies, key=lambda function: function.is_defined):
+            pieces.append(self.bodies[function])
+        return spirv.encode(spirv.Module(pieces, self.out.bound, version))
 
 
 def _has_half_values(function: Function) -> bool:
@@ -271,6 +150,6 @@ def write(text: str, target: Target, jobs: int = 1) -> bytes:
     try:
         writer = Writer(text, target)
         writer.functions(jobs)
-        return spirv.encode(writer.finish())
+        return writer.encode()
     except MISFITS as error:
         raise InvalidModuleError(f"in the module: {MISFIT}") from error

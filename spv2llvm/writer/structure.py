@@ -19,13 +19,7 @@ from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.types import I32, PTR, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst
-
-
-class Construct(NamedTuple):
-    """What a header declares. A merge that nothing reaches is None."""
-
-    merge: Block | None
-    latch: Block | None = None
+from spv2llvm.writer.code import Construct
 
 
 @dataclass

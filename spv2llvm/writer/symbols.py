@@ -20,9 +20,9 @@ from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import STORAGE, table
 from spv2llvm.spirv.module import MOST_WORDS
 from spv2llvm.writer import type_needs
-from spv2llvm.writer.code import ConstantCode, Place, literal
-from spv2llvm.writer.legal import Types
-from spv2llvm.writer.legalise import signature
+from spv2llvm.writer.code import Place
+from spv2llvm.writer.initialisers import ConstantCode, literal
+from spv2llvm.writer.kinds import Types
 from spv2llvm.writer.output import Output
 
 MOST_PARTS = MOST_WORDS - 3  # of a constant composite
@@ -89,7 +89,7 @@ class Symbols:
         if isinstance(pointer, Variable):
             return self.storage(pointer), self.held(pointer)
         if isinstance(pointer, Function):
-            return "CodeSectionINTEL", signature(pointer, self.kinds)
+            return "CodeSectionINTEL", self.kinds.signature(pointer.ftype)
         return self.out.storage(pointer.type), I8
 
     def _pointer_type(self, place: Place) -> int:
@@ -271,7 +271,7 @@ class Symbols:
         return self.signatures[function]
 
     def _signature(self, function: Function) -> Signature:
-        out, type = self.out, signature(function, self.kinds)
+        out, type = self.out, self.kinds.signature(function.ftype)
         stated = out.decoder.type_of(function)
         stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
         if not out.is_shader:

@@ -15,8 +15,9 @@ from spv2llvm.jit.library.registry import Call, Vector, pick, whole
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import combine
-from spv2llvm.llvm.loops import LOOP_TOKEN, add_incoming
+from spv2llvm.llvm.loops import LOOP_TOKEN
 from spv2llvm.llvm.types import I1, I8, I32, I64, Type
+from spv2llvm.llvm.values import add_incoming
 from spv2llvm.mapping.opcodes import SCOPE
 
 ARITHMETIC = {
