@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.llvm import native, process
 from spv2llvm.spirv import module as spirv
 from spv2llvm.workers import Task
 from spv2llvm.writer.target import Target
@@ -51,7 +52,7 @@ def read(
 
 
 def parse(given: sources.Input) -> Module:
-    from spv2llvm.llvm import native, parser
+    from spv2llvm.llvm import parser
 
     return parser.parse(native.canonical(given.content))
 
@@ -60,9 +61,7 @@ def read_verified(
     given: sources.Input, spec_constants: SpecConstants | None, target_env: str, keeps_bodies: bool
 ) -> tuple[Module, str]:
     """The module and its text. LLVM IR goes through SPIR-V, which is where the options apply."""
-    from spv2llvm.llvm import native
-
-    native.start()
+    process.start()
     from spv2llvm.reader import text
     from spv2llvm.reader.context import Options
     from spv2llvm.reader.module import Reader
@@ -76,9 +75,7 @@ def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
     """With several `jobs`, this process may be forked."""
     if given.is_spirv:
         return spirv.encode(given.spirv(target.max_version))
-    from spv2llvm.llvm import native
-
-    native.start()
+    process.start()
     printout = partial(native.canonical, given.content)
     wait = Task(printout).result if jobs > 1 else printout  # LLVM works during the import
     from spv2llvm.writer import module as writer

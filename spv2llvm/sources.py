@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 from collections.abc import Iterator
@@ -13,9 +14,9 @@ from spv2llvm.llvm.helper import BITCODE_MAGIC
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import LATEST
 
-FIRST_WORDS = re.compile(r"(?:\s++|;[^\n]*+)*+(.{0,200})", re.DOTALL)
-ASSEMBLY = re.compile(r"(%\S+\s+=\s+)?Op[A-Z]\w*(\s|$)|!(0x)?[\da-fA-F]+\s+[^=\s]")
-LLVM = re.compile(r"(target|source_filename|define|declare|attributes|module)\b|[%@!$^]")
+FIRST_WORDS = r"(?s)(?:\s++|;[^\n]*+)*+(.{0,200})"
+ASSEMBLY = r"(%\S+\s+=\s+)?Op[A-Z]\w*(\s|$)|!(0x)?[\da-fA-F]+\s+[^=\s]"
+LLVM = r"(target|source_filename|define|declare|attributes|module)\b|[%@!$^]"
 LANGUAGES = (
     (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "glslang -V in.comp -o out.spv"),
     (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b", "HLSL", "dxc -spirv -T cs_6_0 in.hlsl -Fo out.spv"),
@@ -63,12 +64,12 @@ def load(source: Any) -> Input:
 
 
 def _text_form(text: str) -> str:
-    start = FIRST_WORDS.match(text)[1]  # type: ignore[index]
+    start = re.match(FIRST_WORDS, text)[1]  # type: ignore[index]
     if start.startswith(str(spirv.MAGIC)):
         return "spt"
-    if ASSEMBLY.match(start):
+    if re.match(ASSEMBLY, start):
         return "spvasm"
-    if LLVM.match(start) and not re.match(LANGUAGES[-1][0], start):
+    if re.match(LLVM, start) and not re.match(LANGUAGES[-1][0], start):
         return "ll"
     for pattern, language, command in LANGUAGES:
         if re.search(pattern, text):
@@ -89,8 +90,6 @@ def _text_form(text: str) -> str:
 @contextmanager
 def translating() -> Iterator[None]:
     """Pauses the cyclic collector, which would more than double the time."""
-    import gc
-
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from spv2llvm.errors import Error
 
 SUBCOMMANDS = {"info": "info", "run": "launch"}
+is_whole_process = False  # rather than called from a program
 
 
 def problem(error: Error | OSError | MemoryError) -> str:
@@ -45,6 +46,8 @@ def run() -> None:
     """`main` as a process. It skips freeing the objects, which takes a tenth of the time."""
     import gc
 
+    global is_whole_process
+    is_whole_process = True
     gc.disable()
     try:
         status = main()

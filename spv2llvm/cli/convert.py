@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from spv2llvm import api, sources
+from spv2llvm import api, cli, sources
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.llvm import native, process
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer.target import Target
 
@@ -30,13 +31,13 @@ def convert(given: sources.Input, request: Request) -> bytes:
     form = request.form_for(given.is_spirv)
     if request.needs_spirv and not given.is_spirv:
         raise InvalidModuleError("-r, -to-binary and -to-text take SPIR-V, and this is LLVM IR")
+    if not (given.is_spirv and form.startswith("sp")):
+        process.start(is_fresh=cli.is_whole_process)
     with sources.translating():
         if form.startswith("sp"):
             if request.spec_constants:
                 raise UnsupportedError("--spec-const applies when the output is LLVM IR")
             return _spirv_as(form, given, request)
-        from spv2llvm.llvm import native
-
         if given.is_spirv or request.spec_constants or request.target_env != "SPV-IR":
             text = api.read_verified(given, request.spec_constants, request.target_env, False)[1]
         else:

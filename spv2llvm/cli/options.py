@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import struct
+from functools import partial
 from typing import Any
 
 FLOAT_BITS = {"f16": "<e", "f32": "<f", "f64": "<d"}
@@ -17,7 +18,7 @@ class Parser(argparse.ArgumentParser):
             usage,
             description,
             examples,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
             allow_abbrev=False,
         )
 

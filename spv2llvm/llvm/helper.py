@@ -1,8 +1,9 @@
-"""The process in which LLVM reads what it is given. Run as a script, by `native`.
+"""The process in which LLVM reads what it is given. Started by `process`.
 
 Damaged bitcode, and a broken module that has debug information, make LLVM end its process.
 """
 
+import io
 import os
 import struct
 import sys
@@ -63,7 +64,7 @@ def _answer(request: bytes, module: "binding.ModuleRef", size: int) -> bytes:
 def serve() -> None:
     from llvmlite import binding
 
-    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    requests, replies = io.BufferedReader(io.FileIO(0)), io.BufferedWriter(io.FileIO(1, "w"))
     while header := requests.read(HEADER.size):
         request, size = HEADER.unpack(header)
         data = requests.read(size)

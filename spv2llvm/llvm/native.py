@@ -2,67 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
-import os
 import re
-import subprocess
-import sys
-import threading
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.llvm import helper
-
-_process: subprocess.Popen[bytes] | None = None
-_lock = threading.Lock()
-_inherited: list[object] = []  # a parent's helper, which a forked child must leave alone
-
-
-def start() -> subprocess.Popen[bytes]:
-    """Calling this early lets LLVM load while we do other work."""
-    global _process
-    if _process is None or _process.poll() is not None:
-        _stop()
-        _process = subprocess.Popen(
-            [sys.executable, "-I", "-S", helper.__file__, *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,  # so that Ctrl-C reaches only us
-        )
-    return _process
-
-
-def _stop() -> None:
-    global _process
-    process, _process = _process, None
-    if process:
-        with process:
-            process.kill()
-
-
-def _forget() -> None:
-    global _process, _lock
-    _inherited.append(_process)
-    _process, _lock = None, threading.Lock()
-
-
-atexit.register(_stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget)
-
-
-def _exchange(request: bytes, data: bytes) -> tuple[bytes, bytes]:
-    process = start()
-    assert process.stdin and process.stdout
-    with open(process.stdin.fileno(), "wb", closefd=False) as requests:
-        requests.writelines([helper.HEADER.pack(request, len(data)), data])
-    with open(process.stdout.fileno(), "rb", closefd=False) as replies:
-        header = replies.read(helper.HEADER.size)
-        if len(header) < helper.HEADER.size:
-            raise BrokenPipeError
-        outcome, size = helper.HEADER.unpack(header)
-        return outcome, replies.read(size)
+from spv2llvm.llvm import helper, process
 
 
 def _ask(request: bytes, source: bytes | str) -> bytes:
@@ -71,14 +14,7 @@ def _ask(request: bytes, source: bytes | str) -> bytes:
     if not is_bitcode and (at := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, at) + 1
         raise InvalidModuleError(f"line {line}: a NUL character")
-    with _lock:
-        try:
-            outcome, answer = _exchange(request, data)
-        except BaseException as error:
-            _stop()
-            if not isinstance(error, BrokenPipeError):
-                raise
-            outcome, answer = helper.REFUSED, b""
+    outcome, answer = process.ask(request, data)
     if outcome == helper.DONE:
         return answer
     if not answer and not is_bitcode and b"Debug Info Version" in data:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import chain, count
 from typing import Any
 
+from llvmlite import ir
+
 from spv2llvm.llvm.names import identifier, quote
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import (
@@ -299,17 +301,19 @@ def module_text(module: Module, text_of: Callable[[Value], str] = str) -> str:
         f'target datalayout = "{module.data_layout}"',
         f"target triple = {quote(module.triple)}",
     ]
-    values = module.globals.values()
-    sections = [
-        head,
-        [type.get_declaration() for type in module.context.identified_types.values()],
-        [*module.other_lines, *(text_of(v) for v in values if not hasattr(v, "blocks"))],
-        *([text_of(value)] for value in values if hasattr(value, "blocks")),
-        [
-            f"!{name} = !{{{', '.join(node.get_reference() for node in named.operands)}}}"
-            for name, named in module.namedmetadata.items()
-        ],
-        [text_of(node) for node in module.metadata],
+    variables = [*module.other_lines]
+    functions: list[str] = []
+    for value in module.globals.values():
+        (functions if isinstance(value, ir.Function) else variables).append(text_of(value))
+    named = [
+        f"!{name} = !{{{', '.join([node.get_reference() for node in nodes.operands])}}}"
+        for name, nodes in module.namedmetadata.items()
     ]
-    texts = ["\n".join(lines).rstrip("\n") for lines in sections if any(lines)]
-    return "\n\n".join([*texts[:-1], texts[-1] + "\n"])
+    structs = [type.get_declaration() for type in module.context.identified_types.values()]
+    sections = [
+        *map("\n".join, (head, structs, variables)),
+        *[text.rstrip() for text in functions],  # llvmlite's own end in a line break
+        *map("\n".join, (named, map(text_of, module.metadata))),
+    ]
+    *most, last = filter(None, sections)
+    return "\n\n".join([*most, last + "\n"])

@@ -14,11 +14,11 @@ from spv2llvm.spirv.operands import unpack
 
 Note = Callable[[ModuleContext, Instruction], None]
 NOTES: dict[int, Note] = {}
-# Those whose operands are not just words.
-INVOLVED = {
+# The decorations whose operands are just words.
+PLAIN = {
     number
     for number, entry in DECORATION.by_number.items()
-    if any(kind.startswith(("Id", "LiteralString")) for kind in entry.operands)
+    if not any(kind.startswith(("Id", "LiteralString")) for kind in entry.operands)
 }
 
 
@@ -40,9 +40,11 @@ def operands_of(kind: str, words: Sequence[int]) -> tuple[Any, ...]:
 
 
 def _decoration(words: Sequence[int]) -> Decoration:
+    if words[0] in PLAIN:
+        return tuple(words)
     if words[0] not in DECORATION.by_number:
         raise UnsupportedError(f"decoration {words[0]} is not in the SPIR-V grammar")
-    return operands_of("Decoration", words) if words[0] in INVOLVED else tuple(words)
+    return operands_of("Decoration", words)
 
 
 def resolved(context: ModuleContext, decorations: Sequence[Decoration]) -> list[Decoration]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
@@ -59,11 +59,13 @@ class ModuleContext:
         self.decls: Lazy[int, Decl] = Lazy(undefined)
         self.types: Lazy[int, Type] = Lazy(lambda id: self.value_types.of(self.decls[id]))
         self.pointees: Lazy[int, Memory | None] = Lazy(self._pointee)  # by a pointer type's id
-        self.type_ids: dict[int, int] = {}  # of every value
+        self.type_ids: dict[int, int] = {}  # of the values outside functions
         self.values: dict[int, Value] = {}  # constants, variables and functions
         # Values that each function has to make for itself, such as open spec constants.
         self.deferred: dict[int, Callable[[Body], Value]] = {}
         self.defaults: dict[int, Value] = {}  # of the open spec constants
+        # By result type, set and number: the callee of an extended instruction on numbers.
+        self.extended: dict[Sequence[int], Function] = {}
         self.non_uniform: set[int] = set()
         self.specialised: set[int | str] = set()
 
@@ -84,7 +86,8 @@ class Body:
         self.context, self.b = context, b
         self.types, self.decorations = context.types, context.decorations
         self.values: Lazy[int, Value] = Lazy(self._global)
-        self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(self.function, context.name(id)))
+        self.type_ids: Lazy[int, int] = Lazy(lambda id: context.type_ids.get(id) or undefined(id))
+        self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(b.function, context.name(id)))
         self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
         self.float_flags = "contract " if contract else ""
         self.prologue: list[Inst] = []
@@ -102,12 +105,11 @@ class Body:
         return value
 
     def type_of(self, id: int) -> Decl:
-        return self.context.decls[self.context.type_ids.get(id) or undefined(id)]
+        return self.context.decls[self.type_ids[id]]
 
     def pointee(self, id: int) -> Memory | None:
         """None for an untyped pointer."""
-        context = self.context
-        return self.pointees.get(id) or context.pointees[context.type_ids.get(id) or undefined(id)]
+        return self.pointees.get(id) or self.context.pointees[self.type_ids[id]]
 
     def flags(self, id: int) -> str:
         """The fast-math flags of a result."""

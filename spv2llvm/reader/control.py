@@ -5,7 +5,7 @@ from __future__ import annotations
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.types import VOID
-from spv2llvm.llvm.values import Function, Value
+from spv2llvm.llvm.values import TERMINATORS, Function, Value
 from spv2llvm.reader.context import Body, reads
 from spv2llvm.spirv.module import Instruction, join_words
 
@@ -14,7 +14,7 @@ from spv2llvm.spirv.module import Instruction, join_words
 def label(r: Body, inst: Instruction) -> None:
     _, id = inst
     blocks, block = r.function.blocks, r.blocks[id]
-    if blocks and not blocks[-1].terminator:
+    if blocks and not (r.b.out and r.b.out[-1].opname in TERMINATORS):
         raise InvalidModuleError("the block before it has no end")
     if block.instructions:
         raise InvalidModuleError(f"%{id} is defined twice")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from operator import attrgetter
 
 from spv2llvm.errors import MISFITS, Error, UnsupportedError
 from spv2llvm.llvm import types
@@ -16,6 +17,7 @@ from spv2llvm.reader.memory import Access, memory_at
 from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
 from spv2llvm.spirv.module import Instruction
 
+TYPE_OF = attrgetter("type")
 WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
 ON_MATRICES, WITH_OUTPUT = ("glsl_Determinant", "glsl_MatrixInverse"), ("glsl_Modf", "glsl_Frexp")
 EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own names
@@ -55,7 +57,11 @@ def _debug(r: Body, inst: Instruction) -> None:
 
 @reads("ExtInst", "ExtInstWithForwardRefsKHR")
 def extended(r: Body, inst: Instruction) -> Value | None:
-    _, type_id, id, set_id, number, *operands = inst
+    (_, type_id, id, set_id, number), operands = inst[:5], inst[5:]
+    if callee := r.context.extended.get((type_id, set_id, number)):
+        arguments = [*map(r.values.__getitem__, operands)]
+        if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:
+            return r.b.emit("call", r.types[type_id], arguments, callee, r.flags(id))
     imported = r.context.sets.get(set_id) or undefined(set_id)
     if imported not in SETS:
         if not WITHOUT_MEANING.match(imported):
@@ -74,7 +80,11 @@ def extended(r: Body, inst: Instruction) -> Value | None:
         )
     if name in WITH_OUTPUT:
         return _with_output(r, name, *operands)
-    return generic.call(r, name, type, id, entry.operands, operands)
+    made = generic.call(r, name, type, id, entry.operands, operands)
+    on_numbers = all(each.type.scalar.width for each in made.operands)
+    if type.scalar.kind == "float" and on_numbers and entry.operands == ["IdRef"] * len(operands):
+        r.context.extended[type_id, set_id, number] = made.detail
+    return made
 
 
 def _with_output(r: Body, name: str, operand: int, pointer: int) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm.values import Argument, Function
@@ -17,6 +18,13 @@ from spv2llvm.spirv.module import Instruction
 
 ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 ACCESS = ("read_only", "write_only", "read_write")
+COLUMNS = [
+    f"kernel_arg_{key}"
+    for key in ("addr_space", "access_qual", "type", "base_type", "type_qual", "name")
+]
+CONTROLS = {table("FunctionControl")[n]: word for n, word in opcodes.FUNCTION_CONTROLS.items()}
+
+Row = tuple[int | str, ...]
 
 
 def _describe(
@@ -60,13 +68,11 @@ def declare(
         function.calling_convention = (
             "spir_kernel" if entry is not None and not context.is_shader else "spir_func"
         )
-        function.attributes = (
-            {"nounwind"}
-            if context.is_shader and linkage != "Import"
-            else {"nounwind", "convergent"}
-        )
-    for kind, attribute in opcodes.FUNCTION_CONTROLS.items():
-        if control & table("FunctionControl")[kind] and "alwaysinline" not in function.attributes:
+        function.attributes = {"nounwind"}
+        if not context.is_shader or linkage == "Import":
+            function.attributes.add("convergent")
+    for bit, attribute in CONTROLS.items():
+        if control & bit and "alwaysinline" not in function.attributes:
             function.attributes.add(attribute)
     others = []
     for argument, (_, parameter_type, parameter) in zip(function.args, parameters, strict=True):
@@ -101,35 +107,45 @@ def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 
     return opaque_name(type) + "_t" if type.kind == "target" else mangling.c_name(type, unsigned)
 
 
-def describe_kernel(
-    context: ModuleContext,
-    function: Function,
-    parameters: Sequence[Instruction],
-    stated: dict[str, str],
-) -> None:
-    """`stated` has the strings in which llvm-spirv keeps what the source said."""
-    rows = []
-    for argument, (_, type_id, id) in zip(function.args, parameters):
-        type, notes = argument.type, context.decorations.get(id, ())
-        has_access = type.name in ("spirv.Image", "spirv.Pipe") and len(type.numbers) in (1, 7)
-        qualifiers = {
-            "const": "readonly" in argument.attributes,
-            "restrict": "noalias" in argument.attributes,
-            "volatile": has(notes, "Volatile"),
-            "pipe": type.name == "spirv.Pipe",
-        }
-        decl = context.decls[type_id]
-        name = _type_name(
-            context, decl.element if argument.by_value else decl, "zeroext" in argument.attributes
-        )
-        rows.append({
-            "addr_space": 1 if has_access else type.addrspace,
-            "access_qual": ACCESS[type.numbers[-1]] if has_access else "none",
-            "type": name, "base_type": name, "name": argument.name,
-            "type_qual": " ".join(word for word, holds in qualifiers.items() if holds),
-        })  # fmt: skip
-    for key in ("addr_space", "access_qual", "type", "base_type", "type_qual", "name"):
-        column = stated.get(f"kernel_arg_{key}.{function.name}", "").split(",")[:-1]
-        column = column if len(column) == len(rows) else [row[key] for row in rows]
-        if key != "name" or any(column):
-            function.set_metadata(f"kernel_arg_{key}", context.module.node(*column))
+def _row(context: ModuleContext, argument: Argument, type_id: int, is_volatile: bool) -> Row:
+    """What the metadata says about one argument, in the order of `COLUMNS`, without its name."""
+    type, decl = argument.type, context.decls[type_id]
+    has_access = type.name in ("spirv.Image", "spirv.Pipe") and len(type.numbers) in (1, 7)
+    qualifiers = {
+        "const": "readonly" in argument.attributes,
+        "restrict": "noalias" in argument.attributes,
+        "volatile": is_volatile,
+        "pipe": type.name == "spirv.Pipe",
+    }
+    is_unsigned = "zeroext" in argument.attributes
+    name = _type_name(context, decl.element if argument.by_value else decl, is_unsigned)
+    return (
+        1 if has_access else type.addrspace,
+        ACCESS[type.numbers[-1]] if has_access else "none",
+        name,
+        name,
+        " ".join(word for word, holds in qualifiers.items() if holds),
+    )
+
+
+class KernelArguments:
+    """Writes the metadata in which clang describes them."""
+
+    def __init__(self, context: ModuleContext) -> None:
+        self.context = context
+        # llvm-spirv keeps what the source said in strings, each a key, a dot and a list.
+        self.stated = dict(text.rpartition(".")[::2] for text in context.strings.values())
+        self.rows: dict[tuple[Any, ...], Row] = {}
+
+    def describe(self, function: Function, parameters: Sequence[Instruction]) -> None:
+        context, rows = self.context, []
+        for argument, (_, type_id, id) in zip(function.args, parameters):
+            notes = context.decorations.get(id, ())
+            if (key := (type_id, *notes)) not in self.rows:
+                self.rows[key] = _row(context, argument, type_id, has(notes, "Volatile"))
+            rows.append((*self.rows[key], argument.name))
+        for at, kind in enumerate(COLUMNS):
+            stated = self.stated.get(f"{kind}.{function.name}", "").split(",")[:-1]
+            values = stated if len(stated) == len(rows) else [row[at] for row in rows]
+            if kind != "kernel_arg_name" or any(values):
+                function.set_metadata(kind, context.module.node(*values))

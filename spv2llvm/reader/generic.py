@@ -84,7 +84,8 @@ def call(
     pointee = I8
     for argument, word in zip(arguments, ids):
         if argument.type.kind == "pointer" and argument.opname != "function":
-            memory = r.pointee(word) if word in r.context.type_ids else None
+            has_type = word in r.type_ids or word in r.context.type_ids
+            memory = r.pointee(word) if has_type else None
             pointee = memory.type if memory and memory.type.scalar.width else pointee
     flags = r.flags(id) if type.scalar.kind == "float" else ""
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
@@ -112,7 +113,8 @@ def read(r: Body, inst: Instruction) -> Value:
     type, id = (r.types[inst[1]], inst[2]) if entry.has_type else (VOID, 0)
     postfix = "_nonuniform" if id in r.context.non_uniform and "AccessChain" in entry.name else ""
     if entry.family == "Conversion":
-        postfix = _postfix(r, id, [r.context.type_ids.get(inst[3], inst[1]), inst[1]])
+        source = r.type_ids.get(inst[3]) or r.context.type_ids.get(inst[3], inst[1])
+        postfix = _postfix(r, id, [source, inst[1]])
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)
     if entry.name == "BufferPointerEXT" and r.context.decls[inst[1]].op == "TypePointer":
         value.set_metadata("spirv.Type", r.context.encoder.node(r.context.decls[inst[1]].element))

@@ -124,7 +124,7 @@ class Reader:
     def _declare_functions(self) -> None:
         """Entry points come first, so that they get their own names."""
         context, sections = self.context, self.sections
-        stated = dict(text.rpartition(".")[::2] for text in context.strings.values())
+        kernel_arguments = functions.KernelArguments(context)
         sources, strict = dict(sections.functions), []
         wanted = [
             inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry
@@ -148,7 +148,7 @@ class Reader:
                 sources.pop(id, None)
                 sources.pop(source.id, None)
             if not context.is_shader:
-                functions.describe_kernel(context, function, source.parameters, stated)
+                kernel_arguments.describe(function, source.parameters)
             interface = [context.values.get(each) or undefined(each) for each in inst[3 + length :]]
             entry = EntryPoint(
                 name, MODEL.by_number[model].name, function, interface, self._modes(id)
@@ -194,7 +194,7 @@ class Reader:
         b.function = function
         r = Body(context, b, contract=source.id not in self.strict)
         for argument, (_, type_id, id) in zip(function.args, source.parameters):
-            r.values[id], context.type_ids[id] = argument, type_id
+            r.values[id], r.type_ids[id] = argument, type_id
         self._read_body(r, source.body)
         for phi, self.current in r.phis:
             control.finish_phi(r, phi, self.current)
@@ -208,10 +208,10 @@ class Reader:
         self.loops[function] = r.loops
         if r.loops:
             loops.mark_unrolling(function, r.loops)
-        r.values.clear()  # which is in a cycle with `r`
+        vars(r).clear()  # its tables refer back to it, and the collector is paused
 
     def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
-        values, types, type_ids, handlers = r.values, r.types, self.context.type_ids, self.handlers
+        values, types, type_ids, handlers = r.values, r.types, r.type_ids, self.handlers
         annotated, inst = self.annotated, self.current
         try:
             for inst in body:

@@ -16,7 +16,7 @@ from spv2llvm.llvm.values import Function, Value
 from spv2llvm.reader.module import Reader
 from spv2llvm.workers import Task
 
-LEAST_PIECE = 300_000  # characters
+LEAST_PIECE = 500_000  # characters
 
 
 def _passes(text: str) -> bool:
@@ -34,26 +34,33 @@ def _stand_in(function: Function) -> str:
 
 
 def verified(reader: Reader, keeps_bodies: bool) -> str:
-    module, texts, stand_ins = reader.module, Lazy[Value, str](str), Lazy(_stand_in)
+    module, texts = reader.module, Lazy[Value, str](str)
     checks: list[Task[bool]] = []
-    piece: set[Value] = set()
+    piece: dict[Value, str] = {}
     size = 0
 
-    def in_piece(value: Value) -> str:
-        if isinstance(value, Function) and value in reader.sources and value not in piece:
-            return stand_ins[value]
+    def text_elsewhere(value: Value) -> str:
+        if isinstance(value, Function) and value in reader.sources:
+            return _stand_in(value)
         return texts[value]
 
+    def check_piece() -> None:
+        outside = {function: shown[function] for function in piece}
+        shown.update(piece)
+        checks.append(Task(partial(_passes, module_text(module, shown.__getitem__))))
+        shown.update(outside)
+
+    shown = Lazy(text_elsewhere)
     for function in reader.functions():
-        piece.add(function)
-        size += len(texts[function])
+        piece[function] = texts[function]
+        size += len(piece[function])
         if not keeps_bodies:
             function.free_body()
         if size > LEAST_PIECE and not (checks and checks[-1].is_alive()):
-            checks.append(Task(partial(_passes, module_text(module, in_piece))))
-            piece, size = set(), 0
+            check_piece()
+            piece, size = {}, 0
     if checks:
-        checks.append(Task(partial(_passes, module_text(module, in_piece))))
+        check_piece()
     text = module_text(module, texts.__getitem__)
     if not (checks and all(check.result() for check in checks)):
         native.verify_translation(text)

@@ -316,8 +316,6 @@ def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[in
         )
         return value.known & ~EXTENSIONS if is_optional else value.known
 
-    if len(kinds) == len(places) == kinds.count("IdRef"):
-        return [_operand(c, inst, found, at) for at in places]
     return pack(c.out.operands(kinds, places, convert))
 
 

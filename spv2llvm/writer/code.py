@@ -53,9 +53,9 @@ class Code:
 
     def finish(self) -> list[int]:
         """All the words."""
-        insts, self.words = self.words, []
-        self.ids.clear()
+        insts = self.words
         self.out.needs.heads.update(map(itemgetter(0), insts))
+        del self.ids  # it refers back here, and the collector is paused
         return [*chain.from_iterable(insts)]
 
     def op(self, name: str, type: int, *operands: int) -> int:

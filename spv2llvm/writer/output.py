@@ -23,6 +23,7 @@ from spv2llvm.writer.target import Target
 
 PHYSICAL = types.pointer(storage.SPACE["PhysicalStorageBuffer"])
 SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
+PLAIN_KINDS = frozenset({"IdRef", "LiteralInteger"})  # which need nothing, and call for no others
 CACHE_CONTROLS = {DECORATION["CacheControlLoadINTEL"], DECORATION["CacheControlStoreINTEL"]}
 
 
@@ -111,16 +112,19 @@ class Output:
         convert: Callable[[str, Any], Any] | None = None,
     ) -> list[Operand]:
         """Sorts values by the grammar, and notes what their enumerants need."""
+        if len(kinds) == len(values) and PLAIN_KINDS.issuperset(kinds):
+            return [(kind, (convert or self._operand)(kind, v)) for kind, v in zip(kinds, values)]
         source = Listed(values, convert or self._operand)
         found = source.walk(kinds)
         if source.more():
             raise UnsupportedError("there are more operands than SPIR-V has for this")
         for kind, value in found:
-            named = enumerants(kind, value)
-            if is_enumeration(kind) and len(named) < (value.bit_count() if kind in MASKS else 1):
-                raise UnsupportedError(f"the {kind} {value} is not in the SPIR-V grammar")
-            for entry in named:
-                self.needs.need(entry, f"the {kind} {entry.name}")
+            if is_enumeration(kind):
+                named = enumerants(kind, value)
+                if len(named) < (value.bit_count() if kind in MASKS else 1):
+                    raise UnsupportedError(f"the {kind} {value} is not in the SPIR-V grammar")
+                for entry in named:
+                    self.needs.need(entry, f"the {kind} {entry.name}")
         return found
 
     def _operand(self, kind: str, value: Any) -> Any:
