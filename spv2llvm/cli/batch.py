@@ -37,7 +37,7 @@ def _inputs(paths: list[str], output: str) -> Iterator[tuple[str, str]]:
 def _is_spirv(path: str) -> bool:
     """A bad file is reported when its turn comes."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return sources.load(file.read()).is_spirv
     except (Error, OSError):
         return not path.endswith((".ll", ".bc"))

@@ -21,7 +21,7 @@ def opened(path: str) -> Iterator[sources.Input]:
         if path == STANDARD:
             yield sources.load(sys.stdin.buffer.read())
         else:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=0) as file:
                 data = file.read()
             yield sources.load(data)
     except Error as error:

@@ -15,6 +15,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, located
+from spv2llvm.lazy import Lazy
 from spv2llvm.llvm.line_parser import LineParser, Slot
 from spv2llvm.llvm.names import unquote
 from spv2llvm.llvm.syntax import Names
@@ -46,11 +47,12 @@ class Shape(NamedTuple):
     detail: Any
     flags: str
     align: int
-    metadata: dict[str, Node]
     rare: Inst | None  # the model, if it is atomic or has a convergence token
+    metadata: dict[str, Node]
 
 
-_shared: dict[str, tuple[Any, ...]] = {}  # those that mention nothing of their module
+Row = tuple[Any, ...]  # a `Shape` as a plain tuple, which is quicker to take apart
+_shared: dict[str, Row] = {}  # those that mention nothing of their module
 
 
 def _picker(places: list[int]) -> Picker:
@@ -71,8 +73,8 @@ def _shape(model: Inst, names: int, has_result: bool) -> Shape:
     blocks = _picker([s.place for s in model.detail]) if type(model.detail) is list else None
     return Shape(
         names, has_result, constants, _picker(places), blocks, model.opname, model.type,
-        model.detail, model.flags, model.align, model.metadata,
-        model if model.ordering or model.token else None,
+        model.detail, model.flags, model.align,
+        model if model.ordering or model.token else None, model.metadata,
     )  # fmt: skip
 
 
@@ -84,7 +86,8 @@ class BodyParser:
     def __init__(self, names: Names) -> None:
         self.lines = LineParser(names)
         # By the line; or, if some of its names are types, by the line and those names.
-        self.shapes: dict[str | tuple[str, ...], tuple[Any, ...]] = {}
+        self.shapes: dict[str | tuple[str, ...], Row] = {}
+        self.attachments = Lazy(names.attachments)
         self.type_places: dict[str, set[int]] = {}
 
     def parse(self, function: Function, text: str) -> None:
@@ -119,7 +122,7 @@ class BodyParser:
         for line in lines:
             (
                 names, has_result, constants, operands, blocks, opname, type, detail, flags, align,
-                metadata, rare,
+                rare, metadata,
             ) = known(line) or self._find(line, refs[at : at + line.count("%")])  # fmt: skip
             own = values[at : (at := at + names)] + constants
             inst = own[0] if has_result else new_instruction()
@@ -145,20 +148,25 @@ class BodyParser:
         places = self.type_places.get(line)
         return (line, *[refs[at] for at in places]) if places else line
 
-    def _find(self, line: str, refs: list[str]) -> tuple[Any, ...]:
-        """A `Shape` as a plain tuple, which is quicker to take apart."""
-        shape = _shared.get(line) or self.shapes.get(self._key(line, refs))
-        if not shape:
-            try:
-                model = self.lines.parse(_filled(line, range(len(refs))), refs)
-            except Error as error:
-                raise located(error, f"`{_filled(line, refs)[:120]}`") from None
-            shape = tuple(_shape(model, len(refs), line[0] == "%"))
-            if self.lines.type_places:
-                self.type_places[line] = self.lines.type_places
-            elif (
-                len(_shared) < MOST_SHARED and len(line) < 200 and not ("@" in line or "!" in line)
-            ):
-                _shared[line] = shape
-        self.shapes[self._key(line, refs)] = shape
-        return shape
+    def _find(self, line: str, refs: list[str]) -> Row:
+        bare, found, tail = line.partition(", !")
+        row = self.shapes.get(bare) or _shared.get(bare) or self.shapes.get(self._key(bare, refs))
+        row = row or self._parse(bare, refs)
+        if found:
+            row = (*row[:-1], self.attachments["!" + tail])
+        if bare not in self.type_places and "dbg !" not in tail:  # a location seldom comes again
+            self.shapes[line] = row
+        return row
+
+    def _parse(self, line: str, refs: list[str]) -> Row:
+        try:
+            model = self.lines.parse(_filled(line, range(len(refs))), refs)
+        except Error as error:
+            raise located(error, f"`{_filled(line, refs)[:120]}`") from None
+        row = tuple(_shape(model, len(refs), line[0] == "%"))
+        if self.lines.type_places:
+            self.type_places[line] = self.lines.type_places
+        elif len(_shared) < MOST_SHARED and len(line) < 200 and "@" not in line:
+            _shared[line] = row
+        self.shapes[self._key(line, refs)] = row
+        return row

@@ -10,7 +10,7 @@ from spv2llvm.llvm import types
 from spv2llvm.llvm.names import unquote
 from spv2llvm.llvm.syntax import Cursor, Names, number, result_type, shuffle_mask
 from spv2llvm.llvm.types import I1, VOID, Type
-from spv2llvm.llvm.values import BINARY, CASTS, Function, Inst, Node, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Function, Inst, Value
 
 FLAGS = re.compile(
     r"((?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds|volatile|weak"
@@ -54,20 +54,13 @@ class LineParser:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.constants: dict[str, Value] = {}  # by their text, type included
-        self.attachments: dict[str, dict[str, Node]] = {}
         self.refs: Sequence[str] = ()  # the local names of the line at hand
         self.type_places: set[int] = set()  # of those that turn out to name types
 
     def parse(self, line: str, refs: Sequence[str]) -> Inst:
         self.refs, self.type_places = refs, set()
-        line, found, tail = line.removeprefix("%0 = ").partition(", !")
-        opname, _, rest = line.partition(" ")
-        inst = PARSERS.get(opname, _unknown)(self, opname, rest)
-        if found:
-            if tail not in self.attachments:
-                self.attachments[tail] = attachments("!" + tail, self.names)
-            inst.metadata = self.attachments[tail]
-        return inst
+        opname, _, rest = line.removeprefix("%0 = ").partition(" ")
+        return PARSERS.get(opname, _unknown)(self, opname, rest)
 
     def _type_name(self, slot: re.Match[str]) -> str:
         self.type_places.add(int(slot[1]))
@@ -100,11 +93,6 @@ class LineParser:
 
 def _block(ref: str) -> Slot:
     return Slot(ref, types.LABEL)
-
-
-def attachments(text: str, names: Names) -> dict[str, Node]:
-    pairs = re.findall(r"!([-\w.$\\]+) !(\d+)", text)
-    return {kind: names.module.metadata[int(number)] for kind, number in pairs}
 
 
 def _flags(text: str) -> tuple[str, str]:

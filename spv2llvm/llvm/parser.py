@@ -9,14 +9,12 @@ from typing import Any
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.llvm import types
 from spv2llvm.llvm.body_parser import BodyParser
-from spv2llvm.llvm.line_parser import attachments
 from spv2llvm.llvm.names import name_in, unquote
 from spv2llvm.llvm.signatures import LINKAGES, after_name, attributes, before_name
-from spv2llvm.llvm.syntax import Cursor, Names
+from spv2llvm.llvm.syntax import ATTACHMENT, Cursor, Names
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Module, Node, Variable
 
-ATTACHMENT = re.compile(r"![-\w.$\\]+ !\d+")
 STRING = re.compile(r'"[^"\n]*"')
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
 
@@ -113,7 +111,7 @@ class Parser:
         variable.linkage = next((word for word in words if word in LINKAGES), "")
         variable.global_constant = "constant" in words
         variable.externally_initialized = "externally_initialized" in words
-        variable.metadata = attachments(rest, self.names)
+        variable.metadata = self.names.attachments(rest)
         self.names.globals[ref] = variable
         return variable, cursor
 
@@ -138,7 +136,7 @@ class Parser:
             vars(argument).update(vars(model), attributes=list(model.attributes))
         _, function.linkage, function.calling_convention, function.return_attributes = head
         function.attributes.update(self.attribute_groups.get(group, ()))
-        function.metadata = attachments(before + found + after, self.names)
+        function.metadata = self.names.attachments(before + found + after)
         self.names.globals["@" + ref] = function
         return function
 

@@ -12,9 +12,10 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import Const
 from spv2llvm.llvm.names import unquote, unquote_bytes
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import BINARY, CASTS, Inst, Module, Value
+from spv2llvm.llvm.values import BINARY, CASTS, Inst, Module, Node, Value
 
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
+ATTACHMENT = re.compile(r"!([-\w.$\\]+) !(\d+)")
 BRACKETS = {"(": 1, ")": -1}
 SPARE_SPACE = re.compile(r"(?<=\() | (?=[(),:])")
 SIMPLE_TYPES = {
@@ -60,6 +61,10 @@ class Names:
                 _known.clear()
             found = known[rule, text] = rule(Cursor(text, self))
         return found
+
+    def attachments(self, text: str) -> dict[str, Node]:
+        nodes = self.module.metadata
+        return {kind: nodes[int(number)] for kind, number in ATTACHMENT.findall(text)}
 
     def struct(self, ref: str) -> Type:
         if ref not in self.structs:

@@ -9,6 +9,7 @@ from spv2llvm.llvm.values import Module
 from spv2llvm.spirv.grammar import OP, Entry, just, table, version_text, version_word
 from spv2llvm.writer.target import Target
 
+FIRST = version_word("1.0")
 CAPABILITY = table("Capability")
 # What the grammar does not say: the least version that an extension is written against.
 BASE_VERSIONS = {
@@ -56,8 +57,9 @@ class Requirements:
             if name in self.stated:
                 self.capability(name)
 
-    def need(self, entry: Entry, what: str = "") -> None:
-        self.entries.setdefault(entry, what or entry.name)
+    def need(self, entry: Entry, what: str) -> None:
+        if entry.capabilities or entry.extensions or entry.version != FIRST:
+            self.entries.setdefault(entry, what)
 
     def capability(self, name: str) -> None:
         self.need(CAPABILITY.by_name[name], f"the capability {name}")
@@ -145,7 +147,7 @@ class Requirements:
                 )
             elif not usable[entry] and entry.extensions:
                 self.extension(entry.extensions[0], what)
-        version = max(self.versions, default=0x10000)
+        version = max(self.versions, default=FIRST)
         for entry, what in sorted(self.entries.items(), key=lambda item: len(usable[item[0]]) > 1):
             is_core = entry.version is not None and entry.version <= version
             if usable[entry] and not is_core and self.extensions.keys().isdisjoint(usable[entry]):
@@ -154,7 +156,7 @@ class Requirements:
             if not target.allows(name):
                 raise UnsupportedError(f"{what} needs the extension {name}, which is not allowed")
             self.version(BASE_VERSIONS.get(name, "1.0"), name)
-        version = max(self.versions, default=0x10000)
+        version = max(self.versions, default=FIRST)
         if version > target.max_version:
             raise UnsupportedError(
                 f"{self.versions[version]} needs SPIR-V {version_text(version)}, "
