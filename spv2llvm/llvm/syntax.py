@@ -64,6 +64,8 @@ class Names:
 
     def attachments(self, text: str) -> dict[str, Node]:
         nodes = self.module.metadata
+        if text.startswith("!dbg !") and text[6:].isdigit():  # by far the commonest
+            return {"dbg": nodes[int(text[6:])]}
         return {kind: nodes[int(number)] for kind, number in ATTACHMENT.findall(text)}
 
     def struct(self, ref: str) -> Type:

@@ -265,6 +265,7 @@ class Node(Value, ir.MDValue):
 
     opname, type = "node", types.METADATA
     text = ""
+    path: str | None = None  # of a debug scope's file, once it has been looked up
 
     def __init__(self, module: Module, operands: Iterable[Any] = (), text: str = "") -> None:
         self.parent, self.ref = module, f"!{len(module.metadata)}"

@@ -11,6 +11,7 @@ from functools import partial
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import native
+from spv2llvm.llvm.debug import is_location
 from spv2llvm.llvm.printer import module_text
 from spv2llvm.llvm.values import Function, Value
 from spv2llvm.reader.module import Reader
@@ -37,15 +38,15 @@ def verified(reader: Reader, keeps_bodies: bool) -> str:
     module, texts = reader.module, Lazy[Value, str](str)
     checks: list[Task[bool]] = []
     piece: dict[Value, str] = {}
-    size = 0
+    locations, size = reader.context.lines.locations, 0
 
     def text_elsewhere(value: Value) -> str:
         if isinstance(value, Function) and value in reader.sources:
             return _stand_in(value)
-        return texts[value]
+        return "" if is_location(value) else texts[value]
 
     def check_piece() -> None:
-        outside = {function: shown[function] for function in piece}
+        outside = {value: shown[value] for value in piece}
         shown.update(piece)
         checks.append(Task(partial(_passes, module_text(module, shown.__getitem__))))
         shown.update(outside)
@@ -53,6 +54,7 @@ def verified(reader: Reader, keeps_bodies: bool) -> str:
     shown = Lazy(text_elsewhere)
     for function in reader.functions():
         piece[function] = texts[function]
+        piece |= {node: texts[node] for node in locations.get(function, {}).values()}
         size += len(piece[function])
         if not keeps_bodies:
             function.free_body()

@@ -46,7 +46,6 @@ class FunctionCode(Code):
         self.passed: dict[Block, list[tuple[Inst, Value]]] = {}
         self.incoming: dict[Value, list[int]] = {}
         self.dead_ends: list[int] = []
-        self.locations: dict[Node, Location | None] = {}
         self.location: Location | None = None
 
     def header(self, id: int) -> list[int]:
@@ -149,10 +148,7 @@ class FunctionCode(Code):
             self.out.decorate_all(id, self.out.decoder.decorations(inst))
 
     def _locate(self, inst: Inst) -> None:
-        node = inst.metadata.get("dbg")
-        if node and node not in self.locations:
-            self.locations[node] = location_of(inst)
-        location = self.locations[node] if node else None
+        location = location_of(inst)
         if location != self.location:
             self.location = location
             if location:

@@ -57,6 +57,7 @@ class Output:
         self.spans_workgroup = False  # whether some cooperative matrix does
         self.decorations = Lazy(self._decoration)
         self.decls: dict[Type, Decl] = {}
+        self.string = remembered(self._string)
         self.type = remembered(self._type)
         # Structs, with the pointers that wait for each.
         self.in_progress: dict[Decl, list[Decl]] = {}
@@ -91,7 +92,7 @@ class Output:
             self.add(section, name, [*type, self.made[key], *words])
         return self.made[key]
 
-    def string(self, text: str) -> int:
+    def _string(self, text: str) -> int:
         return self.once("strings", "String", pack_string(text))
 
     def imported(self, name: str) -> int:
