@@ -96,8 +96,11 @@ def to_llvm(
     with sources.translating():
         given = sources.load(source)
         if not given.is_spirv and not spec_constants and target_env == "SPV-IR":
-            return parse(given)
-        return read_verified(given, spec_constants, target_env, keeps_bodies=True)[0]
+            module = parse(given)
+        else:
+            module = read_verified(given, spec_constants, target_env, keeps_bodies=True)[0]
+        module.set_parents()
+        return module
 
 
 def to_spirv(

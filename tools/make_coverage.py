@@ -16,7 +16,7 @@ from spv2llvm.reader.annotations import no_meaning
 from spv2llvm.reader.control import hint
 from spv2llvm.reader.sections import STRUCTURE
 from spv2llvm.spirv.grammar import OP, Entry, table
-from spv2llvm.writer import instructions as writer
+from spv2llvm.writer import arithmetic as writer
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/coverage.md"
 INTRODUCTION = """\
@@ -42,7 +42,7 @@ array whose length is known only at run time.
 """
 FAMILIES = {"@exclude": "Intel and Altera", "Reserved": "Other extensions"}
 ONE_TO_ONE = {*writer.INTEGER.values(), *writer.FLOAT.values(), *writer.LOGICAL.values()}
-ONE_TO_ONE |= {*writer.CONVERSIONS.values(), *writer.ATOMICS.values(), *opcodes.WITH_OVERFLOW}
+ONE_TO_ONE |= {*writer.CONVERSIONS.values(), *opcodes.ATOMICS, *opcodes.WITH_OVERFLOW}
 ONE_TO_ONE |= {name for names in writer.COMPARES.values() for name in names.values()}
 # The LLVM instructions that the reader can make and the JIT may lack.
 MAKES = {"FunctionPointerCallINTEL": "call_indirect"}

@@ -19,6 +19,12 @@ def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
 
 
+def align_at(align: int, offset: int) -> int:
+    """Of what lies so far into something with this alignment."""
+    either = (align or 1) | offset
+    return either & -either
+
+
 def power_of_two(value: int) -> int:
     """The least one that is no smaller."""
     return 1 << max(value - 1, 0).bit_length()

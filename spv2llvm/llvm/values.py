@@ -118,7 +118,7 @@ class Inst(Value, ir.Instruction):
 
 # Python sizes an instance for the attributes that its class has seen, and adding another is slow.
 _first = Inst("", types.VOID, [])
-_first.ref, _first.name, _first.align, _first.metadata = "", "", 0, {}
+_first.ref, _first.name, _first.align, _first.metadata, _first.parent = "", "", 0, {}, None
 
 
 def add_incoming(phi: Value, value: Value, source: Block) -> None:
@@ -332,6 +332,13 @@ class Module(ir.Module):
     @property
     def variables(self) -> list[Variable]:
         return [value for value in self.globals.values() if isinstance(value, Variable)]
+
+    def set_parents(self) -> None:
+        """llvmlite's builder asks an instruction for its block. Nothing else here does."""
+        for function in self.functions:
+            for block in function.blocks:
+                for inst in block.instructions:
+                    inst.parent = block
 
     def __repr__(self) -> str:
         from spv2llvm.llvm.printer import module_text

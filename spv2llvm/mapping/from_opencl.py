@@ -22,6 +22,8 @@ from spv2llvm.mapping.rules import Rules
 from spv2llvm.spirv.grammar import STORAGE, table
 
 IMAGE_OPERANDS = table("ImageOperands")
+SIGNED, UNSIGNED, REAL = range(3)  # the kinds of number, as the tables of names list them
+SEQ_CST, DEVICE = i32(5), i32(2)  # OpenCL C's default memory_order and memory_scope
 DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
@@ -38,10 +40,13 @@ class Call:
         return self.calls.call(self.b, name, type, args, postfix, flags=flags)
 
     def kind(self, index: int, type: Type | None = None) -> int:
-        """0 for a signed argument, 1 for an unsigned one, and 2 for a float."""
         if (type or self.args[index].type).scalar.kind == "float":
-            return 2
-        return int(self.parameters[index].is_unsigned)
+            return REAL
+        return UNSIGNED if self.parameters[index].is_unsigned else SIGNED
+
+    @property
+    def layout(self) -> DataLayout:
+        return DataLayout(self.b.module.data_layout)
 
     def truth(self, value: Value) -> Value:
         """True is 1 in a scalar, and all ones in a lane."""
@@ -112,39 +117,28 @@ def direct(c: Call, _: re.Match[str]) -> Value:
 @rewrites(r"convert_(u?)(?:char|short|int|long|half|float|double)\d*(_sat)?(_rt[ezpn])?")
 def convert(c: Call, match: re.Match[str]) -> Value:
     (value,), source = c.args, c.kind(0)
-    target = 2 if c.type.scalar.kind == "float" else int(bool(match[1]))
-    saturate, rounding = match[2] or "", (match[3] or "") * (2 in (source, target))
+    target = REAL if c.type.scalar.kind == "float" else int(bool(match[1]))
+    saturate, rounding = match[2] or "", (match[3] or "") * (REAL in (source, target))
     if (not saturate and not rounding) or (value.type is c.type and source == target):
-        return (
-            Expr(c.b, value)
-            .to(c.type.scalar, signed=1 not in (source, target if source == 2 else 0))
-            .value
-        )
+        is_signed = (target if source == REAL else source) != UNSIGNED
+        return Expr(c.b, value).to(c.type.scalar, is_signed).value
     first, second = "SUF"[source], "SUF"[target]
     if source == target:
         return c.op(f"{first}Convert", c.type, c.args, saturate + rounding)
-    if 2 not in (source, target):
+    if REAL not in (source, target):
         return c.op(f"SatConvert{first}To{second}", c.type, c.args)
-    return c.op(f"Convert{first}To{second}", c.type, c.args, saturate * (target != 2) + rounding)
+    return c.op(f"Convert{first}To{second}", c.type, c.args, saturate * (target != REAL) + rounding)
 
 
 @rewrites(r"(vloada?|vstorea?)(_half)?(\d*)(?:_(rt[ezpn]))?")
 def vector_memory(c: Call, match: re.Match[str]) -> Value:
     verb, half, lanes, rounding = match.groups("")
-    name = (
-        (verb if lanes else verb.removesuffix("a"))
-        + half
-        + "n" * bool(lanes)
-        + "_r" * bool(rounding)
-    )
-    literals = (
-        [ROUNDINGS.index(rounding)]
-        if rounding
-        else [int(lanes)]
-        if lanes and "load" in verb
-        else []
-    )
-    return c.op("ocl_" + name, c.type, [*c.args, *map(i32, literals)])
+    name, args = f"ocl_{verb}{half}n" if lanes else f"ocl_{verb.removesuffix('a')}{half}", c.args
+    if rounding:
+        name, args = name + "_r", [*args, i32(ROUNDINGS.index(rounding))]
+    elif lanes and "load" in verb:
+        args = [*args, i32(int(lanes))]
+    return c.op(name, c.type, args)
 
 
 @rewrites("barrier", "work_group_barrier", "sub_group_barrier")
@@ -173,8 +167,8 @@ def atomic_init(c: Call, _: re.Match[str]) -> Value:
 @rewrites(r"atomic_compare_exchange_(?:strong|weak)(?:_explicit)?")
 def compare_exchange(c: Call, _: re.Match[str]) -> Value:
     b, (address, slot, new, *rest) = c.b, c.args
-    orders = [c.pick(order, names.ORDERS) for order in rest[:2] or [i32(5)] * 2]
-    scope = c.pick(rest[2] if rest[2:] else i32(2), names.SCOPES)
+    orders = [c.pick(order, names.ORDERS) for order in rest[:2] or [SEQ_CST] * 2]
+    scope = c.pick(rest[2] if rest[2:] else DEVICE, names.SCOPES)
     word = types.integer(new.type.width)
     expected = b.load(word, slot)
     old = c.op(
@@ -190,10 +184,11 @@ def atomic(c: Call, match: re.Match[str]) -> Value:
     count = 2 if verb == "cmpxchg" else 0 if re.match("inc|dec|load|flag", verb) else 1
     values, rest = rest[:count][::-1], rest[count:]
     is_c11 = match[1] or re.match("exchange|load|store|flag", verb)
-    order = c.pick(rest[0] if rest else i32(5 if is_c11 else 0), names.ORDERS)
-    scope = c.pick(rest[1] if rest[1:] else i32(2), names.SCOPES)
+    usual = SEQ_CST if is_c11 else i32(0)
+    order = c.pick(rest[0] if rest else usual, names.ORDERS)
+    scope = c.pick(rest[1] if rest[1:] else DEVICE, names.SCOPES)
     kind = c.kind(0, c.type)
-    if (verb, kind) == ("sub", 2):
+    if (verb, kind) == ("sub", REAL):
         values = [c.b.pure("fneg", c.type, values)]
     name = "Atomic" + names.ATOMICS[verb][kind]
     return c.op(name, c.type, [address, scope, *[order] * max(count, 1), *values])
@@ -348,7 +343,7 @@ def nd_range(c: Call, _: re.Match[str]) -> Value:
     result, *sizes = c.args
     count = int(c.name[8])
     if count > 1:
-        word = types.integer(DataLayout(c.b.module.data_layout).bits(result.type))
+        word = types.integer(c.layout.bits(result.type))
         sizes = [c.b.load(types.array(word, count), address) for address in sizes]
     zero = constants.zero(sizes[0].type)
     ordered = [*sizes[1:], sizes[0]] if len(sizes) == 3 else [*sizes, zero, zero][:3]
@@ -365,8 +360,7 @@ def _block(c: Call, invoke: Value, literal: Value) -> list[Value]:
     type = roots[1].detail if roots[1].opname == "alloca" else getattr(roots[1], "value_type", None)
     if not type or roots[0].opname != "function":
         raise UnsupportedError(f"{c.name} is given a block that is not known when compiling")
-    layout = DataLayout(c.b.module.data_layout)
-    return [roots[0], literal, i32(layout.size(type)), i32(layout.align(type))]
+    return [roots[0], literal, i32(c.layout.size(type)), i32(c.layout.align(type))]
 
 
 @rewrites(r"__enqueue_kernel(?:_basic)?(_events)?(_varargs)?")
@@ -376,7 +370,7 @@ def enqueue(c: Call, match: re.Match[str]) -> Value:
     events, rest = (rest[:3], rest[3:]) if match[1] else ([i32(0), nothing, nothing], rest)
     sizes = []
     if match[2]:
-        word = types.integer(DataLayout(c.b.module.data_layout).bits(shape.type))
+        word = types.integer(c.layout.bits(shape.type))
         sizes = [
             c.b.load(word, c.b.gep(word, rest[3], [i32(at)]))
             for at in range(constants.signed(rest[2]))

@@ -8,6 +8,7 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32
+from spv2llvm.llvm.layout import align_at
 from spv2llvm.llvm.types import I8, VOID, Type
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.declarations import Decl, first
@@ -156,8 +157,7 @@ class Access:
     def _align(self, memory: Memory, offset: int) -> int:
         if not self.align:
             return memory.align if self.r.context.is_shader else 0
-        either = self.align | offset
-        return either & -either
+        return align_at(self.align, offset)
 
     def _finish(self, inst: Value) -> Value:
         if self.nontemporal:

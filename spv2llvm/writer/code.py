@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +11,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.lazy import Lazy
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.types import I8, Type
-from spv2llvm.llvm.values import Block, Value
+from spv2llvm.llvm.values import Block, Inst, Value
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, instruction
@@ -77,6 +78,12 @@ class Code:
         """Of a pointer that is stored, or is part of an aggregate."""
         return self.out.storage(type), I8
 
+    def result_type(self, inst: Inst) -> int:
+        """Of a value that comes out of memory, an aggregate or a call."""
+        if inst.type.kind == "pointer" and not self.out.is_shader:
+            self.places[inst] = self.nominal(inst.type)
+        return self.out.type(inst.type)
+
     def pointing_at(self, pointer: Value, pointee: Type) -> int:
         storage, own = self.place(pointer)
         return self.ids[pointer] if own is pointee else self.coerce(pointer, (storage, pointee))
@@ -107,11 +114,9 @@ class Code:
             return self.op("ConvertUToPtr", self.pointer_type(wanted), address)
         if own[0] != "Generic":
             id = self.op("PtrCastToGeneric", self.pointer_type(("Generic", wanted[1])), id)
-        return (
-            id
-            if wanted[0] == "Generic"
-            else self.op("GenericCastToPtr", self.pointer_type(wanted), id)
-        )
+        if wanted[0] != "Generic":
+            id = self.op("GenericCastToPtr", self.pointer_type(wanted), id)
+        return id
 
     def value(self, value: Value) -> int:
         """In the SPIR-V type that stands for its LLVM type."""
@@ -146,3 +151,15 @@ class Code:
 
     def from_declared(self, id: int, decl: Decl, type: Type) -> int:
         return self.converted(id, decl, self.out.decl(type))
+
+
+Handler = Callable[[Code, Inst], int | None]
+HANDLERS: dict[str, Handler] = {}
+
+
+def writes(*opnames: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(opnames, handler))
+        return handler
+
+    return register

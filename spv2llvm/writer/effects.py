@@ -9,7 +9,7 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH
-from spv2llvm.llvm.types import I1, I8, I32, VOID, Type
+from spv2llvm.llvm.types import I8, I32, VOID, Type
 from spv2llvm.llvm.values import BINARY, CASTS, Inst, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
@@ -121,11 +121,10 @@ def intrinsic(b: Legal, name: str, type: Type, operands: list[Value]) -> Value |
         return None
     if name.startswith("experimental.constrained."):
         return _constrained(b, name.rpartition(".")[2], type, operands)
-    if name in ("is.constant", "objectsize"):
-        return constants.number(
-            type,
-            operands[0].opname in ("int", "float") if type is I1 else operands[1].known != 1 and -1,
-        )
+    if name == "is.constant":
+        return constants.number(type, operands[0].opname in ("int", "float"))
+    if name == "objectsize":  # unknown, which is 0 as a least size and -1 as a most
+        return constants.number(type, 0 if operands[1].known == 1 else -1)
     if name == "ptrmask":
         address = b.cast("ptrtoint", operands[0], operands[1].type)
         return b.offset(operands[0], b.sub(b.and_(address, operands[1]), address))
@@ -157,7 +156,10 @@ def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | N
     for value, place, wanted in zip(b.pieces(data), places, b.pieces(mask)):
         result = b.variable(value)
         with b.when(wanted):
-            b.write(value, place, 1) if type is VOID else result.set(b.read(element, place, 1))
+            if type is VOID:
+                b.write(value, place, 1)
+            else:
+                result.set(b.read(element, place, 1))
         results.append(result.get())
     return None if type is VOID else b.compose(type, results)
 

@@ -15,9 +15,8 @@ from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, instruction, split_words
-from spv2llvm.writer import calls  # noqa: F401 (importing it registers its handlers)
-from spv2llvm.writer.code import Code, Construct
-from spv2llvm.writer.instructions import HANDLERS
+from spv2llvm.writer import arithmetic, calls, memory  # noqa: F401 (they register handlers)
+from spv2llvm.writer.code import HANDLERS, Code, Construct
 from spv2llvm.writer.output import PHYSICAL
 from spv2llvm.writer.symbols import Symbols
 

@@ -7,8 +7,7 @@ from spv2llvm.llvm.types import I1, I8
 from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import split_words
-from spv2llvm.writer.code import OPCODES, Code
-from spv2llvm.writer.instructions import HANDLERS
+from spv2llvm.writer.code import HANDLERS, OPCODES, Code
 from spv2llvm.writer.output import Output
 
 

@@ -15,6 +15,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
+from spv2llvm.llvm.layout import align_at
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
 from spv2llvm.llvm.values import BINARY, CASTS, PURE, Function, Inst, Value
@@ -238,19 +239,8 @@ class Legal(Folder):
         if opname in ("zext", "sext", "uitofp", "sitofp"):
             return self.select(x.value, constants.number(type, -1 if opname[0] == "s" else 1), 0)
         if opname in ("trunc", "fptoui", "fptosi", "ptrtoint"):
-            return (
-                (
-                    Expr(
-                        self,
-                        x.value
-                        if opname == "trunc"
-                        else self.cast(opname, x.value, type.like(I32)),
-                    )
-                    & 1
-                )
-                .ne(0)
-                .value
-            )
+            number = x.value if opname == "trunc" else self.cast(opname, x.value, type.like(I32))
+            return (Expr(self, number) & 1).ne(0).value
         if opname == "inttoptr":
             return self.cast(opname, self.resize(x.value, I32), type)
         return self._bitcast(x.value, type) if opname == "bitcast" else None
@@ -388,7 +378,7 @@ class Legal(Folder):
             return self.load(type, address, align, flags)
         units = self._units(type)
         parts = [
-            self.read(unit, self.offset(address, at), _aligned(align, at), flags)
+            self.read(unit, self.offset(address, at), align_at(align, at), flags)
             for at, unit in units
         ]
         if not self._is_bits(type):
@@ -411,7 +401,7 @@ class Legal(Folder):
         else:
             parts = self.pieces(value)
         for part, (at, _) in zip(parts, units):
-            self.write(part, self.offset(address, at), _aligned(align, at), flags)
+            self.write(part, self.offset(address, at), align_at(align, at), flags)
 
     def offset(self, address: Value, distance: Value | float) -> Value:
         word = types.integer(self.layout.bits(address.type))
@@ -420,8 +410,3 @@ class Legal(Folder):
             address,
             [distance if isinstance(distance, Value) else constants.number(word, distance)],
         )
-
-
-def _aligned(align: int, offset: int) -> int:
-    either = (align or 1) | offset
-    return either & -either

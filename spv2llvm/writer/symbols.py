@@ -119,18 +119,13 @@ class Symbols:
     def link(self, id: int, value: Global, is_own: bool) -> None:
         out, decorations = self.out, self.out.decoder.decorations(value)
         out.decorate_all(id, decorations)
-        is_shared = (
-            not value.is_local
-            and not has(decorations, "LinkageAttributes")
-            and not has(decorations, "BuiltIn")
+        is_said = has(decorations, "LinkageAttributes") or has(decorations, "BuiltIn")
+        is_interface = (
+            out.is_shader
+            and isinstance(value, Variable)
+            and storage_class(value.addrspace) not in ("Workgroup", "Private")
         )
-        if (
-            is_shared
-            and source_name(value)
-            and not (
-                out.is_shader and isinstance(value, Variable) and value.addrspace not in (3, 10)
-            )
-        ):
+        if source_name(value) and not (value.is_local or is_said or is_interface):
             # A weak definition may not be discarded, as a LinkOnceODR one may.
             merges = value.linkage.startswith("linkonce") and out.target.allows(
                 "SPV_KHR_linkonce_odr"
@@ -155,16 +150,11 @@ class Symbols:
         initialiser = self._initialiser(variable, decl, storage, used)
         if "spirv.Untyped" in variable.metadata:
             type = out.once("declarations", "TypeUntypedPointerKHR", [STORAGE[storage]])
-            opcode, operands = (
-                "UntypedVariableKHR",
-                [out.declare(decl), *initialiser] if memory else [],
-            )
+            opcode = "UntypedVariableKHR"
+            operands = [out.declare(decl), *initialiser] if memory else []
         else:
-            opcode, type, operands = (
-                "Variable",
-                out.pointer(storage, out.declare(decl)),
-                initialiser,
-            )
+            type = out.pointer(storage, out.declare(decl))
+            opcode, operands = "Variable", initialiser
         id = self.ids[variable] = out.new_id()
         out.add("declarations", opcode, [type, id, STORAGE[storage], *operands])
         out.name(id, source_name(variable))
@@ -280,18 +270,15 @@ class Symbols:
                 for at, each in enumerate(type.fields)
             ]
             return self.kernel_signature((type, tuple(places)))
-        decls = (
-            stated.operands
-            if stated
-            else [out.decl(type.return_type)]
-            + [
-                Decl("TypePointer", STORAGE["Function"], self.parameters[argument])
-                if argument in self.parameters
-                else out.decl(each)
-                for argument, each in zip(function.args, type.fields)
-            ]
-        )
-        return Signature(stated or Decl("TypeFunction", *decls), [None] * len(type.fields))
+        if not stated:
+            decls = [out.decl(type.return_type)]
+            for argument, each in zip(function.args, type.fields):
+                held = self.parameters.get(argument)
+                decls.append(
+                    Decl("TypePointer", STORAGE["Function"], held) if held else out.decl(each)
+                )
+            stated = Decl("TypeFunction", *decls)
+        return Signature(stated, [None] * len(type.fields))
 
     def _kernel_signature(self, key: tuple[Type, tuple[Place | None, ...]]) -> Signature:
         decl, (type, places) = self.out.decl, key

@@ -18,22 +18,15 @@ class Target(NamedTuple):
 
     @staticmethod
     def of(max_version: Any, extensions: Iterable[str] | None) -> Target:
-        version = (
-            ".".join(map(str, max_version))
-            if isinstance(max_version, tuple | list)
-            else str(max_version or VERSIONS[-1])
-        )
+        version = str(max_version or VERSIONS[-1])
+        if isinstance(max_version, tuple | list):
+            version = ".".join(map(str, max_version))
         if version not in VERSIONS:
             raise UnsupportedError(
                 f"the SPIR-V version must be one of {', '.join(VERSIONS)}, not {max_version!r}"
             )
-        names = (
-            ["all"]
-            if extensions is None
-            else extensions.split(",")
-            if isinstance(extensions, str)
-            else extensions
-        )
+        extensions = "all" if extensions is None else extensions
+        names = extensions.split(",") if isinstance(extensions, str) else extensions
         rules = tuple(name if name[0] in "+-" else "+" + name for name in names if name)
         for rule in rules:
             if rule[1:] != "all" and not rule[1:].startswith("SPV_"):

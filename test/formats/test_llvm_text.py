@@ -92,9 +92,12 @@ def test_llvmlite_s_builder_can_add_to_a_translation():
     kernel, builder = module.get_global("k"), ir.IRBuilder()
     builder.position_at_start(kernel.blocks[0])
     builder.store(builder.add(ir.IntType(32)(40), ir.IntType(32)(2)), kernel.args[0])
+    load = next(each for each in kernel.blocks[0].instructions if each.opname == "load")
+    builder.position_after(load)
+    builder.store(builder.add(load, ir.IntType(32)(1)), kernel.args[0])
     out = bytearray(8)
     spv2llvm.jit(module)(out, global_size=(1,))
-    assert out == bytes([42, 0, 0, 0] * 2)
+    assert out == bytes([43, 0, 0, 0, 42, 0, 0, 0])
 
 
 @pytest.mark.parametrize(
