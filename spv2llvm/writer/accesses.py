@@ -215,7 +215,7 @@ class Accesses:
         return None if value else b.compose(type, [each for each in found if each])
 
     def pointing_at(self, address: Value, type: Type) -> Value:
-        return self.b.emit("chain", PHYSICAL, [address], Chain(self.out.decl(type)))
+        return self.b.emit("chain", address.type, [address], Chain(self.out.decl(type)))
 
     def moved(self, address: Value, offset: Offset) -> Value:
         start = self._bits(address) + offset.constant

@@ -18,7 +18,7 @@ from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import I32, VOID, Type
-from spv2llvm.llvm.values import Block, Function, Inst, Value
+from spv2llvm.llvm.values import Block, Function, Inst, Value, add_incoming
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.writer.accesses import Accesses, Way
@@ -106,6 +106,7 @@ class Chains:
         pointee = cache(pointee)
         self.tracer, self.accesses = Tracer(b, out, pointee), Accesses(b, out, pointee)
         self.changes: dict[Value, Value] = {}
+        self.locals: dict[Value, Value] = {}  # the one chain to each variable of numbers
 
     def _with_operand(self, inst: Inst, operand: Value, result: Type, then: Action) -> Value | None:
         """Makes a pointer or a handle anew, each way that it can be, and goes on with it."""
@@ -225,6 +226,8 @@ class Chains:
         original, block.instructions = block.instructions, []
         self.b.move(block)
         for inst in original:
+            if self._is_local(inst, block):
+                continue
             self.b.location = {"dbg": inst.metadata["dbg"]} if "dbg" in inst.metadata else {}
             try:
                 self._rewrite(inst)
@@ -234,6 +237,24 @@ class Chains:
                 raise UnsupportedError(
                     f"`{describe(inst)}`: it spans several parts of a variable"
                 ) from None
+
+    def _is_local(self, inst: Inst, block: Block) -> bool:
+        """Keeps a local variable, or a load or a store of all of it: most of a fresh shader."""
+        opname, operands = inst.opname, inst.operands
+        if opname == "alloca" and inst.detail.scalar.width and not operands:
+            self.b.out.append(inst)
+            if block is self.function.blocks[0]:
+                self.b.location = {}
+                self.locals[inst] = self.accesses.pointing_at(inst, inst.detail)
+            return True
+        if (opname != "load" and opname != "store") or operands[-1] not in self.locals:
+            return False
+        value = inst if opname == "load" else operands[0]
+        if inst.ordering or value.type is not operands[-1].detail:
+            return False
+        operands[-1], inst.align = self.locals[operands[-1]], 0
+        self.b.out.append(inst)
+        return True
 
     def _rewrite(self, inst: Inst) -> None:
         if inst in self.tracer.shapes:
@@ -262,9 +283,7 @@ class Chains:
             last = source.instructions.pop()
             self.b.move(source)
             for key, choice in (null | self.tracer.choose(merge, pointer)).items():
-                phi = self.tracer.choices[merge][key]
-                phi.operands.append(choice)
-                phi.detail.append(source)
+                add_incoming(self.tracer.choices[merge][key], choice, source)
             source.instructions.append(last)
 
 

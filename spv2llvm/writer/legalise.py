@@ -128,6 +128,8 @@ class Legaliser:
         elif opname == "select":
             is_lanewise = inst.operands[0].type.lanes == inst.type.lanes
             fits = is_lanewise and inst.type.scalar.width > 0 and is_plain[inst.type]
+        elif opname == "alloca":
+            fits = not inst.operands and is_plain[inst.detail]
         else:
             fits = opname == "br"
         if not fits:
