@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from spv2llvm.errors import Error
 
@@ -44,18 +46,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """`main` as a process. It skips freeing the objects, which takes a tenth of the time."""
-    import gc
-
     global is_whole_process
     is_whole_process = True
     gc.disable()
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     try:
         status = main()
     except KeyboardInterrupt:
         status = 130
     for stream in (sys.stdout, sys.stderr):
-        try:  # noqa: SIM105
+        with suppress(OSError):
             stream.flush()
-        except OSError:
-            pass
     os._exit(status)

@@ -10,6 +10,7 @@ import pytest
 import toolchain
 
 import spv2llvm
+from spv2llvm import workers
 
 FORMS = ("spv", "spvasm", "spt", "ll", "bc")
 PROGRAM = [sys.executable, "-m", "spv2llvm"]
@@ -170,6 +171,24 @@ def test_one_bad_file_stops_no_other(command, jobs):
     assert done.stderr.endswith("1 of 3 files failed\n")
     assert sorted(map(str, Path("out").rglob("*.*"))) == ["out/blur.ll", "out/deep/a.spv"]
     toolchain.validate(read("out/deep/a.spv"))
+
+
+def test_the_standard_streams_may_be_closed(command):
+    subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PROGRAM, ".", "-o", "out/"], check=True)
+    assert "@saxpy" in Path("out/saxpy.ll").read_text()
+
+
+def test_the_jobs_of_a_process_that_dies_are_done_again():
+    first, seen = os.getpid(), []
+
+    def square(number):
+        if os.getpid() != first:
+            os._exit(1)
+        return number * number
+
+    assert workers.each_result(square, range(5000), 3, seen.append) == [n * n for n in range(5000)]
+    assert seen == sorted(seen)
+    assert seen[-1] == 5000
 
 
 def test_a_batch_shows_progress_on_a_terminal(command):
