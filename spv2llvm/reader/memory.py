@@ -208,7 +208,7 @@ def memory_at(r: Body, pointer: int, type: Decl) -> Memory:
 
 def _is_simple(memory: Memory, words: Sequence[int], type: Type) -> bool:
     """Whether this is the common access, which is one instruction and needs no `Access`."""
-    return memory.type is type and (not words or words[0] == ALIGNED)
+    return memory.is_plain and memory.type is type and (not words or words[0] == ALIGNED)
 
 
 @reads("Load")
