@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import I64, VOID, Type
 from spv2llvm.llvm.values import Inst, Value
@@ -16,6 +17,7 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.legal import Legal
+from spv2llvm.writer.memory import ALIGNED
 from spv2llvm.writer.offsets import Offset, coarsened
 from spv2llvm.writer.output import PHYSICAL, Output
 from spv2llvm.writer.pointers import Pointer, is_handle
@@ -165,12 +167,26 @@ class Accesses:
         return bits.to(types.integer(type.width), False).view(type).value
 
     def _move(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
+        if model.opname == "call" and (model.type is VOID) == bool(value):
+            return self._call(model, address, type, value)
         made = self.b.store(value, address) if value else self.b.load(type, address)
         made.flags, made.metadata = model.flags, model.metadata
         made.name = "" if value else model.name
         if address.type is PHYSICAL:
             made.align = min(model.align or 1, self.b.layout.store_size(type.scalar))
         return made
+
+    def _call(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
+        """A piece of a `__spirv_Load` or a `__spirv_Store`, with the memory operands of the whole."""
+        moved = [address, value] if value else [address]
+        mask, *rest = model.operands[len(moved) :] or [i32(0)]
+        if mask.known is None:
+            raise UnsupportedError("its memory operands must be a constant")
+        is_physical, rest = address.type is PHYSICAL, rest[bool(mask.known & ALIGNED) :]
+        mask = i32(mask.known | ALIGNED if is_physical else mask.known & ~ALIGNED)
+        align = [i32(self.b.layout.store_size(type.scalar))] * is_physical
+        operands = [*moved, mask, *align, *rest]
+        return self.b.emit("call", VOID if value else type, operands, model.detail)
 
     def _scalar(
         self, model: Inst, route: Route, make: Callable[[], Value], type: Type, value: Value | None

@@ -57,6 +57,18 @@ def _accessed_type(inst: Value) -> Type | None:
     return type
 
 
+def _moved(inst: Inst) -> tuple[Value, Value | None] | None:
+    """The address and any stored value, if this is an access that may be done in pieces."""
+    operands = inst.operands
+    if inst.opname in ("load", "store") and not inst.ordering:
+        return operands[-1], operands[0] if inst.opname == "store" else None
+    name = name_of(inst)
+    if name not in ("Load", "Store"):
+        return None
+    value = operands[1] if name == "Store" else None
+    return None if (value or inst).type.kind == "target" else (operands[0], value)
+
+
 def _is_operand_of(name: str, memory: Memory) -> bool:
     """Whether a chain ends here, for an instruction that has no `_accessed_type`."""
     if name.startswith("CooperativeVector"):
@@ -162,8 +174,8 @@ class Chains:
 
     def _instruction(self, inst: Inst) -> Value | None:
         b, opname, operands = self.b, inst.opname, inst.operands
-        if opname in ("load", "store") and not inst.ordering:
-            address, value = operands[-1], operands[0] if opname == "store" else None
+        if moved := _moved(inst):
+            address, value = moved
             type = value.type if value else inst.type
             if is_logical(type):
                 raise UnsupportedError("a shader cannot keep a pointer in memory")
