@@ -17,6 +17,19 @@ from spv2llvm.llvm.values import Value
 NARROWING = ("and", "or", "select", "zext", "urem", "shl", "lshr")
 
 
+class Again(Value):
+    """An index that is used a second time, as in `a[i][i]`. Each use stays a term of its own."""
+
+    opname = "again"
+
+    def __init__(self, index: Value) -> None:
+        self.type, self.index = index.type, _index(index)
+
+
+def _index(term: Value) -> Value:
+    return term.index if isinstance(term, Again) else term
+
+
 class Offset(NamedTuple):
     constant: int = 0
     terms: Mapping[Value, int] = {}
@@ -39,7 +52,7 @@ class Offset(NamedTuple):
     @property
     def reach(self) -> float:
         """The most that the terms can add. Infinite if they may also be negative."""
-        sizes = [(possible_bits(value), value.type.width, s) for value, s in self.terms.items()]
+        sizes = [(possible_bits(_index(v)), v.type.width, s) for v, s in self.terms.items()]
         return sum(
             bits * stride if stride > 0 and not bits >> width - 1 else math.inf
             for bits, width, stride in sizes
@@ -56,12 +69,20 @@ class Offset(NamedTuple):
         kept = {value: stride for value, stride in found.items() if stride}
         return Offset(self.constant + constant, kept)
 
+    def then(self, constant: int, terms: Iterable[tuple[Value, int]]) -> Offset:
+        """As `plus`, but each term may be the index of another array."""
+        found = dict(self.terms)
+        for value, stride in terms:
+            if stride:
+                found[Again(value) if value in found else value] = stride
+        return Offset(self.constant + constant, found)
+
 
 def total(b: Builder, offset: Offset, unit: int = 1) -> Expr:
     """As an i32, in units that divide every stride."""
     found = Expr(b, constants.i32(0))
     for value, stride in offset.terms.items():
-        term = Expr(b, value).to(I32)
+        term = Expr(b, _index(value)).to(I32)
         term = term if stride == unit else term * (stride // unit)
         found = term if found.value.known == 0 else found + term
     return found + offset.constant // unit if offset.constant // unit else found
@@ -92,11 +113,11 @@ def coarsened(b: Builder, offset: Offset) -> Offset:
         return offset
     terms: dict[Value, int] = {}
     for value, stride in offset.terms.items():
-        bits = possible_bits(value)
+        bits = possible_bits(_index(value))
         zeros = (bits & -bits).bit_length() - 1
         if stride == 1 and 0 < zeros < 16:
             shift = "ashr" if bits >> value.type.width - 1 else "lshr"
-            value, stride = b.binary(shift, value, zeros), 1 << zeros
+            value, stride = b.binary(shift, _index(value), zeros), 1 << zeros
         terms[value] = terms.get(value, 0) + stride
     return offset._replace(terms=terms)
 

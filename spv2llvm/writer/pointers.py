@@ -58,10 +58,13 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
     _, first, *inner = gep.operands
     distance, terms = layout.steps(gep.detail, [first, *inner])
     if inner:
-        after = before.plus(distance, terms)
+        after = before.then(distance, terms)
         is_typed = first.known == 0 and (before.is_zero or before.is_typed)
     else:
-        after = linear([*before.terms.items(), *terms], before.constant + distance)
+        step = linear(terms, distance)
+        if step.constant != distance and gep.detail is not types.I8:
+            step = Offset(distance, dict(terms))  # without its bias, an index may be out of range
+        after = before.then(step.constant, step.terms.items())
         is_lane = gep.detail.width > 8 and first.known in range(4)
         is_typed = before.is_typed and gep.detail is not types.I8 and (bool(terms) or is_lane)
     is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)

@@ -107,10 +107,13 @@ class Router:
             terms={v: s for v, s in offset.terms.items() if v not in outer},
         )
         is_plain = bool(outer) and 0 <= offset.constant < stride and not offset.is_loose
+        is_trusted = (offset.is_typed or is_plain) and all(
+            abs(step) < stride for step in inner.terms.values()
+        )
         if (
             not inner.terms
             or inner.constant + inner.reach < element.size
-            or ((offset.is_typed or is_plain) and _takes(element, inner, not offset.is_typed))
+            or (is_trusted and _takes(element, inner, not offset.is_typed))
         ):
             if not inner.terms and inner.constant >= element.size:
                 if inner.constant + self.size > stride:
