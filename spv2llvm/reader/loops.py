@@ -62,10 +62,12 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
-    callee = block.parent.parent.declare(name, types.function(types.TOKEN, []))
-    token = Inst("call", types.TOKEN, [], callee)
+    """With a use that pins it: LLVM would sink it past a loop, or delete a loop that it leaves."""
+    declare, at = block.parent.parent.declare, len(block.phis)
+    token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
     token.token = outer
-    block.instructions.insert(len(block.phis), token)
+    use = declare("llvm.fake.use", types.function(types.VOID, [], True))
+    block.instructions[at:at] = [token, Inst("call", types.VOID, [token], use)]
     return token
 
 

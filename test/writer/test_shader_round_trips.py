@@ -1,0 +1,123 @@
+"""GLSL as it is, written back, and written back after LLVM's optimiser: all must agree."""
+
+import numpy as np
+import pytest
+import toolchain
+from writer_harness import optimised, write
+
+import spv2llvm
+
+EXTENSIONS = "".join(
+    f"#extension GL_{name} : require\n"
+    for name in (
+        "EXT_buffer_reference",
+        "EXT_shader_explicit_arithmetic_types",
+        "KHR_memory_scope_semantics",
+        "KHR_shader_subgroup_arithmetic",
+    )
+)
+
+
+def rewritten(source):
+    """With each index clamped, so that one which strays from its own array gives a wrong result."""
+    text = str(spv2llvm.to_llvm(toolchain.glsl(EXTENSIONS + source)))
+    for binary in (write(text), write(optimised(text))):
+        yield binary
+        if "buffer_reference" not in source:
+            yield toolchain.tool(
+                "spirv-opt", "--graphics-robust-access", "-", "-o", "-", stdin=binary
+            )
+
+
+def check(source, data, expected):
+    for binary in [toolchain.glsl(EXTENSIONS + source), *rewritten(source)]:
+        found = data.copy()
+        spv2llvm.jit(binary)(bindings={(0, 0): found}, groups=1)
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_square_row_major_matrix_without_padding(size):
+    """Its rows have the same LLVM type as its columns."""
+    source = f"""layout(binding = 0) buffer B {{ layout(row_major) mat{size} a, b; mat{size} c, d; }};
+    void main() {{ mat{size} old = c; c = a; a = old; d = b; }}"""
+    data = np.arange(4 * size * size, dtype=np.float32).reshape(4, size, size)
+    a, b, c, _ = data
+    check(source, data, [c.T, b, a.T, b.T])
+
+
+@pytest.mark.parametrize(
+    ("access", "place"),
+    [
+        ("a[i][i]", 2 + 10),
+        ("a[i][3 - i]", 2 + 9),
+        ("m[i][i]", 18 + 10),
+        ("s[i].v[i]", 34 + 8 + 3),
+        ("s[i + j].v[i]", 34 + 12 + 3),
+    ],
+)
+def test_one_index_at_two_levels(access, place):
+    source = f"""struct S {{ float first, v[3]; }};
+    layout(binding = 0) buffer B {{ int i, j; layout(offset = 16) float a[4][4]; mat4 m; S s[4]; }};
+    void main() {{ {access} = 1; }}"""
+    data = np.zeros(52, np.int32)
+    data[:2] = 2, 1
+    expected = data.copy()
+    expected.view(np.float32)[2 + place] = 1
+    check(source, data, expected)
+
+
+def test_a_biased_index_into_a_vector_of_short_numbers():
+    source = """layout(binding = 0) buffer B { int i, j; i16vec4 v[3]; };
+    void main() { v[j][i + 7] = int16_t(9); }"""
+    data = np.array([-5, -1, 1, 0, *[0] * 12], np.int16)
+    expected = data.copy()
+    expected[4 + 4 + 2] = 9
+    check(source, data, expected)
+
+
+def test_composites_under_the_vulkan_memory_model():
+    source = """#pragma use_vulkan_memory_model
+    struct S { int a[2]; ivec2 v; };
+    layout(binding = 0) coherent buffer B { S first, second; };
+    shared S kept;
+    void main() { kept = first; first = second; second = kept; }"""
+    check(source, np.arange(8, dtype=np.int32), [4, 5, 6, 7, 0, 1, 2, 3])
+    for binary in rewritten(source):
+        lines = toolchain.disassemble(binary).splitlines()
+        assert all("MakePointerAvailable" in line for line in lines if "OpStore" in line)
+
+
+def test_a_buffer_reference_under_the_vulkan_memory_model_states_its_alignment():
+    source = """#pragma use_vulkan_memory_model
+    layout(buffer_reference) coherent buffer R { int a[2], b[2]; };
+    layout(binding = 0) buffer B { R r; };
+    void main() { r.a = r.b; }"""
+    for binary in rewritten(source):
+        data = np.arange(4, dtype=np.int32)
+        address = np.array([data.ctypes.data], np.uint64)
+        spv2llvm.jit(binary)(bindings={(0, 0): address}, groups=1, addressable=[data])
+        assert data.tolist() == [2, 3, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        # LLVM would sink the function's token to its first use, after the loop.
+        ("int i = 0; do x += x * x >> 3; while (++i < n); return subgroupAdd(x);", [9] * 4),
+        # LLVM would delete the loop, whose token is used on the way out.
+        (
+            "for (int i = 0; i < n; i++) if (x < 2) return subgroupAdd(x + 1); return 0;",
+            [3, 3, 0, 0],
+        ),
+    ],
+)
+def test_convergence_tokens_outlast_the_optimiser(body, expected):
+    source = f"""layout(local_size_x = 4) in;
+    layout(binding = 0) buffer B {{ int n, v[4]; }};
+    int f(int x, int n) {{ {body} }}
+    void main() {{ v[gl_LocalInvocationIndex] = f(v[gl_LocalInvocationIndex], n); }}"""
+    for binary in rewritten(source):
+        data = np.array([2, 0, 1, 2, 3], np.int32)
+        spv2llvm.jit(binary)(bindings={(0, 0): data}, groups=1)
+        assert data[1:].tolist() == expected
