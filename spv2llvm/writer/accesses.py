@@ -177,7 +177,7 @@ class Accesses:
         return made
 
     def _call(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
-        """A piece of a `__spirv_Load` or a `__spirv_Store`, with the memory operands of the whole."""
+        """A piece of a `__spirv_Load` or a `__spirv_Store`, with the whole's memory operands."""
         moved = [address, value] if value else [address]
         mask, *rest = model.operands[len(moved) :] or [i32(0)]
         if mask.known is None:

@@ -55,6 +55,8 @@ def chain(c: Code, inst: Inst) -> int:
         return c.op(
             "ConvertUToPtr", out.pointer(storage, out.declare(inst.detail.pointee)), c.ids[root]
         )
+    if root.opname == "variable":  # in address space 0, it cannot be in Function storage
+        storage = c.symbols.storage(root)
     if root in c.non_uniform:
         c.non_uniform.add(inst)
     if not indices:

@@ -103,6 +103,15 @@ def test_a_private_pointer_starts_as_its_initialiser():
     agree(variables + row(body), random_rows(), flavour="shader")
 
 
+def test_a_table_in_address_space_0():
+    """As the optimiser makes of a switch."""
+    table = "@table = private constant [4 x i32] [i32 5, i32 9, i32 77, i32 1]\n"
+    body = """%n = and i32 %x, 3
+      %p = getelementptr i32, ptr @table, i32 %n
+      %r = load i32, ptr %p"""
+    agree(table + row(body), random_rows(), flavour="shader")
+
+
 def test_a_call_with_a_pointer_and_the_most_arguments():
     numbers = ", ".join(f"i32 %a{at}" for at in range(254))
     callee = f"define internal void @last({numbers}, ptr %p) {{ store i32 %a253, ptr %p ret void }}"

@@ -7,6 +7,7 @@ from writer_harness import optimised, write
 
 import spv2llvm
 
+CLAMP = ("--graphics-robust-access", "-", "-o", "-")
 EXTENSIONS = "".join(
     f"#extension GL_{name} : require\n"
     for name in (
@@ -24,9 +25,7 @@ def rewritten(source):
     for binary in (write(text), write(optimised(text))):
         yield binary
         if "buffer_reference" not in source:
-            yield toolchain.tool(
-                "spirv-opt", "--graphics-robust-access", "-", "-o", "-", stdin=binary
-            )
+            yield toolchain.tool("spirv-opt", *CLAMP, stdin=binary)
 
 
 def check(source, data, expected):
@@ -39,7 +38,10 @@ def check(source, data, expected):
 @pytest.mark.parametrize("size", [2, 4])
 def test_a_square_row_major_matrix_without_padding(size):
     """Its rows have the same LLVM type as its columns."""
-    source = f"""layout(binding = 0) buffer B {{ layout(row_major) mat{size} a, b; mat{size} c, d; }};
+    source = f"""layout(binding = 0) buffer B {{
+        layout(row_major) mat{size} a, b;
+        mat{size} c, d;
+    }};
     void main() {{ mat{size} old = c; c = a; a = old; d = b; }}"""
     data = np.arange(4 * size * size, dtype=np.float32).reshape(4, size, size)
     a, b, c, _ = data
