@@ -40,6 +40,8 @@ class Offset(NamedTuple):
     may_index_bytes: bool = False
     # A constant step after a term leaves its element, as when the optimiser splits `a[i - 4]`.
     is_biased: bool = False
+    # Such a step may have cancelled a member's offset: `s.b[i - 4]` then looks like `s.a[i]`.
+    may_overrun: bool = False
 
     @property
     def is_zero(self) -> bool:

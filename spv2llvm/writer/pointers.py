@@ -55,7 +55,7 @@ def is_handle(type: Type) -> bool:
 
 def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
     """The offset after a getelementptr, and how far its terms can be trusted."""
-    _, first, *inner = gep.operands
+    base, first, *inner = gep.operands
     distance, terms = layout.steps(gep.detail, [first, *inner])
     if inner:
         after = before.then(distance, terms)
@@ -66,10 +66,12 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
             step = Offset(distance, dict(terms))  # without its bias, an index may be out of range
         after = before.then(step.constant, step.terms.items())
         is_lane = gep.detail.width > 8 and first.known in range(4)
-        is_typed = before.is_typed and gep.detail is not types.I8 and (bool(terms) or is_lane)
+        is_own = bool(terms) and first.type is not I64
+        is_typed = before.is_typed and gep.detail is not types.I8 and (is_own or is_lane)
     is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)
     # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
     is_index = is_bytes and first.opname in ("sext", "zext")
+    is_moved = not base.is_constant
     room = min(map(abs, before.terms.values()), default=0)
     return Offset(
         after.constant,
@@ -77,6 +79,7 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
         is_typed=is_typed,
         is_loose=before.is_loose or is_bytes,
         may_index_bytes=is_index and not before.terms and 0 < before.constant == after.constant,
+        may_overrun=before.may_overrun or (bool(terms) and not inner and not is_typed and is_moved),
         is_biased=before.is_biased or (room > 0 and not 0 <= distance < room),
     )
 

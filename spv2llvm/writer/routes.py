@@ -58,6 +58,20 @@ def _stays_in(member: Memory, offset: Offset) -> bool:
     return not offset.is_loose and _takes(member, offset, True)
 
 
+def _may_mean_later(struct: Memory, index: int, offset: Offset) -> bool:
+    """Whether the terms may lead past this member, into another that has arrays for them."""
+    if not offset.may_overrun:
+        return False
+    own_start, own = struct.members[index]
+    first, step = offset.constant, math.gcd(*offset.terms.values())
+    return first + offset.reach >= own_start + own.size and any(
+        first < start <= first + offset.reach
+        and (start - own_start) % step == 0
+        and _takes(member, offset.moved(-own_start), True)
+        for start, member in struct.members
+    )
+
+
 class Router:
     def __init__(self, b: Builder, size: int, is_goal: Callable[[Memory], bool]) -> None:
         self.b, self.size, self.is_goal = b, size, is_goal
@@ -136,7 +150,11 @@ class Router:
         if index is not None:
             start, member = members[index]
             inner = offset.moved(-start)
-            if not offset.terms or len(members) == 1 or _stays_in(member, inner):
+            if (
+                not offset.terms
+                or len(members) == 1
+                or (_stays_in(member, inner) and not _may_mean_later(struct, index, offset))
+            ):
                 return self._inside(i32(index), member, inner)
         if offset.terms:
             return self._any_member(struct, offset)

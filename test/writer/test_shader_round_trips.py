@@ -19,9 +19,15 @@ EXTENSIONS = "".join(
 )
 
 
+def compiled(source):
+    """With values in place of local variables, so that each use of one is the same value."""
+    binary = toolchain.glsl(EXTENSIONS + source)
+    return toolchain.tool("spirv-opt", "--ssa-rewrite", "-", "-o", "-", stdin=binary)
+
+
 def rewritten(source):
     """With each index clamped, so that one which strays from its own array gives a wrong result."""
-    text = str(spv2llvm.to_llvm(toolchain.glsl(EXTENSIONS + source)))
+    text = str(spv2llvm.to_llvm(compiled(source)))
     for binary in (write(text), write(optimised(text))):
         yield binary
         if "buffer_reference" not in source:
@@ -29,7 +35,7 @@ def rewritten(source):
 
 
 def check(source, data, expected):
-    for binary in [toolchain.glsl(EXTENSIONS + source), *rewritten(source)]:
+    for binary in [compiled(source), *rewritten(source)]:
         found = data.copy()
         spv2llvm.jit(binary)(bindings={(0, 0): found}, groups=1)
         np.testing.assert_array_equal(found, expected)
@@ -60,8 +66,8 @@ def test_a_square_row_major_matrix_without_padding(size):
 )
 def test_one_index_at_two_levels(access, place):
     source = f"""struct S {{ float first, v[3]; }};
-    layout(binding = 0) buffer B {{ int i, j; layout(offset = 16) float a[4][4]; mat4 m; S s[4]; }};
-    void main() {{ {access} = 1; }}"""
+    layout(binding = 0) buffer B {{ ivec4 n; float a[4][4]; mat4 m; S s[4]; }};
+    void main() {{ int i = n.x, j = n.y; {access} = 1; }}"""
     data = np.zeros(52, np.int32)
     data[:2] = 2, 1
     expected = data.copy()
@@ -123,3 +129,13 @@ def test_convergence_tokens_outlast_the_optimiser(body, expected):
         data = np.array([2, 0, 1, 2, 3], np.int32)
         spv2llvm.jit(binary)(bindings={(0, 0): data}, groups=1)
         assert data[1:].tolist() == expected
+
+
+@pytest.mark.parametrize("first", ["int a[4]", "ivec4 a", "uint8_t a; int16_t h; int u, v, w"])
+def test_a_bias_that_cancels_the_offset_of_its_array(first):
+    """The optimiser leaves only `4 * i`, as if it indexed the first member."""
+    source = f"""struct S {{ {first}; int b[4]; }};
+    layout(binding = 0) buffer B {{ ivec4 n; S s[]; }};
+    void main() {{ int i = n.x & 7; if (i >= 4) s[n.y].b[i - 4] = 9; }}"""
+    data = np.array([6, 1, *[0] * 18], np.int32)
+    check(source, data, [*data[:16], 0, 0, 9, 0])
