@@ -62,12 +62,17 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
-    """With a use that pins it: LLVM would sink it past a loop, or delete a loop that it leaves."""
+    """With a use, or LLVM would sink it past a loop. A loop also gets an effect, as inlining drops
+    the use, and LLVM aborts on deleting a loop whose token is needed after it.
+    """
     declare, at = block.parent.parent.declare, len(block.phis)
     token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
     token.token = outer
     use = declare("llvm.fake.use", types.function(types.VOID, [], True))
     block.instructions[at:at] = [token, Inst("call", types.VOID, [token], use)]
+    if outer:
+        effect = declare("llvm.sideeffect", types.function(types.VOID, []))
+        block.instructions.insert(at + 2, Inst("call", types.VOID, [], effect))
     return token
 
 
