@@ -52,7 +52,12 @@ class Accesses:
         return result.get() if result else None
 
     def routes(
-        self, pointer: Pointer, size: int, is_goal: Callable[[Memory], bool], type: Type
+        self,
+        pointer: Pointer,
+        size: int,
+        is_goal: Callable[[Memory], bool],
+        type: Type,
+        is_whole: bool = False,
     ) -> list[tuple[Route, Callable[[], Value]]]:
         memory, untyped = pointer.memory, None
         if not memory or "spirv.Untyped" in pointer.root.metadata:
@@ -70,7 +75,7 @@ class Accesses:
             )
 
         found: list[tuple[Route, Callable[[], Value]]] = []
-        for route in Router(self.b, size, is_goal).routes(
+        for route in Router(self.b, size, is_goal, is_whole).routes(
             memory, coarsened(self.b, pointer.offset)
         ):
             if pointer.condition is not constants.TRUE:

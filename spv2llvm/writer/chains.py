@@ -144,7 +144,7 @@ class Chains:
             if not pointer.memory and not type:
                 ways.append((pointer.condition, partial(then, pointer.root)))
                 continue
-            for route, chain in self.accesses.routes(pointer, size, is_goal, type or VOID):
+            for route, chain in self.accesses.routes(pointer, size, is_goal, type or VOID, True):
                 if route.within:
                     raise UnsupportedError(
                         "it uses a variable as another type, which a shader cannot"

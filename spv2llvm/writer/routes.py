@@ -73,8 +73,11 @@ def _may_mean_later(struct: Memory, index: int, offset: Offset) -> bool:
 
 
 class Router:
-    def __init__(self, b: Builder, size: int, is_goal: Callable[[Memory], bool]) -> None:
-        self.b, self.size, self.is_goal = b, size, is_goal
+    def __init__(
+        self, b: Builder, size: int, is_goal: Callable[[Memory], bool], is_whole: bool = False
+    ) -> None:
+        """`is_whole`: the access cannot be split, so it cannot mean a member of another type."""
+        self.b, self.size, self.is_goal, self.is_whole = b, size, is_goal, is_whole
 
     def routes(self, memory: Memory, offset: Offset) -> list[Route]:
         """None at all for padding."""
@@ -186,5 +189,15 @@ class Router:
                 condition = (place >= 0 if member.is_unsized else place.below(member.size)).value
             if step >= member.size > 0 and not member.is_unsized:
                 own = Offset(own.constant % step)
-            found += self._inside(i32(index), member, own._replace(is_loose=True), condition)
+            found += self._candidate(i32(index), member, own._replace(is_loose=True), condition)
+        if self.is_whole and not found:
+            raise TooWide
         return found
+
+    def _candidate(self, index: Value, member: Memory, offset: Offset, test: Value) -> list[Route]:
+        if not self.is_whole:
+            return self._inside(index, member, offset, test)
+        try:
+            return [each for each in self._inside(index, member, offset, test) if not each.within]
+        except TooWide:
+            return []

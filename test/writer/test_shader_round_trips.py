@@ -115,7 +115,7 @@ def test_a_buffer_reference_under_the_vulkan_memory_model_states_its_alignment()
         ("int i = 0; do x += x * x >> 3; while (++i < n); return subgroupAdd(x);", [9] * 4),
         # LLVM would delete the loop, whose token is used on the way out.
         (
-            "for (int i = 0; i < n; i++) if (x < 2) return subgroupAdd(x + 1); return 0;",
+            "int i = 0; do if (x < 2) return subgroupAdd(x + 1); while (++i < n); return 0;",
             [3, 3, 0, 0],
         ),
     ],
@@ -135,7 +135,23 @@ def test_convergence_tokens_outlast_the_optimiser(body, expected):
 def test_a_bias_that_cancels_the_offset_of_its_array(first):
     """The optimiser leaves only `4 * i`, as if it indexed the first member."""
     source = f"""struct S {{ {first}; int b[4]; }};
-    layout(binding = 0) buffer B {{ ivec4 n; S s[]; }};
-    void main() {{ int i = n.x & 7; if (i >= 4) s[n.y].b[i - 4] = 9; }}"""
-    data = np.array([6, 1, *[0] * 18], np.int32)
-    check(source, data, [*data[:16], 0, 0, 9, 0])
+    layout(binding = 0) buffer B {{ S s[2]; int n, j; }};
+    void main() {{
+        int sum = 0, end = 4 + (n & 3);
+        for (int i = 4; i < end; i++) sum += s[j].b[i - 4];
+        n = sum;
+    }}"""
+    data = np.array([*range(16), 3, 1], np.int32)
+    check(source, data, [*range(16), 12 + 13 + 14, 1])
+
+
+@pytest.mark.parametrize("n", [0, 1, 2])
+def test_an_atomic_on_one_of_several_members_among_other_types(n):
+    source = """layout(binding = 0) buffer B { int n, a; float f; int b; uint8_t u[4]; int c; };
+    void main() {
+        if (n == 0) atomicAdd(a, 5);
+        else if (n == 1) { f = 0; atomicAdd(b, 5); }
+        else { u[0] = uint8_t(0); atomicAdd(c, 5); }
+    }"""
+    data = np.array([n, 0, 0, 0, 0, 0], np.int32)
+    check(source, data, data + 5 * (np.arange(6) == 2 * n + 1))
