@@ -53,9 +53,9 @@ def is_handle(type: Type) -> bool:
     return type.kind == "target" and bool(HANDLES.match(type.name))
 
 
-def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
+def _stepped(before: Offset, gep: Value, layout: DataLayout, is_global: bool) -> Offset:
     """The offset after a getelementptr, and how far its terms can be trusted."""
-    base, first, *inner = gep.operands
+    _, first, *inner = gep.operands
     distance, terms = layout.steps(gep.detail, [first, *inner])
     if inner:
         after = before.then(distance, terms)
@@ -71,7 +71,8 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
     is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)
     # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
     is_index = is_bytes and first.opname in ("sext", "zext")
-    is_moved = not base.is_constant
+    # The optimiser keeps a bias apart from a global's constant offset, but merges it after a term.
+    is_merged = bool(terms) and not inner and (bool(before.terms) or not is_global)
     room = min(map(abs, before.terms.values()), default=0)
     return Offset(
         after.constant,
@@ -79,7 +80,8 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout) -> Offset:
         is_typed=is_typed,
         is_loose=before.is_loose or is_bytes,
         may_index_bytes=is_index and not before.terms and 0 < before.constant == after.constant,
-        may_overrun=before.may_overrun or (bool(terms) and not inner and not is_typed and is_moved),
+        may_overrun=before.may_overrun
+        or (is_merged and not is_typed and gep.detail is not types.I8),
         is_biased=before.is_biased or (room > 0 and not 0 <= distance < room),
     )
 
@@ -99,7 +101,7 @@ class Tracer:
             pointer = pointer.operands[0]
         base, offset = self.origins.get(pointer) or (pointer, Offset())
         for gep in reversed(steps):
-            offset = _stepped(offset, gep, self.b.layout)
+            offset = _stepped(offset, gep, self.b.layout, base.opname == "variable")
             self.origins[gep] = base, offset
         return base, offset
 

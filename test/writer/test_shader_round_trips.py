@@ -145,13 +145,9 @@ def test_a_bias_that_cancels_the_offset_of_its_array(first):
     check(source, data, [*range(16), 12 + 13 + 14, 1])
 
 
-@pytest.mark.parametrize("n", [0, 1, 2])
-def test_an_atomic_on_one_of_several_members_among_other_types(n):
-    source = """layout(binding = 0) buffer B { int n, a; float f; int b; uint8_t u[4]; int c; };
-    void main() {
-        if (n == 0) atomicAdd(a, 5);
-        else if (n == 1) { f = 0; atomicAdd(b, 5); }
-        else { u[0] = uint8_t(0); atomicAdd(c, 5); }
-    }"""
-    data = np.array([n, 0, 0, 0, 0, 0], np.int32)
-    check(source, data, data + 5 * (np.arange(6) == 2 * n + 1))
+def test_an_atomic_beside_an_array_of_another_type():
+    source = """struct S { int a[2]; float f[2]; };
+    layout(binding = 0) buffer B { S s[2]; int i, j; };
+    void main() { atomicAdd(s[j].a[i], 5); }"""
+    data = np.array([0] * 8 + [1, 1], np.int32)
+    check(source, data, data + 5 * (np.arange(10) == 5))
