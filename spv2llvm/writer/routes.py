@@ -58,9 +58,26 @@ def _stays_in(member: Memory, offset: Offset) -> bool:
     return not offset.is_loose and _takes(member, offset, True)
 
 
+def _may_mean_later(struct: Memory, index: int, offset: Offset) -> bool:
+    """Whether the terms may lead past this member, into another that has arrays for them."""
+    if not offset.may_overrun:
+        return False
+    own_start, own = struct.members[index]
+    first, step = offset.constant, math.gcd(*offset.terms.values())
+    return first + offset.reach >= own_start + own.size and any(
+        first < start <= first + offset.reach
+        and (start - own_start) % step == 0
+        and _takes(member, offset.moved(-own_start), True)
+        for start, member in struct.members
+    )
+
+
 class Router:
-    def __init__(self, b: Builder, size: int, is_goal: Callable[[Memory], bool]) -> None:
-        self.b, self.size, self.is_goal = b, size, is_goal
+    def __init__(
+        self, b: Builder, size: int, is_goal: Callable[[Memory], bool], is_whole: bool = False
+    ) -> None:
+        """`is_whole`: the access cannot be split, so it cannot mean a member of another type."""
+        self.b, self.size, self.is_goal, self.is_whole = b, size, is_goal, is_whole
 
     def routes(self, memory: Memory, offset: Offset) -> list[Route]:
         """None at all for padding."""
@@ -107,10 +124,13 @@ class Router:
             terms={v: s for v, s in offset.terms.items() if v not in outer},
         )
         is_plain = bool(outer) and 0 <= offset.constant < stride and not offset.is_loose
+        is_trusted = (offset.is_typed or is_plain) and all(
+            abs(step) < stride for step in inner.terms.values()
+        )
         if (
             not inner.terms
             or inner.constant + inner.reach < element.size
-            or ((offset.is_typed or is_plain) and _takes(element, inner, not offset.is_typed))
+            or (is_trusted and _takes(element, inner, not offset.is_typed))
         ):
             if not inner.terms and inner.constant >= element.size:
                 if inner.constant + self.size > stride:
@@ -133,7 +153,11 @@ class Router:
         if index is not None:
             start, member = members[index]
             inner = offset.moved(-start)
-            if not offset.terms or len(members) == 1 or _stays_in(member, inner):
+            if (
+                not offset.terms
+                or len(members) == 1
+                or (_stays_in(member, inner) and not _may_mean_later(struct, index, offset))
+            ):
                 return self._inside(i32(index), member, inner)
         if offset.terms:
             return self._any_member(struct, offset)
@@ -165,5 +189,15 @@ class Router:
                 condition = (place >= 0 if member.is_unsized else place.below(member.size)).value
             if step >= member.size > 0 and not member.is_unsized:
                 own = Offset(own.constant % step)
-            found += self._inside(i32(index), member, own._replace(is_loose=True), condition)
+            found += self._candidate(i32(index), member, own._replace(is_loose=True), condition)
+        if self.is_whole and not found:
+            raise TooWide
         return found
+
+    def _candidate(self, index: Value, member: Memory, offset: Offset, test: Value) -> list[Route]:
+        if not self.is_whole:
+            return self._inside(index, member, offset, test)
+        try:
+            return [each for each in self._inside(index, member, offset, test) if not each.within]
+        except TooWide:
+            return []
