@@ -160,16 +160,22 @@ def promote(
             at_start[each, slot] = value
         return value
 
+    def dominated(block: Block, slot: Value) -> Value | None:
+        """Once the searches have cost more than the dominators do, those end what they can."""
+        if len(phis) <= len(graph.order) or len(writers.get(slot, ())) != 1:
+            return None
+        (writer,) = writers[slot]
+        return (
+            at_end[writer, slot] if writer is not block and graph.dominates(writer, block) else None
+        )
+
     for load, block in exposed:
         changes[load] = on_entry(block, load.operands[0])
     for phi, block, slot in phis:  # which grows meanwhile
-        # Once the searches have cost more than the dominators do, those end what they can.
-        if len(phis) > len(graph.order) and len(writers.get(slot, ())) == 1:
-            (writer,) = writers[slot]
-            if writer is not block and graph.dominates(writer, block):
-                changes[phi] = at_end[writer, slot]
-                continue
-        phi.operands = [on_exit(source, slot) or on_entry(source, slot) for source in phi.detail]
+        if not dominated(block, slot):
+            phi.operands = [on_exit(each, slot) or on_entry(each, slot) for each in phi.detail]
+    # The earlier phis too, or they would be left in cycles that do not look trivial.
+    changes |= {phi: value for phi, block, slot in phis if (value := dominated(block, slot))}
     _drop_trivial([phi for phi, _, _ in phis], changes)
     for phi, block, _ in phis:
         if phi not in changes:

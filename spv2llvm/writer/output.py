@@ -282,7 +282,7 @@ class Output:
         return next((each for each in self.in_progress if each in needed), None)
 
     def _define(self, decl: Decl) -> None:
-        entry = OP.by_name[decl.op]
+        entry, is_announced = OP.by_name[decl.op], decl in self.ids
         if decl.op in ("Constant", "SpecConstant"):
             words = [self.declare(decl.operands[0]), *decl.operands[1:]]
         else:
@@ -291,6 +291,8 @@ class Output:
                     [kind for kind in entry.operands if kind != "IdResult"], decl.operands
                 )
             )
+        if decl in self.ids and not is_announced:  # its operands led back to it
+            return
         notes: list[tuple[int | None, Decoration]] = [(None, each) for each in decl.decorations]
         notes += [(m, each) for m in decl.members for each in decl.members[m]]
         key: tuple[Any, ...] = (decl.op, *words, *[decl.name] * (decl.op == "TypeStruct"))
