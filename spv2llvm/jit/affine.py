@@ -41,7 +41,9 @@ def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
         operands = [derive(x, each, depth - 1) for each in numbers]
         known = [operand for operand in operands if operand]
         found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
-        x.affine[value] = found if found and abs(found.stride) <= LARGEST_STRIDE else None
+        # A row's ends show whether it wraps only if it is shorter than the type's range.
+        largest = min(LARGEST_STRIDE, ((1 << value.type.width) - 1) // x.row_lanes)
+        x.affine[value] = found if found and abs(found.stride) <= largest else None
     result: Affine | None = x.affine.get(value)
     return result
 

@@ -87,6 +87,9 @@ def batch_accesses(
                 other.passed.append(request)
         if not batch:
             batch = Batch([])
+            for other in () if request.writes else pending:  # a write may yet be put off past it
+                if other.requests[0].writes and other.requests[0].key == request.key:
+                    batch.passed += other.requests
             if not request.is_alone:
                 pending.append(batch)
         elif request.writes:

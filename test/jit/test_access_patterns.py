@@ -94,3 +94,29 @@ def test_rows_of_uneven_length():
     assert out.tolist() == [folded(x[row]) for row in np.split(at, starts[1:-1])]
     with pytest.raises(spv2llvm.KernelError, match=rf"\(6, 0, 0\).* offset {at.nbytes - 4} "):
         kernel(out, starts, at[:-1], x, global_size=7)
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype", "step", "divisor"), [("uchar", "u1", 17, 200), ("ushort", "u2", 4400, 40000)]
+)
+def test_a_narrow_index_that_wraps_within_a_vector(type, dtype, step, divisor):
+    source = f"""kernel void k(global int *out, global const int *in, {type} divisor) {{
+        uint i = get_global_id(0);
+        out[i] = in[({type})(({type})(i * {step}) / divisor)];
+    }}"""
+    out, given = np.zeros(256, np.int32), np.arange(2, dtype=np.int32)
+    spv2llvm.jit(toolchain.opencl(source))(out, given, divisor, global_size=256)
+    assert (out == (np.arange(256) * step).astype(dtype) // divisor).all()
+
+
+def test_a_read_sees_a_write_that_is_batched_with_a_later_one():
+    source = """typedef union { uchar bytes[16]; uint words[4]; } Both;
+    kernel void k(global uint *out, global Both *cells) {
+        uint i = get_global_id(0);
+        cells[i].bytes[0] = 7;
+        cells[i].bytes[8] = cells[i].words[1];
+        out[i] = cells[i].words[0];
+    }"""
+    out, cells = np.zeros(32, np.uint32), np.full((32, 4), 0x100, np.uint32)
+    spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=32)
+    assert (out == 0x107).all()
