@@ -19,6 +19,7 @@ Pointers in address space 1 were made by the library from checked numbers, and n
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from spv2llvm import limits
@@ -204,17 +205,28 @@ class Flat:
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
-        """A scalar's bytes, as units that a vector can hold."""
+        """A scalar's bytes, as units that a vector can hold.
+
+        The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
+        """
         size = self.layout.store_size(type)
         if type.kind != "int" or type.width in (8, 16, 32, 64):
             return [(0, flat_type(type))]
-        unit = min(size & -size, 8)
-        return [(at, types.integer(8 * unit)) for at in range(0, size, unit)]
+        units = [8] * (size // 8) + [unit for unit in (4, 2, 1) if size & unit]
+        starts = accumulate(units, initial=0)
+        return [(at, types.integer(8 * unit)) for at, unit in zip(starts, units)]
+
+    def _is_short_handle(self, type: Type) -> bool:
+        """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
+        return type.kind == "target" and self.word_type is I32
 
     def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
         b, found = self.b, []
         if holder := self.notes.holders.get(address):
             return holder.handle.value
+        if self._is_short_handle(type):
+            halves = self.read(I32, address, flags).to(I64, False)
+            return (halves & 0xFFFF | halves.lshr(16) << 32).value
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             inside = self._check(place, self.layout.store_size(unit), "read")
@@ -230,6 +242,9 @@ class Flat:
         return self.expr(self.load_scalar(type, address, flags))
 
     def store_scalar(self, value: Value, type: Type, address: Value, flags: str = "") -> None:
+        if self._is_short_handle(type):
+            handle = self.expr(value)
+            value, type = (handle | handle.lshr(16)).to(I32).value, I32
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             self._check(place, self.layout.store_size(unit), "write")

@@ -90,7 +90,7 @@ def number(type: Type, value: float) -> Const:
         bits = number(types.FLOAT, value).detail
         return from_bits(type, bits + 0x7FFF + (bits >> 16 & 1) >> 16)
     try:
-        data = struct.pack(FORMATS[type.width], value)
+        data = struct.pack(FORMATS[type.width], float(value))
     except OverflowError:
         data = struct.pack(FORMATS[type.width], math.copysign(math.inf, value))
     return from_bits(type, int.from_bytes(data, "little"))

@@ -205,7 +205,8 @@ def _group_operation(c: Call, name: str, operands: list[Value], takes_bool: bool
 
 
 @rewrites(
-    rf"(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})_({'|'.join(names.GROUP_ARITHMETIC)})"
+    rf"(?:intel_)?(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})"
+    rf"_({'|'.join(names.GROUP_ARITHMETIC)})"
 )
 def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
     scope, non_uniform, operation, verb = match.groups()
@@ -221,7 +222,7 @@ def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
     return _group_operation(c, name, operands, "Logical" in name)
 
 
-@rewrites(rf"(?:__)?(work_group|sub_group)_({'|'.join(names.GROUP_OTHERS)})")
+@rewrites(rf"(?:__|intel_)?(work_group|sub_group)_({'|'.join(names.GROUP_OTHERS)})")
 def group_other(c: Call, match: re.Match[str]) -> Value:
     name, *operation = names.GROUP_OTHERS[match[2]]
     if name == "GroupBroadcast" and len(c.args) > 2:
@@ -230,6 +231,12 @@ def group_other(c: Call, match: re.Match[str]) -> Value:
     return _group_operation(
         c, name, [*map(i32, operands)], name.endswith(("All", "Any", "mBallot"))
     )
+
+
+@rewrites(r"intel_sub_group_block_(read|write)(?:_u[csil])?\d*")
+def block_access(c: Call, match: re.Match[str]) -> Value:
+    image = "Image" * (c.args[0].type.kind == "target")
+    return c.op(f"Subgroup{image}Block{match[1].title()}INTEL", c.type, c.args)
 
 
 @rewrites("async_work_group_(strided_)?copy")

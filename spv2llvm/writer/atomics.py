@@ -25,11 +25,7 @@ SHADER_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["UniformMemory"] | SEMA
 
 def note_atomic(c: Code, name: str, type: Type) -> None:
     needs, width = c.out.needs, type.scalar.width
-    is_narrow = (
-        type.scalar is types.BFLOAT
-        or (type.kind == "int" and width < 32)
-        or (width == 16 and not type.lanes and "EXT" not in name)
-    )
+    is_narrow = type.scalar is types.BFLOAT or (type.kind == "int" and width < 32)
     if is_narrow and not c.out.is_shader:
         raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
     if type.lanes and (type.element is not types.HALF or type.lanes not in (2, 4)):

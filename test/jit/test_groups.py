@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from jit.build import TARGETS, cl, ir, shader
+import toolchain
+from jit.build import HALF, TARGETS, cl, ir, kernel, shader
 
-from spv2llvm import LaunchError, LocalMemory
+from spv2llvm import LaunchError, LocalMemory, to_spirv
 
 RNG = np.random.default_rng
 EXTENSIONS = "".join(
@@ -63,8 +64,9 @@ def test_barriers_in_conditions_uneven_loops_and_after_exits(optimise):
     assert (y == x).all()
 
 
+@pytest.mark.parametrize("triple", ["spir64", "spir"])
 @pytest.mark.parametrize("build", [cl, ir])
-def test_async_copies_and_generic_pointers(build):
+def test_async_copies_and_generic_pointers(build, triple):
     k = build(
         """void add(int *p, int n) { *p += n + (to_local(p) ? 100 : to_private(p) ? 200 : 300); }
         kernel void k(global int *y, global int *x) {
@@ -74,6 +76,7 @@ def test_async_copies_and_generic_pointers(build):
         add(choices[i % 3], i); t[i] += own; barrier(CLK_LOCAL_MEM_FENCE);
         done = async_work_group_copy(y, t, 10, 0); wait_group_events(1, &done); }""",
         "-O0",
+        f"--target={triple}",
     )
     x, y, i = np.arange(20, dtype=np.int32), np.zeros(10, np.int32), np.arange(10)
     k(y, x, global_size=10, local_size=10)
@@ -225,6 +228,29 @@ def test_opencl_group_functions(build):
     sums = np.add.reduceat(x, [0, 8, 16], 1).repeat(8, 1)[:, :20]
     expected = np.broadcast_arrays(x.max(1)[:, None], x.cumsum(1), x[:, 3:4], sums)
     assert (y == np.stack(expected, 2)).all()
+
+
+@pytest.mark.parametrize("written", [False, True])
+def test_intel_blocks_and_short_reductions(written):
+    source = """kernel void k(global ushort *y, global const uint *x) {
+        uint2 v = intel_sub_group_block_read2(x);
+        ushort2 both = (ushort2)(intel_sub_group_reduce_max((ushort)v.x),
+                                 intel_sub_group_broadcast((ushort)v.y, 3));
+        intel_sub_group_block_write_us2(y, both); }"""
+    module = toolchain.bitcode(source, "-cl-no-stdinc", "-include", "opencl-c.h")
+    module = toolchain.validate(to_spirv(module)) if written else module
+    y, x = np.zeros(16, np.uint16), np.arange(16, dtype=np.uint32) * 5000
+    kernel(module, subgroup_size=8)(y, x, global_size=8, local_size=8)
+    assert y.tolist() == [35000] * 8 + [55000] * 8
+
+
+def test_atomic_moves_of_halves():
+    source = """kernel void k(global atomic_half *y) {
+        atomic_store(y, atomic_exchange(y + 1, atomic_load(y + 2))); }"""
+    module = toolchain.bitcode(HALF + source, "-cl-no-stdinc", "-include", "opencl-c.h")
+    y = np.array([1, 2, 3], np.float16)
+    kernel(toolchain.validate(to_spirv(module)))(y, global_size=1)
+    assert y.tolist() == [2, 3, 3]
 
 
 def test_a_required_subgroup_size():

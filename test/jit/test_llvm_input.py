@@ -373,3 +373,24 @@ def test_a_product_with_the_low_half_of_an_integer(name, factor):
     expected = x * y.astype(factor).astype(np.int32)
     llvm(body, "ptr %x, ptr %y", f"declare spir_func i32 {symbol}(i32, i32)")(x, y, global_size=4)
     assert x.tolist() == expected.tolist()
+
+
+def test_a_truncated_load_of_an_odd_width():
+    body = """%from = getelementptr [3 x i32], gptr %x, i64 %id
+        %wide = load i96, gptr %from
+        %short = trunc i96 %wide to i48
+        %to = getelementptr i64, gptr %y, i64 %id
+        %third = sdiv i48 %short, 3
+        %result = sext i48 %third to i64
+        store i64 %result, gptr %to"""
+    y, x = np.zeros(1, np.uint64), np.array([3, 0x10001, 5], np.uint32)
+    llvm(body, "ptr %y, ptr %x")(y, x, global_size=1)
+    assert y[0] == (3 + (1 << 32)) // 3
+
+
+def test_a_constant_too_large_for_a_half():
+    y = np.zeros(2, np.float16)
+    ir(HALF + "kernel void k(global half2 *y) { *y = convert_half2((int2)(1 << 20, -70000)); }")(
+        y, global_size=1
+    )
+    assert y.tolist() == [np.inf, -np.inf]
