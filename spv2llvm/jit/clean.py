@@ -9,6 +9,7 @@ from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.types import I1, VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
+WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
 MOST_TURNS = 64
 # The instructions that a loop may become. More where unrolling puts a private array in registers.
 BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
@@ -101,13 +102,22 @@ def _expand_expressions(function: Function) -> None:
     function.blocks[0].instructions[:0] = made.values()
 
 
+def _simplified(flat: Flat, name: str) -> Function:
+    with machine.parsed(str(flat.module)) as module:
+        module.get_function(flat.function.name).name = name
+        machine.simplify(module, flat.machine)
+        function: Function = parser.parse(str(module)).globals[name]
+    return function
+
+
 def clean(flat: Flat) -> Function:
     """The function has one `ret`. A block that faults ends there."""
     ssa.remove_dead(flat.function)
     _request_unrolling(flat)
-    with machine.parsed(str(flat.module)) as module:
-        machine.simplify(module, flat.machine)
-        function: Function = parser.parse(str(module)).globals[flat.function.name]
+    function = _simplified(flat, flat.function.name)
+    if len(function.parent.variables) > len(flat.module.variables):
+        # LLVM has turned a CRC's loop into a table, which no region holds and lanes would gather.
+        function = _simplified(flat, WITHOUT_IDIOMS)
     _expand_expressions(function)
     end = function.append_basic_block()
     for block in function.blocks[:-1]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from spv2llvm.jit import machine, positions, shaping, walks
 from spv2llvm.jit.abi import Plan, Variant
-from spv2llvm.jit.addresses import Lowering
+from spv2llvm.jit.addresses import ANYWHERE, Lowering
 from spv2llvm.jit.clean import clean
 from spv2llvm.jit.divergence import analyse
 from spv2llvm.jit.driver import Driver
@@ -28,6 +28,9 @@ def vectorise(
     graph = loops.normalise(function)
     lowering = Lowering(flat, function)
     lowering.run(graph)
+    if flat.regions_are_apart and ANYWHERE in lowering.roots.values():
+        # A pointer came into private memory as plain bytes, so it may lead into any buffer.
+        return vectorise(program, variant._replace(may_overlap=True), settings, target)
 
     size = settings.subgroup_size
     varying = {"x", "lane", "slot"}

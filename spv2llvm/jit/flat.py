@@ -372,15 +372,19 @@ class Flat:
         operands = [wanted.value if wanted else constants.TRUE, (otherwise or x).value, *doubles]
         return self.pseudo(f"jit.libm.{name}", x.type, operands)
 
+    @property
+    def regions_are_apart(self) -> bool:
+        """Whether LLVM is told that each is reached only from its own argument."""
+        return not (self.variant.may_overlap or self.has_wild_pointers)
+
     def finish(self) -> None:
         self.top.jump(self.function.blocks[1])
         arguments = list(self.inputs.values())
         self.function.args = arguments
         self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
-        separate = not (self.variant.may_overlap or self.has_wild_pointers)
         for (kind, _, most), argument in self.inputs.items():
             if kind == "region":
-                argument.attributes = ["noalias"] if separate else []
+                argument.attributes = ["noalias"] if self.regions_are_apart else []
             else:
                 argument.attributes = ["noundef"]
                 if most:

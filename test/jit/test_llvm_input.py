@@ -1,6 +1,7 @@
 """LLVM IR as the optimiser leaves it: odd widths and lengths, intrinsics, and other CPUs."""
 
 import random
+import zlib
 
 import numpy as np
 import pytest
@@ -394,3 +395,26 @@ def test_a_constant_too_large_for_a_half():
         y, global_size=1
     )
     assert y.tolist() == [np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+def test_a_crc_loop(level):
+    source = """kernel void k(global uint *y) {
+        uint i = get_global_id(0), crc = ~i;
+        for (int bit = 0; bit < 8; bit++) crc = crc & 1 ? crc >> 1 ^ 0xEDB88320 : crc >> 1;
+        y[i] = ~crc; }"""
+    y = np.zeros(256, np.uint32)
+    cl(source, level)(y, global_size=256)
+    assert y.tolist() == [zlib.crc32(bytes([i])) for i in range(256)]
+
+
+@pytest.mark.parametrize(
+    "start", ["Link link = *(global Link *)x;", "Link link; link.bits[0] = *x;"]
+)
+def test_a_pointer_that_arrives_as_bytes_may_lead_into_an_argument(start):
+    source = f"""typedef union {{ global int *to; ulong bits[2]; }} Link;
+    kernel void k(global int *y, global ulong *x) {{
+        {start} y[0] = 1; *link.to = 2; y[1] = y[0]; }}"""
+    y = np.zeros(2, np.int32)
+    cl(source, "-O0")(y, np.array([y.ctypes.data, 0], np.uint64), global_size=1)
+    assert y.tolist() == [2, 2]
