@@ -8,8 +8,9 @@ from spv2llvm import api, sources
 from spv2llvm.errors import MISFITS, InvalidModuleError
 from spv2llvm.jit import machine
 from spv2llvm.jit.program import Program
-from spv2llvm.llvm import native
+from spv2llvm.llvm import native, parser
 from spv2llvm.llvm.values import Module
+from spv2llvm.mapping import leftovers
 
 
 def _verify(module: Module) -> None:
@@ -28,7 +29,7 @@ def load_program(
     source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
 ) -> Program:
     if not source.is_spirv:
-        module = api.parse(source)
+        module = parser.parse(leftovers.mended(native.canonical(source.content)))
         # Specialising is the reader's work, so IR with spec constants goes back through it.
         if spec_constants or _has_spec_constants(module):
             source = sources.load(api.to_spirv(source))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from llvmlite import binding
 
 HEADER = struct.Struct("<cQ")  # a request or an outcome, and the length of what follows
-VERIFY, TEXT, BITCODE = b"v", b"t", b"b"
+VERIFY, TEXT, BITCODE, UNVERIFIED_TEXT = b"v", b"t", b"b", b"u"
 DONE, REFUSED = b"+", b"-"
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 LARGE = 300_000  # bytes
@@ -50,6 +50,8 @@ def _verify_apart(module: "binding.ModuleRef", size: int) -> int:
 
 def _answer(request: bytes, module: "binding.ModuleRef", size: int) -> bytes:
     """A large module is verified while it is printed."""
+    if request == UNVERIFIED_TEXT:
+        return str(module).encode()
     is_large = request == TEXT and size > LARGE and sys.platform == "linux"
     if is_large and (child := _verify_apart(module, size)):
         answer = str(module).encode()
@@ -65,10 +67,14 @@ def serve() -> None:
     from llvmlite import binding
 
     requests, replies = io.BufferedReader(io.FileIO(0)), io.BufferedWriter(io.FileIO(1, "w"))
+    skips_checks = False
     while header := requests.read(HEADER.size):
         request, size = HEADER.unpack(header)
         data = requests.read(size)
         _limit(size)
+        if skips_checks != (request == UNVERIFIED_TEXT):  # upgrading debug information verifies
+            skips_checks = not skips_checks
+            binding.set_option("", f"-disable-auto-upgrade-debug-info={int(skips_checks)}")
         context, module = binding.create_context(), None
         try:
             if data.startswith(BITCODE_MAGIC):

@@ -9,7 +9,7 @@ from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.parser import Parser
 from spv2llvm.llvm.types import HALF
 from spv2llvm.llvm.values import Block, Function, Value, Variable, source_name
-from spv2llvm.mapping import entries, storage
+from spv2llvm.mapping import entries, leftovers, storage
 from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.spirv import module as spirv
@@ -27,7 +27,7 @@ MISFIT = "there are types, operands or `spirv.` metadata that make no sense for 
 
 class Writer:
     def __init__(self, text: str, target: Target) -> None:
-        self.parser = Parser(text)
+        self.parser = Parser(leftovers.mended(text))
         self.module = module = self.parser.module
         if not module.data_layout:
             module.data_layout = storage.usual_layout(module.triple)

@@ -196,3 +196,48 @@ def test_an_image_operand_that_opencl_c_lacks_stays_a_spirv_call():
     found = str(spv2llvm.to_llvm(text, target_env="CL2.0"))
     assert "__spirv_ImageRead" in found
     assert "read_imagef" not in found
+
+
+@pytest.mark.parametrize("triple", ["spir64", "spir"])
+def test_blocks_need_no_function_pointers(triple):
+    source = """kernel void k(global int *y) {
+        int n = y[1];
+        int (^scaled)(int) = ^(int x) { return x * n; };
+        int (^next)(int) = ^(int x) { return x + 1; };
+        y[0] = scaled(next(3)); }"""
+    module = toolchain.bitcode(source, "-cl-std=CL2.0", "-O0", f"--target={triple}")
+    for each in (module, toolchain.validate(spv2llvm.to_spirv(module, extensions=[]))):
+        y = np.array([0, 5], np.int32)
+        spv2llvm.jit(each)(y, global_size=1)
+        assert y[0] == 20
+
+
+@pytest.mark.parametrize("flags", [("-O0",), ("-O0", "-g"), ("-O2", "-fno-discard-value-names")])
+def test_a_kernel_that_calls_kernels(flags):
+    source = """typedef struct { int a[3]; } Three;
+    __attribute__((noinline)) kernel void nothing(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+    __attribute__((noinline)) kernel void add(global int *y, Three t) { y[0] += t.a[1]++; }
+    kernel void k(global int *y) { Three t = {{1, 2, 3}}; add(y, t); nothing(); add(y, t); }"""
+    module = toolchain.bitcode(source, *flags)
+    written = toolchain.validate(spv2llvm.to_spirv(module))
+    for each in (module, written, optimised(str(spv2llvm.to_llvm(module)))):
+        y = np.ones(1, np.int32)
+        spv2llvm.jit(each, "k")(y, global_size=1)
+        spv2llvm.jit(each, "add")(y, np.int32([0, 10, 0]), global_size=1)
+        assert y[0] == 15
+
+
+@pytest.mark.parametrize(("type", "callee"), [("char", "strlen"), ("int", "wcslen")])
+def test_a_search_for_zero_that_became_a_library_call(type, callee):
+    source = f"""kernel void k(global int *y) {{
+        {type} text[9] = {{1, 2, 3, 4, 5, 6, 7, 8}};
+        text[*y] = 0;
+        size_t length = 0;
+        while (text[length]) length++;
+        *y = 10 * length; }}"""
+    module = optimised(str(spv2llvm.to_llvm(toolchain.bitcode(source, "-O1"))))
+    assert "@" + callee in module
+    for each in (module, toolchain.validate(spv2llvm.to_spirv(module))):
+        y = np.array([5], np.int32)
+        spv2llvm.jit(each)(y, global_size=1)
+        assert y[0] == 50
