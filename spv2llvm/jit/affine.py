@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from spv2llvm.jit.flat import is_sum, operation
+from spv2llvm.jit.flat import DIVISIONS, is_sum, operation
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.ranges import SIGNED
 from spv2llvm.llvm import constants
@@ -64,6 +64,9 @@ def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> 
 def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
     if value.opname == "call":
         return operands[0].call(operation(value).removeprefix("llvm."), *operands[1:])
+    if value.opname in DIVISIONS and x.rows > 1:  # an idle row may have any divisor
+        left, right = operands
+        operands = left, right.safe_divisor(left, signed=value.opname[0] == "s")
     return x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
 
 

@@ -24,6 +24,7 @@ from spv2llvm.spirv.grammar import STORAGE, table
 IMAGE_OPERANDS = table("ImageOperands")
 SIGNED, UNSIGNED, REAL = range(3)  # the kinds of number, as the tables of names list them
 SEQ_CST, DEVICE = i32(5), i32(2)  # OpenCL C's default memory_order and memory_scope
+UNMANGLED = ("printf", "tan", "tanf")  # the optimiser makes the last two of a sine over a cosine
 DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
@@ -393,6 +394,11 @@ def block_query(c: Call, _: re.Match[str]) -> Value:
     return c.op(names.BLOCK_QUERIES[c.name], c.type, [*shape, *_block(c, invoke, literal)])
 
 
+@rewrites("tanf")
+def float_tangent(c: Call, _: re.Match[str]) -> Value:
+    return c.op("ocl_tan", c.type, c.args)
+
+
 @rewrites(r"\w+")
 def standard(c: Call, _: re.Match[str]) -> Value | None:
     """OpenCL.std, whose operands all have as many lanes as the result."""
@@ -464,5 +470,5 @@ class Rewriter:
 
 def _rule(callee: Function) -> tuple[Rule, re.Match[str]] | None:
     name = demangle(callee.name)[0]
-    is_library = name != callee.name or name == "printf" or name.startswith("__")
+    is_library = name != callee.name or name in UNMANGLED or name.startswith("__")
     return RULES.find(name) if is_library and not callee.is_defined else None

@@ -120,3 +120,36 @@ def test_a_read_sees_a_write_that_is_batched_with_a_later_one():
     out, cells = np.zeros(32, np.uint32), np.full((32, 4), 0x100, np.uint32)
     spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=32)
     assert (out == 0x107).all()
+
+
+def test_an_idle_row_does_not_divide_by_zero():
+    source = """kernel void k(global int *out, global const int *in) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (y != 0) out[y * 4 + x] = in[100 / y + x];
+    }"""
+    out = np.zeros((8, 4), np.int32)
+    spv2llvm.jit(toolchain.opencl(source))(out, np.arange(104, dtype=np.int32), global_size=(4, 8))
+    assert out[1:].tolist() == [[100 // y + x for x in range(4)] for y in range(1, 8)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_accesses_of_mixed_widths_keep_their_order(seed):
+    rng = np.random.default_rng(seed)
+    cells, value = rng.integers(0, 256, (20, 16), np.uint8), np.arange(20, dtype=np.uint32)
+    expected, lines = cells.copy(), []
+    for step in range(40):
+        name, size = [("bytes", 1), ("shorts", 2), ("words", 4)][rng.integers(3)]
+        at = rng.integers(16 // size)
+        place, column = f"cells[i].{name}[{at}]", expected.view(f"u{size}")[:, at]
+        if rng.integers(2):
+            lines.append(f"{place} = value + {step};")
+            column[:] = value + step
+        else:
+            lines.append(f"value = value * 3 + {place};")
+            value = value * 3 + column
+    source = f"""typedef union {{ uchar bytes[16]; ushort shorts[8]; uint words[4]; }} Cell;
+    kernel void k(global uint *out, global Cell *cells) {{
+        uint i = get_global_id(0), value = i; {" ".join(lines)} out[i] = value; }}"""
+    out = np.zeros(20, np.uint32)
+    spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=20)
+    assert (out == value).all() and (cells == expected).all()

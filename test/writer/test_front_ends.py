@@ -241,3 +241,12 @@ def test_a_search_for_zero_that_became_a_library_call(type, callee):
         y = np.array([5], np.int32)
         spv2llvm.jit(each)(y, global_size=1)
         assert y[0] == 50
+
+
+@pytest.mark.parametrize(("type", "suffix", "dtype"), [("float", "f", "f4"), ("double", "", "f8")])
+def test_a_quotient_that_became_a_library_call(type, suffix, dtype):
+    source = f"""kernel void k(global {type} *y) {{
+        *y = __builtin_sin{suffix}(*y) / __builtin_cos{suffix}(*y); }}"""
+    y, module = np.ones(1, dtype), toolchain.bitcode(source, "-cl-fast-relaxed-math")
+    spv2llvm.jit(toolchain.validate(spv2llvm.to_spirv(module)))(y, global_size=1)
+    assert y[0] == pytest.approx(np.tan(1))
