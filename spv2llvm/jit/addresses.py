@@ -308,7 +308,9 @@ class Lowering:
                 part = b.emit("part", type, [read], positions.index(at))
                 self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
         else:
-            self.changes[inst] = b.emit("atomic", type, operands, access)
+            self.changes[inst] = old = b.emit("atomic", type, operands, access)
+            if inst.opname == "cmpxchg":  # whose pair LLVM may pass whole through a phi
+                self.changes[inst] = b.compose(inst.type, [old, b.compare("eq", old, values[0])])
 
     def _stored(self, value: Value) -> Value:
         if value.type.kind == "pointer":
@@ -338,8 +340,7 @@ class Lowering:
                 ends, test = [self._address(each) for each in inst.operands], inst.detail
             self.changes[inst] = b.compare(test, *ends)
         elif name == "extractvalue" and inst.operands[0].opname == "cmpxchg":
-            old, expected = self.changes[inst.operands[0]], inst.operands[0].operands[1]
-            self.changes[inst] = b.compare("eq", old, expected) if inst.detail[0] else old
+            self.changes[inst] = b.extract(self.changes[inst.operands[0]], inst.detail[0])
         elif name == "jit.space":
             found = self._lookup(self._split(inst.operands[0], True)[0])
             own, scratch = (

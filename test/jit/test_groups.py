@@ -261,3 +261,15 @@ def test_a_required_subgroup_size():
     assert y[0] == k.subgroup_size == 8
     with pytest.raises(LaunchError, match="requires a subgroup size of 8, not 16"):
         ir(source, subgroup_size=16)
+
+
+def test_exchanges_whose_results_meet_in_a_phi():
+    source = """kernel void k(global int *y, global int *seen) {
+        int i = get_global_id(0), old;
+        if (i & 1) old = atomic_cmpxchg(y + i, 1, 7);
+        else { seen[i + 8] = 1; old = atomic_cmpxchg(y + i, 2, 9); y[8 + i] = 1; }
+        seen[i] = old; }"""
+    y, seen = np.arange(16, dtype=np.int32), np.zeros(16, np.int32)
+    cl(source)(y, seen, global_size=8)
+    assert y[:8].tolist() == [0, 7, 9, 3, 4, 5, 6, 7]
+    assert seen[:8].tolist() == list(range(8))
