@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from spv2llvm.jit import machine
-from spv2llvm.jit.flat import Flat, operation
-from spv2llvm.llvm import fold, parser, ssa
+from spv2llvm.jit.flat import Flat, operation, units_of
+from spv2llvm.llvm import constants, fold, parser, ssa
 from spv2llvm.llvm.cfg import Graph, Loop
+from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import I1, VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
@@ -102,6 +103,37 @@ def _expand_expressions(function: Function) -> None:
     function.blocks[0].instructions[:0] = made.values()
 
 
+def _is_odd_access(inst: Inst) -> bool:
+    type = inst.operands[0].type if inst.opname == "store" else inst.type
+    is_odd = type.kind == "int" and type.width not in (1, 8, 16, 32, 64)
+    return is_odd and inst.opname in ("load", "store")
+
+
+def _split_odd_accesses(function: Function) -> None:
+    """LLVM cuts a copy where a packed struct's members end, which may leave an i24."""
+    changes: dict[Value, Value] = {}
+    for block in [each for each in function.blocks if any(map(_is_odd_access, each.instructions))]:
+        original, block.instructions = block.instructions, []
+        b = fold.Folder(function.parent, block)
+        for inst in original:
+            if not _is_odd_access(inst):
+                b.out.append(inst)
+                continue
+            *stored, address = inst.operands
+            b.location, parts = inst.metadata, []
+            for at, unit in units_of(stored[0].type if stored else inst.type):
+                place = b.offset(address, constants.i64(at))
+                if stored:
+                    part = Expr(b, stored[0]).lshr(8 * at).to(unit, False)
+                    b.store(part.value, place, 1, inst.flags)
+                else:
+                    part = Expr(b, b.load(unit, place, 1, inst.flags))
+                    parts.append(part.to(inst.type, False) << 8 * at)
+            if parts:
+                changes[inst] = sum(parts[1:], parts[0]).value
+    ssa.replace(function, changes)
+
+
 def _simplified(flat: Flat, name: str) -> Function:
     with machine.parsed(str(flat.module)) as module:
         module.get_function(flat.function.name).name = name
@@ -119,6 +151,7 @@ def clean(flat: Flat) -> Function:
         # LLVM has turned a CRC's loop into a table, which no region holds and lanes would gather.
         function = _simplified(flat, WITHOUT_IDIOMS)
     _expand_expressions(function)
+    _split_odd_accesses(function)
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions

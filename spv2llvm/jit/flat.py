@@ -97,6 +97,16 @@ def flat_type(type: Type) -> Type:
     return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
 
 
+def units_of(integer: Type) -> list[tuple[int, Type]]:
+    """Its bytes, as units that a vector can hold, each with its offset.
+
+    The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
+    """
+    size = (integer.width + 7) // 8
+    sizes = [8] * (size // 8) + [each for each in (4, 2, 1) if size & each]
+    return [(at, types.integer(8 * each)) for at, each in zip(accumulate(sizes, initial=0), sizes)]
+
+
 class Flat:
     def __init__(
         self, program: Program, variant: Variant, settings: Settings, machine: Machine
@@ -205,16 +215,7 @@ class Flat:
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
-        """A scalar's bytes, as units that a vector can hold.
-
-        The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
-        """
-        size = self.layout.store_size(type)
-        if type.kind != "int" or type.width in (8, 16, 32, 64):
-            return [(0, flat_type(type))]
-        units = [8] * (size // 8) + [unit for unit in (4, 2, 1) if size & unit]
-        starts = accumulate(units, initial=0)
-        return [(at, types.integer(8 * unit)) for at, unit in zip(starts, units)]
+        return units_of(type) if type.kind == "int" else [(0, flat_type(type))]
 
     def _is_short_handle(self, type: Type) -> bool:
         """With 32-bit pointers, each half of a handle has only 16 bits in memory."""

@@ -153,3 +153,19 @@ def test_random_accesses_of_mixed_widths_keep_their_order(seed):
     out = np.zeros(20, np.uint32)
     spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=20)
     assert (out == value).all() and (cells == expected).all()
+
+
+def test_a_copy_that_llvm_cuts_into_three_bytes():
+    source = """typedef struct __attribute__((packed)) { uchar tag; float x; uchar rest[3]; } Item;
+    kernel void k(global Item *out, global const Item *in) {
+        size_t i = get_global_id(0);
+        Item item = in[i];
+        item.x *= 2;
+        out[i] = item;
+    }"""
+    items = np.zeros(40, [("tag", "u1"), ("x", "f4"), ("rest", "u1", 3)])
+    items["x"], items["rest"] = np.arange(40), np.arange(120).reshape(40, 3)
+    out = np.zeros_like(items)
+    spv2llvm.jit(toolchain.opencl(source, "-O0"))(out, items, global_size=40)
+    items["x"] *= 2
+    assert out.tobytes() == items.tobytes()
