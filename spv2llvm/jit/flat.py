@@ -19,6 +19,7 @@ Pointers in address space 1 were made by the library from checked numbers, and n
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from spv2llvm import limits
@@ -94,6 +95,16 @@ def atomic(
 def flat_type(type: Type) -> Type:
     """All pointers are alike, and a handle is a number."""
     return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
+
+
+def units_of(integer: Type) -> list[tuple[int, Type]]:
+    """Its bytes, as units that a vector can hold, each with its offset.
+
+    The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
+    """
+    size = (integer.width + 7) // 8
+    sizes = [8] * (size // 8) + [each for each in (4, 2, 1) if size & each]
+    return [(at, types.integer(8 * each)) for at, each in zip(accumulate(sizes, initial=0), sizes)]
 
 
 class Flat:
@@ -204,17 +215,19 @@ class Flat:
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
-        """A scalar's bytes, as units that a vector can hold."""
-        size = self.layout.store_size(type)
-        if type.kind != "int" or type.width in (8, 16, 32, 64):
-            return [(0, flat_type(type))]
-        unit = min(size & -size, 8)
-        return [(at, types.integer(8 * unit)) for at in range(0, size, unit)]
+        return units_of(type) if type.kind == "int" else [(0, flat_type(type))]
+
+    def _is_short_handle(self, type: Type) -> bool:
+        """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
+        return type.kind == "target" and self.word_type is I32
 
     def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
         b, found = self.b, []
         if holder := self.notes.holders.get(address):
             return holder.handle.value
+        if self._is_short_handle(type):
+            halves = self.read(I32, address, flags).to(I64, False)
+            return (halves & 0xFFFF | halves.lshr(16) << 32).value
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             inside = self._check(place, self.layout.store_size(unit), "read")
@@ -230,6 +243,9 @@ class Flat:
         return self.expr(self.load_scalar(type, address, flags))
 
     def store_scalar(self, value: Value, type: Type, address: Value, flags: str = "") -> None:
+        if self._is_short_handle(type):
+            handle = self.expr(value)
+            value, type = (handle | handle.lshr(16)).to(I32).value, I32
         for at, unit in self._pieces(type):
             place = self.offset(address, at)
             self._check(place, self.layout.store_size(unit), "write")
@@ -357,15 +373,19 @@ class Flat:
         operands = [wanted.value if wanted else constants.TRUE, (otherwise or x).value, *doubles]
         return self.pseudo(f"jit.libm.{name}", x.type, operands)
 
+    @property
+    def regions_are_apart(self) -> bool:
+        """Whether LLVM is told that each is reached only from its own argument."""
+        return not (self.variant.may_overlap or self.has_wild_pointers)
+
     def finish(self) -> None:
         self.top.jump(self.function.blocks[1])
         arguments = list(self.inputs.values())
         self.function.args = arguments
         self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
-        separate = not (self.variant.may_overlap or self.has_wild_pointers)
         for (kind, _, most), argument in self.inputs.items():
             if kind == "region":
-                argument.attributes = ["noalias"] if separate else []
+                argument.attributes = ["noalias"] if self.regions_are_apart else []
             else:
                 argument.attributes = ["noundef"]
                 if most:

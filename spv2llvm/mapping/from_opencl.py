@@ -24,6 +24,7 @@ from spv2llvm.spirv.grammar import STORAGE, table
 IMAGE_OPERANDS = table("ImageOperands")
 SIGNED, UNSIGNED, REAL = range(3)  # the kinds of number, as the tables of names list them
 SEQ_CST, DEVICE = i32(5), i32(2)  # OpenCL C's default memory_order and memory_scope
+UNMANGLED = ("printf", "tan", "tanf")  # the optimiser makes the last two of a sine over a cosine
 DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
@@ -205,7 +206,8 @@ def _group_operation(c: Call, name: str, operands: list[Value], takes_bool: bool
 
 
 @rewrites(
-    rf"(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})_({'|'.join(names.GROUP_ARITHMETIC)})"
+    rf"(?:intel_)?(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})"
+    rf"_({'|'.join(names.GROUP_ARITHMETIC)})"
 )
 def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
     scope, non_uniform, operation, verb = match.groups()
@@ -221,7 +223,7 @@ def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
     return _group_operation(c, name, operands, "Logical" in name)
 
 
-@rewrites(rf"(?:__)?(work_group|sub_group)_({'|'.join(names.GROUP_OTHERS)})")
+@rewrites(rf"(?:__|intel_)?(work_group|sub_group)_({'|'.join(names.GROUP_OTHERS)})")
 def group_other(c: Call, match: re.Match[str]) -> Value:
     name, *operation = names.GROUP_OTHERS[match[2]]
     if name == "GroupBroadcast" and len(c.args) > 2:
@@ -230,6 +232,12 @@ def group_other(c: Call, match: re.Match[str]) -> Value:
     return _group_operation(
         c, name, [*map(i32, operands)], name.endswith(("All", "Any", "mBallot"))
     )
+
+
+@rewrites(r"intel_sub_group_block_(read|write)(?:_u[csil])?\d*")
+def block_access(c: Call, match: re.Match[str]) -> Value:
+    image = "Image" * (c.args[0].type.kind == "target")
+    return c.op(f"Subgroup{image}Block{match[1].title()}INTEL", c.type, c.args)
 
 
 @rewrites("async_work_group_(strided_)?copy")
@@ -386,6 +394,11 @@ def block_query(c: Call, _: re.Match[str]) -> Value:
     return c.op(names.BLOCK_QUERIES[c.name], c.type, [*shape, *_block(c, invoke, literal)])
 
 
+@rewrites("tanf")
+def float_tangent(c: Call, _: re.Match[str]) -> Value:
+    return c.op("ocl_tan", c.type, c.args)
+
+
 @rewrites(r"\w+")
 def standard(c: Call, _: re.Match[str]) -> Value | None:
     """OpenCL.std, whose operands all have as many lanes as the result."""
@@ -457,5 +470,5 @@ class Rewriter:
 
 def _rule(callee: Function) -> tuple[Rule, re.Match[str]] | None:
     name = demangle(callee.name)[0]
-    is_library = name != callee.name or name == "printf" or name.startswith("__")
+    is_library = name != callee.name or name in UNMANGLED or name.startswith("__")
     return RULES.find(name) if is_library and not callee.is_defined else None

@@ -94,3 +94,78 @@ def test_rows_of_uneven_length():
     assert out.tolist() == [folded(x[row]) for row in np.split(at, starts[1:-1])]
     with pytest.raises(spv2llvm.KernelError, match=rf"\(6, 0, 0\).* offset {at.nbytes - 4} "):
         kernel(out, starts, at[:-1], x, global_size=7)
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype", "step", "divisor"), [("uchar", "u1", 17, 200), ("ushort", "u2", 4400, 40000)]
+)
+def test_a_narrow_index_that_wraps_within_a_vector(type, dtype, step, divisor):
+    source = f"""kernel void k(global int *out, global const int *in, {type} divisor) {{
+        uint i = get_global_id(0);
+        out[i] = in[({type})(({type})(i * {step}) / divisor)];
+    }}"""
+    out, given = np.zeros(256, np.int32), np.arange(2, dtype=np.int32)
+    spv2llvm.jit(toolchain.opencl(source))(out, given, divisor, global_size=256)
+    assert (out == (np.arange(256) * step).astype(dtype) // divisor).all()
+
+
+def test_a_read_sees_a_write_that_is_batched_with_a_later_one():
+    source = """typedef union { uchar bytes[16]; uint words[4]; } Both;
+    kernel void k(global uint *out, global Both *cells) {
+        uint i = get_global_id(0);
+        cells[i].bytes[0] = 7;
+        cells[i].bytes[8] = cells[i].words[1];
+        out[i] = cells[i].words[0];
+    }"""
+    out, cells = np.zeros(32, np.uint32), np.full((32, 4), 0x100, np.uint32)
+    spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=32)
+    assert (out == 0x107).all()
+
+
+def test_an_idle_row_does_not_divide_by_zero():
+    source = """kernel void k(global int *out, global const int *in) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (y != 0) out[y * 4 + x] = in[100 / y + x];
+    }"""
+    out = np.zeros((8, 4), np.int32)
+    spv2llvm.jit(toolchain.opencl(source))(out, np.arange(104, dtype=np.int32), global_size=(4, 8))
+    assert out[1:].tolist() == [[100 // y + x for x in range(4)] for y in range(1, 8)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_accesses_of_mixed_widths_keep_their_order(seed):
+    rng = np.random.default_rng(seed)
+    cells, value = rng.integers(0, 256, (20, 16), np.uint8), np.arange(20, dtype=np.uint32)
+    expected, lines = cells.copy(), []
+    for step in range(40):
+        name, size = [("bytes", 1), ("shorts", 2), ("words", 4)][rng.integers(3)]
+        at = rng.integers(16 // size)
+        place, column = f"cells[i].{name}[{at}]", expected.view(f"u{size}")[:, at]
+        if rng.integers(2):
+            lines.append(f"{place} = value + {step};")
+            column[:] = value + step
+        else:
+            lines.append(f"value = value * 3 + {place};")
+            value = value * 3 + column
+    source = f"""typedef union {{ uchar bytes[16]; ushort shorts[8]; uint words[4]; }} Cell;
+    kernel void k(global uint *out, global Cell *cells) {{
+        uint i = get_global_id(0), value = i; {" ".join(lines)} out[i] = value; }}"""
+    out = np.zeros(20, np.uint32)
+    spv2llvm.jit(toolchain.opencl(source))(out, cells, global_size=20)
+    assert (out == value).all() and (cells == expected).all()
+
+
+def test_a_copy_that_llvm_cuts_into_three_bytes():
+    source = """typedef struct __attribute__((packed)) { uchar tag; float x; uchar rest[3]; } Item;
+    kernel void k(global Item *out, global const Item *in) {
+        size_t i = get_global_id(0);
+        Item item = in[i];
+        item.x *= 2;
+        out[i] = item;
+    }"""
+    items = np.zeros(40, [("tag", "u1"), ("x", "f4"), ("rest", "u1", 3)])
+    items["x"], items["rest"] = np.arange(40), np.arange(120).reshape(40, 3)
+    out = np.zeros_like(items)
+    spv2llvm.jit(toolchain.opencl(source, "-O0"))(out, items, global_size=40)
+    items["x"] *= 2
+    assert out.tobytes() == items.tobytes()

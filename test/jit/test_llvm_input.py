@@ -1,6 +1,7 @@
 """LLVM IR as the optimiser leaves it: odd widths and lengths, intrinsics, and other CPUs."""
 
 import random
+import zlib
 
 import numpy as np
 import pytest
@@ -373,3 +374,47 @@ def test_a_product_with_the_low_half_of_an_integer(name, factor):
     expected = x * y.astype(factor).astype(np.int32)
     llvm(body, "ptr %x, ptr %y", f"declare spir_func i32 {symbol}(i32, i32)")(x, y, global_size=4)
     assert x.tolist() == expected.tolist()
+
+
+def test_a_truncated_load_of_an_odd_width():
+    body = """%from = getelementptr [3 x i32], gptr %x, i64 %id
+        %wide = load i96, gptr %from
+        %short = trunc i96 %wide to i48
+        %to = getelementptr i64, gptr %y, i64 %id
+        %third = sdiv i48 %short, 3
+        %result = sext i48 %third to i64
+        store i64 %result, gptr %to"""
+    y, x = np.zeros(1, np.uint64), np.array([3, 0x10001, 5], np.uint32)
+    llvm(body, "ptr %y, ptr %x")(y, x, global_size=1)
+    assert y[0] == (3 + (1 << 32)) // 3
+
+
+def test_a_constant_too_large_for_a_half():
+    y = np.zeros(2, np.float16)
+    ir(HALF + "kernel void k(global half2 *y) { *y = convert_half2((int2)(1 << 20, -70000)); }")(
+        y, global_size=1
+    )
+    assert y.tolist() == [np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+def test_a_crc_loop(level):
+    source = """kernel void k(global uint *y) {
+        uint i = get_global_id(0), crc = ~i;
+        for (int bit = 0; bit < 8; bit++) crc = crc & 1 ? crc >> 1 ^ 0xEDB88320 : crc >> 1;
+        y[i] = ~crc; }"""
+    y = np.zeros(256, np.uint32)
+    cl(source, level)(y, global_size=256)
+    assert y.tolist() == [zlib.crc32(bytes([i])) for i in range(256)]
+
+
+@pytest.mark.parametrize(
+    "start", ["Link link = *(global Link *)x;", "Link link; link.bits[0] = *x;"]
+)
+def test_a_pointer_that_arrives_as_bytes_may_lead_into_an_argument(start):
+    source = f"""typedef union {{ global int *to; ulong bits[2]; }} Link;
+    kernel void k(global int *y, global ulong *x) {{
+        {start} y[0] = 1; *link.to = 2; y[1] = y[0]; }}"""
+    y = np.zeros(2, np.int32)
+    cl(source, "-O0")(y, np.array([y.ctypes.data, 0], np.uint64), global_size=1)
+    assert y.tolist() == [2, 2]
