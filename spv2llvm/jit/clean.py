@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from spv2llvm.jit import machine
 from spv2llvm.jit.flat import Flat, operation, units_of
-from spv2llvm.llvm import constants, fold, parser, ssa
+from spv2llvm.llvm import constants, fold, parser, ssa, types
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.types import I1, VOID
+from spv2llvm.llvm.types import I1, TOKEN, VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
 WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
+PIN = "llvm.fake.use"
 MOST_TURNS = 64
 # The instructions that a loop may become. More where unrolling puts a private array in registers.
 BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
@@ -134,6 +135,15 @@ def _split_odd_accesses(function: Function) -> None:
     ssa.replace(function, changes)
 
 
+def _pin_tokens(flat: Flat) -> None:
+    """LLVM would sink one past a loop, or delete a loop that it leaves and then abort."""
+    for block in flat.function.blocks:
+        for token in [inst for inst in block.instructions if inst.type is TOKEN]:
+            use = flat.module.declare(PIN, types.function(VOID, [], True))
+            at = block.instructions.index(token) + 1
+            block.instructions.insert(at, Inst("call", VOID, [token], use))
+
+
 def _simplified(flat: Flat, name: str) -> Function:
     with machine.parsed(str(flat.module)) as module:
         module.get_function(flat.function.name).name = name
@@ -146,6 +156,7 @@ def clean(flat: Flat) -> Function:
     """The function has one `ret`. A block that faults ends there."""
     ssa.remove_dead(flat.function)
     _request_unrolling(flat)
+    _pin_tokens(flat)
     function = _simplified(flat, flat.function.name)
     if len(function.parent.variables) > len(flat.module.variables):
         # LLVM has turned a CRC's loop into a table, which no region holds and lanes would gather.
@@ -155,6 +166,7 @@ def clean(flat: Flat) -> Function:
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions
+        insts[:] = [i for i in insts if i.opname != "call" or i.detail.name != PIN]
         faults = [at for at, inst in enumerate(insts) if operation(inst) == "jit.fault"]
         if faults:
             for phi in [phi for successor in set(block.successors) for phi in successor.phis]:

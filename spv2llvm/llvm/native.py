@@ -7,8 +7,10 @@ import re
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import helper, process
 
+REPAIRABLE = rb"does not permit calls|Loop intrinsic cannot be preceded"
 
-def _ask(request: bytes, source: bytes | str, upgrades: bool = False) -> bytes:
+
+def _ask(request: bytes, source: bytes | str, repairs: bool = False) -> bytes:
     data = source.encode(errors="replace") if isinstance(source, str) else source
     is_bitcode = data.startswith(helper.BITCODE_MAGIC)
     if not is_bitcode and (at := data.find(b"\0")) >= 0:
@@ -17,13 +19,13 @@ def _ask(request: bytes, source: bytes | str, upgrades: bool = False) -> bytes:
     outcome, answer = process.ask(request, data)
     if outcome == helper.DONE:
         return answer
-    if upgrades and (not answer or b"does not permit calls" in answer):
-        from spv2llvm.llvm.kernels import separate_called
+    if repairs and (not answer or re.search(REPAIRABLE, answer)):
+        from spv2llvm.llvm.repairs import repaired
 
         outcome, printout = process.ask(helper.UNVERIFIED_TEXT, data)
         text = printout.decode(errors="replace")
-        if outcome == helper.DONE and (upgraded := separate_called(text)) != text:
-            return _ask(request, upgraded)
+        if outcome == helper.DONE and (mended := repaired(text)) != text:
+            return _ask(request, mended)
     if not answer and not is_bitcode and b"Debug Info Version" in data:
         # Without this flag, LLVM says what is wrong instead of ending its process.
         _ask(helper.VERIFY, data.replace(b"Debug Info Version", b"Debug Info Absent"))
@@ -48,7 +50,7 @@ def verify(source: bytes | str) -> None:
 
 def canonical(source: bytes | str) -> str:
     """Text or bitcode of any age: upgraded, verified, and printed in the one form we parse."""
-    return _ask(helper.TEXT, source, upgrades=True).decode()
+    return _ask(helper.TEXT, source, repairs=True).decode()
 
 
 def bitcode(source: bytes | str) -> bytes:

@@ -9,6 +9,7 @@ import writer_harness as harness
 from writer_harness import FLAVOURS, agree, random_rows
 
 import spv2llvm
+from spv2llvm.llvm import constants, ssa
 
 
 def random_graph(rng, name):
@@ -161,3 +162,21 @@ def test_the_results_of_many_loops_live_across_the_later_ones():
             f"store i32 %new{at}, PTR %p{at}",
         ]
     agree("\n".join([*lines, "ret void }"]), random_rows(), 4 * count, "shader")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_variable_that_is_stored_once_before_its_loads_needs_no_phi(seed):
+    """Left in a cycle of phis, its value would seem to escape from loops that only carry it."""
+    rng, blocks, variables = random.Random(seed), 24, range(4)
+    lines = ["define void @f(i1 %c, ptr %out) {"]
+    lines += [f"%v{at} = alloca i32\nstore i32 {at}, ptr %v{at}" for at in variables]
+    lines.append("br label %b0")
+    for at in range(blocks):
+        lines.append(f"b{at}: br i1 %c, label %b{at + 1}, label %b{rng.randint(0, blocks)}")
+    lines.append(f"b{blocks}:")
+    lines += [f"%x{at} = load i32, ptr %v{at}\nstore i32 %x{at}, ptr %out" for at in variables]
+    function = spv2llvm.to_llvm("\n".join([*lines, "ret void }"])).get_global("f")
+    ssa.promote(function, ssa.promotable(function), constants.undef)
+    stored = [inst.operands[0].known for inst in function.each() if inst.opname == "store"]
+    assert stored == list(variables)
+    assert not any(block.phis for block in function.blocks)

@@ -122,8 +122,42 @@ def test_a_token_is_not_sunk_to_its_use_after_a_loop():
 
 def test_a_loop_whose_token_is_used_on_the_way_out_is_not_deleted():
     source = calling("int i = 0; do if (x < 2) return subgroupAdd(x); while (++i < n); return 0;")
+    check(source, np.array([2, 1, 1, 2, 3], np.int32), [2, 2, 2, 0, 0])
+
+
+def test_the_jit_keeps_a_counted_loop_whose_token_is_used_on_the_way_out():
+    source = """layout(local_size_x = 4) in;
+    layout(binding = 0) buffer B { int n, v[4]; };
+    void main() {
+        int x = v[gl_LocalInvocationIndex], m = n, i = 0;
+        do if (x < 2) { v[gl_LocalInvocationIndex] = subgroupAdd(x + 1); return; }
+        while (++i < 5 && m > 1);
+    }"""
+    check(source, np.array([2, 0, 1, 2, 3], np.int32), [2, 3, 3, 2, 3])
+
+
+def test_the_token_of_a_loop_that_is_unrolled_away():
+    """LLVM's optimiser leaves it where LLVM's verifier refuses it."""
+    source = """layout(local_size_x = 4) in;
+    layout(binding = 0) buffer B { int n, v[4]; };
+    void main() {
+        int x = v[gl_LocalInvocationIndex];
+        if (n > 1) { x = subgroupAdd(x); for (int i = 0; i < 3; i++) x += subgroupMax(x + i); }
+        v[gl_LocalInvocationIndex] = x;
+    }"""
+    check(source, np.array([2, 0, 1, 2, 3], np.int32), [2, 52, 52, 52, 52])
+
+
+def test_a_linked_list_of_buffer_references():
+    source = """layout(buffer_reference) buffer Node;
+    layout(buffer_reference) buffer Node { Node next; uint64_t value; };
+    layout(binding = 0) buffer B { Node first; };
+    void main() { first.next.value = 7; }"""
     for binary in rewritten(source):
-        assert "OpGroupNonUniformIAdd" in toolchain.disassemble(binary)
+        nodes = np.zeros(4, np.uint64)
+        nodes[0], first = nodes.ctypes.data + 16, np.array([nodes.ctypes.data], np.uint64)
+        spv2llvm.jit(binary)(bindings={(0, 0): first}, groups=1, addressable=[nodes])
+        assert nodes[1:].tolist() == [0, 0, 7]
 
 
 @pytest.mark.parametrize("first", ["int a[4]", "ivec4 a", "uint8_t a; int16_t h; int u, v, w"])
