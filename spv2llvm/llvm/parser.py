@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
 from spv2llvm.llvm import types
 from spv2llvm.llvm.body_parser import BodyParser
 from spv2llvm.llvm.names import name_in, unquote
@@ -16,6 +16,8 @@ from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Function, Module, Node, Variable
 
 STRING = re.compile(r'"[^"\n]*"')
+# LLVM escapes every other string that it prints.
+UNESCAPED = "in the module: the name of an attribute holds a line break or a quotation mark"
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
 
 
@@ -38,7 +40,12 @@ def _tuple(text: str, names: Names) -> list[Any]:
 
 def _escaped(text: str) -> str:
     """With its punctuation escaped, no string can be mistaken for syntax."""
-    return STRING.sub(lambda match: match[0].translate(PUNCTUATION), text) if '"' in text else text
+    if '"' not in text:
+        return text
+    escaped, count = STRING.subn(lambda match: match[0].translate(PUNCTUATION), text)
+    if 2 * count != text.count('"'):
+        raise UnsupportedError(UNESCAPED)
+    return escaped
 
 
 class Parser:
@@ -156,7 +163,10 @@ class Parser:
 
 
 def parse(text: str) -> Module:
-    parser = Parser(text)
-    for function in parser.bodies:
-        parser.body(function)
+    try:
+        parser = Parser(text)
+        for function in parser.bodies:
+            parser.body(function)
+    except MISFITS as error:
+        raise UnsupportedError("in the module: LLVM's printout of it cannot be parsed") from error
     return parser.module

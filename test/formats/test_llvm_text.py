@@ -104,6 +104,9 @@ def test_llvmlite_s_builder_can_add_to_a_translation():
     ("text", "message"),
     [
         ("@g = external global x86_fp80", "x86_fp80"),
+        ('declare "a\\0Ab" i8 @f()', "the name of an attribute"),
+        ('define void @f() { call void @f() "a\\22"  ret void }', "the name of an attribute"),
+        ('declare void @f(i8 "a\\22, \\22b")', "declare void @f"),
         ("declare void @f(<vscale x 2 x i8>)", "vscale"),
         ('define void @f() { call void asm "nop", ""()  ret void }', "inline assembly"),
         ("define i32 @f(ptr %p) { %x = va_arg ptr %p, i32  ret i32 %x }", "va_arg"),
