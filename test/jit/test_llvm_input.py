@@ -418,3 +418,34 @@ def test_a_pointer_that_arrives_as_bytes_may_lead_into_an_argument(start):
     y = np.zeros(2, np.int32)
     cl(source, "-O0")(y, np.array([y.ctypes.data, 0], np.uint64), global_size=1)
     assert y.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("opname", ["sitofp", "uitofp"])
+@pytest.mark.parametrize(
+    ("bits", "type", "dtype"),
+    [
+        (128, "half", np.float16),
+        (128, "float", np.float32),
+        (130, "float", np.float32),
+        (256, "float", np.float32),
+        (1088, "double", np.float64),
+    ],
+)
+def test_an_integer_too_large_for_a_float_becomes_infinite(opname, bits, type, dtype):
+    about = np.finfo(dtype)
+    first = (1 << about.maxexp) - (1 << about.maxexp - about.nmant - 2)  # that rounds to infinity
+    sizes = {3: 3, first - 1: about.max, first: np.inf, 3 * first: np.inf, 5 * first: np.inf}
+    cases = {sign * n: sign * float(x) for n, x in sizes.items() for sign in (1, -1)}
+    least = -(1 << bits - 1) if opname == "sitofp" else 0
+    cases = {n: x for n, x in cases.items() if least <= n < least + (1 << bits)}
+    x = b"".join((n % (1 << bits)).to_bytes(256, "little") for n in cases)
+    y = np.zeros(len(cases), dtype)
+    llvm(
+        f"""%from = getelementptr [256 x i8], gptr %x, i64 %id
+        %n = load i{bits}, gptr %from, align 8
+        %real = {opname} i{bits} %n to {type}
+        %to = getelementptr {type}, gptr %y, i64 %id
+        store {type} %real, gptr %to""",
+        "ptr %y, ptr %x",
+    )(y, x, global_size=len(cases))
+    assert y.tolist() == list(cases.values())

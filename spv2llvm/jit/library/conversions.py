@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit.library.integers import limits_of, saturate
 from spv2llvm.jit.library.registry import Call, Vector, lanewise, union, whole, widened
@@ -10,6 +12,13 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, HALF, I32, Type
 
 ROUND = {"rte": "roundeven", "rtp": "ceil", "rtn": "floor"}
+# The least integer that rounds to infinity, from the exponent's range and the precision.
+OVERFLOWS = {
+    type: (1 << top) - (1 << top - digits - 1)
+    for type, top, digits in (
+        (HALF, 16, 11), (types.BFLOAT, 128, 8), (FLOAT, 128, 24), (types.DOUBLE, 1024, 53),
+    )
+}  # fmt: skip
 
 
 def _inlined_width(type: Type) -> Type:
@@ -21,7 +30,12 @@ def convert(x: Expr, target: Type, signed: bool) -> Expr:
     """LLVM's casts between integers and floats, with no poison and no library calls."""
     if not x.is_float:
         x = x.to(_inlined_width(x.type), signed)
-        return Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
+        real = Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
+        if x.width <= 64 or OVERFLOWS[target] >> x.width:
+            return real
+        # LLVM's own code does not test for an exponent that is too large.
+        infinity = (x < 0).select(-math.inf, real.lift(math.inf)) if signed else real.lift(math.inf)
+        return (abs(x) if signed else x).below(OVERFLOWS[target]).select(real, infinity)
     result = x.to(_inlined_width(target), signed).to(target)
     return result if result.value.is_constant else result.frozen()
 
