@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from spv2llvm.jit import machine
-from spv2llvm.jit.flat import Flat, operation, units_of
-from spv2llvm.llvm import constants, fold, parser, ssa, types
+from spv2llvm.jit.flat import Flat, operation
+from spv2llvm.llvm import constants, fold, parser, ssa
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.layout import units_of
+from spv2llvm.llvm.loops import PIN, pin
 from spv2llvm.llvm.types import I1, TOKEN, VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
 WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
-PIN = "llvm.fake.use"
 MOST_TURNS = 64
 # The instructions that a loop may become. More where unrolling puts a private array in registers.
 BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
@@ -122,7 +123,8 @@ def _split_odd_accesses(function: Function) -> None:
                 continue
             *stored, address = inst.operands
             b.location, parts = inst.metadata, []
-            for at, unit in units_of(stored[0].type if stored else inst.type):
+            width = (stored[0] if stored else inst).type.width
+            for at, unit in units_of((width + 7) // 8):
                 place = b.offset(address, constants.i64(at))
                 if stored:
                     part = Expr(b, stored[0]).lshr(8 * at).to(unit, False)
@@ -136,12 +138,9 @@ def _split_odd_accesses(function: Function) -> None:
 
 
 def _pin_tokens(flat: Flat) -> None:
-    """LLVM would sink one past a loop, or delete a loop that it leaves and then abort."""
     for block in flat.function.blocks:
         for token in [inst for inst in block.instructions if inst.type is TOKEN]:
-            use = flat.module.declare(PIN, types.function(VOID, [], True))
-            at = block.instructions.index(token) + 1
-            block.instructions.insert(at, Inst("call", VOID, [token], use))
+            pin(token, block)
 
 
 def _simplified(flat: Flat, name: str) -> Function:

@@ -19,7 +19,6 @@ Pointers in address space 1 were made by the library from checked numbers, and n
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from spv2llvm import limits
@@ -36,6 +35,7 @@ from spv2llvm.llvm.debug import LineTable, Location
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.intrinsics import base_name
+from spv2llvm.llvm.layout import units_of
 from spv2llvm.llvm.types import I8, I32, I64, PTR, VOID, Type
 from spv2llvm.llvm.values import Argument, Function, Inst, Module, Value, Variable
 
@@ -95,16 +95,6 @@ def atomic(
 def flat_type(type: Type) -> Type:
     """All pointers are alike, and a handle is a number."""
     return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
-
-
-def units_of(integer: Type) -> list[tuple[int, Type]]:
-    """Its bytes, as units that a vector can hold, each with its offset.
-
-    The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
-    """
-    size = (integer.width + 7) // 8
-    sizes = [8] * (size // 8) + [each for each in (4, 2, 1) if size & each]
-    return [(at, types.integer(8 * each)) for at, each in zip(accumulate(sizes, initial=0), sizes)]
 
 
 class Flat:
@@ -215,7 +205,9 @@ class Flat:
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
     def _pieces(self, type: Type) -> list[tuple[int, Type]]:
-        return units_of(type) if type.kind == "int" else [(0, flat_type(type))]
+        if type.kind == "int":
+            return units_of(self.layout.store_size(type))
+        return [(0, flat_type(type))]
 
     def _is_short_handle(self, type: Type) -> bool:
         """With 32-bit pointers, each half of a handle has only 16 bits in memory."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.llvm import constants
+from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Value
 
@@ -28,6 +29,15 @@ def align_at(align: int, offset: int) -> int:
 def power_of_two(value: int) -> int:
     """The least one that is no smaller."""
     return 1 << max(value - 1, 0).bit_length()
+
+
+def units_of(size: int) -> list[tuple[int, Type]]:
+    """So many bytes as integers of the usual widths, each with its offset.
+
+    The units shrink, as LLVM 22 may abort when it joins equal ones into a truncated value.
+    """
+    sizes = [8] * (size // 8) + [each for each in (4, 2, 1) if size & each]
+    return [(at, types.integer(8 * each)) for at, each in zip(accumulate(sizes, initial=0), sizes)]
 
 
 @lru_cache(maxsize=16)

@@ -13,6 +13,13 @@ from spv2llvm.llvm.values import Block, Function, Inst, Value, add_incoming
 
 ENTRY_TOKEN = "llvm.experimental.convergence.entry"
 LOOP_TOKEN = "llvm.experimental.convergence.loop"
+PIN = "llvm.fake.use"
+
+
+def pin(token: Inst, block: Block) -> None:
+    """Uses it at once, or LLVM would sink it past a loop, or delete the loop and then abort."""
+    use = block.parent.parent.declare(PIN, types.function(VOID, [], True))
+    block.instructions.insert(block.instructions.index(token) + 1, Inst("call", VOID, [token], use))
 
 
 def block_to(target: Block) -> Block:

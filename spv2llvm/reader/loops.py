@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from spv2llvm.llvm import types
 from spv2llvm.llvm.cfg import Graph
-from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN
+from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN, pin
 from spv2llvm.llvm.values import Block, Function, Inst, Module, Node
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import ACROSS_LANES, name_of
@@ -62,14 +62,12 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
-    """With a use, or LLVM would sink it past a loop. A loop also gets an effect, as inlining drops
-    the use, and LLVM aborts on deleting a loop whose token is needed after it.
-    """
+    """A loop also gets an effect, as inlining drops the use that pins its token."""
     declare, at = block.parent.parent.declare, len(block.phis)
     token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
     token.token = outer
-    use = declare("llvm.fake.use", types.function(types.VOID, [], True))
-    block.instructions[at:at] = [token, Inst("call", types.VOID, [token], use)]
+    block.instructions.insert(at, token)
+    pin(token, block)
     if outer:
         effect = declare("llvm.sideeffect", types.function(types.VOID, []))
         block.instructions.insert(at + 2, Inst("call", types.VOID, [], effect))

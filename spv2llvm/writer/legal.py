@@ -15,7 +15,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.layout import align_at
+from spv2llvm.llvm.layout import align_at, units_of
 from spv2llvm.llvm.ssa import Slots
 from spv2llvm.llvm.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
 from spv2llvm.llvm.values import BINARY, CASTS, PURE, Function, Inst, Value
@@ -366,9 +366,7 @@ class Legal(Folder):
             return [
                 (self.layout.offset(type, at), type.member(at)) for at in constants.members(type)
             ]
-        size = self.layout.store_size(type)
-        unit = min(size & -size, 8)
-        return [(at, types.integer(8 * unit)) for at in range(0, size, unit)]
+        return units_of(self.layout.store_size(type))
 
     def _is_bits(self, type: Type) -> bool:
         return type.kind == "int" or bool(type.lanes and type.element.width % 8)
