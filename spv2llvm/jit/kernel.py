@@ -60,7 +60,7 @@ class Kernel:
         if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= 4096):
             raise LaunchError(f"threads is a number from 1 to 4096, or None; not {threads!r}")
         self._recipe = (source, entry, spec_constants, subgroup_size, bounds, threads)
-        self._threads, self._target = threads and int(threads), target or machine.host()
+        self._threads, self._target = threads and int(threads), target or machine.chosen()
         with sources.translating():
             self._program = program = load_program(source, entry, spec_constants)
         for callee in program.callees:

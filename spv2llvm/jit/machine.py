@@ -12,11 +12,18 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.llvm.types import Type
 
 LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
 LIBRARIES_PER_LINKER = 32
+# The levels of the x86-64 ABI, each with the features that it adds to the one before.
+X86_LEVELS = {
+    "x86-64": "sse2",
+    "x86-64-v2": "cx16 popcnt sahf sse3 ssse3 sse4.1 sse4.2",
+    "x86-64-v3": "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
+    "x86-64-v4": "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
 _library_numbers = itertools.count()
 
 
@@ -56,6 +63,35 @@ def host() -> Machine:
     binding.initialize_native_asmprinter()
     features = binding.get_host_cpu_features().flatten()
     return Machine(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+
+
+@cache
+def _runnable() -> dict[str, Machine]:
+    """The host, and each level of x86-64 that it has all the features of, the highest first."""
+    own, levels, features = host(), {}, []
+    for name, added in X86_LEVELS.items():
+        features += added.split()
+        if own.has(*features):
+            levels[name] = Machine(own.triple, name, ",".join(f"+{each}" for each in features))
+    return {own.cpu: own, **dict(reversed(levels.items()))}
+
+
+def runnable_cpus() -> list[str]:
+    """A name for each kind of vector code that the host can run, starting with its own."""
+    kinds: dict[tuple[int, bool], str] = {}
+    for name, machine in _runnable().items():
+        kinds.setdefault((machine.lanes, machine.has("sse4.1")), name)
+    return list(kinds.values())
+
+
+def chosen() -> Machine:
+    """The CPU that SPV2LLVM_CPU names, or else the host."""
+    name = os.environ.get("SPV2LLVM_CPU") or host().cpu
+    if name not in _runnable():
+        raise LaunchError(
+            f"SPV2LLVM_CPU is {name!r}; this machine can run code for {', '.join(_runnable())}"
+        )
+    return _runnable()[name]
 
 
 @cache
