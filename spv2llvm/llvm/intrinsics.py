@@ -18,6 +18,9 @@ PASS_THROUGH = (
     "expect", "expect.with.probability", "ptr.annotation", "annotation", "ssa.copy",
     "launder.invariant.group", "strip.invariant.group", "arithmetic.fence", "threadlocal.address",
 )  # fmt: skip
+TRAPS = ("trap", "debugtrap", "ubsantrap")
+TRAP_MARKER = "spv2llvm.trap"  # the empty function whose call stands for a trap in SPIR-V
+
 # The step of each `vector.reduce.*`: an instruction, or else an intrinsic.
 REDUCTIONS = {
     **{name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},

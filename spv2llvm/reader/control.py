@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.llvm import constants
+from spv2llvm.llvm import constants, types
+from spv2llvm.llvm.intrinsics import TRAP_MARKER
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import TERMINATORS, Function, Value
 from spv2llvm.reader.context import Body, reads
@@ -93,6 +94,8 @@ def call(r: Body, inst: Instruction) -> Value:
     callee, arguments = r.values[function], [r.values[id] for id in operands]
     if not isinstance(callee, Function) or callee.ftype.fields != tuple(a.type for a in arguments):
         raise TypeError("the arguments do not fit the function")
+    if callee.name == TRAP_MARKER and callee.is_local and not arguments:
+        callee = r.context.module.declare("llvm.trap", types.function(VOID, []), ["noreturn"])
     return r.b.call(callee, arguments)
 
 

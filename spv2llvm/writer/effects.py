@@ -8,7 +8,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH
+from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH, TRAPS
 from spv2llvm.llvm.types import I8, I32, VOID, Type
 from spv2llvm.llvm.values import BINARY, CASTS, Inst, Value
 from spv2llvm.mapping import opcodes
@@ -132,11 +132,7 @@ def intrinsic(b: Legal, name: str, type: Type, operands: list[Value]) -> Value |
         return b.op("ReadClockKHR", type, [i32(opcodes.SCOPE["Device"])])
     if name.startswith("masked."):
         return _masked(b, name, type, operands)
-    if name in ("trap", "debugtrap", "ubsantrap"):
-        if not b.needs.permits(OP.by_name["AbortKHR"]):
-            raise UnsupportedError(
-                f"llvm.{name} needs the extension SPV_KHR_abort, which is not allowed"
-            )
+    if name in TRAPS:  # left by `traps.lower` only where the extension is wanted
         return b.op("AbortKHR", VOID, [i32(0)])
     if not operands or type is VOID:
         raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")

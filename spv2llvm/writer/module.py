@@ -13,7 +13,8 @@ from spv2llvm.mapping import entries, leftovers, storage
 from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.spirv import module as spirv
-from spv2llvm.writer import built_ins, handles, header, shares
+from spv2llvm.spirv.grammar import OP
+from spv2llvm.writer import built_ins, handles, header, shares, traps
 from spv2llvm.writer.code import Construct
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.kinds import Types
@@ -96,6 +97,13 @@ class Writer:
             out.needs.capability("Float16")
         function.free_body()
 
+    def _aborts(self) -> bool:
+        """Whether the user or the original module asks for OpAbortKHR."""
+        needs = self.out.needs
+        return needs.target.names("SPV_KHR_abort") or (
+            "AbortKHR" in needs.stated and needs.permits(OP.by_name["AbortKHR"])
+        )
+
     def functions(self, jobs: int) -> None:
         """Those that can be reached from outside, and then what they use."""
         roots = [
@@ -103,6 +111,8 @@ class Writer:
             for f in self.module.functions
             if f.is_defined and (f in self.entry_functions or not f.is_local)
         ]
+        if not self._aborts():
+            traps.lower(self.module, roots, self.parser.body)
         if self.out.is_shader:
             from spv2llvm.writer import shaders
 
