@@ -90,7 +90,7 @@ def parse_name(symbol: str) -> Builtin | None:
         entry, imported = entry_of(name[:end])
         if entry or name[:end] == DECLARED:
             postfixes = re.findall(
-                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|fromE|toE)|$)|[^_]+)", name[end:]
+                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|volatile|fromE|toE)|$)|[^_]+)", name[end:]
             )
             canonical = entry.name if entry and not imported else name[:end]
             return Builtin(canonical, entry, imported, tuple(postfixes), parameters)
@@ -109,7 +109,7 @@ def name_of(value: Value) -> str:
     return found.name if found else ""
 
 
-def attributes(name: str, has_pointer: bool) -> set[str]:
+def attributes(name: str, has_pointer: bool, postfix: str = "") -> set[str]:
     """True ones, so that LLVM can optimise around the call.
 
     `nomerge` keeps two calls from becoming one with a phi, where SPIR-V may need a constant.
@@ -118,6 +118,8 @@ def attributes(name: str, has_pointer: bool) -> set[str]:
     found = {"nounwind", "nomerge"}
     if name in FINAL:
         return found | {"noreturn"}
+    if postfix == "_volatile":
+        return found
     if ACROSS_LANES.fullmatch(name):  # demotion changes who takes part
         memory = "read" if name.startswith("Image") else "inaccessiblemem: read"
         return found | {"convergent", "willreturn", f"memory({memory})"}
@@ -151,7 +153,11 @@ def _declaration(
         for each in results
     ]
     has_pointer = any(each.kind == "pointer" for each in parameters)
-    return symbols, types.function(type, parameters, var_arg), attributes(name, has_pointer)
+    return (
+        symbols,
+        types.function(type, parameters, var_arg),
+        attributes(name, has_pointer, postfix),
+    )
 
 
 class Calls:

@@ -14,6 +14,7 @@ from spv2llvm.mapping.declarations import Decl, Decoration, first, has
 from spv2llvm.mapping.storage import EXPLICIT
 from spv2llvm.mapping.types import ValueTypes, element_count
 
+COHERENT = "spirv.Coherent"  # on an access that is `volatile` only because its memory is Coherent
 MatrixLayout = tuple[int, bool]  # MatrixStride, and whether it is RowMajor
 Path = tuple[int, ...] | None
 

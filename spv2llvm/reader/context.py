@@ -67,6 +67,8 @@ class ModuleContext:
         # By result type, set and number: the callee of an extended instruction on numbers.
         self.extended: dict[Sequence[int], Function] = {}
         self.non_uniform: set[int] = set()
+        self.volatile: set[int] = set()  # pointers and images, of Volatile or Coherent memory
+        self.only_coherent: set[int] = set()  # those among them that are not Volatile
         self.specialised: set[int | str] = set()
 
     def name(self, id: int) -> str:

@@ -92,5 +92,5 @@ def _with_output(r: Body, name: str, operand: int, pointer: int) -> Value:
     x = r.values[operand]
     memory = memory_at(r, pointer, r.type_of(operand))
     pair = r.context.calls.call(r.b, name + "Struct", types.struct([x.type, memory.type]), [x])
-    Access(r, ()).store(r.b.extract(pair, 1), r.values[pointer], memory)
+    Access(r, (), pointer).store(r.b.extract(pair, 1), r.values[pointer], memory)
     return r.b.extract(pair, 0)

@@ -14,11 +14,13 @@ from spv2llvm.mapping.declarations import Decl, first, has
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.mapping.types import DECLARED, small_float
 from spv2llvm.reader.context import Body, ModuleContext
-from spv2llvm.spirv.grammar import OP, Entry
+from spv2llvm.spirv.grammar import OP, Entry, table
 from spv2llvm.spirv.module import Instruction
 from spv2llvm.spirv.operands import known, unpack
 
 NOT_IN_FUNCTIONS = {"Annotation", "Mode-Setting", "Type-Declaration", "Debug", "Extension"}
+TEXEL_READS = ("ImageRead", "ImageSparseRead")
+SHARED_TEXEL = table("ImageOperands")["VolatileTexel"] | table("ImageOperands")["MakeTexelVisible"]
 
 
 def declared(context: ModuleContext, decl: Decl) -> Value:
@@ -104,6 +106,12 @@ def _can_be_call(entry: Entry) -> bool:
 CALLS = {number for number, entry in OP.by_number.items() if _can_be_call(entry)}
 
 
+def _reads_volatile(r: Body, inst: Instruction) -> bool:
+    """Whether another invocation's write may make two equal reads of an image differ."""
+    _, _, _, image, _, *operands = inst
+    return image in r.context.volatile or bool(operands and operands[0] & SHARED_TEXEL)
+
+
 def read(r: Body, inst: Instruction) -> Value:
     entry = known(inst[0] & 0xFFFF)
     if entry.number not in CALLS:
@@ -115,6 +123,8 @@ def read(r: Body, inst: Instruction) -> Value:
     if entry.family == "Conversion":
         source = r.type_ids.get(inst[3]) or r.context.type_ids.get(inst[3], inst[1])
         postfix = _postfix(r, id, [source, inst[1]])
+    elif entry.name in TEXEL_READS and _reads_volatile(r, inst):
+        postfix = "_volatile"
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)
     if entry.name == "BufferPointerEXT" and r.context.decls[inst[1]].op == "TypePointer":
         value.set_metadata("spirv.Type", r.context.encoder.node(r.context.decls[inst[1]].element))

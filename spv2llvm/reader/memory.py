@@ -12,7 +12,7 @@ from spv2llvm.llvm.layout import align_at
 from spv2llvm.llvm.types import I8, VOID, Type
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.declarations import Decl, first
-from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, by_opcode, name_of, reads
 from spv2llvm.spirv.grammar import table
@@ -136,17 +136,22 @@ class Access:
     """The memory operands of one load or store."""
 
     align, flags, nontemporal = 0, "", False
+    is_only_coherent = False  # whether it is `volatile` for no other reason than Coherent
     visibility: Sequence[Value] = ()
 
-    def __init__(self, r: Body, words: Sequence[int]) -> None:
+    def __init__(self, r: Body, words: Sequence[int], pointer: int = 0) -> None:
         self.r, self.used = r, 0
+        # An image's variable holds only its handle. What is volatile is the texels.
+        if pointer in r.context.volatile and r.type_of(pointer).storage != "UniformConstant":
+            self.flags, self.is_only_coherent = "volatile ", pointer in r.context.only_coherent
         if not words:
             return
         mask = words[0]
         self.align = words[1] if mask & ALIGNED else 0
         self.used = 1 + bool(mask & ALIGNED)
         if mask & ~ALIGNED:
-            self.flags = "volatile " if mask & VOLATILE else ""
+            if mask & VOLATILE:
+                self.flags, self.is_only_coherent = "volatile ", False
             self.nontemporal = bool(mask & NONTEMPORAL)
             operands = Words(words).walk(["MemoryAccess"])
             scopes = [r.values[word] for kind, word in operands if kind == "IdScope"]
@@ -162,6 +167,8 @@ class Access:
     def _finish(self, inst: Value) -> Value:
         if self.nontemporal:
             inst.set_metadata("nontemporal", self.r.context.module.node(1))
+        if self.is_only_coherent:
+            inst.set_metadata(COHERENT, self.r.context.module.node())
         return inst
 
     def _parts(self, address: Value, memory: Memory) -> list[tuple[Value, Memory, int]]:
@@ -215,27 +222,27 @@ def _is_simple(memory: Memory, words: Sequence[int], type: Type) -> bool:
 def load(r: Body, inst: Instruction) -> Value:
     type_id, pointer, words = inst[1], inst[3], inst[4:]
     address, memory, type = r.values[pointer], r.pointee(pointer), r.types[type_id]
-    if memory and _is_simple(memory, words, type):
+    if memory and _is_simple(memory, words, type) and pointer not in r.context.volatile:
         return r.b.load(type, address, words[1] if words else memory.align * r.context.is_shader)
-    return Access(r, words).load(address, memory_at(r, pointer, r.context.decls[type_id]))
+    return Access(r, words, pointer).load(address, memory_at(r, pointer, r.context.decls[type_id]))
 
 
 @reads("Store")
 def store(r: Body, inst: Instruction) -> None:
     pointer, operand, words = inst[1], inst[2], inst[3:]
     address, memory, value = r.values[pointer], r.pointee(pointer), r.values[operand]
-    if memory and _is_simple(memory, words, value.type):
+    if memory and _is_simple(memory, words, value.type) and pointer not in r.context.volatile:
         r.b.store(value, address, words[1] if words else memory.align * r.context.is_shader)
     else:
-        Access(r, words).store(value, address, memory_at(r, pointer, r.type_of(operand)))
+        Access(r, words, pointer).store(value, address, memory_at(r, pointer, r.type_of(operand)))
 
 
 @reads("CopyMemory", "CopyMemorySized")
 def copy_memory(r: Body, inst: Instruction) -> None:
     sized = name_of(inst) == "CopyMemorySized"
     target, source, words = inst[1], inst[2], inst[3 + sized :]
-    writing = Access(r, words)
-    reading = Access(r, words[writing.used :]) if words[writing.used :] else writing
+    writing = Access(r, words, target)
+    reading = Access(r, words[writing.used :] or words, source)
     if sized:
         volatile = bool(writing.flags or reading.flags)
         r.b.copy_memory(r.values[target], r.values[source], r.values[inst[3]], volatile)

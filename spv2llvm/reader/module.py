@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 from spv2llvm.errors import (
@@ -34,6 +35,7 @@ from spv2llvm.reader import (  # noqa: F401 (importing a family registers its ha
     generic,
     loops,
     variables,
+    volatility,
 )
 from spv2llvm.reader.annotations import NOTES, Reference, operands_of, resolved
 from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
@@ -109,7 +111,9 @@ class Reader:
         for id in context.decls.keys() & decorated:
             if context.decls[id].op.startswith("Type"):
                 declarations.annotate(context, id)
-        unknown = [key for key in context.options.spec_constants if key not in context.specialised]
+        # As in Vulkan, an id that the module lacks is no error: an optimiser may have deleted it.
+        names = [key for key in context.options.spec_constants if not isinstance(key, Integral)]
+        unknown = [name for name in names if name not in context.specialised]
         if unknown:
             raise LaunchError(f"the module has no spec constant {unknown[0]!r}")
         for id, decl in context.decls.items():
@@ -118,6 +122,9 @@ class Reader:
             if decl.decorations and variables.linkage_of(decl.decorations)[0]:
                 variables.export_constant(context, id)
         context.non_uniform = self.sections.non_uniform(context.decorations)
+        volatile = volatility.reached(context, self.sections, "Volatile")
+        context.only_coherent = volatility.reached(context, self.sections, "Coherent") - volatile
+        context.volatile = volatile | context.only_coherent
         self.annotated = context.names.keys() | context.decorations.keys()
         self._declare_functions()
 

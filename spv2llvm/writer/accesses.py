@@ -14,7 +14,7 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import I64, VOID, Type
 from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.mapping.declarations import Decl
-from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.memory import ALIGNED
@@ -176,6 +176,8 @@ class Accesses:
             return self._call(model, address, type, value)
         made = self.b.store(value, address) if value else self.b.load(type, address)
         made.flags, made.metadata = model.flags, model.metadata
+        if COHERENT in model.metadata and address.type is not PHYSICAL:
+            made.flags = ""  # the variable's decoration says it
         made.name = "" if value else model.name
         if address.type is PHYSICAL:
             made.align = min(model.align or 1, self.b.layout.store_size(type.scalar))

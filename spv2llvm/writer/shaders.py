@@ -1,4 +1,4 @@
-"""Decides which of a shader's functions stay functions."""
+"""The steps that only a shader takes: which functions stay functions, and the passes on each."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
 from spv2llvm.llvm.types import VOID, Type
-from spv2llvm.llvm.values import Function, Inst, Value, Variable
+from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
+from spv2llvm.writer import chains, structure
+from spv2llvm.writer.code import Construct
+from spv2llvm.writer.legalise import Legaliser
 from spv2llvm.writer.pointers import is_handle, is_logical
 from spv2llvm.writer.symbols import Symbols
 
@@ -89,3 +92,10 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
         if function not in inlined or is_root(function):
             inline_calls(function, inlined.__contains__)
             _keep_in_values(function, holders)
+
+
+def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[Block, Construct]:
+    """Runs the passes on a function. Gives the constructs that its blocks head."""
+    legaliser.run(function)
+    chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
+    return structure.Structurer(function).run()

@@ -254,7 +254,11 @@ def test_spec_constants_as_operands_and_lengths(given, expected):
 
 @pytest.mark.parametrize(
     ("given", "message"),
-    [({9: 1}, "no spec constant 9"), ({"N": 0.5}, "cannot hold 0.5"), ({0: 2**32}, "cannot hold")],
+    [
+        ({"M": 1}, "no spec constant .M."),
+        ({"N": 0.5}, "cannot hold 0.5"),
+        ({0: 2**32}, "cannot hold"),
+    ],
 )
 def test_spec_constants_that_do_not_fit(given, message):
     with pytest.raises(spv2llvm.LaunchError, match=message):
