@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.cfg import Graph, Loop
@@ -107,10 +107,26 @@ def make_reducible(function: Function) -> Graph:
         slots.promote()
 
 
+def _is_token_or_pin(inst: Inst) -> bool:
+    return inst.type is types.TOKEN or (inst.opname == "call" and inst.detail.name == PIN)
+
+
+def _loops_named(graph: Graph, homes: Mapping[Inst, Block], inst: Inst) -> Iterator[Loop]:
+    """The loops whose iterations an instruction's token tells apart, the innermost first."""
+    token = inst.token
+    while isinstance(token, Inst) and token.token:
+        loop = graph.loop_of.get(homes[token])
+        if loop and loop.header is homes[token]:
+            yield loop
+        token = token.token
+
+
 def apply_tokens(function: Function) -> None:
     """Removes convergence tokens, having made what they say true of the natural loops.
 
-    A block that uses a loop's token from outside it gets an edge back, which is never taken.
+    Where a block uses a loop's token from outside the loop, it is split after the last such use,
+    and gets an edge back that is never taken. The rest of the block stays outside: the optimiser
+    may have joined the code before a `break` with the code after the loop.
     """
     homes = {
         i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN
@@ -118,24 +134,23 @@ def apply_tokens(function: Function) -> None:
     if not homes:
         return
     graph = Graph(function)
-    outside: dict[tuple[Block, Block], None] = {}
     for block in graph.order:
-        for inst in block.instructions:
-            token = inst.token
-            while isinstance(token, Inst) and token.token:
-                loop = graph.loop_of.get(homes[token])
-                if loop and loop.header is homes[token] and not graph.inside(block, loop):
-                    outside[block, loop.header] = None
-                token = token.token
+        last_uses = {
+            loop: at
+            for at, inst in enumerate(block.instructions)
+            for loop in _loops_named(graph, homes, inst)
+            if not graph.inside(block, loop)
+        }
+        for loop in sorted(last_uses, key=lambda loop: (-last_uses[loop], loop.depth)):
+            rest = split_block(block, last_uses[loop] + 1)
+            fork = split_edge(block, rest)
+            fork.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, loop.header])
+            for phi in loop.header.phis:
+                add_incoming(phi, constants.undef(phi.type), fork)
     for block in function.blocks:
-        block.instructions[:] = [inst for inst in block.instructions if inst not in homes]
+        block.instructions[:] = [i for i in block.instructions if not _is_token_or_pin(i)]
         for inst in block.instructions:
             inst.token = None
-    for block, header in outside:
-        rest = split_block(block, len(block.instructions) - 1)
-        block.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, header])
-        for phi in header.phis:
-            add_incoming(phi, constants.undef(phi.type), block)
 
 
 def _exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
