@@ -1,6 +1,7 @@
 """Times kernels on spv2llvm, PoCL, Intel's CPU OpenCL and lavapipe. See docs/speed.md."""
 
 import argparse
+import importlib
 import json
 import os
 import pickle
@@ -11,18 +12,20 @@ import time
 from pathlib import Path
 from statistics import geometric_mean, median
 
+sys.path.append(str(Path(__file__).parents[1]))  # for `runtimes`
+
 import numpy as np
 import runtimes
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).parents[2]
 OURS, RIVALS = ("spv2llvm CL", "spv2llvm VK"), ("PoCL", "Intel", "lavapipe")
-COLUMNS = {  # how it is driven, which SPIR-V it takes, and its conda-forge packages
-    "spv2llvm CL": (runtimes.spv2llvm, "cl", ""),
-    "spv2llvm VK": (runtimes.spv2llvm, "vk", ""),
-    "PoCL": (runtimes.opencl, "cl", "pocl-cpu"),
-    "Intel": (runtimes.opencl, "cl", "intel-opencl-rt"),
-    "lavapipe": (runtimes.vulkan, "vk", "mesa-lavapipe libvulkan-loader"),
+COLUMNS = {  # its module in `runtimes`, which SPIR-V it takes, and its conda-forge packages
+    "spv2llvm CL": ("product", "cl", ""),
+    "spv2llvm VK": ("product", "vk", ""),
+    "PoCL": ("opencl_device", "cl", "pocl-cpu"),
+    "Intel": ("opencl_device", "cl", "intel-opencl-rt"),
+    "lavapipe": ("vulkan_device", "vk", "mesa-lavapipe libvulkan-loader"),
 }
 
 
@@ -35,31 +38,24 @@ def environment(column, rivals):
         create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages]
         subprocess.run(create, check=True)
     has_avx512 = "avx512f" in Path("/proc/cpuinfo").read_text()
-    return os.environ | {
-        "LD_LIBRARY_PATH": str(prefix / "lib"),
-        "OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors"),
-        "VK_DRIVER_FILES": os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/lvp*"))),
-        "LP_NATIVE_VECTOR_WIDTH": "512" if has_avx512 else "256",
-        "MESA_SHADER_CACHE_DISABLE": "true",
-        "POCL_KERNEL_CACHE": "0",
-        "PYOPENCL_NO_CACHE": "1",
-    }
+    width = {"LP_NATIVE_VECTOR_WIDTH": "512" if has_avx512 else "256"}
+    return os.environ | runtimes.driver_variables(prefix) | width
 
 
 def measure(column, path):
     """In a process of its own: prints the seconds of the fastest launch, if the result is right."""
     case, binaries = pickle.loads(Path(path).read_bytes())
-    case.arrays = {name: array.copy() for name, array in case.arrays.items()}
-    prepare, api, _ = COLUMNS[column]
-    launch, result = prepare(case, binaries[api], api)
-    launch()
-    if not case.is_right(result()):
-        sys.exit("the result is wrong")
-    times = []
-    while len(times) < 3 or sum(times) < 0.15:
-        start = time.perf_counter()
+    module, api, _ = COLUMNS[column]
+    runtime = importlib.import_module(f"runtimes.{module}")
+    with runtime.prepared(case.launch(api == "vk"), binaries[api]) as (launch, results):
         launch()
-        times.append(time.perf_counter() - start)
+        if not case.is_right(results()[0][0]):
+            sys.exit("the result is wrong")
+        times = []
+        while len(times) < 3 or sum(times) < 0.15:
+            start = time.perf_counter()
+            launch()
+            times.append(time.perf_counter() - start)
     print(min(times))
 
 

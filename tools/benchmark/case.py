@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from runtimes import Launch, Resource
 
 TYPES = {  # OpenCL C's name and GLSL's
     "float32": ("float", "float"),
@@ -51,17 +52,13 @@ class Case:
     tolerance: float = 0
     shared: list = field(default_factory=list)
 
-    @property
-    def groups(self):
-        return tuple(-(-count // size) for count, size in zip(self.items, self.local))
-
-    @property
-    def global_size(self):
-        return tuple(count * size for count, size in zip(self.groups, self.local))
-
-    @property
-    def push_constants(self):
-        return b"".join(value.tobytes() for value in self.scalars.values())
+    def launch(self, is_shader):
+        resources = [
+            Resource("texture" if name == "picture" else "buffer", [array])
+            for name, array in self.arrays.items()
+        ]
+        groups = tuple(-(-count // size) for count, size in zip(self.items, self.local))
+        return Launch(is_shader, resources, list(self.scalars.values()), groups, self.local)
 
     def is_right(self, result):
         return bool((np.abs(result.astype(float) - self.expected) <= self.tolerance).all())

@@ -1,0 +1,143 @@
+"""Takes one program through spv2llvm and through a driver, and compares with the model."""
+
+import functools
+import itertools
+import pickle
+import zlib
+from collections import Counter
+
+import front_ends
+import model
+from comparison import Failure, launch_of, problem
+from remote import Remote, RemoteError
+from runtimes import driver_variables
+from source import source
+
+ROUTES = ("original", "written", "optimised")
+POCL = {"POCL_CPU_MAX_CU_COUNT": "1"}
+
+
+@functools.cache
+def ours():
+    return Remote({"SPV2LLVM_CACHE": ""}, patience=120)
+
+
+@functools.cache
+def driver(name):
+    variables = driver_variables(front_ends.TOOLS / name.lower())
+    return Remote(variables | POCL | {"LP_NUM_THREADS": "1"}, patience=20)
+
+
+@functools.cache
+def cpus():
+    return ours()("steps.runnable_cpus")
+
+
+@functools.cache
+def lavapipe_subgroup_size():
+    return driver("lavapipe")("drivers.vulkan_device")[1]
+
+
+class Check:
+    """`counts` says what was done, and `failures` what went wrong."""
+
+    def __init__(self, program, compiled):
+        self.program, self.compiled = program, compiled
+        self.counts, self.failures, self.excuse = Counter(), [], None
+        self.wanted = model.expected(program, program.subgroup_size)
+        self.driver = "lavapipe" if program.is_shader else "PoCL"
+        # llvm-spirv drops a trap, so a kernel that reaches one always comes as IR.
+        converts = program.uses_llvm_spirv and self.wanted != model.TRAP
+        spirv = front_ends.through_llvm_spirv(compiled) if converts else None
+        self.is_spirv = program.is_shader or bool(spirv)
+        self.modules = {"original": spirv or compiled}
+
+    def run(self, is_thorough):
+        """The JIT runs every module and every CPU at least once; if thorough, every pair."""
+        origin = "kernels from llvm-spirv" if self.is_spirv else "kernels as IR"
+        self.counts["shaders" if self.program.is_shader else origin] += 1
+        self.counts["reach a trap"] += self.wanted == model.TRAP
+        self.translate()
+        luck = zlib.crc32(self.program.name.encode())
+        if is_thorough:
+            pairs = itertools.product(ROUTES, cpus())
+        else:
+            turns = range(max(len(ROUTES), len(cpus())))
+            pairs = [(ROUTES[n % len(ROUTES)], cpus()[(n + luck) % len(cpus())]) for n in turns]
+        for route, cpu in pairs:
+            self.on_jit(route, cpu)
+        for route in ROUTES[1:] if is_thorough else [ROUTES[1 + bool((luck >> 8) % 3)]]:
+            self.on_driver(route)
+
+    def repeat(self, failure):
+        """Only the step that failed."""
+        if failure.route != "original":
+            self.translate()
+        if failure.place == self.driver:
+            self.on_driver(failure.route)
+        elif failure.place.startswith("JIT"):
+            self.on_jit(failure.route, failure.place.removeprefix("JIT for "))
+
+    def translate(self):
+        self.make("written", self.modules["original"], self.is_spirv)
+        if spirv := self.modules.get("original" if self.is_spirv else "written"):
+            self.make("optimised", spirv)
+
+    def make(self, route, *args):
+        try:
+            self.modules[route] = ours()(f"steps.{route}", *args)
+            front_ends.validate(self.modules[route], self.program.is_shader)
+        except RemoteError as error:
+            self.failures.append(Failure(route, "translation", str(error)))
+        except front_ends.ToolError as error:
+            self.failures.append(Failure(route, "spirv-val", str(error)))
+            self.modules[f"{route}-invalid"] = self.modules.pop(route)
+
+    def on_jit(self, route, cpu):
+        if route not in self.modules:
+            return
+        program, module = self.program, self.modules[route]
+        options = {"subgroup_size": program.subgroup_size, "bounds": program.bounds}
+        self.counts["JIT runs"] += 1
+        if found := problem(program, self.wanted, ours(), "steps.run", module, cpu, **options):
+            self.failures.append(Failure(route, f"JIT for {cpu}", found))
+
+    def wanted_of_driver(self):
+        """None if the driver cannot be held to an answer."""
+        program = self.program
+        if self.wanted == model.TRAP or not program.uses_subgroups:
+            return self.wanted
+        if program.is_shader:
+            return model.expected(program, lavapipe_subgroup_size())
+        return None
+
+    def on_driver(self, route):
+        """A driver that also fails on the front end's own module is at fault itself."""
+        wanted = self.wanted_of_driver()
+        if route not in self.modules or wanted in (None, model.TRAP):
+            return
+        on = functools.partial(problem, self.program, wanted, driver(self.driver), "drivers.run")
+        if not (found := on(self.modules[route])):
+            self.counts[f"right on {self.driver}"] += 1
+        elif own := on(self.untouched()):
+            self.counts[f"{self.driver}'s own faults"] += 1
+            self.excuse = Failure("original", self.driver, own)
+        else:
+            self.failures.append(Failure(route, self.driver, found))
+
+    def untouched(self):
+        """The program in a form that the driver takes, and that spv2llvm had no part in."""
+        if self.is_spirv:
+            return self.modules["original"]
+        return front_ends.through_llvm_spirv(self.compiled) or source(self.program)
+
+    def save(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        program = self.program
+        (folder / f"source{front_ends.suffix(program)}").write_text(source(program))
+        for route, module in self.modules.items():
+            is_bitcode = route == "original" and not self.is_spirv
+            (folder / f"{route}.{'bc' if is_bitcode else 'spv'}").write_bytes(module)
+        (folder / "launch.pickle").write_bytes(pickle.dumps(launch_of(program)))
+        problems = [f"{each.route}, {each.place}: {each.problem}" for each in self.failures]
+        (folder / "report.txt").write_text("\n\n".join([program.settings, *problems, ""]))

@@ -1,0 +1,50 @@
+"""What spv2llvm is asked to do. These functions run in a process of their own."""
+
+import functools
+import os
+
+from llvmlite import binding
+from model import TRAP
+from runtimes import product
+
+import spv2llvm
+from spv2llvm.jit.machine import runnable_cpus  # noqa: F401 (it is called from outside)
+
+TIMEOUT = 5  # in seconds; a program needs less than a millisecond
+
+
+def written(module, is_spirv):
+    return spv2llvm.to_spirv(str(spv2llvm.to_llvm(module)) if is_spirv else module)
+
+
+@functools.cache
+def _machine():
+    binding.initialize_all_targets()
+    target = binding.Target.from_triple("spirv64-unknown-unknown")
+    return target.create_target_machine(codemodel="default")
+
+
+def optimised_ir(spirv):
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    module = binding.parse_assembly(str(spv2llvm.to_llvm(spirv)))
+    passes = binding.create_pass_builder(_machine(), tuning)
+    passes.getModulePassManager().run(module, passes)
+    return str(module)
+
+
+def optimised(spirv):
+    return spv2llvm.to_spirv(optimised_ir(spirv))
+
+
+def run(launch, module, cpu, **options):
+    """The resources' arrays after the launch, or `TRAP`."""
+    os.environ["SPV2LLVM_CPU"] = cpu
+    with product.prepared(launch, module, **options) as (start, results):
+        try:
+            start(timeout=TIMEOUT)
+        except spv2llvm.KernelError as error:
+            if "trap" in str(error) or "unreachable" in str(error):
+                return TRAP
+            raise
+        return results()

@@ -1,0 +1,32 @@
+"""A launch on spv2llvm's JIT."""
+
+import contextlib
+import functools
+
+import spv2llvm
+
+
+def _argument(kind, array):
+    if kind == "buffer":
+        return array
+    sampler = spv2llvm.Sampler("linear" if array.itemsize == 1 else "nearest")
+    return spv2llvm.Image(array, sampler if kind == "texture" else None)
+
+
+@contextlib.contextmanager
+def prepared(launch, module, **options):
+    """The options are those of `spv2llvm.jit`."""
+    kernel = spv2llvm.jit(module, **options)
+    arrays = [[array.copy() for array in resource.arrays] for resource in launch.resources]
+    given = []
+    for (kind, _), copies in zip(launch.resources, arrays):
+        each = [_argument(kind, array) for array in copies]
+        given.append(each if len(each) > 1 else each[0])
+    if launch.is_shader:
+        wanted = {"groups": launch.groups, "push_constants": launch.push_constants or None}
+        bindings = {(0, at): each for at, each in enumerate(given)}
+        run = functools.partial(kernel, bindings=bindings, **wanted)
+    else:
+        sizes = {"global_size": launch.global_size, "local_size": launch.local}
+        run = functools.partial(kernel, *given, *launch.scalars, **sizes)
+    yield run, lambda: arrays
