@@ -136,6 +136,7 @@ def jit(
     threads: int | None = None,
 ) -> Kernel:
     """An entry point as a function that runs on the CPU. See docs/running.md."""
+    process.start()  # so that the helper loads LLVM during the import
     from spv2llvm.jit.kernel import Kernel
 
     return Kernel(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from spv2llvm.jit import machine
 from spv2llvm.jit.flat import Flat, operation
 from spv2llvm.llvm import constants, fold, parser, ssa
+from spv2llvm.llvm.backend import O2, Job
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.layout import units_of
@@ -13,6 +14,7 @@ from spv2llvm.llvm.types import I1, TOKEN, VOID
 from spv2llvm.llvm.values import Block, Function, Inst, Node, Value
 
 WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
+ESSENTIAL_PASSES = ("sroa", "simplify_cfg")  # for when LLVM does not survive its -O2
 MOST_TURNS = 64
 # The instructions that a loop may become. More where unrolling puts a private array in registers.
 BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
@@ -144,10 +146,10 @@ def _pin_tokens(flat: Flat) -> None:
 
 
 def _simplified(flat: Flat, name: str) -> Function:
-    with machine.parsed(str(flat.module)) as module:
-        module.get_function(flat.function.name).name = name
-        machine.simplify(module, flat.machine)
-        function: Function = parser.parse(str(module)).globals[name]
+    flat.function.ref = f"@{name}"
+    jobs = [Job(flat.machine, passes, "ir") for passes in ([O2], ESSENTIAL_PASSES)]
+    text = machine.compile_text(str(flat.module), *jobs).decode()
+    function: Function = parser.parse(text).globals[name]
     return function
 
 

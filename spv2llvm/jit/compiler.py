@@ -13,6 +13,7 @@ from spv2llvm.jit.flatten import Flattener
 from spv2llvm.jit.machine import Machine
 from spv2llvm.jit.program import Program
 from spv2llvm.llvm import loops
+from spv2llvm.llvm.backend import O2, Job
 
 # In lines. Past it, LLVM's optimiser takes quadratic time, and finds little that `clean` has not.
 LARGEST_OPTIMISED = 1000
@@ -60,9 +61,6 @@ def vectorise(
 
 def optimised(text: str, target: Machine, form: str) -> bytes:
     """As `object` code, `assembly` or `ir`."""
-    with machine.parsed(text) as module:
-        is_large = text.count("\n") > LARGEST_OPTIMISED
-        machine.simplify(module, target, ["simplify_cfg"] if is_large else [])
-        if form == "object":
-            return machine.object_code(module, target)
-        return (machine.assembly(module, target) if form == "assembly" else str(module)).encode()
+    is_large = text.count("\n") > LARGEST_OPTIMISED
+    usual = Job(target, ["simplify_cfg" if is_large else O2], form)
+    return machine.compile_text(text, usual, Job(target, [], form), Job(target, [], form, 0))

@@ -19,8 +19,7 @@ def _verify(module: Module) -> None:
         native.verify_translation(text)
         return
     try:
-        with machine.parsed(text):
-            pass
+        machine.verify(text)
     except RuntimeError as error:
         raise native.translation_error(native.explain(str(error)), text) from None
 

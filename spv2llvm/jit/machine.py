@@ -1,18 +1,19 @@
-"""LLVM in this process: the CPU to compile for, the optimiser, and the linker."""
+"""The CPU to compile for, and the calls to LLVM that compile and link for it."""
 
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from llvmlite import binding
 
 from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.llvm import backend, helper, process
 from spv2llvm.llvm.types import Type
 
 LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
@@ -94,54 +95,29 @@ def chosen() -> Machine:
     return _runnable()[name]
 
 
-@cache
-def _target(machine: Machine, effort: int) -> Any:
-    if machine.triple != host().triple:
-        binding.initialize_all_targets()
-        binding.initialize_all_asmprinters()
-    target = binding.Target.from_triple(machine.triple)
-    return target.create_target_machine(machine.cpu, machine.features, effort, "pic", "small")
-
-
 def data_layout(machine: Machine) -> str:
-    return str(_target(machine, 2).target_data)
+    return str(backend.target_machine(*machine).target_data)
 
 
-@contextmanager
-def parsed(text: str) -> Iterator[Any]:
+def verify(text: str) -> None:
     """In a context of its own, so that closing it frees all its types and constants."""
     with LOCK, binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.verify()
-        yield module
 
 
-def simplify(module: Any, machine: Machine, passes: Sequence[str] = ()) -> None:
-    """These passes; by default, those that LLVM's -O2 runs on a function before it vectorises."""
-    with (
-        binding.create_pipeline_tuning_options(2) as tuning,
-        binding.create_pass_builder(_target(machine, 2), tuning) as builder,
-    ):
-        manager = (
-            binding.create_new_function_pass_manager()
-            if passes
-            else builder.getFunctionPassManager()
-        )
-        for name in passes:
-            getattr(manager, f"add_{name}_pass")()
-        for function in module.functions:
-            if not function.is_declaration:
-                manager.run(function, builder)
-        # llvmlite's own `close` finds an empty method first, and would leak the passes.
-        binding.newpassmanagers.NewPassManager._dispose(manager)
-        manager.detach()
+def compile_text(text: str, *jobs: backend.Job) -> bytes:
+    """The result of the first job that LLVM survives.
 
-
-def object_code(module: Any, machine: Machine, effort: int = 2) -> bytes:
-    return bytes(_target(machine, effort).emit_object(module))
-
-
-def assembly(module: Any, machine: Machine) -> str:
-    return str(_target(machine, 2).emit_assembly(module))
+    It runs in the helper process, as valid IR can trip one of its assertions. So later jobs ask
+    for less optimisation.
+    """
+    for job in jobs:
+        outcome, answer = process.ask(helper.COMPILE, f"{json.dumps(job)}\n{text}".encode())
+        if outcome == helper.DONE:
+            return answer
+        if answer:
+            raise RuntimeError(f"spv2llvm has made invalid IR: {answer.decode()}")
+    raise UnsupportedError("LLVM gave up on compiling this kernel")
 
 
 @lru_cache(1)

@@ -3,6 +3,9 @@
 ; The caller of a launch works on it too. It offers seats to the pool's threads, and afterwards
 ; waits only for those that took one, so a short launch never waits for a thread to wake.
 
+target triple = "$TRIPLE"
+target datalayout = "$LAYOUT"
+
 ; busy, seats, done, sleepers, threads, job, mutex, condition
 %Pool = type { i64, i64, i64, i64, i64, ptr, [16 x i64], [16 x i64] }
 ; pool, threads, timeout, on_main_thread, scratch, table, images, run, units, grain

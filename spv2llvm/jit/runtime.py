@@ -14,6 +14,7 @@ from typing import Any
 from spv2llvm import limits
 from spv2llvm.jit import cache as disk
 from spv2llvm.jit import machine, support
+from spv2llvm.llvm.backend import Job
 
 FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll"))
 FOR_PYTHON = tuple(f"spv2llvm_{name}" for name in ("launch", "release", "new_pool"))
@@ -26,16 +27,26 @@ def _compiled(name: str, target: machine.Machine) -> bytes:
     """The runtime, or one of the routines in `support`."""
 
     def build() -> disk.Entry:
-        with machine.parsed(_source() if name == "runtime" else support.text(name)) as module:
-            module.triple, module.data_layout = target.triple, machine.data_layout(target)
-            return machine.object_code(module, target, 0 if name == "runtime" else 2), None
+        layout = machine.data_layout(target)
+        text = (
+            _source(target, layout)
+            if name == "runtime"
+            else support.text(name, target.triple, layout)
+        )
+        job = Job(target, [], "object", 0 if name == "runtime" else 2)
+        return machine.compile_text(text, job), None
 
     return disk.cached((name, target), build)[0]
 
 
-def _source() -> str:
+def _source(triple: str, layout: str) -> str:
     template = string.Template(Path(__file__).with_name("runtime.ll").read_text())
-    return template.substitute(CLOCK=time.CLOCK_MONOTONIC, MOST_OUTPUT=limits.PRINTED_BYTES)
+    return template.substitute(
+        TRIPLE=triple,
+        LAYOUT=layout,
+        CLOCK=time.CLOCK_MONOTONIC,
+        MOST_OUTPUT=limits.PRINTED_BYTES,
+    )
 
 
 class Runtime:

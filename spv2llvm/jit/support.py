@@ -85,9 +85,9 @@ def needed(code: bytes) -> set[str]:
     return {name.decode() for name in SYMBOL.findall(code)}
 
 
-def text(name: str) -> str:
+def text(name: str, triple: str, layout: str) -> str:
     """A module that defines one routine."""
-    module, (result, parameters, body) = Module("", ""), ROUTINES[name]
+    module, (result, parameters, body) = Module(triple, layout), ROUTINES[name]
     function = Function(module, types.function(result, parameters), name)
     b = Folder(module, function.append_basic_block())
     b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)

@@ -1,6 +1,7 @@
-"""The process in which LLVM reads what it is given. Started by `process`.
+"""The process in which LLVM reads and compiles what it is given. Started by `process`.
 
-Damaged bitcode, and a broken module that has debug information, make LLVM end its process.
+LLVM ends its process on damaged bitcode, on a broken module that has debug information, and when
+valid IR trips one of its assertions.
 """
 
 import io
@@ -14,20 +15,22 @@ if TYPE_CHECKING:
 
 HEADER = struct.Struct("<cQ")  # a request or an outcome, and the length of what follows
 VERIFY, TEXT, BITCODE, UNVERIFIED_TEXT = b"v", b"t", b"b", b"u"
+COMPILE = b"c"  # whose text follows a line with a `backend.Job` as JSON
 DONE, REFUSED = b"+", b"-"
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 LARGE = 300_000  # bytes
 
 
 def _limit(size: int) -> None:
-    """Damaged input may ask for any amount of memory and time."""
+    """Damaged input may ask for any amount of memory and time. A size of 0 lifts the limits."""
     if sys.platform == "linux":
         import resource
         import signal
 
         most = resource.getrlimit(resource.RLIMIT_AS)[1]
         wanted = (1 << 30) + 400 * size
-        resource.setrlimit(resource.RLIMIT_AS, (wanted if most < 0 else min(wanted, most), most))
+        is_tighter = size and (most < 0 or wanted < most)
+        resource.setrlimit(resource.RLIMIT_AS, (wanted if is_tighter else most, most))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # it may be inherited as ignored
         signal.alarm(size and 10 + size // 20_000)
@@ -63,6 +66,14 @@ def _answer(request: bytes, module: "binding.ModuleRef", size: int) -> bytes:
     return str(module).encode() if request == TEXT else bytes(module.as_bitcode())
 
 
+def _compile(job: bytes, module: "binding.ModuleRef") -> bytes:
+    import json
+
+    from spv2llvm.llvm import backend
+
+    return backend.run(backend.Job(*json.loads(job)), module)
+
+
 def serve() -> None:
     from llvmlite import binding
 
@@ -70,8 +81,9 @@ def serve() -> None:
     skips_checks = False
     while header := requests.read(HEADER.size):
         request, size = HEADER.unpack(header)
-        data = requests.read(size)
-        _limit(size)
+        job = requests.readline() if request == COMPILE else b""
+        data = requests.read(size - len(job))
+        _limit(0 if job else size)
         if skips_checks != (request == UNVERIFIED_TEXT):  # upgrading debug information verifies
             skips_checks = not skips_checks
             binding.set_option("", f"-disable-auto-upgrade-debug-info={int(skips_checks)}")
@@ -81,7 +93,7 @@ def serve() -> None:
                 module = binding.parse_bitcode(data, context)
             else:
                 module = binding.parse_assembly(data.decode(errors="replace"), context)
-            outcome, answer = DONE, _answer(request, module, size)
+            outcome, answer = DONE, _compile(job, module) if job else _answer(request, module, size)
         except RuntimeError as error:
             outcome, answer = REFUSED, str(error).encode()
         _limit(0)
@@ -93,5 +105,6 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    sys.path[:] = sys.argv[1:]
+    # The package's own folder is added, as an editable install is not found by the path.
+    sys.path[:] = [*sys.argv[1:], os.path.dirname(os.path.dirname(os.path.dirname(__file__)))]
     serve()

@@ -124,9 +124,9 @@ def _loops_named(graph: Graph, homes: Mapping[Inst, Block], inst: Inst) -> Itera
 def apply_tokens(function: Function) -> None:
     """Removes convergence tokens, having made what they say true of the natural loops.
 
-    Where a block uses a loop's token from outside the loop, it is split after the last such use,
-    and gets an edge back that is never taken. The rest of the block stays outside: the optimiser
-    may have joined the code before a `break` with the code after the loop.
+    A block that uses a loop's token from outside the loop gets an edge back, which is never taken.
+    The optimiser may have joined the code before a `break` with the code after the loop, so the
+    edge leaves before the first later instruction that has another token.
     """
     homes = {
         i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN
@@ -135,14 +135,15 @@ def apply_tokens(function: Function) -> None:
         return
     graph = Graph(function)
     for block in graph.order:
-        last_uses = {
-            loop: at
-            for at, inst in enumerate(block.instructions)
-            for loop in _loops_named(graph, homes, inst)
+        uses = [at for at, inst in enumerate(block.instructions) if inst.token]
+        ends = {
+            loop: following
+            for at, following in zip(uses, [*uses[1:], len(block.instructions) - 1])
+            for loop in _loops_named(graph, homes, block.instructions[at])
             if not graph.inside(block, loop)
         }
-        for loop in sorted(last_uses, key=lambda loop: (-last_uses[loop], loop.depth)):
-            rest = split_block(block, last_uses[loop] + 1)
+        for loop in sorted(ends, key=lambda loop: (-ends[loop], loop.depth)):
+            rest = split_block(block, ends[loop])
             fork = split_edge(block, rest)
             fork.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, loop.header])
             for phi in loop.header.phis:

@@ -76,6 +76,8 @@ formulas({
     "ocl_rotate": lambda x, count: x.call("fshl", x, count),
     "ocl_bitselect": lambda x, y, mask: (x.bits & ~mask.bits | y.bits & mask.bits).view(x.type),
     "ExpectKHR": lambda x, _: x,
+    "IEqual": Expr.eq,
+    "INotEqual": Expr.ne,
 })  # fmt: skip
 
 
