@@ -27,12 +27,8 @@ def _compiled(name: str, target: machine.Machine) -> bytes:
     """The runtime, or one of the routines in `support`."""
 
     def build() -> disk.Entry:
-        layout = machine.data_layout(target)
-        text = (
-            _source(target, layout)
-            if name == "runtime"
-            else support.text(name, target.triple, layout)
-        )
+        where = target.triple, machine.data_layout(target)
+        text = _source(*where) if name == "runtime" else support.text(name, *where)
         job = Job(target, [], "object", 0 if name == "runtime" else 2)
         return machine.compile_text(text, job), None
 
