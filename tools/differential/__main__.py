@@ -32,15 +32,15 @@ def test(options, numbers):
         each.run(options.thorough)
         name = each.program.name
         counts += each.counts + Counter(programs=1, failed=bool(each.failures))
-        if each.excuse:
-            print(f"{name}: not ours: {each.excuse}", flush=True)
+        for excuse in each.excuses:
+            print(f"{name}: the driver's fault: {excuse}", flush=True)
         for failure in each.failures:
             print(f"{name}: FAILED: {failure}", flush=True)
-        if each.failures and options.keep:
+        if each.findings and options.keep:
             each.save(options.keep / name)
-        if each.failures and options.shrink:
+        if each.findings and options.shrink:
             small = shrunk(each)
-            report = [f"{name} shrunk: {small.program.settings}", *map(str, small.failures)]
+            report = [f"{name} shrunk: {small.program.settings}", *map(str, small.findings)]
             print(*report, source(small.program), sep="\n", flush=True)
             if options.keep:
                 small.save(options.keep / name / "shrunk")

@@ -38,12 +38,22 @@ def lavapipe_subgroup_size():
     return driver("lavapipe")("drivers.vulkan_device")[1]
 
 
+def is_beyond_pocl(node):
+    """PoCL has only the subgroup operations of cl_khr_subgroups, and shuffles."""
+    if node.op == "collective":
+        return node.detail.split("_")[-1] in ("and", "or", "xor", "first", "elect", "rank", "ballot")
+    return node.op == "waterfall"
+
+
 class Check:
-    """`counts` says what was done, and `failures` what went wrong."""
+    """`counts` says what was done, and `failures` what went wrong.
+
+    `excuses` are a driver's failures on the front end's own module, which spv2llvm never touched.
+    """
 
     def __init__(self, program, compiled):
         self.program, self.compiled = program, compiled
-        self.counts, self.failures, self.excuse = Counter(), [], None
+        self.counts, self.failures, self.excuses = Counter(), [], []
         self.wanted = model.expected(program, program.subgroup_size)
         self.driver = "lavapipe" if program.is_shader else "PoCL"
         # llvm-spirv drops a trap, so a kernel that reaches one always comes as IR.
@@ -51,6 +61,10 @@ class Check:
         spirv = front_ends.through_llvm_spirv(compiled) if converts else None
         self.is_spirv = program.is_shader or bool(spirv)
         self.modules = {"original": spirv or compiled}
+
+    @property
+    def findings(self):
+        return self.failures + self.excuses
 
     def run(self, is_thorough):
         """The JIT runs every module and every CPU at least once; if thorough, every pair."""
@@ -109,19 +123,20 @@ class Check:
             return self.wanted
         if program.is_shader:
             return model.expected(program, lavapipe_subgroup_size())
+        if program.local[1] == 1 and not any(map(is_beyond_pocl, program.body.walk())):
+            return model.expected(program, program.local[0])  # its subgroup is a row of the group
         return None
 
     def on_driver(self, route):
-        """A driver that also fails on the front end's own module is at fault itself."""
         wanted = self.wanted_of_driver()
         if route not in self.modules or wanted in (None, model.TRAP):
             return
         on = functools.partial(problem, self.program, wanted, driver(self.driver), "drivers.run")
-        if not (found := on(self.modules[route])):
+        if not (found := on(self.untouched() if route == "original" else self.modules[route])):
             self.counts[f"right on {self.driver}"] += 1
         elif own := on(self.untouched()):
             self.counts[f"{self.driver}'s own faults"] += 1
-            self.excuse = Failure("original", self.driver, own)
+            self.excuses.append(Failure("original", self.driver, own))
         else:
             self.failures.append(Failure(route, self.driver, found))
 
@@ -139,5 +154,5 @@ class Check:
             is_bitcode = route == "original" and not self.is_spirv
             (folder / f"{route}.{'bc' if is_bitcode else 'spv'}").write_bytes(module)
         (folder / "launch.pickle").write_bytes(pickle.dumps(launch_of(program)))
-        problems = [f"{each.route}, {each.place}: {each.problem}" for each in self.failures]
+        problems = [f"{each.route}, {each.place}: {each.problem}" for each in self.findings]
         (folder / "report.txt").write_text("\n\n".join([program.settings, *problems, ""]))

@@ -53,7 +53,7 @@ def replaced(node, path, new):
 
 def shrunk(check):
     """The `Check` of the smallest program that was found."""
-    goal = check.failures[0]
+    goal = check.findings[0]
 
     def attempt(body):
         program = replace(check.program, body=body)
@@ -64,7 +64,7 @@ def shrunk(check):
             trial.repeat(goal)
         except (UndefinedError, front_ends.ToolError):
             return None
-        is_same = any((*f[:2], f.kind) == (*goal[:2], goal.kind) for f in trial.failures)
+        is_same = any((*f[:2], f.kind) == (*goal[:2], goal.kind) for f in trial.findings)
         return trial if is_same else None
 
     # Statements go first, as each that goes takes its expressions with it.
