@@ -14,6 +14,7 @@ from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Value
 
 DEFAULT = "p0:64:64-i1:8-i8:8-i16:16-i32:32-i64:32"
+MOST_ALIGNMENT = 1 << 31  # LLVM gives a null pointer twice this, which does not fit 32 bits
 
 
 def round_up(value: int, step: int) -> int:

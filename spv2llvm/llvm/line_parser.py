@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
+from spv2llvm.llvm.layout import MOST_ALIGNMENT
 from spv2llvm.llvm.names import unquote
 from spv2llvm.llvm.syntax import Cursor, Names, number, result_type, shuffle_mask
 from spv2llvm.llvm.types import I1, VOID, Type
@@ -169,7 +170,7 @@ def _access(parser: LineParser, opname: str, rest: str) -> Inst:
         inst = Inst(opname, VOID, [parser.typed(p) for p in split(rest) if p], None, flags)
         if opname == "cmpxchg":
             inst.type = types.struct([inst.operands[1].type, I1])
-    inst.align = int(align or 0)
+    inst.align = min(int(align or 0), MOST_ALIGNMENT)
     if atomic:
         inst.syncscope, inst.ordering = unquote(atomic[1] or ""), atomic[2][1:]
     return inst
@@ -180,12 +181,17 @@ def _alloca(parser: LineParser, opname: str, rest: str) -> Inst:
     inst = Inst(opname, types.PTR, [], parser.type(type))
     for piece in pieces:
         if piece.startswith("align "):
-            inst.align = int(piece[6:])
+            inst.align = min(int(piece[6:]), MOST_ALIGNMENT)
         elif piece.startswith("addrspace"):
             inst.type = types.pointer(int(piece[10:-1]))
         else:
             inst.operands.append(parser.typed(piece))
     return inst
+
+
+def _alignment(argument: str) -> int:
+    found = re.search(r" align (\d+) ", argument)
+    return min(int(found[1]), MOST_ALIGNMENT) if found else 1
 
 
 def _call(parser: LineParser, opname: str, rest: str) -> Inst:
@@ -209,6 +215,9 @@ def _call(parser: LineParser, opname: str, rest: str) -> Inst:
         inst = Inst("call", type.return_type, arguments, callee, flags)
     else:
         inst = Inst("call_indirect", type.return_type, [callee, *arguments], type, flags)
+    if ref.startswith("@llvm.mem"):  # the alignment that all its pointers have
+        pointers = [piece for piece in split(listed) if piece.startswith("ptr")]
+        inst.align = min(_alignment(piece) for piece in pointers)
     if bundles and (token := BUNDLE.search('"' + bundles)):
         inst.token = parser.untyped(types.TOKEN, token[1])
     return inst

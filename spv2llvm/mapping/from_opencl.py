@@ -19,6 +19,7 @@ from spv2llvm.mapping.calls import BUILT_IN, Calls, built_in_name, entry_of
 from spv2llvm.mapping.mangling import demangle
 from spv2llvm.mapping.opcodes import ROUNDINGS, SCOPE, SEMANTICS
 from spv2llvm.mapping.rules import Rules
+from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import STORAGE, table
 
 IMAGE_OPERANDS = table("ImageOperands")
@@ -58,6 +59,13 @@ class Call:
         for at, choice in enumerate(choices[1:], 1):
             chosen = self.b.select(self.b.compare("eq", index, at), i32(choice), chosen)
         return chosen
+
+    def semantics(self, order: Value) -> Value:
+        """Of an atomic function, which orders the memory that its object is in."""
+        bits = self.pick(order, names.ORDERS)
+        own = {SPACE["Workgroup"]: names.FENCES[0], SPACE["CrossWorkgroup"]: names.FENCES[1]}
+        memory = own.get(self.args[0].type.addrspace, sum(own.values()))
+        return self.b.select(self.b.compare("ne", bits, 0), self.b.or_(bits, memory), 0)
 
     def fences(self, flags: Value, order: Value) -> Value:
         for at, bit in enumerate(names.FENCES):
@@ -168,7 +176,7 @@ def atomic_init(c: Call, _: re.Match[str]) -> Value:
 @rewrites(r"atomic_compare_exchange_(?:strong|weak)(?:_explicit)?")
 def compare_exchange(c: Call, _: re.Match[str]) -> Value:
     b, (address, slot, new, *rest) = c.b, c.args
-    orders = [c.pick(order, names.ORDERS) for order in rest[:2] or [SEQ_CST] * 2]
+    orders = [c.semantics(order) for order in rest[:2] or [SEQ_CST] * 2]
     scope = c.pick(rest[2] if rest[2:] else DEVICE, names.SCOPES)
     word = types.integer(new.type.width)
     expected = b.load(word, slot)
@@ -186,7 +194,7 @@ def atomic(c: Call, match: re.Match[str]) -> Value:
     values, rest = rest[:count][::-1], rest[count:]
     is_c11 = match[1] or re.match("exchange|load|store|flag", verb)
     usual = SEQ_CST if is_c11 else i32(0)
-    order = c.pick(rest[0] if rest else usual, names.ORDERS)
+    order = c.semantics(rest[0] if rest else usual)
     scope = c.pick(rest[1] if rest[1:] else DEVICE, names.SCOPES)
     kind = c.kind(0, c.type)
     if (verb, kind) == ("sub", REAL):

@@ -105,6 +105,8 @@ def standard(c: Call) -> Value:
     name, spelled = re.sub("^[su]_", "", c.name[4:]), list(c.found.parameters)
     if name in ("nan", "upsample", "shuffle", "shuffle2", "prefetch"):
         spelled[-1] = c_type(c.args[-1].type, True)
+    if name == "prefetch":
+        spelled[0] = pointer_to(spelled[0].pointee or CType("c"), c.args[0].type.addrspace, "K")
     return c.call(FLOAT_NAMES.get(name, name), c.type, c.args, spelled)
 
 
@@ -130,9 +132,27 @@ def convert(c: Call) -> Value | None:
     return c.call(f"convert_{target}{saturate}{rounding}", c.type, c.args)
 
 
+@rewrites("[SU]+Dot(AccSat)?")
+def integer_dot(c: Call) -> Value | None:
+    """OpenCL C has these for four bytes, in a vector or packed, with a 32-bit result."""
+    signs = {"SD": "ss", "UD": "uu", "SU": "su"}[c.name[:2]]
+    name, count = ("dot_acc_sat", 3) if c.name.endswith("Sat") else ("dot", 2)
+    args = c.args[:count]
+    if c.type is not I32 or args[0].type not in (I32, types.vector(types.I8, 4)):
+        return None
+    spelled = [c_type(args[at].type, sign == "u") for at, sign in enumerate(signs)]
+    if args[0].type is I32:
+        name, spelled = f"{name}_4x8packed_{signs}_{'uint' if signs == 'uu' else 'int'}", [UINT] * 2
+    return c.call(name, I32, args, [*spelled, c_type(I32, signs == "uu")])
+
+
 @rewrites(*DIRECT)
 def direct(c: Call) -> Value:
-    return c.call(DIRECT[c.name], c.type, c.args)
+    name = DIRECT[c.name]
+    count = 2 if name.startswith("bitfield") else 1 if name.startswith("intel_sub_group") else 0
+    values, positions = c.args[: len(c.args) - count], c.args[len(c.args) - count :]
+    args = [*values, *(c.b.resize(each, I32) for each in positions)]
+    return c.call(name, c.type, args, [None] * len(values) + [UINT] * count)
 
 
 @rewrites("ControlBarrier")
@@ -242,6 +262,8 @@ def group(c: Call) -> Value | None:
         c_type(arg.type, True) if at or "ballot_" in name or "inverse" in name else None
         for at, arg in enumerate(args)
     ]
+    if name.endswith("rotate"):  # by a signed number of lanes
+        spelled[1] = None
     symbol = "__" * name.endswith("pipe") + f"{GROUP_SCOPES[scope.known]}_{name}"
     result = c.call(symbol, I32 if c.type is I1 else c.type, args, spelled)
     return c.b.compare("ne", result, 0) if c.type is I1 else result

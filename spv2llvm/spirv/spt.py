@@ -44,7 +44,8 @@ class Parser(Tokens):
         """Counts are often wrong on lines with strings, so there the line decides."""
         if self.at == len(self.tokens):
             return False
-        same_line = self.token_lines[self.at] == self.token_lines[self.at - 1]
+        last_line = self.token_lines[self.at - 1] + self.tokens[self.at - 1].count("\n")
+        same_line = self.token_lines[self.at] == last_line
         return same_line if self.has_string else self.left > 0 or self.tokens[self.at][0] == '"'
 
     def word(self, names: Table | None = None, what: str = "number") -> int:

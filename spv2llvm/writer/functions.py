@@ -15,7 +15,7 @@ from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, instruction, split_words
-from spv2llvm.writer import arithmetic, calls, memory  # noqa: F401 (they register handlers)
+from spv2llvm.writer import arithmetic, calls, decorations, memory  # noqa: F401 (for handlers)
 from spv2llvm.writer.code import HANDLERS, Code, Construct
 from spv2llvm.writer.output import PHYSICAL
 from spv2llvm.writer.symbols import Symbols
@@ -60,7 +60,7 @@ class FunctionCode(Code):
             if not out.is_shader and self.symbols.kinds.is_legal(argument.type):
                 found += _decorations(argument)
             if found:
-                out.decorate_all(own, found)
+                decorations.add(out, own, found)
         return ids
 
     def _stated(self, argument: Argument, node: Node) -> list[Decoration]:
@@ -144,7 +144,7 @@ class FunctionCode(Code):
             return
         self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata:
-            self.out.decorate_all(id, self.out.decoder.decorations(inst))
+            decorations.add(self.out, id, self.out.decoder.decorations(inst))
 
     def _locate(self, inst: Inst) -> None:
         location = location_of(inst)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.llvm import types
+from spv2llvm.llvm import expansions, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import combine, overflowing
 from spv2llvm.llvm.types import FLOAT, I32, Type
@@ -183,8 +183,7 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
 }
 # These also take the type of the result.
 CONVERTING: dict[str, Callable[..., Expr]] = {
-    "scmp": lambda type, x, y: (x > y).to(type) - (x < y).to(type),
-    "ucmp": lambda type, x, y: x.above(y).to(type) - x.below(y).to(type),
+    **expansions.LANEWISE,
     "fptosi.sat": lambda type, x: _clamped(x, type, True),
     "fptoui.sat": lambda type, x: _clamped(x, type, False),
     **dict.fromkeys(("lround", "llround"), lambda type, x: x.call("round").to(type)),
@@ -237,6 +236,12 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
 def _two_results(b: Legal, name: str, type: Type, x: Value) -> Value:
     if name == "sincos":
         return b.compose(type, [b.intrinsic("sin", [x]), b.intrinsic("cos", [x])])
+    if name == "sincospi" and not b.is_shader:
+        return b.compose(type, [b.op(f"ocl_{each}pi", x.type, [x]) for each in ("sin", "cos")])
+    if name == "sincospi":  # whole turns are taken off exactly
+        turns = Expr(b, x) * 0.5
+        angle = (turns - turns.call("roundeven")) * math.tau
+        return _two_results(b, "sincos", type, angle.value)
     second = x.type.like(I32) if name == "frexp" else x.type
     if b.is_shader:
         results = b.parts(b.op(f"glsl_{name.title()}Struct", types.struct([x.type, second]), [x]))
@@ -271,7 +276,7 @@ def expand(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value:
         return b.compose(
             type, [b.compose(field, column) for field, column in zip(type.fields, zip(*results))]
         )
-    if name in ("frexp", "modf", "sincos"):
+    if name in ("frexp", "modf", "sincos", "sincospi"):
         return _two_results(b, name, type, arguments[0])
     if name in CONVERTING:
         return CONVERTING[name](type.scalar, *exprs).value

@@ -24,7 +24,7 @@ from spv2llvm.llvm.values import (
 )
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Builtin, Calls, builtin
-from spv2llvm.writer import effects, intrinsics, products
+from spv2llvm.writer import effects, exchanges, intrinsics, products
 from spv2llvm.writer.kinds import Types
 from spv2llvm.writer.legal import ORDER_TESTS, Legal, Pieces, is_kept, lacks_bfloat
 from spv2llvm.writer.requirements import Requirements
@@ -172,7 +172,7 @@ class Legaliser:
                 opname.replace("toaddr", "toint"), inst.type, operands, inst.detail, inst.flags
             )
         if inst.ordering and opname != "fence":
-            return effects.atomic(b, inst, operands)
+            return exchanges.atomic(b, inst, operands)
         if opname == "load":
             return b.read(inst.type, operands[0], inst.align, inst.flags)
         if opname == "store":
@@ -195,7 +195,7 @@ class Legaliser:
 
     def _intrinsic(self, inst: Inst, operands: list[Value]) -> Value | None:
         name = base_name(inst.detail.name).removeprefix("llvm.")
-        made = effects.intrinsic(self.b, name, inst.type, operands)
+        made = effects.intrinsic(self.b, name, inst.type, operands, inst.align)
         if name not in intrinsics.DIRECT:
             self.has_leftovers = True
         elif made and made.opname == "call" and made.operands == operands:

@@ -14,12 +14,12 @@ from spv2llvm.llvm.types import I8, VOID, Type
 from spv2llvm.llvm.values import Argument, Function, Global, Value, Variable, source_name
 from spv2llvm.mapping import mangling
 from spv2llvm.mapping.calls import built_in_name, name_of
-from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.declarations import Decl, Decoration, has
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import storage_class
-from spv2llvm.spirv.grammar import STORAGE, table
+from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
 from spv2llvm.spirv.module import MOST_WORDS
-from spv2llvm.writer import type_needs
+from spv2llvm.writer import decorations, type_needs
 from spv2llvm.writer.code import Place
 from spv2llvm.writer.initialisers import ConstantCode, literal
 from spv2llvm.writer.kinds import Types
@@ -117,9 +117,9 @@ class Symbols:
         return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
 
     def link(self, id: int, value: Global, is_own: bool) -> None:
-        out, decorations = self.out, self.out.decoder.decorations(value)
-        out.decorate_all(id, decorations)
-        is_said = has(decorations, "LinkageAttributes") or has(decorations, "BuiltIn")
+        out, stated = self.out, self.out.decoder.decorations(value)
+        decorations.add(out, id, stated)
+        is_said = has(stated, "LinkageAttributes") or has(stated, "BuiltIn")
         is_interface = (
             out.is_shader
             and isinstance(value, Variable)
@@ -155,6 +155,7 @@ class Symbols:
         else:
             type = out.pointer(storage, out.declare(decl))
             opcode, operands = "Variable", initialiser
+        decorations.prepare(out, out.decoder.decorations(variable))
         id = self.ids[variable] = out.new_id()
         out.add("declarations", opcode, [type, id, STORAGE[storage], *operands])
         out.name(id, source_name(variable))
@@ -163,16 +164,15 @@ class Symbols:
         elif out.is_shader and (
             (storage == "Workgroup" and decl.is_block) or "spirv.Initializer" in variable.metadata
         ):
-            out.decorate_all(id, out.decoder.decorations(variable))
+            decorations.add(out, id, out.decoder.decorations(variable))
         else:
             self.link(id, variable, is_defined(variable))
         if memory:
             type_needs.in_storage(decl, storage, out.needs)
         elif not out.is_shader:
-            if variable.global_constant:
-                out.mark(id, "Constant")
-            if variable.align and not name:
-                out.mark(id, "Alignment", variable.align)
+            own: list[Decoration] = [(DECORATION["Constant"],)] * variable.global_constant
+            own += [(DECORATION["Alignment"], variable.align)] * (not name)
+            decorations.add(out, id, own)
         return id
 
     def _initialiser(

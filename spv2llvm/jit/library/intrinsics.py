@@ -2,13 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
-from spv2llvm.jit.library.conversions import convert
-from spv2llvm.jit.library.registry import Call, Vector, formulas, lanewise, whole
-from spv2llvm.llvm import constants, types
+from spv2llvm.jit.flat import flat_type
+from spv2llvm.jit.library import stages
+from spv2llvm.jit.library.conversions import convert, to_float
+from spv2llvm.jit.library.elementary import sincos_pi
+from spv2llvm.jit.library.registry import (
+    FUNCTIONS,
+    Call,
+    Vector,
+    formulas,
+    lanewise,
+    whole,
+    widened,
+)
+from spv2llvm.llvm import constants, expansions, types
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.intrinsics import HINTS, PASS_THROUGH, REDUCTIONS, combine, overflowing
+from spv2llvm.llvm.intrinsics import (
+    CONSTRAINED,
+    HINTS,
+    PASS_THROUGH,
+    REDUCTIONS,
+    TRAPS,
+    combine,
+    constraints,
+    overflowing,
+)
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import BINARY, CASTS
 
 
 @lanewise(
@@ -32,10 +55,84 @@ def float_class(call: Call, x: Expr, classes: Expr) -> Expr:
     return Expr(x.b, x.b.intrinsic("is.fpclass", [x.value, classes.value], types.I1))
 
 
-@lanewise("llvm. scmp ucmp")
-def three_way(call: Call, x: Expr, y: Expr) -> Expr:
-    above, below = (x > y, x < y) if call.name == "llvm.scmp" else (x.above(y), x.below(y))
-    return above.to(call.type.scalar) - below.to(call.type.scalar)
+@lanewise("llvm. " + " ".join(expansions.LANEWISE))
+def by_lanewise_formula(call: Call, *row: Expr) -> Expr:
+    return expansions.LANEWISE[call.name.removeprefix("llvm.")](call.type.scalar, *row)
+
+
+@whole("llvm. " + " ".join(expansions.WHOLE))
+def by_formula(call: Call, *arguments: Vector) -> Vector:
+    scalars = [flat_type(type) for _, type in call.flat.layout.leaves(call.type)]
+    zeros = [call.flat.expr(constants.zero(type)) for type in scalars]
+    return expansions.WHOLE[call.name.removeprefix("llvm.")](zeros, *arguments)
+
+
+def _as(name: str, call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
+    """Runs another function of the library in place of the one that was called."""
+    return FUNCTIONS[name](Call(call.flat, call.inst, name), *arguments)
+
+
+@whole("llvm. " + " ".join(CONSTRAINED))
+def constrained(call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
+    name, rounding, predicate = constraints(call.name.removeprefix("llvm."), call.inst.operands)
+    b, target, operands = call.flat.b, call.type.scalar, [each for each in arguments if each]
+    if predicate:
+        return [Expr(b, b.compare(predicate, x.value, y.value)) for x, y in zip(*operands)]
+    if name in CASTS and target.kind == "float":
+        return [to_float(x, target, rounding, name != "uitofp") for x in operands[0]]
+    if name in CASTS:
+        return [convert(x, target, name == "fptosi") for x in operands[0]]
+    if name in BINARY and name != "frem":
+        return [Expr(b, b.binary(name, x.value, y.value)) for x, y in zip(*operands)]
+    return _as("ocl_fmod" if name == "frem" else f"llvm.{name}", call, *operands)
+
+
+@whole("llvm.sincospi")
+def sine_and_cosine_of_half_turns(call: Call, x: Vector) -> Vector:
+    columns = zip(*(sincos_pi(widened(lane)) for lane in x))
+    return [each.to(x[0].type) for column in columns for each in column]
+
+
+def _packed_places(call: Call, address: Vector, mask: Vector, element: Type) -> Vector:
+    flat, size = call.flat, call.flat.layout.size(element)
+    return [flat.expr(flat.offset(address[0].value, at * size)) for at in expansions.ranks(mask)]
+
+
+@whole("llvm.masked.expandload")
+def expanding_load(
+    call: Call, address: Vector, mask: Vector, otherwise: Vector
+) -> Expr | Sequence[Expr] | None:
+    places = _packed_places(call, address, mask, call.type.scalar)
+    return _as("llvm.masked.gather", call, places, mask, otherwise)
+
+
+@whole("llvm.masked.compressstore")
+def compressing_store(call: Call, values: Vector, address: Vector, mask: Vector) -> None:
+    places = _packed_places(call, address, mask, call.inst.operands[0].type.scalar)
+    _as("llvm.masked.scatter", call, values, places, mask)
+
+
+@whole("llvm.experimental.memset.pattern")
+def fill(call: Call, target: Vector, pattern: Vector, count: Vector, _: Vector) -> None:
+    flat, (pointer, type) = call.flat, (each.type for each in call.inst.operands[:2])
+    stop = count[0].to(flat.word_type, False)
+    with (
+        stages.writing(flat, pointer.addrspace),
+        flat.b.count(stop.lift(0).value, stop.value) as at,
+    ):
+        place = flat.offset(target[0].value, flat.expr(at) * flat.layout.size(type))
+        flat.store([each.value for each in pattern], type, place)
+
+
+@lanewise("llvm.ptrmask")
+def masked_pointer(call: Call, pointer: Expr, mask: Expr) -> Expr:
+    address = call.flat.expr(call.flat.b.cast("ptrtoint", pointer.value, mask.type))
+    return call.flat.expr(call.flat.offset(pointer.value, (address & mask) - address))
+
+
+@whole("llvm.readsteadycounter")
+def steady_counter(call: Call) -> Expr | Sequence[Expr] | None:
+    return _as("llvm.readcyclecounter", call)
 
 
 @lanewise("llvm. lround llround lrint llrint")
@@ -70,6 +167,6 @@ def is_constant(call: Call, value: Vector) -> Expr:
     return call.flat.number(types.I1, all(lane.value.is_constant for lane in value))
 
 
-@whole("AbortKHR llvm. trap debugtrap ubsantrap")
+@whole("AbortKHR llvm. " + " ".join(TRAPS))
 def trap(call: Call, *_: Vector) -> None:
     call.flat.fault(f"executed {call.name}")
