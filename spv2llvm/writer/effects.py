@@ -88,7 +88,9 @@ def _by_formula(b: Legal, name: str, type: Type, operands: list[Value]) -> Value
     return b.compose(type, parts) if type.kind == "struct" else parts[0]
 
 
-def intrinsic(b: Legal, name: str, type: Type, operands: list[Value], align: int = 0) -> Value | None:
+def intrinsic(
+    b: Legal, name: str, type: Type, operands: list[Value], align: int = 0
+) -> Value | None:
     """`name` has neither `llvm.` nor the types. `align` is that of a copy's pointers."""
     keeps_hints = b.needs.target.names("SPV_KHR_expect_assume") or (
         "ExpectAssumeKHR" in b.needs.stated and b.needs.permits(OP.by_name["ExpectKHR"])

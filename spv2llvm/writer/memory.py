@@ -5,6 +5,7 @@ from __future__ import annotations
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm.types import I8
 from spv2llvm.llvm.values import Inst, Value
+from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
 from spv2llvm.writer import type_needs
@@ -52,9 +53,7 @@ def chain(c: Code, inst: Inst) -> int:
     out, (root, *indices), storage = c.out, inst.operands, storage_class(inst.type.addrspace)
     if inst.type is PHYSICAL:
         type_needs.in_storage(inst.detail.pointee, storage, out.needs)
-        return c.op(
-            "ConvertUToPtr", out.pointer(storage, out.declare(inst.detail.pointee)), c.ids[root]
-        )
+        return c.as_declared(root, Decl("TypePointer", STORAGE[storage], inst.detail.pointee))
     if root.opname == "variable":  # in address space 0, it cannot be in Function storage
         storage = c.symbols.storage(root)
     if root in c.non_uniform:

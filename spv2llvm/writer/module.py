@@ -63,11 +63,9 @@ class Writer:
             if self.has_built_ins:
                 built_ins.load_whole(function, self.kinds.layout)
             return self.legaliser.run(function), {}
-        from spv2llvm.writer import chains, structure  # a kernel starts sooner without them
+        from spv2llvm.writer import shaders  # a kernel starts sooner without it
 
-        self.legaliser.run(function)
-        chains.Chains(function, self.legaliser.b, self.out, self.symbols.pointee).run()
-        constructs = structure.Structurer(function).run()
+        constructs = shaders.prepare(function, self.legaliser, self.symbols)
         return reverse_postorder(function.blocks[0]), constructs
 
     def function(self, function: Function) -> None:

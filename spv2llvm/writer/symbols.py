@@ -185,7 +185,8 @@ class Symbols:
             value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")
         ):
             return []
-        if value.opname in ("zero", "undef", "poison"):
+        is_null = value.opname in ("int", "float") and not value.detail
+        if value.opname in ("zero", "undef", "poison") or (is_null and storage == "Workgroup"):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
         held = self._whole(variable)
         if held is not variable.value_type:

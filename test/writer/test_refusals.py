@@ -40,8 +40,8 @@ CASES = {
         'metadata !"fpexcept.ignore"',
     ),
     r"@f.*atomic operation on i128": function("atomicrmw add ptr %p, i128 1 monotonic", "ptr %p"),
-    r"@f.*OpAtomicFAddEXT on <2 x float>": function(
-        "atomicrmw fadd ptr %p, <2 x float> zeroinitializer monotonic", "ptr %p"
+    r"@f.*atomic operation on <4 x float>": function(
+        "atomicrmw fadd ptr %p, <4 x float> zeroinitializer monotonic", "ptr %p"
     ),
     r"@f.*UniformConstant storage cannot be written": function(
         "store i32 1, ptr addrspace(2) %p", "ptr addrspace(2) %p"
