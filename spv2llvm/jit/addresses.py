@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Region
 from spv2llvm.jit.batches import Batch, Request, batch_accesses
-from spv2llvm.jit.flat import HOST, PURE, Flat, Input, is_sum, operation, source_line
+from spv2llvm.jit.flat import FENCES, HOST, PURE, Flat, Input, is_sum, operation, source_line
 from spv2llvm.jit.ranges import Ranges
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.cfg import Graph
@@ -347,7 +347,7 @@ class Lowering:
                 Expr(b, self._row(found, field)).ne(0) for field in ("lane_stride", "in_scratch")
             )
             self.changes[inst] = own.select(0, scratch.select(1, Expr(b, i32(2)))).value
-        elif name in ("jit.barrier", "jit.fence"):
+        elif name in FENCES:
             inst.operands[1:] = []
             b.out.append(inst)
         elif not (name.startswith(HINTS) or self._is_settled(inst)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from spv2llvm.jit.flat import FENCES
 from spv2llvm.llvm.values import Inst, Value
 
 ACCESSES = ("load", "store", "atomicrmw", "cmpxchg")
@@ -75,7 +76,7 @@ def batch_accesses(
     for inst in insts:
         if inst.opname not in ACCESSES:
             steps[inst] = None
-            if inst.opname == "call" and inst.detail.name in ("jit.barrier", "jit.fence"):
+            if inst.opname == "call" and inst.detail.name in FENCES:
                 pending = []
             continue
         request = describe(inst)

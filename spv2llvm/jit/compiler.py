@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from spv2llvm.jit import machine, positions, shaping, walks
+from spv2llvm.jit import convergence, machine, positions, shaping, walks
 from spv2llvm.jit.abi import Plan, Variant
 from spv2llvm.jit.addresses import ANYWHERE, Lowering
 from spv2llvm.jit.clean import clean
 from spv2llvm.jit.divergence import analyse
 from spv2llvm.jit.driver import Driver
-from spv2llvm.jit.flat import Flat, Settings
+from spv2llvm.jit.flat import Flat, Settings, operation
 from spv2llvm.jit.flatten import Flattener
 from spv2llvm.jit.machine import Machine
 from spv2llvm.jit.program import Program
 from spv2llvm.llvm import loops
 from spv2llvm.llvm.backend import O2, Job
+from spv2llvm.llvm.values import Inst
 
 # In lines. Past it, LLVM's optimiser takes quadratic time, and finds little that `clean` has not.
 LARGEST_OPTIMISED = 1000
+
+
+def _is_barrier_without_token(inst: Inst) -> bool:
+    return operation(inst) == "jit.barrier" and not inst.token
 
 
 def vectorise(
@@ -26,6 +31,7 @@ def vectorise(
     flat = Flat(program, variant, settings, target)
     Flattener(flat).run()
     function = clean(flat)
+    convergence.separate_loops(function, _is_barrier_without_token)
     graph = loops.normalise(function)
     lowering = Lowering(flat, function)
     lowering.run(graph)
@@ -42,7 +48,7 @@ def vectorise(
     shaping.mark_streams(profile)
     if settings.bounds != "robust" and walks.rewrite(graph, profile.scattered, width):
         graph = loops.normalise(function)
-    driver = Driver(lowering, width, row_lanes)
+    driver = Driver(lowering, graph, width, row_lanes)
     text = str(driver.build(graph))
     plan = Plan(
         width=width,

@@ -18,12 +18,27 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.values import Block, Inst, Value
 
 
+def dead_ends(graph: Graph) -> set[Block]:
+    """The blocks from which no path returns: they lead to a fault, or loop for ever."""
+    returning = [block for block in graph.order if block.instructions[-1].opname == "ret"]
+    return set(graph.order) - graph.reaching(returning)
+
+
+def _running_order(graph: Graph) -> list[Block]:
+    """Dead ends run as early as they can, and so the block that returns runs last.
+
+    A trap is then reported before what follows from it, such as a barrier that its lanes miss.
+    """
+    early = graph.reaching(dead_ends(graph))
+    return sorted(graph.compact_order(), key=lambda block: block not in early)
+
+
 class Divergence:
     def __init__(
         self, graph: Graph, sources: Iterable[Value], is_own: Callable[[Inst], bool | None]
     ) -> None:
         """`is_own` says whether an instruction varies, or None if its operands decide."""
-        self.graph, self.order = graph, graph.compact_order()
+        self.graph, self.order = graph, _running_order(graph)
         self.bit = {block: 1 << at for at, block in enumerate(self.order)}
         self.varying = set(sources)
         self.waiting = dict.fromkeys(self.order, 0)  # the blocks that may wait while this one runs
@@ -73,7 +88,7 @@ class Divergence:
         targets = list(dict.fromkeys(block.successors))
         self.joins.update(target for target in targets if self.is_waiting(target, block))
         ways = [targets] if self.diverges(block) else [[target] for target in targets]
-        if self.has_guard(block):  # so it may be skipped
+        if self.has_guard(block) or (self.waiting[block] and not targets):  # no lane goes on
             ways.append([])
         for way in ways:
             following = self.next(block, way)

@@ -9,7 +9,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit import abi, barriers, machine, positions
 from spv2llvm.jit.abi import AXES, Region, Site
 from spv2llvm.jit.addresses import Lowering
-from spv2llvm.jit.divergence import Divergence, analyse, split_inductions
+from spv2llvm.jit.divergence import Divergence, analyse, dead_ends, split_inductions
 from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.positions import Position
@@ -28,7 +28,7 @@ DIVERGED = (
 
 
 class Driver:
-    def __init__(self, lowering: Lowering, width: int, row_lanes: int) -> None:
+    def __init__(self, lowering: Lowering, graph: Graph, width: int, row_lanes: int) -> None:
         self.lowering, self.flat = lowering, lowering.flat
         flat = self.flat
         module = Module(flat.machine.triple, machine.data_layout(flat.machine))
@@ -37,7 +37,8 @@ class Driver:
         self.quads = flat.program.entry.stage == "Fragment" and flat.settings.uses_subgroups
         self.vectors = -(-math.prod(self.local) // width) if self.local else 1
         has_barrier = any(operation(inst) == "jit.barrier" for inst in lowering.function.each())
-        self.has_stages = has_barrier and self.vectors > 1
+        # In a stage, lanes that are on their way to a trap get there before any barrier fails.
+        self.has_stages = has_barrier and (self.vectors > 1 or bool(dead_ends(graph)))
         if self.local:
             self.varying = positions.varying_in_group(self.local, width)
         else:

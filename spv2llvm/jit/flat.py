@@ -3,7 +3,9 @@
 Its arguments stand for what the vectoriser will supply, and calls of `jit.*` and `lanes.*` for what
 only the vectoriser can do:
 
-jit.barrier, jit.fence      all of a work-group meet; memory accesses may not cross
+jit.fence                   memory accesses may not cross it
+jit.barrier                 a fence at which all of a work-group meet
+jit.subgroup_barrier        a fence at which the active lanes meet
 jit.fault(site)             stops the launch
 jit.require(holds, site, detail)    stops it unless this holds
 jit.print(site, words...)   output for printf
@@ -42,6 +44,7 @@ from spv2llvm.llvm.values import Argument, Function, Inst, Module, Value, Variab
 PURE = ("nounwind", "willreturn", "memory(none)")
 REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
 ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
+FENCES = ("jit.fence", "jit.barrier", "jit.subgroup_barrier")
 DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 HOST = types.pointer(1)
 LONGEST_STRAIGHT_COPY = 256  # bytes
@@ -325,7 +328,14 @@ class Flat:
 
     def barrier(self) -> None:
         site = self.site(Site("reached a barrier that others in its work-group did not reach"))
-        call = self._ordering("jit.barrier", site)
+        self._meeting("jit.barrier", site)
+
+    def subgroup_barrier(self) -> None:
+        """The lanes are together anyway, as long as LLVM does not copy this into several paths."""
+        self._meeting("jit.subgroup_barrier", i32(0))
+
+    def _meeting(self, name: str, operand: Value) -> None:
+        call = self._ordering(name, operand)
         call.callee.attributes.add("convergent")
         call.token = self.notes.token
 

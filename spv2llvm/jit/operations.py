@@ -186,7 +186,7 @@ RULES: dict[str, Callable[[Lanes, Inst, list[Any]], Any]] = {
     "jit.clock": lambda x, inst, operands: x.call("spv2llvm_now", I64, []),
     "jit.print": _print,
     "jit.barrier": _barrier,
-    "jit.fence": _fence,
+    **dict.fromkeys(("jit.fence", "jit.subgroup_barrier"), _fence),
     "jit.require": lambda x, inst, operands: x.require_each(*operands),
     "jit.fault": lambda x, inst, operands: x.require_each(constants.FALSE, operands[0], i64(0)),
 }

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.jit import convergence, waiting
 from spv2llvm.jit.abi import HEADER, Region
-from spv2llvm.llvm import constants, ssa
+from spv2llvm.llvm import constants, loops, ssa
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.inline import inline_calls, used_globals
 from spv2llvm.llvm.layout import DataLayout
@@ -24,9 +26,6 @@ STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
 REFUSED_MODES = (
     "RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero",
 )  # fmt: skip
-# Instructions in which invocations work together, by how their names start.
-SCOPED = ("Group", "ControlBarrier")  # their first operand says which invocations
-IN_SUBGROUPS = ("Subgroup", "glsl_InterpolateAtOffset")
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
 REGION_KINDS = {"value": "launch", "local": "local"}  # by the kind of slot
 REGION_KINDS |= dict.fromkeys(("buffer", "data", "input", "output"), "buffer")
@@ -65,7 +64,8 @@ class Program:
         chosen = self._choose(entry)
         self.function = function = chosen.function
         inline_calls(function)
-        Rewriter(module, calls.Calls(module)).rewrite(function)
+        self.calls = calls.Calls(module)
+        Rewriter(module, self.calls).rewrite(function)
         Graph(function).prune()
         ssa.promote(function, ssa.promotable(function), constants.zero)
         self._share_tables()
@@ -77,6 +77,12 @@ class Program:
         used = used_globals([function])
         self.variables = [variable for variable in module.variables if variable in used]
         self.callees = [each for each in module.functions if each in used and each is not function]
+        # Whether anything that it computes could depend on the subgroup size.
+        self.uses_subgroups = any("Subgroup" in name for name in self.built_ins) or any(
+            map(convergence.is_subgroup_operation, function.each())
+        )
+        self.waits = False  # whether an invocation may wait in a loop for another one
+        self._settle_loops()
         self.regions = [Region("", "buffer", size=0)]
         self.slots: dict[object, Slot] = {}
         self.words = len(HEADER)
@@ -100,6 +106,20 @@ class Program:
             f"{matching[0].name!r} is a {matching[0].model} shader; "
             "only kernels and compute, fragment and vertex shaders can be run"
         )
+
+    def _settle_loops(self) -> None:
+        """Decides which invocations run together, before LLVM can change the loops."""
+        function = self.function
+        had_tokens = any(inst.token for inst in function.each())
+        loops.apply_tokens(function)
+        if self.uses_subgroups and not had_tokens:
+            is_meeting = partial(convergence.needs_everyone, is_shader=self.is_shader)
+            convergence.separate_loops(function, is_meeting)
+        blocks = waiting.waiting_blocks(function)
+        self.waits = bool(blocks)
+        if self.uses_subgroups:
+            waiting.keep_releases_inside(blocks, self.calls)
+            convergence.add_tokens(function)
 
     def _share_tables(self) -> None:
         """GLSL copies a constant array into a variable to index it. One copy serves all lanes."""
@@ -218,27 +238,14 @@ class Program:
         return {self.built_in(variable) for variable in self.variables} - {""}
 
     @property
-    def uses_subgroups(self) -> bool:
-        """Whether anything that it computes could depend on the subgroup size."""
-        if any("Subgroup" in name for name in self.built_ins):
-            return True
-        for inst in self.function.each():
-            name = calls.name_of(inst)
-            if name.startswith(SCOPED):
-                if "NonUniform" in name or inst.operands[0].known != table("Scope")["Workgroup"]:
-                    return True
-            elif name.startswith(IN_SUBGROUPS) or calls.ACROSS_LANES.fullmatch(name):
-                return True
-        return False
-
-    @property
     def cooperates(self) -> bool:
         """Whether the invocations of a work-group have to run together."""
         if self.entry.stage not in ("Kernel", "GLCompute"):
             return False
         return (
             self.uses_subgroups
-            or any(calls.name_of(inst).startswith(SCOPED) for inst in self.function.each())
+            or self.waits
+            or any(map(convergence.is_collective, self.function.each()))
             or any(variable.addrspace == SPACE["Workgroup"] for variable in self.variables)
             or bool(self.slots_of("local"))
         )

@@ -32,7 +32,6 @@ class Profile:
         self.work: Counter[str] = Counter()
         self.size = self.accesses = self.most_carried = 0
         self.has_loops = bool(flow.graph.loops)
-        self.waits_for_others = False
         self.scattered: set[Value] = set()  # accesses to shared memory, with a place for each lane
         self.streams: dict[int, list[Inst]] = {}  # by region, the accesses that sweep through it
         # From one lane of a row to the next, as far as that can be guessed.
@@ -85,9 +84,6 @@ class Profile:
             self.strides[inst] = stride
         if name in ("read", "write", "atomic"):
             self._note_access(inst, loop, weight)
-            is_volatile = name == "read" and inst.detail.flags
-            if loop and (is_volatile or inst.detail.operation in ("cmpxchg", "xchg")):
-                self.waits_for_others = True
         elif name not in ("phi", "part", "br"):
             self.work["arithmetic"] += weight
 
@@ -126,7 +122,7 @@ def _width(lowering: Lowering, profile: Profile) -> int:
     flat, work, lanes = lowering.flat, profile.work, lowering.flat.machine.lanes
     if flat.settings.uses_subgroups:
         return flat.settings.subgroup_size
-    if profile.waits_for_others:  # a lock that one lane holds would stop its whole vector
+    if flat.program.waits:  # a lock that one lane holds would stop its whole vector
         return 1
     if work["uneven"] and work["arithmetic"] < 3 * work["uneven"]:
         return 1

@@ -102,7 +102,7 @@ class Widener:
         elif last.opname == "unreachable":
             # Only lanes whose faults do not count get here, or code that LLVM found undefined.
             x.require_each(constants.FALSE, x.site(UNDEFINED), constants.i64(0))
-            b.jump(self.starts[flow.next(block, ())] if flow.has_guard(block) else x.stop_block)
+            b.jump(self.starts[flow.next(block, ())] if flow.waiting[block] else x.stop_block)
         elif flow.diverges(block):
             for target, lanes in self._lanes_by_target(last).items():
                 self._send(block, target, x.both(x.mask, lanes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from spv2llvm.llvm.values import Block, Function
@@ -110,6 +111,15 @@ class Graph:
     def dominated_count(self, block: Block) -> int:
         start, end = self._spans[block]
         return end - start
+
+    def reaching(self, targets: Iterable[Block]) -> set[Block]:
+        """These blocks, and those from which a path leads to one of them."""
+        found, pending = set(), list(targets)
+        while pending:
+            if (block := pending.pop()) not in found:
+                found.add(block)
+                pending += self.predecessors[block]
+        return found
 
     def retreating(self) -> list[tuple[Block, Block]]:
         index = self.index

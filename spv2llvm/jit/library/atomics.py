@@ -117,13 +117,17 @@ def memory_barrier(call: Call, scope: Vector, semantics: Vector) -> None:
 
 @whole("ControlBarrier")
 def control_barrier(call: Call, who: Vector, scope: Vector, semantics: Vector) -> None:
-    """A subgroup is one vector, whose lanes are always together."""
     if scope[0].value.known not in WITHIN_THREAD:
         _order(call.flat, scope, semantics)
-    if call.literal(who, "scope") == SCOPE["Workgroup"]:
+    meet(call, who)
+
+
+def meet(call: Call, scope: Vector) -> None:
+    """Makes the invocations of a scope wait for each other."""
+    if call.is_work_group(scope):
         call.flat.barrier()
     else:
-        call.flat.fence()
+        call.flat.subgroup_barrier()
 
 
 @whole("BeginInvocationInterlockEXT EndInvocationInterlockEXT")

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from spv2llvm.jit.flat import Flat
 from spv2llvm.jit.library import ids, subgroups
+from spv2llvm.jit.library.atomics import meet
 from spv2llvm.jit.library.registry import Call, Vector, whole
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.intrinsics import combine
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.calls import builtin
-from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.mapping.storage import SPACE
 
 STEPS = {
     f"Group{name}" if name in subgroups.FIRST_ARITHMETIC else f"Group{name}KHR": step
     for name, step in subgroups.ARITHMETIC.items()
 }
-
-
-def _is_work_group(call: Call, scope: Vector) -> bool:
-    return call.literal(scope, "scope") == SCOPE["Workgroup"]
 
 
 def _cell(flat: Flat, index: Expr | int, x: Expr) -> Value:
@@ -52,7 +48,7 @@ def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
     flat, scan = call.flat, call.literal(operation, "operation")
     step = STEPS[call.name]
-    if not _is_work_group(call, scope):
+    if not call.is_work_group(scope):
         return subgroups.fold(call, step, scan, x, None)
     index: Expr | int = ids.group_size(flat)
     if scan != subgroups.REDUCE:
@@ -62,7 +58,7 @@ def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vecto
 
 @whole("GroupAll GroupAny")
 def vote(call: Call, scope: Vector, x: Vector) -> Expr | Vector:
-    if not _is_work_group(call, scope):
+    if not call.is_work_group(scope):
         return subgroups.vote_or_shuffle(call, scope, x)
     step = "and" if call.name == "GroupAll" else "or"
     return _exchanged(call.flat, x[0], step, ids.group_size(call.flat))
@@ -71,7 +67,7 @@ def vote(call: Call, scope: Vector, x: Vector) -> Expr | Vector:
 @whole("GroupBroadcast")
 def broadcast(call: Call, scope: Vector, x: Vector, source: Vector) -> Expr | Vector:
     flat = call.flat
-    if not _is_work_group(call, scope):
+    if not call.is_work_group(scope):
         return subgroups.vote_or_shuffle(call, scope, x, source)
     index = flat.number(flat.id_type, 0)
     for axis in reversed(range(len(source))):
@@ -96,7 +92,7 @@ def copy(
     size, counter = flat.layout.size(element), count[0].type
     _, destination, *_ = call.inst.operands
     to_local = destination.type.addrspace == SPACE["Workgroup"]
-    if _is_work_group(call, scope):
+    if call.is_work_group(scope):
         start, step = ids.local_index(flat), flat.number(types.I32, ids.group_size(flat))
     else:
         start, step = ids.lane(flat), subgroups.active(flat).call("ctpop")
@@ -112,7 +108,4 @@ def copy(
 
 @whole("GroupWaitEvents")
 def wait(call: Call, scope: Vector, *_: Vector) -> None:
-    if _is_work_group(call, scope):
-        call.flat.barrier()
-    else:
-        call.flat.fence()
+    meet(call, scope)

@@ -12,6 +12,7 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT
 from spv2llvm.llvm.values import Inst
 from spv2llvm.mapping.calls import builtin
+from spv2llvm.mapping.opcodes import SCOPE
 
 Vector = list[Expr]  # the scalars of any value
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,6 +30,13 @@ class Call:
         if known is None:
             raise UnsupportedError(f"the {what} of {self.name} is not a constant")
         return known
+
+    def is_work_group(self, scope: Vector) -> bool:
+        """Of an execution scope. A wider one cannot be run, as groups do not all run at once."""
+        name = SCOPE.name(self.literal(scope, "scope"))
+        if name not in ("Workgroup", "Subgroup", "Invocation"):
+            raise UnsupportedError(f"Op{self.name} with the execution scope {name} cannot be run")
+        return name == "Workgroup"
 
     def fused(self, x: Expr, y: Expr, addend: Expr) -> Expr:
         """x * y + addend, in one rounding unless the shader forbids it."""
