@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
 from spv2llvm.llvm import types
@@ -13,11 +13,12 @@ from spv2llvm.llvm.names import name_in, unquote
 from spv2llvm.llvm.signatures import LINKAGES, after_name, attributes, before_name
 from spv2llvm.llvm.syntax import ATTACHMENT, Cursor, Names
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Module, Node, Variable
+from spv2llvm.llvm.values import Function, Module, Node, Value, Variable
 
 STRING = re.compile(r'"[^"\n]*"')
 # LLVM escapes every other string that it prints.
 UNESCAPED = "in the module: the name of an attribute holds a line break or a quotation mark"
+UNEXPORTED = ("internal", "private", "available_externally")
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
 
 
@@ -46,6 +47,12 @@ def _escaped(text: str) -> str:
     if 2 * count != text.count('"'):
         raise UnsupportedError(UNESCAPED)
     return escaped
+
+
+class Alias(NamedTuple):
+    name: str
+    linkage: str
+    target: Value
 
 
 class Parser:
@@ -152,6 +159,16 @@ class Parser:
             return
         function.has_unread_body = False
         self.body_parser.parse(function, _escaped(self.text[self.bodies[function]]))
+
+    def exported_aliases(self) -> list[Alias]:
+        found = []
+        for line in self.module.other_lines:
+            ref, _, rest = line.partition(" = ")
+            linkage = rest.partition(" ")[0]
+            if ref in self.names.alias_lines and linkage not in UNEXPORTED:
+                linkage = linkage if linkage in LINKAGES else ""
+                found.append(Alias(name_in(ref), linkage, self.names.global_value(ref)))
+        return found
 
     def size(self, function: Function) -> int:
         """The characters in its body."""

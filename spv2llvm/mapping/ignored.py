@@ -17,7 +17,61 @@ def _because(reason: str, names: str) -> Reasons:
 ROUND_TRIP: dict[str, Reasons] = {}
 
 # LLVM IR that the writer leaves out, by kind.
-WRITER: dict[str, Reasons] = {}
+# The JIT leaves out the same. "*" stands for any that is not honoured, and not in `refused.py`.
+WRITER: dict[str, Reasons] = {
+    "attribute": _because(
+        "It is a promise. Code that is right with it is right without it.",
+        "allocalign allockind allocptr allocsize byref dead_on_return dead_on_unwind "
+        "dereferenceable dereferenceable_or_null elementtype immarg initializes memory "
+        "mustprogress nocallback nocreateundeforpoison nodivergencesource nofpclass nofree nonnull "
+        "norecurse noreturn nosync noundef nounwind range readnone returned speculatable "
+        "vscale_range willreturn writable writeonly",
+    )
+    | _because(
+        "It holds back an optimiser, and a driver assumes the like of all SPIR-V.",
+        "builtin convergent nobuiltin noduplicate nomerge null_pointer_is_valid",
+    )
+    | _because(
+        "It is a hint about speed, size or debugging.",
+        "cold hot inlinehint minsize noimplicitfloat optdebug optforfuzzing optsize",
+    )
+    | _because("No device raises floating-point exceptions or changes its rounding.", "strictfp")
+    | _because(
+        "It is about a CPU's registers, stack or object files.",
+        "alignstack fn_ret_thunk_extern hybrid_patchable inreg jumptable nest nocf_check noext "
+        "nonlazybind noredzone safestack shadowcallstack speculative_load_hardening ssp sspreq "
+        "sspstrong swiftasync swiftself uwtable",
+    )
+    | _because(
+        "It directs a pass that has run by now, or never will.",
+        "coro_elide_safe coro_only_destroy_when_complete disable_sanitizer_instrumentation "
+        "noprofile nosanitize_bounds nosanitize_coverage sanitize_address sanitize_alloc_token "
+        "sanitize_hwaddress sanitize_memory sanitize_memtag sanitize_numerical_stability "
+        "sanitize_realtime sanitize_realtime_blocking sanitize_thread sanitize_type skipprofile",
+    ),
+    "string attribute": {"*": "It permits something, or tunes another target's code."},
+    "call attribute": {"*": "It repeats what the callee says, or is a promise or a hint."},
+    "flag": _because("It is a promise.", "disjoint exact inrange nneg nsw nusw nuw samesign")
+    | _because("It permits something.", "afn reassoc weak tail")
+    | _because("Nothing depends on the depth of a device's stack.", "musttail notail")
+    | _because("No driver removes or repeats an atomic operation.", "volatile"),
+    "syncscope": {"*": "The widest scope is written, which includes it."},
+    "operand bundle": {"*": "Only `llvm.assume` may have one, and there it is a promise."},
+    "global": _because(
+        "It is about object files and their linkers.",
+        "comdat dllexport dllimport dso_local hidden local_unnamed_addr partition protected "
+        "section unnamed_addr",
+    )
+    | _because("Nothing throws, and nothing collects garbage.", "gc personality")
+    | _because("A name that is missing is then the linker's error.", "extern_weak")
+    | _because("A variable has one name; the linker reports a use of another.", "alias")
+    | _because(
+        "It holds notes for other tools, or keeps what nothing uses.",
+        "llvm.cmdline llvm.compiler.used llvm.embedded.module llvm.embedded.object "
+        "llvm.global.annotations llvm.used",
+    ),
+    "metadata": {"*": "It is a promise, a hint or a note, which LLVM lets any pass drop."},
+}
 
 # SPIR-V that makes no difference to what the JIT computes, by the grammar's kind of operand.
 JIT: dict[str, Reasons] = {}

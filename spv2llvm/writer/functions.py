@@ -17,7 +17,9 @@ from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, instruction, split_words
 from spv2llvm.writer import arithmetic, calls, decorations, memory  # noqa: F401 (for handlers)
 from spv2llvm.writer.code import HANDLERS, Code, Construct
+from spv2llvm.writer.loops import Controls
 from spv2llvm.writer.output import PHYSICAL
+from spv2llvm.writer.requirements import CAPABILITY, Requirements
 from spv2llvm.writer.symbols import Symbols
 
 ATTRIBUTE = table("FunctionParameterAttribute")
@@ -27,6 +29,7 @@ ATTRIBUTES = {
     if name != "NoReadWrite"
 }
 CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
+OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
 LABEL, PHI = 2 << 16 | OP["Label"], OP["Phi"]
 ATTRIBUTE_OF, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 
@@ -36,10 +39,14 @@ ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile",
 
 class FunctionCode(Code):
     def __init__(
-        self, symbols: Symbols, function: Function, constructs: Mapping[Block, Construct]
+        self,
+        symbols: Symbols,
+        function: Function,
+        constructs: Mapping[Block, Construct],
+        controls: Controls,
     ) -> None:
         super().__init__(symbols)
-        self.function, self.constructs = function, constructs
+        self.function, self.constructs, self.controls = function, constructs, controls
         self.signature = symbols.signature(function)
         # A kernel's pointer phis: what each block passes to them, and their operands so far.
         self.passed: dict[Block, list[tuple[Inst, Value]]] = {}
@@ -51,14 +58,20 @@ class FunctionCode(Code):
         """Gives the parameters' ids."""
         out, function, (decl, _) = self.out, self.function, self.signature
         control = sum(bit for word, bit in CONTROLS.items() if word in function.attributes)
+        if "optnone" in function.attributes and _wants_optnone(out.needs):
+            out.needs.need(OPT_NONE, "optnone")
+            control |= OPT_NONE.number
         self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
         ids = [self.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
         node = function.metadata.get("spirv.ParameterDecorations")
+        names, qualifiers = (_said(function, f"kernel_arg_{key}") for key in ("name", "type_qual"))
         for at, (argument, own) in enumerate(zip(function.args, ids)):
-            out.name(own, argument.name)
+            out.name(own, names[at] or argument.name)
             found = self._stated(argument, node.operands[at]) if node and node.operands[at:] else []
             if not out.is_shader and self.symbols.kinds.is_legal(argument.type):
                 found += _decorations(argument)
+            if "volatile" in qualifiers[at] and argument.type.kind == "pointer":
+                found.append((DECORATION["Volatile"],))
             if found:
                 decorations.add(out, own, found)
         return ids
@@ -193,7 +206,7 @@ class FunctionCode(Code):
         if self.location or "dbg" in inst.metadata:
             self._locate(inst)
         if block in self.constructs:
-            self._merge(self.constructs[block])
+            self._merge(block)
         if not targets and operand:
             self.effect("ReturnValue", operand)
         elif not targets:
@@ -210,25 +223,32 @@ class FunctionCode(Code):
             ]
             self.effect("Switch", operand, ids[targets[0]], *cases)
 
-    def _merge(self, construct: Construct) -> None:
+    def _merge(self, header: Block) -> None:
+        construct = self.constructs[header]
         if construct.merge:
             merge = self.ids[construct.merge]
         else:
             self.dead_ends.append(merge := self.out.new_id())
         if construct.latch:
-            self.effect(
-                "LoopMerge", merge, self.ids[construct.latch], _loop_control(construct.latch)
-            )
+            control = self.controls.get(header, [0])
+            self.effect("LoopMerge", merge, self.ids[construct.latch], *control)
         else:
             self.effect("SelectionMerge", merge, 0)
 
 
-def _loop_control(latch: Block) -> int:
-    node = latch.instructions[-1].metadata.get("llvm.loop")
-    notes = node.operands if node else ()
-    hints = {each.operands[0] for each in notes if isinstance(each, Node) and each.operands}
-    names = [name for name, hint in opcodes.LOOP_CONTROLS.items() if hint in hints]
-    return table("LoopControl")[names[0]] if names else 0
+def _wants_optnone(needs: Requirements) -> bool:
+    """Only on request: every function has `optnone` at -O0, and few drivers take it."""
+    capability = CAPABILITY.by_name["OptNoneEXT"]
+    return any(map(needs.target.names, capability.extensions)) or (
+        CAPABILITY.name(capability.number) in needs.stated and needs.permits(capability)
+    )
+
+
+def _said(function: Function, key: str) -> list[str]:
+    """What clang's metadata says about each argument of a kernel."""
+    node = function.metadata.get(key)
+    texts = [each for each in node.operands if isinstance(each, str)] if node else []
+    return texts if len(texts) == len(function.args) else [""] * len(function.args)
 
 
 def _decorations(argument: Argument) -> list[Decoration]:

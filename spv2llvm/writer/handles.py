@@ -2,6 +2,7 @@
 
 Clang did that before version 17, and other front ends still do. Only mangled names and a kernel's
 metadata then say which pointers are handles; that is spread to every value that they flow into.
+In SPIR 1.2 a sampler is an `i32`, whose constants are OpenCL C's `CLK_` flags.
 """
 
 from __future__ import annotations
@@ -9,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.llvm import constants, types
+from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.printer import describe
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value
+from spv2llvm.llvm.types import I32, Type
+from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
 from spv2llvm.mapping.mangling import demangle
 from spv2llvm.mapping.opencl_names import ACCESSES, opaque_type
 
@@ -31,6 +32,10 @@ def _as_mangled(type: str, access: str) -> str:
     return type.removesuffix("_t") + (f"_{ACCESSES[access]}" if access in ACCESSES else "")
 
 
+def _may_carry(value: Value, name: str = "sampler") -> bool:
+    return value.type.kind == "pointer" or (value.type is I32 and name == "sampler")
+
+
 def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
     """The pointers among its arguments that are handles. The function stands for its result."""
     name, parameters = demangle(function.name)
@@ -41,7 +46,7 @@ def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
             _as_mangled(str(type), how) for type, how in zip(spelled.operands, access.operands)
         ]
     for argument, each in zip(function.args, names if len(names) == len(function.args) else ()):
-        if argument.type.kind == "pointer" and (type := opaque_type(each)):
+        if _may_carry(argument, each) and (type := opaque_type(each)):
             yield argument, type
     if function.ftype.return_type.kind == "pointer" and (
         type := opaque_type(RESULTS.get(name, ""))
@@ -53,6 +58,8 @@ def _flows(function: Function, inst: Inst) -> list[tuple[Hashable, Value]]:
     """What must have the same type. A tuple stands for what its pointer points at."""
     if inst.opname in ("phi", "select"):
         return [(inst, each) for each in inst.operands]
+    if inst.opname == "call" and inst.callee.name.startswith("llvm."):
+        return []
     if inst.opname == "call":
         return [(inst.callee, inst), *zip(inst.callee.args, inst.operands)]
     if inst.opname == "ret":
@@ -67,7 +74,7 @@ def _spread(found: dict[Hashable, Type], functions: list[Function]) -> None:
     for function in functions:
         for inst in function.each():
             for place, value in _flows(function, inst):
-                if value.type.kind == "pointer" and not value.is_constant:
+                if _may_carry(value) and not value.is_constant:
                     neighbours.setdefault(place, []).append(value)
                     neighbours.setdefault(value, []).append(place)
     pending = list(found)
@@ -82,6 +89,26 @@ def _spread(found: dict[Hashable, Type], functions: list[Function]) -> None:
                 )
 
 
+def _fold_constant_loads(function: Function) -> None:
+    """A sampler at program scope is a constant variable that holds its flags."""
+    changes: dict[Value, Value] = {}
+    for inst in function.each():
+        source = inst.operands[0] if inst.opname == "load" and inst.type is I32 else None
+        if not isinstance(source, Variable) or source.externally_initialized:
+            continue
+        if source.global_constant and source.initializer and source.value_type is I32:
+            changes[inst] = source.initializer
+    ssa.replace(function, changes)
+
+
+def _constant_sampler(function: Function, flags: Value, type: Type) -> Value:
+    """As later clangs make one, at the top of the function."""
+    maker = function.parent.declare("__translate_sampler_initializer", types.function(type, [I32]))
+    made = Inst("call", type, [flags], maker)
+    function.blocks[0].instructions.insert(0, made)
+    return made
+
+
 def _retype_instruction(function: Function, inst: Inst, found: dict[Hashable, Type]) -> None:
     handles = [each for each in inst.operands if each in found and not each.is_constant]
     is_made = inst in found and inst.opname not in (*PASS_ON, "load")
@@ -90,17 +117,26 @@ def _retype_instruction(function: Function, inst: Inst, found: dict[Hashable, Ty
         raise UnsupportedError(
             f"in {function.ref}: `{describe(inst)}`: it uses an OpenCL object as an address"
         )
+    if (
+        inst.opname == "load"
+        and inst.type is I32
+        and inst in found
+        and inst.operands[0].opname != "alloca"
+    ):
+        raise UnsupportedError(f"in {function.ref}: a sampler is a number that is not constant")
     wanted: list[Type | None] = [found.get(inst)] * len(inst.operands)
     if inst.opname == "call":
         wanted = [found.get(each) for each in inst.callee.args]
     elif inst.opname in ("ret", "store"):
         wanted = [found.get(function if inst.opname == "ret" else (inst.operands[1],))]
     for at, (operand, type) in enumerate(zip(inst.operands, wanted)):
+        if type and operand.is_constant and operand.type is I32:
+            inst.operands[at] = _constant_sampler(function, operand, type)
         if type and operand.is_constant and operand.type.kind == "pointer":
             if operand.opname not in ("zero", "undef", "poison"):
                 raise UnsupportedError(f"in {function.ref}: {operand.ref} is used as {type}")
             inst.operands[at] = constants.Const(operand.opname, type)
-    if inst.opname == "alloca" and inst.detail.kind == "pointer":
+    if inst.opname == "alloca" and (inst.detail.kind == "pointer" or inst.detail is I32):
         inst.detail = found.get((inst,), inst.detail)
     inst.type = found.get(inst, inst.type)
 
@@ -112,9 +148,10 @@ def retype(module: Module, read_body: Callable[[Function], None]) -> None:
         return
     for function in functions:
         read_body(function)
+        _fold_constant_loads(function)
     _spread(found, functions)
     for function in functions:
-        for inst in function.each():
+        for inst in list(function.each()):
             _retype_instruction(function, inst, found)
         for argument in function.args:
             argument.type = found.get(argument, argument.type)

@@ -50,6 +50,15 @@ def _modes(writer: Writer, entry: EntryPoint, id: int, reached: Iterable[Value])
         out.add("modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)])
 
 
+def _argument_types(writer: Writer, entry: EntryPoint) -> None:
+    """For clGetKernelArgInfo, in the strings that llvm-spirv and the reader look for."""
+    metadata = entry.function.metadata
+    for key in ("kernel_arg_type", "kernel_arg_type_qual") if "kernel_arg_name" in metadata else ():
+        if key in metadata and any(metadata[key].operands):
+            listed = "".join(f"{each}," for each in metadata[key].operands)
+            writer.out.string(f"{key}.{entry.name}.{listed}")
+
+
 def _entry_point(
     writer: Writer, entry: EntryPoint, called: set[Value]
 ) -> tuple[list[int], list[Value]]:
@@ -59,10 +68,11 @@ def _entry_point(
         raise UnsupportedError(f"the entry point {function.ref} returns a value")
     id, reached = symbols.function(function), _reached(writer, function)
     if function in called:
-        code, id = FunctionCode(symbols, function, {}), out.new_id()
+        code, id = FunctionCode(symbols, function, {}, {}), out.new_id()
         code.wrapper(id)
         writer.bodies[function] += code.finish()
     _modes(writer, entry, id, reached)
+    _argument_types(writer, entry)
     model = MODEL.by_name[entry.model]
     out.needs.need(model, f"the ExecutionModel {model.name}")
     used = dict.fromkeys([*entry.interface, *reached])

@@ -9,12 +9,12 @@ from spv2llvm.llvm.cfg import reverse_postorder
 from spv2llvm.llvm.parser import Parser
 from spv2llvm.llvm.types import HALF
 from spv2llvm.llvm.values import Block, Function, Value, Variable, source_name
-from spv2llvm.mapping import entries, leftovers, storage
+from spv2llvm.mapping import entries, leftovers, refused, storage
 from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
-from spv2llvm.writer import built_ins, handles, header, shares, traps
+from spv2llvm.writer import built_ins, handles, header, linkage, loops, shares, traps
 from spv2llvm.writer.code import Construct
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.kinds import Types
@@ -28,6 +28,7 @@ MISFIT = "there are types, operands or `spirv.` metadata that make no sense for 
 
 class Writer:
     def __init__(self, text: str, target: Target) -> None:
+        refused.check(text)
         self.parser = Parser(leftovers.mended(text))
         self.module = module = self.parser.module
         if not module.data_layout:
@@ -41,6 +42,9 @@ class Writer:
         self.legaliser = Legaliser(self.kinds, self.calls, out.needs)
         self.symbols = Symbols(out, self.kinds, self.parser.body)
         self.entries = entries.entry_points(module, out.decoder)
+        linkage.localise(module)
+        self.symbols.aliases = linkage.export_aliases(self.parser.exported_aliases(), self.entries)
+        linkage.add_constructors(module, self.entries)
         self.entry_functions = {entry.function for entry in self.entries}
         self.symbols.has_fast_math_default = any(
             entry.mode("FPFastMathDefault") for entry in self.entries
@@ -56,13 +60,19 @@ class Writer:
         self.bodies: dict[Function, list[int]] = {}
         self.unfused: set[Value] = set()
 
-    def _prepare(self, function: Function) -> tuple[list[Block], dict[Block, Construct]]:
+    def _prepare(
+        self, function: Function, controls: loops.Controls
+    ) -> tuple[list[Block], dict[Block, Construct]]:
         """Runs the passes. Gives the blocks in order, and the constructs that they head."""
         if not self.out.is_shader:
             self.rewriter.rewrite(function)
             if self.has_built_ins:
                 built_ins.load_whole(function, self.kinds.layout)
-            return self.legaliser.run(function), {}
+            order = self.legaliser.run(function)
+            if not controls:
+                return order, {}
+            constructs = loops.constructs(function, controls)
+            return reverse_postorder(order[0]), constructs
         from spv2llvm.writer import shaders  # a kernel starts sooner without it
 
         constructs = shaders.prepare(function, self.legaliser, self.symbols)
@@ -82,8 +92,9 @@ class Writer:
         out, symbols = self.out, self.symbols
         symbols.signature(function)
         self.parser.body(function)
-        order, constructs = self._prepare(function) if function.blocks else ([], {})
-        code = FunctionCode(symbols, function, constructs)
+        controls = loops.controls(function, out.needs)
+        order, constructs = self._prepare(function, controls) if function.blocks else ([], {})
+        code = FunctionCode(symbols, function, constructs, controls)
         code.body(order)
         self.bodies[function], symbols.references[function] = code.finish(), code.used
         if not code.fuses:
@@ -122,8 +133,11 @@ class Writer:
         kept = [
             each
             for each in self.variables
-            if not each.is_local and (is_defined(each) or self.out.is_shader)
+            if not each.is_local
+            and (is_defined(each) or self.out.is_shader)
+            and not linkage.is_discardable(each)
         ]
+        kept += self.symbols.aliases
         kept += [
             each
             for entry in self.entries

@@ -10,13 +10,14 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.lazy import remembered
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.data import initial_bytes
+from spv2llvm.llvm.parser import Alias
 from spv2llvm.llvm.types import I8, VOID, Type
 from spv2llvm.llvm.values import Argument, Function, Global, Value, Variable, source_name
 from spv2llvm.mapping import mangling
 from spv2llvm.mapping.calls import built_in_name, name_of
 from spv2llvm.mapping.declarations import Decl, Decoration, has
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.mapping.storage import storage_class
+from spv2llvm.mapping.storage import EXPLICIT, storage_class
 from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
 from spv2llvm.spirv.module import MOST_WORDS
 from spv2llvm.writer import decorations, type_needs
@@ -57,6 +58,7 @@ class Symbols:
         self.kernel_signature = remembered(self._kernel_signature)
         self.spec_constants: set[int] = set()
         self.has_fast_math_default = False
+        self.aliases: dict[Variable, Alias] = {}  # whose names these are exported under
         self.keeps_wraps = out.target.names("SPV_KHR_no_integer_wrap_decoration")
 
     # Variables
@@ -102,6 +104,11 @@ class Symbols:
             decl = out.decoder.type_of(root)
             if not decl and "spirv.Untyped" in root.metadata:
                 return None
+            if not decl and self.storage(root) in EXPLICIT:
+                raise UnsupportedError(
+                    f"{root.ref} is in {self.storage(root)} storage, and has no !spirv.Type "
+                    "to give its layout"
+                )
             return out.layouts.stored(decl or out.decl(self.held(root)), self.storage(root))
         if name_of(root) == "ImageTexelPointer":
             image = root.operands[0]
@@ -125,13 +132,15 @@ class Symbols:
             and isinstance(value, Variable)
             and storage_class(value.addrspace) not in ("Workgroup", "Private")
         )
-        if source_name(value) and not (value.is_local or is_said or is_interface):
+        alias = self.aliases.get(value) if isinstance(value, Variable) else None
+        is_named = alias or (source_name(value) and not value.is_local)
+        if is_named and not (is_said or is_interface):
             # A weak definition may not be discarded, as a LinkOnceODR one may.
-            merges = value.linkage.startswith("linkonce") and out.target.allows(
+            merges = (alias or value).linkage.startswith("linkonce") and out.target.allows(
                 "SPV_KHR_linkonce_odr"
             )
             kind = "Import" if not is_own else "LinkOnceODR" if merges else "Export"
-            out.mark(id, "LinkageAttributes", value.name, LINKAGE[kind])
+            out.mark(id, "LinkageAttributes", (alias or value).name, LINKAGE[kind])
 
     def variable(self, variable: Variable) -> int:
         out, name = self.out, "" if self.out.is_shader else built_in_name(variable)

@@ -41,7 +41,15 @@ def lavapipe_subgroup_size():
 def is_beyond_pocl(node):
     """PoCL has only the subgroup operations of cl_khr_subgroups, and shuffles."""
     if node.op == "collective":
-        return node.detail.split("_")[-1] in ("and", "or", "xor", "first", "elect", "rank", "ballot")
+        return node.detail.split("_")[-1] in (
+            "and",
+            "or",
+            "xor",
+            "first",
+            "elect",
+            "rank",
+            "ballot",
+        )
     return node.op == "waterfall"
 
 
