@@ -53,11 +53,7 @@ class Region(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One region as a launch has it.
-
-    For pointers whose target is not known when compiling there is a table: a count, then the
-    numbers of each row. Row 0 is empty.
-    """
+    """One region as a launch has it: a row of its `table.Table`. Row 0 is empty."""
 
     address: int  # what the kernel sees; only for a buffer is that real
     size: int

@@ -27,6 +27,7 @@ from spv2llvm.llvm.values import Argument, Function, Inst, Value, add_incoming
 
 ANYWHERE = frozenset({-1})  # the roots of a pointer that came from an integer
 TRUSTED = frozenset({-2})
+LISTED = frozenset({-3})  # those of one of the buffers in an array of descriptors
 Roots = frozenset[int]
 HINTS = ("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")  # that the optimiser adds
 
@@ -112,6 +113,8 @@ class Lowering:
                     sources = [each for each in inst.operands if each.type.kind == "pointer"]
                     found = frozenset().union(*map(self._roots, sources))
                     found = ANYWHERE if -1 in found else found
+                elif operation(inst) == "jit.buffer":
+                    found = LISTED
                 else:
                     found = self.roots.get(inst, ANYWHERE)
                 changed |= found != self.roots.get(inst)
@@ -166,8 +169,8 @@ class Lowering:
     def _pseudo(self, name: str, type: Type, arguments: list[Value]) -> Value:
         return self.b.pure("call", type, arguments, self.b.declare(name, type, arguments, PURE))
 
-    def _lookup(self, address: Value) -> Value:
-        return self._pseudo("jit.lookup", I32, [self._table(), address])
+    def _lookup(self, address: Value, writes: bool = False) -> Value:
+        return self._pseudo("jit.lookup", I32, [self._table(), address, i64(1 + writes)])
 
     def _base(self, base: Value) -> tuple[Value, Value]:
         """A tag and an offset. The tag is a region's number, or for a wild pointer an address."""
@@ -176,6 +179,9 @@ class Lowering:
         if base.opname in ("inttoptr", "load"):
             address = base.operands[0] if base.opname == "inttoptr" else self.changes[base]
             return self.b.resize(address, I64), i64(0)
+        if operation(base) == "jit.buffer":  # their rows follow those of the regions
+            number = Expr(self.b, base.operands[0])
+            return number.eq(0).select(0, number + (len(self.regions) - 1)).value, i64(0)
         return i64(max(min(self._roots(base), default=0), 0)), i64(0)
 
     def _split(self, pointer: Value, as_address: bool) -> tuple[Value, Value]:
@@ -244,7 +250,7 @@ class Lowering:
                 size = self.input(I64, "launch", 8 * (region.word + 1))
             return self.input(PTR, "region", number), size, i32(number), index
         self.exposed |= roots
-        found = self._lookup(tag) if roots == ANYWHERE else b.resize(tag, I32)
+        found = self._lookup(tag, writes) if roots == ANYWHERE else b.resize(tag, I32)
 
         def field(name: str) -> Expr:
             return Expr(b, self._row(found, name))
@@ -252,7 +258,7 @@ class Lowering:
         start, allocas = field("start"), range(len(self.flat.regions), len(self.regions))
         if self.flat.settings.cooperates or allocas:
             start += field("in_scratch") * Expr(b, self.input(I64, "scratch", 0))
-        possible = allocas if roots == ANYWHERE else roots
+        possible = allocas if roots == ANYWHERE else roots - LISTED
         if any(self.regions[each].kind == "private" for each in possible):
             start += field("lane_stride") * Expr(b, slot).to(I64)
         if roots == ANYWHERE:
@@ -347,6 +353,8 @@ class Lowering:
                 Expr(b, self._row(found, field)).ne(0) for field in ("lane_stride", "in_scratch")
             )
             self.changes[inst] = own.select(0, scratch.select(1, Expr(b, i32(2)))).value
+        elif name == "jit.size":
+            self.changes[inst] = self._row(self._base(inst.operands[0])[0], "size")
         elif name in FENCES:
             inst.operands[1:] = []
             b.out.append(inst)

@@ -62,12 +62,15 @@ def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> 
 
 
 def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
+    """The operands may be anything: a row may be idle, or an earlier condition may have failed."""
     if value.opname == "call":
         return operands[0].call(operation(value).removeprefix("llvm."), *operands[1:])
-    if value.opname in DIVISIONS and x.rows > 1:  # an idle row may have any divisor
+    if value.opname in DIVISIONS:
         left, right = operands
         operands = left, right.safe_divisor(left, signed=value.opname[0] == "s")
-    return x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
+    result = x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
+    may_be_poison = value.opname in ("shl", "lshr", "ashr") and not operands[1].value.is_constant
+    return result.frozen() if may_be_poison else result
 
 
 def _exactly(x: Lanes, value: Value, stride: int, *operands: Affine) -> Affine:

@@ -11,19 +11,20 @@ import numpy as np
 
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit import abi, regions, textures
-from spv2llvm.jit.abi import Plan, Row
+from spv2llvm.jit.abi import Plan
 from spv2llvm.jit.arguments import Memory, described, misuse, only_key, value_packer
 from spv2llvm.jit.attributes import Attributes, Outputs
 from spv2llvm.jit.grids import Triple
 from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory
+from spv2llvm.jit.table import Other, Table
 from spv2llvm.reflection import Binding
 
 
 class Bound:
     """The arguments of one call. Most calls leave the defaults alone, which saves making them."""
 
-    others: Sequence[regions.Other] = ()
+    others: Sequence[Other] = ()
     formats: tuple[Any, ...] = ()
     image_words: Sequence[int] = ()
     images = 0  # the address of those words
@@ -34,10 +35,8 @@ class Bound:
         self.words: list[Any] = []  # of which a value's bytes are one
         self.memory = Memory()
 
-    def add_other(self, array: Any, label: str) -> tuple[int, int]:
-        span = self.memory.add(array, label)
-        self.others = [*self.others, (*span, label)]
-        return span
+    def add_other(self, array: Any, label: str) -> None:
+        self.others = [*self.others, (*self.memory.add(array, label), label)]
 
     def add_textures(self, slot: Slot, given: Sequence[Any]) -> None:
         formats, words = textures.bind(slot, given, self.memory)
@@ -182,10 +181,9 @@ class Binder:
         if slot.kind != "buffers":
             bound.add_textures(slot, values)
             return
-        table: list[int] = []
+        bound.words += len(bound.others) + 1, len(values)
         for at, array in enumerate(values):
-            table += bound.add_other(array, f"element {at} of {slot.label}")
-        bound.words += bound.memory.keep(table), len(values)
+            bound.add_other(array, f"element {at} of {slot.label}")
 
     def _unused(self, bound: Bound, given: Mapping[Any, Any]) -> None:
         """As in Vulkan, a set may hold more than a shader uses. Addresses may point into it."""
@@ -199,7 +197,7 @@ class Binder:
             if isinstance(given[key], np.ndarray):
                 bound.add_other(given[key], f"binding {key}")
 
-    def rows(self, plan: Plan, bound: Bound) -> list[Row]:
+    def table(self, plan: Plan, bound: Bound) -> Table:
         words: list[Any] = []  # with a value's bytes at the place of each of its words
         for slot, at in zip(self.slots, self.places):
             if slot.kind == "value":
@@ -207,7 +205,7 @@ class Binder:
             else:
                 words += bound.words[at : at + slot.words]
         pointer_bits = self.program.layout.pointers[0]
-        return regions.table_rows(plan, words, bound.memory, bound.others, pointer_bits)
+        return Table(plan, words, bound.memory, bound.others, pointer_bits)
 
     def refuse_read_only(self, plan: Plan, bound: Bound) -> None:
         written = [

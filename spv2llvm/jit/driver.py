@@ -6,14 +6,14 @@ import math
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.jit import abi, barriers, machine, positions
+from spv2llvm.jit import abi, barriers, machine, polling, positions
 from spv2llvm.jit.abi import AXES, Region, Site
 from spv2llvm.jit.addresses import Lowering
 from spv2llvm.jit.divergence import Divergence, analyse, dead_ends, split_inductions
 from spv2llvm.jit.flat import operation
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.jit.positions import Position
-from spv2llvm.jit.widen import POLL_INTERVAL, Widener, poll, repair_dominance
+from spv2llvm.jit.widen import Widener, repair_dominance
 from spv2llvm.llvm import loops, ssa
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.constants import i32, i64
@@ -71,7 +71,7 @@ class Driver:
         self.where = x.slots.new(I64), x.slots.new(I32)
         self._place_regions()
         self._bind_inputs()
-        x.b.store(i32(POLL_INTERVAL), x.countdown)
+        x.b.store(i32(polling.BUDGET), x.countdown)
         self._units(flows)
         self._finish()
         return x.module
@@ -165,7 +165,8 @@ class Driver:
         x.entry_mask = within(2 if self.quads else 1)
         if self.quads:
             x.reporting = within(1)
-        Widener(x, flow, {}).run()
+        if (cost := Widener(x, flow, {}).run()) >= polling.WORTH_COUNTING:
+            polling.poll(x, cost)
 
     def _group(self, flows: list[Divergence], place: list[Expr]) -> None:
         x, b = self.x, self.x.b
@@ -182,15 +183,15 @@ class Driver:
                 and len(flow.graph.predecessors[block]) > len(targets)
                 for block in flow.order
             )
-            following = self._stage(flow, group, checks=len(targets) + ends > 1)
-            if targets and min(targets) <= number:
-                poll(x)
+            following, cost = self._stage(flow, group, checks=len(targets) + ends > 1)
+            if cost >= polling.WORTH_COUNTING or (targets and min(targets) <= number):
+                polling.poll(x, cost)
             ways = [done, *(starts[at] for at in targets)]
             b.emit("switch", VOID, [following, *map(i32, targets)], ways)
         b.move(done)
 
-    def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> Value:
-        """Gives the number of the next stage, or 0."""
+    def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> tuple[Value, int]:
+        """Gives the number of the next stage, or 0; and the cost for all vectors."""
         x, b, local = self.x, self.x.b, self.local or ()
         own, agreed = x.slots.new(I32), x.slots.new(I32)
         b.store(i32(0), agreed)
@@ -208,7 +209,9 @@ class Driver:
         self._move_private(vector)
         b.store(i32(0), own)
         special = {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}
-        Widener(x, flow, special).run()
+        cost = Widener(x, flow, special).run()
+        if cost * self.vectors > polling.BUDGET:
+            polling.poll(x, cost)
         following = x.expr(b.load(I32, own))
         if checks:
             same = following.eq(x.expr(b.load(I32, agreed))) | x.expr(number).eq(0)
@@ -219,7 +222,7 @@ class Driver:
         has_more = b.compare("ult", number.operands[1], self.vectors)
         b.branch(has_more, body, after).set_metadata("llvm.loop", x.rolled())
         b.move(after)
-        return following.value
+        return following.value, cost * self.vectors
 
     def _move_private(self, vector: Expr) -> None:
         x = self.x

@@ -11,7 +11,10 @@ jit.require(holds, site, detail)    stops it unless this holds
 jit.print(site, words...)   output for printf
 jit.libm.*(wanted, otherwise, arguments...)    the C library, lane by lane
 jit.native.*                an instruction of this CPU
-jit.peek(address)           a word of the launch's tables, which never change
+jit.peek(address)           a word of the launch's tables, which never change; valid on every path
+jit.fetch(address)          the same, at an address that may be valid only where it stands
+jit.buffer(number)          a buffer of the arrays of descriptors, counted from 1; 0 is empty
+jit.size(pointer)           the bytes in such a buffer
 jit.space(pointer)          0 in private memory, 1 in local memory, and else 2
 lanes.*                     see `collectives`
 
@@ -351,8 +354,10 @@ class Flat:
         arguments = [holds.value, self.site(site), detail.to(I64).value]
         self.pseudo("jit.require", VOID, arguments, (*REPORTS, "willreturn", "nomerge"))
 
-    def peek(self, address: Expr) -> Expr:
-        return self.pseudo("jit.peek", I64, [address.value])
+    def peek(self, table: Expr, index: Expr) -> Expr:
+        """A word of a table. LLVM drops the clamp on an index where the kernel has its own test."""
+        name = "jit.fetch" if index.value.known is None else "jit.peek"
+        return self.pseudo(name, I64, [(table + index.to(I64) * 8).value])
 
     def host(self, address: Expr) -> Value:
         return self.b.cast("inttoptr", address.value, HOST)

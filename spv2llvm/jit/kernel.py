@@ -210,10 +210,7 @@ class Kernel:
         if memory.read_only:
             binder.refuse_read_only(plan, bound)
         scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
-        table = 0
-        if plan.needs_table:
-            rows = binder.rows(plan, bound)
-            table = memory.keep([len(rows), *(word for row in rows for word in row[:-1])])
+        table = memory.keep(binder.table(plan, bound).words()) if plan.needs_table else 0
         threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
         is_main = threading.get_ident() == native.main_thread
         start = START.pack(native.pool, threads, limit, is_main, scratch, table, bound.images)
@@ -222,7 +219,7 @@ class Kernel:
             return True
         first, outcome = result & ~3, result & 3
         try:
-            rows = binder.rows(plan, bound)
+            rows = binder.table(plan, bound).rows
             reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
             if outcome == OUT_OF_MEMORY:
                 raise KernelError(

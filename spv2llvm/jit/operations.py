@@ -181,7 +181,7 @@ RULES: dict[str, Callable[[Lanes, Inst, list[Any]], Any]] = {
     "lanes": lambda x, inst, operands: collectives.emit(x, operation(inst), operands),
     "jit.native": _native,
     "jit.libm": _libm,
-    "jit.peek": _per_lane(_peek),
+    **dict.fromkeys(("jit.peek", "jit.fetch"), _per_lane(_peek)),
     "jit.lookup": _per_lane(lambda x, *operands: x.call("spv2llvm_lookup", I32, operands)),
     "jit.clock": lambda x, inst, operands: x.call("spv2llvm_now", I64, []),
     "jit.print": _print,

@@ -45,31 +45,31 @@ define i64 @spv2llvm_now() nounwind {
   ret i64 %now
 }
 
-; The region that holds this address and reaches furthest, or 0. Its end counts as inside.
-define i32 @spv2llvm_lookup(ptr %table, i64 %address) nounwind {
+; The row that a pointer belongs to, by a binary search of the index that table.py describes.
+; `column` is 1 for reading, and 2 for writing.
+define i32 @spv2llvm_lookup(ptr %table, i64 %address, i64 %column) nounwind {
 entry:
-  %count = load i64, ptr %table
-  br label %row
-row:
-  %at = phi i64 [ 0, %entry ], [ %following, %row ]
-  %best = phi i64 [ 0, %entry ], [ %chosen, %row ]
-  %most = phi i64 [ -1, %entry ], [ %furthest, %row ]
-  %start.word = getelementptr [6 x i64], ptr %table, i64 %at, i64 1
-  %size.word = getelementptr [6 x i64], ptr %table, i64 %at, i64 2
+  %place = load i64, ptr %table
+  %count.word = getelementptr i64, ptr %table, i64 %place
+  %count = load i64, ptr %count.word
+  %entries = getelementptr i64, ptr %count.word, i64 1
+  br label %halve
+halve:
+  %low = phi i64 [ 0, %entry ], [ %new.low, %halve ]
+  %left = phi i64 [ %count, %entry ], [ %new.left, %halve ]
+  %half = lshr i64 %left, 1
+  %middle = add i64 %low, %half
+  %start.word = getelementptr [3 x i64], ptr %entries, i64 %middle
   %start = load i64, ptr %start.word
-  %size = load i64, ptr %size.word
-  %offset = sub i64 %address, %start
-  %left = sub i64 %size, %offset
-  %inside = icmp ule i64 %offset, %size
-  %further = icmp sgt i64 %left, %most
-  %better = and i1 %inside, %further
-  %chosen = select i1 %better, i64 %at, i64 %best
-  %furthest = select i1 %better, i64 %left, i64 %most
-  %following = add i64 %at, 1
-  %more = icmp ult i64 %following, %count
-  br i1 %more, label %row, label %done
+  %is.above = icmp uge i64 %address, %start
+  %new.low = select i1 %is.above, i64 %middle, i64 %low
+  %new.left = sub i64 %left, %half
+  %more = icmp ugt i64 %new.left, 1
+  br i1 %more, label %halve, label %done
 done:
-  %number = trunc i64 %chosen to i32
+  %row.word = getelementptr [3 x i64], ptr %entries, i64 %new.low, i64 %column
+  %row = load i64, ptr %row.word
+  %number = trunc i64 %row to i32
   ret i32 %number
 }
 
@@ -240,7 +240,14 @@ done:
 }
 
 define internal void @publish(ptr %job, %Worker %record) nounwind {
+entry:
   %copy = call ptr @calloc(i64 104, i64 1)
+  %failed = icmp eq ptr %copy, null
+  br i1 %failed, label %fail, label %link
+fail:
+  call void @end(ptr %job, i64 3)
+  ret void
+link:
   store %Worker %record, ptr %copy
   %reports.word = getelementptr %Job, ptr %job, i64 0, i32 4
   %earlier = atomicrmw xchg ptr %reports.word, ptr %copy seq_cst

@@ -12,7 +12,7 @@ from collections.abc import Container
 
 from spv2llvm.jit.flat import is_sum
 from spv2llvm.jit.operations import is_pure
-from spv2llvm.jit.widen import NEEDS_NO_POLL
+from spv2llvm.jit.polling import NEEDS_NO_POLL
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph, Loop
 from spv2llvm.llvm.expr import Expr

@@ -5,33 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import reduce
 
-from spv2llvm.jit import operations
+from spv2llvm.jit import operations, polling
 from spv2llvm.jit.abi import Site
 from spv2llvm.jit.divergence import Divergence
 from spv2llvm.jit.lanes import Lanes
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.cfg import Graph
-from spv2llvm.llvm.types import I32, VOID
+from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Block, Inst, Value
 
 UNDEFINED = Site("did something whose result is undefined")
-POLL_INTERVAL = 1 << 14  # turns of any loop, between looks at the clock
-NEEDS_NO_POLL = "jit.short"  # on the back edge of a loop that is known to end soon
 SHORT = 12  # instructions that cost less than testing whether a lane needs them
-
-
-def poll(x: Lanes) -> None:
-    """Lets a timeout or Ctrl-C stop the kernel."""
-    b = x.b
-    left = b.sub(b.load(I32, x.countdown), 1)
-
-    def ask() -> list[Value]:
-        go_on = b.new_block()
-        x.branch(b.compare("eq", x.call("spv2llvm_poll", I32, [x.worker]), 0), go_on, x.stop_block)
-        b.move(go_on)
-        return [constants.i32(POLL_INTERVAL)]
-
-    b.store(x.choose(b.compare("ne", left, 0), lambda: [left], ask)[0], x.countdown)
 
 
 class Widener:
@@ -39,6 +23,7 @@ class Widener:
         self, x: Lanes, flow: Divergence, special: Mapping[str, Callable[[Inst], Value | None]]
     ) -> None:
         self.x, self.flow, self.special = x, flow, special
+        self.costs = polling.costs(x, flow)
         self.starts = {block: x.b.new_block() for block in flow.order}
         self.masks = {
             block: x.slots.new(x.mask.type) for block in flow.order if flow.waiting[block]
@@ -49,8 +34,8 @@ class Widener:
             for phi in block.phis
         }
 
-    def run(self) -> None:
-        """Leaves the builder where all lanes have finished."""
+    def run(self) -> int:
+        """Leaves the builder where all lanes have finished. Gives the cost, as `polling` has it."""
         x, b = self.x, self.x.b
         x.varying, given, after = self.flow.varying, x.affine, b.new_block()
         insts = (inst for block in self.flow.order for inst in block.instructions)
@@ -65,6 +50,7 @@ class Widener:
             x.affine = dict(given)
             self._block(block, after)
         b.move(after)
+        return self.costs[None]
 
     def _take(self, slot: Inst, left: Callable[..., Value]) -> Value:
         value = self.x.b.load(slot.detail, slot)
@@ -132,8 +118,8 @@ class Widener:
             with x.aside(way):
                 self._send(block, target, x.mask)
                 is_back = self.flow.bit[target] <= self.flow.bit[block]
-                if is_back and NEEDS_NO_POLL not in last.metadata:
-                    poll(x)
+                if is_back and polling.NEEDS_NO_POLL not in last.metadata:
+                    polling.poll(x, self.costs[self.flow.graph.loop_of[target]])
                 b.jump(self.starts[self.flow.next(block, [target])])
 
     def _send(self, block: Block, target: Block, lanes: Value) -> None:

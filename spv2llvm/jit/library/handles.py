@@ -21,6 +21,7 @@ from spv2llvm.llvm.types import I32, I64, Type
 from spv2llvm.llvm.values import Value
 
 LOW_HALF = 0xFFFFFFFF
+NOTHING = 0xFFFF  # under robust access, the number of what lies outside an array of descriptors
 # By SamplerAddressingMode. With `None`, the kernel promises to stay inside.
 ADDRESS_MODES = ("clamp_to_edge", "clamp_to_edge", "clamp_to_border", "repeat", "mirrored_repeat")
 
@@ -48,27 +49,35 @@ def variable(flat: Flat, slot: Slot) -> Value:
     return _place(flat, Holder(handle(flat, slot), slot, slot.about._variable.value_type))
 
 
-def checked_index(flat: Flat, label: str, index: Expr, count: Expr) -> Expr:
-    index = index.to(I64)
+def check_index(flat: Flat, label: str, index: Expr, count: Expr) -> Expr:
+    """Whether an array of descriptors has this element."""
     if flat.settings.bounds == "error" and not index.below(count).value.known:
         flat.require(index.below(count), Site("element", arguments=(label,)), index)
-    return index.below(count).select(index, 0)
+    return index.below(count)
 
 
 def element(flat: Flat, array: Expr, index: Expr) -> Expr:
     start, slot, type = flat.notes.holders[array.value]
     numbers, first = _numbers(flat, slot), start & LOW_HALF
     stride = max(flat.layout.size(type.element) // 8, 1)
-    at = checked_index(flat, slot.label, index, (numbers[-1] + 1 - first).udiv(stride))
-    value = _both_halves(first + at * stride)
+    index, count = index.to(I64), (numbers[-1] + 1 - first).max(0).udiv(stride)
+    exists = check_index(flat, slot.label, index, count)
+    instead = NOTHING if flat.settings.bounds == "robust" else numbers[0]
+    value = _both_halves(exists.select(first + index * stride, instead))
     flat.notes.choices[value.value] = numbers, numbers
     return flat.expr(_place(flat, Holder(value, slot, type.element)))
+
+
+def _may_be_nothing(flat: Flat, value: Expr) -> bool:
+    known = value.value.known
+    is_valid = known is not None and NOTHING not in (known & LOW_HALF, known >> 32)
+    return flat.settings.bounds == "robust" and not is_valid
 
 
 def choices(flat: Flat, value: Expr) -> Choices:
     """The images, and the samplers, that a handle may stand for."""
     known, every = value.value.known, range(len(flat.notes.descriptors))
-    if known is not None:
+    if known is not None and not _may_be_nothing(flat, value):
         return [known & LOW_HALF], [known >> 32]
     return flat.notes.choices.get(value.value, (every, every))
 
@@ -121,18 +130,20 @@ def for_each_format(
                 key = format._replace(sampler=None), state
                 groups.setdefault(key, []).append((image, sampler))
     number = value.to(I32)
-    results: list[tuple[Type, Value]] = []
+    results: Vector = []
     for (format, state), pairs in groups.items():
         label = " or ".join(dict.fromkeys(labels[image] for image, _ in pairs))
         texels = Texels(flat, label, number, shape, format)
-        if len(groups) == 1:
+        if len(groups) == 1 and not _may_be_nothing(flat, value):
             return action(texels, state)
         chosen = _is_among(number, {image for image, _ in pairs})
         if samples:
             chosen &= _is_among(value.lshr(32), {sampler for _, sampler in pairs})
+        before = flat.b.block
         with flat.b.when(chosen.value):
-            made = action(texels, state)
-            results = results or [(each.type, flat.private("a texel", 8)) for each in made]
-            for each, (part, address) in zip(made, results):
-                flat.store_scalar(each.value, part, address)
-    return [flat.read(part, address) for part, address in results]
+            made, end = action(texels, state), flat.b.block
+        results = [
+            flat.expr(flat.b.phi(new.type, [(old.value, before), (new.value, end)]))
+            for old, new in zip(results or [each.lift(0) for each in made], made)
+        ]
+    return results

@@ -130,7 +130,7 @@ def _mask(texels: Texels, pixel: Expr) -> Expr:
     flat, samples = texels.flat, texels.field("samples")
     if not texels.format.has_mask:
         return samples.lift(-1).lshr((8 - samples.min(8)) * 4) & 0x76543210
-    start = flat.peek(texels.record + 8 * abi.IMAGE.index("fragment_mask"))
+    start = texels.word(abi.IMAGE.index("fragment_mask"))
     return flat.read(I32, flat.offset(flat.host(start), pixel.to(I64) * 4))
 
 

@@ -101,7 +101,10 @@ def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> Non
 
 @whole("AccessChain")
 def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
-    """An element of an array of descriptors. The launch has each buffer's address and size."""
+    """An element of an array of descriptors.
+
+    For buffers, the launch has the number of the array's first one, and their count.
+    """
     flat, slot = call.flat, call.flat.notes.buffer_arrays.get(base[0].value)
     if not index:
         return base[0]
@@ -109,11 +112,11 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
         return handles.element(flat, base[0], index[0])
     if slot.about._variable.value_type.element.kind == "array":
         raise UnsupportedError(f"{slot.label} is an array of arrays of buffers")
-    at = handles.checked_index(flat, slot.label, index[0], flat.word(slot.word + 1))
-    address, size = (flat.peek(flat.word(slot.word) + at * 16 + k) for k in (0, 8))
-    pointer = flat.b.cast("inttoptr", address.value, PTR)
-    flat.notes.sizes[pointer], flat.has_wild_pointers = size, True
-    return flat.expr(pointer)
+    at = index[0].to(I64)
+    exists = handles.check_index(flat, slot.label, at, flat.word(slot.word + 1))
+    pointer = flat.pseudo("jit.buffer", PTR, [exists.select(flat.word(slot.word) + at, 0).value])
+    flat.notes.sizes[pointer.value] = flat.pseudo("jit.size", I64, [pointer.value])
+    return pointer
 
 
 @whole("ArrayLength UntypedArrayLengthKHR")

@@ -48,12 +48,17 @@ class Shape(NamedTuple):
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
-        self.record = flat.word(abi.WORD["images"]) + number.to(I64) * (8 * abi.IMAGE_WORDS)
+        self.number = number
         is_float = format.kind == "f"
         self.channel = types.FLOATS[format.bits] if is_float else types.integer(format.bits)
 
+    def word(self, index: Expr | int) -> Expr:
+        """Of the image's record in the launch's table."""
+        table = self.flat.word(abi.WORD["images"])
+        return self.flat.peek(table, self.number * abi.IMAGE_WORDS + index)
+
     def field(self, name: str) -> Expr:
-        return self.flat.peek(self.record + 8 * abi.IMAGE.index(name)).to(I32)
+        return self.word(abi.IMAGE.index(name)).to(I32)
 
     def sizes(self, level: Expr) -> Vector:
         """Along each axis, and then the number of layers if there are any."""
@@ -72,12 +77,11 @@ class Texels:
         return total
 
     def address(self, level: Expr, index: Expr) -> Value:
-        flat, first = self.flat, self.record + 8 * len(abi.IMAGE)
-        start = flat.peek(first)
+        flat, start = self.flat, self.word(len(abi.IMAGE))
         distance = index.to(I64) * (self.format.channels * self.format.bits // 8)
         base = flat.host(start)
         if level.value.known != 0:  # one base for all lanes, whatever their levels
-            distance = flat.peek(first + level.to(I64) * 8) - start + distance
+            distance = self.word(level + len(abi.IMAGE)) - start + distance
         return flat.offset(base, distance)
 
     def _unit(self) -> Type:
