@@ -7,6 +7,7 @@ import sys
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from spv2llvm import limits
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
@@ -113,3 +114,11 @@ def join_words(words: Iterable[int]) -> int:
 
 def split_words(value: int, bits: int) -> list[int]:
     return [value >> at & 0xFFFFFFFF for at in range(0, bits, 32)]
+
+
+class Typed(NamedTuple):
+    """A spec constant's value with a type, as llvm-spirv takes it: it gives the constant's bits."""
+
+    value: int | float
+    width: int
+    bits: int
