@@ -14,7 +14,8 @@ from runtimes import driver_variables
 from source import source
 
 ROUTES = ("original", "written", "optimised")
-POCL = {"POCL_CPU_MAX_CU_COUNT": "1"}
+# Its default way of running work-groups crashes, or goes wrong, on barriers beside loops.
+POCL = {"POCL_CPU_MAX_CU_COUNT": "1", "POCL_WORK_GROUP_METHOD": "cbs"}
 
 
 @functools.cache

@@ -27,6 +27,7 @@ from tree import (
     member,
     select,
 )
+from world import COLUMNS
 
 WORD_OPERATIONS = ("popcount", "clz", "reverse", "extract", "mul_hi", "add_sat", "rotate")
 
@@ -41,6 +42,7 @@ class Expressions:
     def __init__(self, world):
         self.world, self.rng, self.features = world, world.rng, world.features
         self.readable = []  # the private variables of the function that is being written
+        self.writable = []  # those of them that any statement may change
         self.guards = None  # a list, while the statement will be put under an `if` of these
         self.integers = [U32, U32, I32]
         if "narrow" in self.features:
@@ -98,6 +100,8 @@ class Expressions:
                 self.converted: len(self.integers) / 3,
                 self.chosen: 1,
                 self.loaded: 3,
+                self.strided: 9 * (has("strides") and level == VARYING),
+                self.pointed_at: 6 * (has("pointers") and level == VARYING),
                 self.division: 4 if has("division") else 0.3,
                 self.shifted: 4 if has("shifts") else 0.3,
                 self.word_operation: 2 * (has("shifts") and type == U32),
@@ -230,11 +234,17 @@ class Expressions:
 
     def index(self, count, level, depth, tests):
         """An index that is below `count` wherever the tests that it adds are true."""
-        form = self.pick({"wrapped": 3, "guarded": 2, "offset": 3, "constant": 1})
+        form = self.pick(
+            {"wrapped": 3, "guarded": 2, "offset": 3, "constant": 1, "raised": count > 2}
+        )
+        if form == "raised":
+            low = cast(I32, apply("&", self.unknown(U32, level, depth), 1))
+            return apply("+", low, self.rng.randint(1, count - 2))
         if form == "constant":
             return constant(U32, self.rng.randrange(count))
         if form == "offset":
             at, offset = self.small(level, depth), self.rng.choice([-4, -1, 1, 2, 4])
+            at = self.variable(I32, level) if self.chance(0.5) else at
             tests += [apply(">=", at, offset), apply("<", at, offset + count)]
             return apply("-" if offset > 0 else "+", at, abs(offset))
         if "division" in self.features and self.chance(0.4):
@@ -273,6 +283,65 @@ class Expressions:
             place = self.part(source.node, self.rng.choice([GROUP, level]), depth + 1, tests)
         return self.guarded(tests, place)
 
+    def stride(self, depth):
+        """An index that a vectoriser may see a stride in, and a number that it is never above."""
+        world, step = self.world, self.rng.choice([1, 2, 3, 4, 8])
+        if depth <= 0:
+            return world.id(self.rng.choice(["i", "i", "gx", "lid"])), world.count
+        at, top = self.stride(depth - 1)
+        offset = apply("&", self.variable(U32, self.rng.choice([GROUP, GROUP, VARYING])), 7)
+        positive = apply("+", offset, 1)
+        return self.rng.choice(
+            [
+                (apply("*", at, step), top * step),
+                (apply("*", at, offset), top * 7),
+                (apply("+", at, step), top + step),
+                (apply("+", at, offset), top + 7),
+                (apply("+", at, apply("*", world.id("gy"), step)), top + (world.count * step)),
+                (apply("-", constant(U32, top), at), top),
+                (apply("^", at, step), top + step),
+                (apply("/", at, step), top // step),
+                (apply("/", at, positive), top),
+                (apply("/", at, apply("/", apply("max", at, positive), positive)), top),
+                (apply("%", at, apply("*", positive, step)), top),
+                (apply("&", at, (8 * step) - 1), top),
+                (apply("min", at, apply("*", positive, step)), top),
+                (cast(U32, apply("max", apply("-", cast(I32, at), step), 0)), top),
+                (cast(U32, cast(U8, apply("+", at, 250))), 255),
+            ]
+        )
+
+    def strided(self, *_):
+        source = self.rng.choice([self.world.rows, self.world.data])
+        (at, top), count = self.stride(self.rng.randint(1, 3)), source.type.count
+        if self.chance(0.15):
+            at, top = apply("-", at, self.variable(U32, GROUP)), 1 << 32
+        if top >= count and self.chance(0.5):
+            return self.guarded([apply("<", at, count)], index(source.node, at))
+        return index(source.node, at if top < count else apply("min", at, count - 1))
+
+    def word(self):
+        words = [v for v in self.writable if v.type == U32 and v.level == VARYING]
+        return self.rng.choice(words).node
+
+    def own_cell(self):
+        first = apply("*", self.world.id("i"), COLUMNS)
+        return index(self.world.result.node, apply("+", first, self.rng.randrange(1, COLUMNS)))
+
+    def pointed_at(self, *_):
+        """A place that only a pointer reaches: a byte of a word, or either of two words."""
+        world = self.world
+        mail = index(
+            world.mail.node, apply("+", apply("*", world.id("group"), world.size), world.id("lid"))
+        )
+        first, second = (self.rng.choice([self.word(), self.own_cell(), mail]) for _ in range(2))
+        if self.chance(0.6):
+            return Node(
+                "either", U32, (self.test(self.rng.choice([GROUP, VARYING]), 0), first, second)
+            )
+        at = apply("&", self.variable(U32, VARYING), 3) if self.chance(0.6) else 1
+        return index(Node("bytes", Array(U8, 4), (first,)), at)
+
     def aggregates(self):
         own = [v.node for v in self.readable if v.type != getattr(v.type, "element", None)]
         return own + [index(v.node, self.world.id("i")) for v in self.world.records]
@@ -302,7 +371,7 @@ class Expressions:
 
     # Subgroups
 
-    def collective(self, level):
+    def collective(self, level, operand=None):
         """An integer from a subgroup operation. It must not end up under a guard."""
         is_uniform = level == SUBGROUP
         names = [name for name in COLLECTIVES if name.startswith("reduce") or not is_uniform]
@@ -312,7 +381,7 @@ class Expressions:
         if name in ("ballot", "rank"):
             return Node("collective", U32, (self.test(VARYING, 0),), name)
         types = [t for t in self.integers if t.bits >= 32 and (t.kind == "u" or "add" not in name)]
-        args = [self.integer(self.rng.choice(types), VARYING, self.rng.randrange(2))]
+        args = [operand or self.integer(self.rng.choice(types), VARYING, self.rng.randrange(2))]
         if name in ("shuffle", "swap"):
             args.append(self.integer(U32, VARYING, 0))
         return Node("collective", args[0].type, tuple(args), name)

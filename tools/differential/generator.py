@@ -30,7 +30,7 @@ from tree import (
     member,
     when,
 )
-from world import COLUMNS, World
+from world import COLUMNS, ROW, World
 
 TRUE, BREAK = constant(BOOL, True), Node("jump", detail="break")
 
@@ -49,11 +49,11 @@ class Context(NamedTuple):
         )
 
     def in_loop(self, level):
-        """A return in a loop also thins out the next turn, so the loop's level limits it too."""
+        """A jump out of a loop also thins out the next turn, so the loop's level limits it too."""
         level = max(self.level, level)
         limits = {"break": level, "continue": level}
-        if "return" in self.limits:
-            limits["return"] = min(self.limits["return"], level)
+        for kind in self.limits.keys() & {"return", "goto"}:
+            limits[kind] = min(self.limits[kind], level)
         return self.under(level, **limits)
 
 
@@ -82,7 +82,7 @@ class Generator(Expressions):
     def __init__(self, world):
         super().__init__(world)
         self.budget = self.rng.randint(4, 8)  # the statements that may still be written
-        self.writable, self.numbers, self.helpers = [], itertools.count(), []
+        self.numbers, self.helpers = itertools.count(), []
         self.survivors = GROUP  # the level of the most divergent return so far
         self.uses_board = False
 
@@ -95,14 +95,6 @@ class Generator(Expressions):
         if is_writable:
             self.writable.append(variable)
         return variable
-
-    def word(self):
-        words = [v for v in self.writable if v.type == U32 and v.level == VARYING]
-        return self.rng.choice(words).node
-
-    def own_cell(self):
-        first = apply("*", self.world.id("i"), COLUMNS)
-        return index(self.world.result.node, apply("+", first, self.rng.randrange(1, COLUMNS)))
 
     def main(self):
         world, has, start = self.world, self.features.__contains__, []
@@ -162,11 +154,14 @@ class Generator(Expressions):
         make = self.pick(
             {
                 self.assignment: 5,
-                self.store: 1.5,
+                self.store: 5 if has("pointers") else 1.5,
                 self.branch: 5 * nests,
                 self.loop: 4 * nests,
                 self.switch: nests,
-                self.jump: bool(self.jumps(at)) * (4 if "break" in at.limits else 0.5),
+                self.jump: bool(self.jumps(at)) * (4 if len(at.limits) > 1 else 0.5),
+                self.labelled: 5 * has("gotos") * nests * ("goto" not in at.limits),
+                self.row_walk: 3 * has("strides"),
+                self.filling: 2 * bool(self.flat_arrays()),
                 self.call: 4 * has("helpers") * (nests or bool(self.helpers)),
                 self.collecting: 8 * collects,
                 self.waterfall: 1.5 * has("subgroups") * at.knows_lanes * nests,
@@ -228,7 +223,7 @@ class Generator(Expressions):
 
     def store(self, _):
         def make(tests):
-            place = self.own_cell()
+            place = self.pointed_at() if "pointers" in self.features else self.own_cell()
             if self.world.records and self.chance(0.6):
                 record = index(self.world.records[0].node, self.world.id("i"))
                 place = self.part(record, VARYING, 1, tests)
@@ -321,7 +316,7 @@ class Generator(Expressions):
         return [Node("if", args=(test, block(*then), block(*other)))]
 
     def jumps(self, at):
-        return [kind for kind, limit in at.limits.items() if at.level <= limit]
+        return sorted(kind for kind, limit in at.limits.items() if at.level <= limit)
 
     def jump(self, at):
         kind = self.rng.choice(self.jumps(at))
@@ -354,19 +349,76 @@ class Generator(Expressions):
             bodies.append(block(*body, *[BREAK] * (not is_entered_from_above)))
         return [Node("switch", args=(selector, *bodies), detail=(*cases, ()))]
 
+    def labelled(self, at):
+        """Statements with a label after them, to which a `goto` in them leads."""
+        level = max(at.level, self.some_level())
+        self.budget += 1
+        inside = at.under(level, goto=level)._replace(depth=at.depth)
+        return [Node("labelled", args=(block(*self.loop(inside), *self.statement(inside)),))]
+
+    def counted(self, bound, make):
+        """A loop whose body is the statement `make(counter)`."""
+        count = Variable(f"k{next(self.numbers)}", U32).node
+        parts = (
+            apply("<", count, bound),
+            block(make(count)),
+            block(assign(count, apply("+", count, 1))),
+        )
+        return [assign(count, constant(U32, 0)), Node("loop", args=parts, detail="for")]
+
+    def row_walk(self, _):
+        """Each invocation adds up a row of its own."""
+        world, total = self.world, self.word()
+        length = apply("%", self.variable(U32, self.rng.choice([GROUP, GROUP, VARYING])), ROW)
+        length = apply("+", length, self.rng.choice([0, 7, ROW]))
+        start = apply("*", world.id("i"), self.rng.choice([ROW, ROW, 5, 1]))
+
+        def make(count):
+            element = cast(U32, index(world.rows.node, apply("+", start, count)))
+            return assign(total, apply("+", apply("*", total, self.rng.choice([1, 3])), element))
+
+        return self.counted(length, make)
+
+    def flat_arrays(self):
+        arrays = [v for v in self.writable if isinstance(v.type, Array)]
+        return [v for v in arrays if v.type.dtype.base.names is None]
+
+    def filling(self, _):
+        """A loop that an optimiser may turn into `memset` or `memcpy`."""
+        row, world = self.rng.choice(self.flat_arrays()).node, self.world
+        if isinstance(row.type.element, Array):
+            row = index(row, apply("%", self.variable(U32, VARYING), row.type.count))
+        type, size = row.type.element, row.type.count
+        length = apply("%", self.variable(U32, self.some_level()), size + 1)
+
+        def make(count):
+            copied = cast(type, index(world.rows.node, apply("+", world.id("i"), count)))
+            return assign(index(row, count), self.rng.choice([copied, constant(type, 0)]))
+
+        return self.counted(self.rng.choice([length, size]), make)
+
+    def afterwards(self, at, value):
+        """Perhaps a subgroup operation on a value that a loop has left different in each lane."""
+        at = at._replace(level=max(at.level, self.survivors))
+        return self.collecting(at, value) if self.may_collect(at) and self.chance(0.6) else []
+
     def loop(self, at):
+        reset, loop = self.loop_of_any_form(at)
+        return [reset, loop, *self.afterwards(at, reset.args[0])]
+
+    def loop_of_any_form(self, at):
         level = self.some_level()
         inside = at.in_loop(level)
         limit = self.rng.randint(2, 4)
         turns = apply("%", self.unknown(U32, level, 0), limit + 1)
         count = self.declare("k", U32, inside.level, is_writable=False).node
         reset, step = assign(count, constant(U32, 0)), assign(count, apply("+", count, 1))
-        form = self.pick({"for": 3, "do": 1, "endless": 1, "merged": 1.5})
+        form = self.pick({"for": 3, "do": 1, "endless": 1, "merged": 1 if level == VARYING else 2})
         if form == "for":
             test = apply("<", count, turns if self.chance(0.8) else limit)
             body = block(*self.statements(inside))
             return [reset, Node("loop", args=(test, body, block(step)), detail="for")]
-        first = [self.inner_loop(), step] if form == "merged" else [step]
+        first = [*self.inner_loop(inside), step] if form == "merged" else [step]
         body = [*first, *self.statements(inside)]
         if form == "do":
             test = all_of([apply("<", count, limit), self.test(level, 0)])
@@ -377,11 +429,13 @@ class Generator(Expressions):
         body.insert(len(first) if has_continue or self.chance(0.3) else len(body), leaves)
         return [reset, Node("loop", args=(TRUE, block(*body), block()), detail="for")]
 
-    def inner_loop(self):
+    def inner_loop(self, at):
         """A divergent loop that starts an outer one's body, so that clang gives both one header."""
         word = self.word()
         step = assign(word, apply("&", apply("+", apply("*", word, 5), 3), 15))
-        return Node("loop", args=(apply(">", word, 5), block(step), block()), detail="do")
+        loop = Node("loop", args=(apply(">", word, 5), block(step), block()), detail="do")
+        has_barrier = "barriers" in self.features and at.level == GROUP
+        return [loop, *(self.group_exchange(at) if has_barrier else self.afterwards(at, word))]
 
     def call(self, at):
         known = [call for home, call in self.helpers if at.level <= home.level and at.knows_lanes]
@@ -401,17 +455,17 @@ class Generator(Expressions):
 
     # Invocations that work together
 
-    def collecting(self, at):
+    def collecting(self, at, operand=None):
         targets = [v for v in self.writable if v.type == U32 and v.level >= max(at.level, SUBGROUP)]
         target = self.rng.choice(targets)
-        value = cast(U32, self.collective(target.level))
+        value = cast(U32, self.collective(target.level, operand))
         return [assign(target.node, apply(self.rng.choice("+^"), target.node, value))]
 
     def waterfall(self, at):
         value = apply("&", self.unknown(U32, VARYING, 0), 3)
         key = self.declare("key", U32, is_writable=False).node
         body = block(*self.statements(at.under(VARYING)._replace(limits={})))
-        return [assign(key, value), Node("waterfall", args=(key, body))]
+        return [assign(key, value), Node("waterfall", args=(key, body)), *self.afterwards(at, key)]
 
     def talk(self, scope, partner):
         """Each invocation writes its own cell and, after a barrier, reads that of `partner`."""

@@ -89,7 +89,7 @@ class Model:
             else:
                 self.memory[each][:] = each.initial
         self.races = Races(len(everyone))
-        self.jumped = {"break": [], "continue": [], "return": []}
+        self.jumped = {"break": [], "continue": [], "return": [], "goto": []}
 
     # Memory
 
@@ -100,6 +100,8 @@ class Model:
         array, indices = self.locate(place.args[0], active)
         if place.op == "member":
             return array[place.detail], indices
+        if place.op == "bytes":
+            return array[..., None].view(np.uint8), indices
         at = self.value(place.args[1], active)
         require((at >= 0) & (at < array.shape[len(indices)]), "an index out of range")
         if place.detail == "uniform":
@@ -120,8 +122,13 @@ class Model:
         return array, indices
 
     def store(self, place, values, active):
-        array, indices = self.access(place, "write", active)
-        array[indices] = values
+        if place.op == "either":
+            test = self.value(place.args[0], active)
+            for chosen, lanes in zip(place.args[1:], (test, ~test)):
+                self.store(chosen, values[lanes], active[lanes])
+        else:
+            array, indices = self.access(place, "write", active)
+            array[indices] = values
 
     # Expressions
 
@@ -155,6 +162,8 @@ class Model:
         result[test] = self.value(node.args[1], active[test])
         result[~test] = self.value(node.args[2], active[~test])
         return result
+
+    value_of_either = value_of_select  # a choice between the addresses of two places
 
     def value_of_and(self, node, active):
         test = self.value(node.args[0], active)
@@ -240,6 +249,9 @@ class Model:
     def run_jump(self, node, active):
         self.jumped[node.detail].append(active)
         return NOBODY
+
+    def run_labelled(self, node, active):
+        return self.catch("goto", node.args[0], active)
 
     def run_trap(self, node, active):
         raise TrapReachedError

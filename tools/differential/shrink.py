@@ -10,7 +10,7 @@ from check import Check
 from operations import UndefinedError
 from tree import BOOL, BOUND_SPACES, PLACES, Number, block, constant
 
-BLOCKS_INSIDE = ("if", "switch", "loop", "waterfall")
+BLOCKS_INSIDE = ("if", "switch", "loop", "waterfall", "labelled")
 
 
 def size(node):
@@ -35,6 +35,7 @@ def paths(node, path=(), is_place=False):
         yield path
     for at, arg in enumerate(node.args):
         writes = node.op in ("assign", "atomic", "exchange", *PLACES) and at == 0
+        writes |= node.op == "either" and at > 0
         if node.op != "ticket":
             yield from paths(arg, (*path, at), writes or (node.op, at) == ("call", 2))
 

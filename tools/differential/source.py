@@ -1,5 +1,7 @@
 """Prints a program as OpenCL C or as GLSL."""
 
+import itertools
+
 import numpy as np
 from operations import COLLECTIVES, OPERATIONS
 from tree import BOOL, BOUND_SPACES, GROUP, PLACES, Array, Number, Struct
@@ -28,6 +30,7 @@ class Printer:
     def __init__(self, program):
         self.program, self.helpers, self.definitions = program, {}, []
         self.parameters = ()  # of the helper that is being printed
+        self.label, self.labels = None, (f"out{number}" for number in itertools.count())
 
     def text(self):
         main = self.main()
@@ -185,6 +188,8 @@ class Printer:
         return [f"if ({self.show(test)}) {{", *self.nested(then), *rest, "}"]
 
     def print_jump(self, node):
+        if node.detail == "goto":
+            return [f"goto {self.label};"]
         has_result = node.detail == "return" and self.parameters
         return [f"return {self.parameters[0].name};" if has_result else f"{node.detail};"]
 
@@ -299,6 +304,12 @@ class OpenCl(Printer):
             return f"convert_{self.type(node.type)}({self.show(node.args[0])})"
         return super().show_cast(node)
 
+    def show_bytes(self, node):
+        return f"((uchar *)&{self.show(node.args[0])})"
+
+    def show_either(self, node):
+        return "(*({} ? (uint *)&{} : (uint *)&{}))".format(*map(self.show, node.args))
+
     def read_texel(self, place):
         image, x, y = self.texel(place)
         sampler = "nearest, " * (place.detail == "sampled")
@@ -314,6 +325,12 @@ class OpenCl(Printer):
         scope, space = node.detail
         fence = "CLK_LOCAL_MEM_FENCE" if space == "shared" else "CLK_GLOBAL_MEM_FENCE"
         return [f"{'barrier' if scope == GROUP else 'sub_group_barrier'}({fence});"]
+
+    def print_labelled(self, node):
+        outer, self.label = self.label, next(self.labels)
+        lines = [*self.lines(node.args[0]), f"{self.label}:;"]
+        self.label = outer
+        return lines
 
     def print_trap(self, _):
         return ["__builtin_trap();"]
@@ -361,6 +378,8 @@ class Glsl(Printer):
         if variable.space in ("texture", "textures"):
             count = f"[{type.count}]" * (variable.space == "textures")
             return f"layout(binding = {at}) uniform usampler2D {name}{count};"
+        if variable.space == "uniform":
+            return f"layout(binding = {at}) uniform Block{at} {{ {self.declarator(type, name)}; }};"
         head = f"layout(binding = {at}) {qualifiers} buffer Block{at}"
         if variable.space == "buffers":
             return f"{head} {{ {self.members(type.element)} }} {name}[{type.count}];"
@@ -371,6 +390,8 @@ class Glsl(Printer):
         lines = [self.binding(*each) for each in enumerate(variables(*BOUND_SPACES))]
         if members := [f"{self.declarator(v.type, v.name)};" for v in variables("argument")]:
             lines.append(f"layout(push_constant) uniform Arguments {{ {' '.join(members)} }};")
+        for at, each in enumerate(variables("specialisable")):
+            lines.append(f"layout(constant_id = {at}) const {self.defined(each)}")
         return lines + [f"shared {self.defined(each)}" for each in variables("shared")]
 
     def main(self):

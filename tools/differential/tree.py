@@ -80,12 +80,12 @@ I8, I16, I32, I64 = (Number(f"i{size}") for size in (1, 2, 4, 8))
 # Where a value or a branch is known to be uniform: in the work-group, the subgroup, or nowhere.
 GROUP, SUBGROUP, VARYING = range(3)
 
-BOUND_SPACES = ("buffer", "buffers", "texture", "textures", "image")
+BOUND_SPACES = ("buffer", "buffers", "uniform", "texture", "textures", "image")
 
 
 @dataclass(eq=False)
 class Variable:
-    """`space` is private, shared, constant, argument, id, or one of `BOUND_SPACES`.
+    """`space` is private, shared, constant, specialisable, argument, id, or one of `BOUND_SPACES`.
 
     A plural space is an array of descriptors. `initial` is None for memory that starts undefined.
     """
@@ -123,10 +123,10 @@ class Node(NamedTuple):
     @property
     def root(self):
         """The variable that this place is part of."""
-        return self.detail if self.op == "variable" else self.args[0].root
+        return self.detail if self.op == "variable" else self.args[self.op == "either"].root
 
 
-PLACES = ("variable", "index", "member")
+PLACES = ("variable", "index", "member", "bytes")
 
 
 def constant(type, value):

@@ -38,10 +38,12 @@ FEATURES = {
     "shifts": 1,
     "textures": 1.5,
     "images": 1,
+    "strides": 3,
 }
-OF_SHADERS, OF_KERNELS = {"descriptors": 2}, {"traps": 3}
+OF_SHADERS, OF_KERNELS = {"descriptors": 2}, {"traps": 3, "pointers": 3, "gotos": 2}
 LOCAL_SIZES = ((1, 1), (3, 1), (4, 1), (7, 1), (8, 1), (13, 1), (16, 1), (24, 1), (32, 1), (35, 1))
 LOCAL_SIZES += ((64, 1), (70, 1), (2, 2), (3, 5), (4, 4), (8, 3), (1, 6))
+ROW = 12  # the longest stride in `rows`
 COLUMNS = 4  # each invocation owns this many cells of `result`, and of the image's row
 
 
@@ -56,13 +58,16 @@ class World:
         self.groups = (rng.randint(1, 2 if self.size > 24 else 3), 1)
         if self.local[1] > 1 or (self.size <= 16 and rng.random() < 0.2):
             self.groups = (self.groups[0], rng.randint(1, 2))
-        count = self.size * prod(self.groups)
+        self.count = count = self.size * prod(self.groups)
 
         levels = {"i": VARYING, "lid": VARYING, "gx": VARYING, "gy": VARYING, "group": GROUP}
         levels |= {"lane": VARYING, "subgroup": SUBGROUP} if has("subgroups") else {}
         self.ids = [Variable(name, U32, "id", level=level) for name, level in levels.items()]
         for name in "n", "m":
             self.ids.append(Variable(name, U32, "argument", np.uint32(self.number(U32)), GROUP))
+
+        if is_shader and rng.random() < 0.2:
+            self.ids.append(Variable("s", U32, "specialisable", self.number(U32), GROUP))
 
         self.float_type = F64 if has("wide") else F32
         scalars = [U32, *[U8, U16, I8, I16] * has("narrow"), *[U64] * has("wide")]
@@ -78,6 +83,9 @@ class World:
         table = Array(U32, rng.randint(2, 8))
         self.inputs = [self.data, self.data, extra]
         self.inputs.append(Variable("table", table, "constant", self.content(table)))
+        if is_shader:
+            self.inputs.append(self.bound("settings", Array(Number("u4", 4), 3), "uniform"))
+        self.rows = self.bound("rows", Array(scalars[-1], (count + 2) * ROW), "buffer", "readonly")
         self.result = self.bound("result", Array(U32, count * COLUMNS), "buffer")
         self.records = [self.bound("records", Array(self.struct, count), "buffer")] * has("structs")
         self.counters = self.bound("counters", Array(rng.choice([U32, I32]), 24), "buffer")

@@ -17,7 +17,7 @@ class Resource(NamedTuple):
     Texels of 32 bits are unfiltered integers. Bytes are normalised, and filtered linearly.
     """
 
-    kind: str  # "buffer", "texture" or "image"
+    kind: str  # "buffer", "uniform" (a uniform buffer), "texture" or "image"
     arrays: list  # several for an array of descriptors
 
 

@@ -7,7 +7,7 @@ import spv2llvm
 
 
 def _argument(kind, array):
-    if kind == "buffer":
+    if kind in ("buffer", "uniform"):
         return array
     sampler = spv2llvm.Sampler("linear" if array.itemsize == 1 else "nearest")
     return spv2llvm.Image(array, sampler if kind == "texture" else None)

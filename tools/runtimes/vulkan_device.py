@@ -11,6 +11,7 @@ COLOUR = vk.VK_IMAGE_ASPECT_COLOR_BIT
 HOST_MEMORY = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 DESCRIPTORS = {
     "buffer": vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    "uniform": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
     "texture": vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
     "image": vk.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
 }
@@ -138,7 +139,7 @@ class Dispatch(contextlib.ExitStack):
 
     def buffer(self, array):
         """Describes a buffer that holds the array, and adds a view of it to the last of `views`."""
-        usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+        usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
         usage |= vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
         buffer = self.create("Buffer", size=array.nbytes, usage=usage)
         memory = self.allocate("Buffer", buffer, HOST_MEMORY)
@@ -196,7 +197,7 @@ class Dispatch(contextlib.ExitStack):
         descriptors = vk.vkAllocateDescriptorSets(self.handle, wanted)[0]
         for at, (kind, arrays) in enumerate(resources):
             self.views.append([])
-            if kind == "buffer":
+            if kind in ("buffer", "uniform"):
                 content = {"pBufferInfo": [self.buffer(array) for array in arrays]}
             else:
                 content = {"pImageInfo": [self.image(kind, array) for array in arrays]}
