@@ -104,6 +104,9 @@ class Generator(Expressions):
         if self.chance(0.5):
             level = self.rng.choice([GROUP, SUBGROUP]) if has("subgroups") else GROUP
             value = self.variable(U32, level)
+            if world.is_shader and self.chance(0.3):  # glslang miscompiles them inside `?:`
+                special = Variable("s", U32, "specialisable", world.number(U32))
+                value = apply(self.rng.choice("+-*^/"), special.node, self.rng.randint(1, 3))
             start.append(assign(self.declare("u", U32, level).node, value))
         if has("narrow") or has("wide"):
             variable = self.declare("b", self.rng.choice(self.integers[3:]))

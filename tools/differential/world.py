@@ -66,9 +66,6 @@ class World:
         for name in "n", "m":
             self.ids.append(Variable(name, U32, "argument", np.uint32(self.number(U32)), GROUP))
 
-        if is_shader and rng.random() < 0.2:
-            self.ids.append(Variable("s", U32, "specialisable", self.number(U32), GROUP))
-
         self.float_type = F64 if has("wide") else F32
         scalars = [U32, *[U8, U16, I8, I16] * has("narrow"), *[U64] * has("wide")]
         unsigned = rng.choice([each for each in scalars if each.kind == "u"])
