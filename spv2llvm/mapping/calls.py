@@ -90,7 +90,8 @@ def parse_name(symbol: str) -> Builtin | None:
         entry, imported = entry_of(name[:end])
         if entry or name[:end] == DECLARED:
             postfixes = re.findall(
-                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|volatile|fromE|toE)|$)|[^_]+)", name[end:]
+                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|uniform|volatile|fromE|toE)|$)|[^_]+)",
+                name[end:],
             )
             canonical = entry.name if entry and not imported else name[:end]
             return Builtin(canonical, entry, imported, tuple(postfixes), parameters)
@@ -120,6 +121,8 @@ def attributes(name: str, has_pointer: bool, postfix: str = "") -> set[str]:
         return found | {"noreturn"}
     if postfix == "_volatile":
         return found
+    if postfix == "_uniform":  # the index is the same only among those that run it together
+        return found | {"convergent", "willreturn", "memory(none)"}
     if ACROSS_LANES.fullmatch(name):  # demotion changes who takes part
         memory = "read" if name.startswith("Image") else "inaccessiblemem: read"
         return found | {"convergent", "willreturn", f"memory({memory})"}

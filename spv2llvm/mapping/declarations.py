@@ -8,11 +8,14 @@ from typing import Any
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants
 from spv2llvm.llvm.values import Module, Node, Value
+from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import DECORATION, OP, STORAGE
 from spv2llvm.spirv.module import join_words, split_words
 
 Decoration = tuple[Any, ...]  # its number, then its operands: words, strings and declarations
 DECLARATIONS = "spirv.Declarations"
+RELAXED, NON_WRITABLE = (DECORATION["RelaxedPrecision"],), (DECORATION["NonWritable"],)
+OWN_SPACES = (SPACE["Function"], SPACE["Private"])
 
 
 def find(decorations: Iterable[Decoration], name: str) -> Sequence[Any] | None:
@@ -31,6 +34,12 @@ def has(decorations: Iterable[Decoration], name: str) -> bool:
 def first(decorations: Iterable[Decoration], name: str, default: Any = None) -> Any:
     operands = find(decorations, name)
     return operands[0] if operands else default
+
+
+def alignment(decorations: Iterable[Decoration]) -> int:
+    """The strictest power of two that the Alignment decorations promise, or 0."""
+    stated = [each[1] for each in decorations if each[0] == DECORATION["Alignment"]]
+    return max((number & -number for number in stated), default=0)
 
 
 class Decl:
@@ -211,8 +220,16 @@ class Decoder:
         return self.openness[decl]
 
     def decorations(self, value: Value) -> list[Decoration]:
+        """Those in its metadata, but for hints that the optimiser may have made untrue."""
         node = value.metadata.get("spirv.Decorations")
-        return [self.tuple(each) for each in node.operands] if node else []
+        if not node:
+            return []
+        untrue = []
+        if value.opname not in ("variable", "alloca", "function"):
+            untrue = [] if "afn" in value.flags or "fast" in value.flags else [RELAXED]
+        elif value.type.addrspace in OWN_SPACES:
+            untrue = [NON_WRITABLE]  # its initialiser may have become a store
+        return [each for each in map(self.tuple, node.operands) if each not in untrue]
 
     def type_of(self, value: Value) -> Decl | None:
         node = value.metadata.get("spirv.Type")

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping import opcodes
-from spv2llvm.reader import generic
+from spv2llvm.mapping.declarations import has
+from spv2llvm.reader import generic, undefined
 from spv2llvm.reader.context import Body, by_opcode, name_of, reads
 from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.spirv.module import Instruction
@@ -22,6 +25,7 @@ FLOAT_COMPARES = opcodes.FLOAT_COMPARES | {"LessOrGreater": "one"}
 COMPARES = by_opcode({name: ("icmp", test) for name, test in INTEGER_COMPARES.items()})
 COMPARES |= by_opcode({name: ("fcmp", test) for name, test in FLOAT_COMPARES.items()})
 WRAPS = {(DECORATION[name],): f"{flag} " for name, flag in opcodes.WRAPS.items()}
+DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
 MAY_WRAP = {"add", "sub", "mul", "shl"}
 
 
@@ -32,34 +36,56 @@ def _wrap_flags(r: Body, id: int, opname: str) -> str:
     return "".join([flag for decoration, flag in WRAPS.items() if decoration in decorations])
 
 
-@reads(*opcodes.BINARY, *opcodes.LOGICAL, *opcodes.SHIFTS)
+def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
+    if not r.context.guards_divisions:
+        return divisor
+    return undefined.safe_divisor(r.b, dividend, divisor, signed)
+
+
+@reads(*opcodes.BINARY, *opcodes.LOGICAL)
 def integer(r: Body, inst: Instruction) -> Value:
     head, type_id, id, left, right = inst
     type, opname, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
     if type.kind == "target":
         return generic.read(r, inst)
-    if amount.type is not type and opname in opcodes.SHIFTS.values():
-        amount = r.b.resize(amount, type.scalar)  # SPIR-V reads it as unsigned, at any width
+    if opname in DIVISIONS:
+        amount = _divisor(r, r.values[left], amount, signed=opname[0] == "s")
     flags = _wrap_flags(r, id, opname) if id in r.decorations else ""
     return r.b.pure(opname, type, [r.values[left], amount], None, flags)
+
+
+@reads(*opcodes.SHIFTS)
+def shift(r: Body, inst: Instruction) -> Value:
+    head, type_id, id, left, right = inst
+    type, opname, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
+    if type.kind == "target":
+        return generic.read(r, inst)
+    is_defined = undefined.is_below(amount, type.scalar.width)
+    amount = r.b.resize(amount, type.scalar)  # SPIR-V reads it as unsigned, at any width
+    value = r.b.pure(opname, type, [r.values[left], amount], None, _wrap_flags(r, id, opname))
+    return value if is_defined else undefined.frozen(r.b, value)
 
 
 @reads(*opcodes.FLOAT_BINARY)
 def real(r: Body, inst: Instruction) -> Value:
     head, type_id, id, left, right = inst
     type = r.types[type_id]
-    if type.kind == "target":
+    if type.kind == "target" or (id in r.decorations and has(r.decorations[id], "FPRoundingMode")):
         return generic.read(r, inst)
     return r.b.pure(
-        FLOAT[head & 0xFFFF], type, [r.values[left], r.values[right]], None, r.flags(id)
+        FLOAT[head & 0xFFFF], type, [r.values[left], r.values[right]], None, r.flags(id, type)
     )
 
 
 @reads(*INTEGER_COMPARES, *FLOAT_COMPARES)
 def compare(r: Body, inst: Instruction) -> Value:
-    head, type_id, _, left, right = inst
-    opname, predicate = COMPARES[head & 0xFFFF]
-    return r.b.pure(opname, r.types[type_id], [r.values[left], r.values[right]], predicate)
+    head, type_id, id, left, right = inst
+    (opname, predicate), operands = COMPARES[head & 0xFFFF], [r.values[left], r.values[right]]
+    if opname == "icmp" or not r.context.has_float_controls:
+        return r.b.pure(opname, r.types[type_id], operands, predicate)
+    flags = r.flags(id, operands[0].type)
+    value = r.b.pure(opname, r.types[type_id], operands, predicate, flags)
+    return undefined.frozen(r.b, value) if re.search("nnan|ninf|fast", flags) else value
 
 
 @reads("IsNan")
@@ -75,7 +101,7 @@ def negate(r: Body, inst: Instruction) -> Value:
     if type.kind == "target":
         return generic.read(r, inst)
     if name_of(inst) == "FNegate":
-        return r.b.pure("fneg", type, [x], None, r.flags(id))
+        return r.b.pure("fneg", type, [x], None, r.flags(id, type))
     return r.b.binary("sub", constants.zero(type), x, _wrap_flags(r, id, "sub"))
 
 
@@ -89,8 +115,10 @@ def invert(r: Body, inst: Instruction) -> Value:
 def modulo(r: Body, inst: Instruction) -> Value:
     """The result has the divisor's sign, where LLVM's remainder has the dividend's."""
     _, _, _, left, right = inst
-    divisor = Expr(r.b, r.values[right])
-    rest = Expr(r.b, r.values[left]) % divisor
+    dividend, divisor = Expr(r.b, r.values[left]), Expr(r.b, r.values[right])
+    if not divisor.is_float:
+        divisor = Expr(r.b, _divisor(r, dividend.value, divisor.value, signed=True))
+    rest = dividend % divisor
     return (rest.ne(0) & ((rest < 0) ^ (divisor < 0))).select(rest + divisor, rest).value
 
 
@@ -145,7 +173,7 @@ def assume(r: Body, inst: Instruction) -> None:
 
 
 @reads("Undef", "PoisonKHR")
-def undefined(r: Body, inst: Instruction) -> Value:
+def undefined_value(r: Body, inst: Instruction) -> Value:
     _, type_id, _ = inst
     return (constants.undef if name_of(inst) == "Undef" else constants.poison)(r.types[type_id])
 

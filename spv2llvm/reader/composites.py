@@ -12,6 +12,7 @@ from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Value
 from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, reads
+from spv2llvm.reader.undefined import frozen, is_below
 from spv2llvm.spirv.module import Instruction
 
 NO_LANE = 0xFFFFFFFF
@@ -111,9 +112,9 @@ def dynamic_lane(r: Body, inst: Instruction) -> Value:
     values = [r.values[operand] for operand in operands]
     if values[0].type.kind == "target":
         return generic.read(r, inst)
-    return r.b.pure(
-        "extractelement" if len(values) == 2 else "insertelement", r.types[type_id], values
-    )
+    opname = "extractelement" if len(values) == 2 else "insertelement"
+    made = r.b.pure(opname, r.types[type_id], values)
+    return made if is_below(values[-1], values[0].type.lanes) else frozen(r.b, made)
 
 
 @reads("CopyObject")

@@ -11,11 +11,12 @@ from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.debug import LineTable
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Block, Function, Inst, Module, Value
-from spv2llvm.mapping import opcodes, storage
+from spv2llvm.mapping import storage
 from spv2llvm.mapping.calls import Calls
-from spv2llvm.mapping.declarations import Decl, Decoration, Encoder, first, has
+from spv2llvm.mapping.declarations import Decl, Decoration, Encoder
 from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import ValueTypes
+from spv2llvm.reader.floats import Controls
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, unpack_string
@@ -69,6 +70,9 @@ class ModuleContext:
         self.non_uniform: set[int] = set()
         self.volatile: set[int] = set()  # pointers and images, of Volatile or Coherent memory
         self.only_coherent: set[int] = set()  # those among them that are not Volatile
+        self.has_shared_blocks = False  # whether Workgroup storage has an explicit layout
+        self.guards_divisions = self.is_shader  # whether one by zero only gives an undefined value
+        self.has_float_controls = False  # whether any float operation may have a fast-math mode
         self.specialised: set[int | str] = set()
 
     def name(self, id: int) -> str:
@@ -84,14 +88,16 @@ class ModuleContext:
 class Body:
     """Handlers get this, and one instruction."""
 
-    def __init__(self, context: ModuleContext, b: Builder, contract: bool = False) -> None:
+    def __init__(
+        self, context: ModuleContext, b: Builder, controls: Controls | None = None
+    ) -> None:
         self.context, self.b = context, b
         self.types, self.decorations = context.types, context.decorations
         self.values: Lazy[int, Value] = Lazy(self._global)
         self.type_ids: Lazy[int, int] = Lazy(lambda id: context.type_ids.get(id) or undefined(id))
         self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(b.function, context.name(id)))
         self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
-        self.float_flags = "contract " if contract else ""
+        self.controls = controls or Controls((), True)
         self.prologue: list[Inst] = []
         self.phis: list[tuple[Inst, Instruction]] = []
         self.loops: dict[Block, tuple[Block, int]] = {}  # by header: the merge block and control
@@ -113,17 +119,9 @@ class Body:
         """None for an untyped pointer."""
         return self.pointees.get(id) or self.context.pointees[self.type_ids[id]]
 
-    def flags(self, id: int) -> str:
-        """The fast-math flags of a result."""
-        decorations = self.decorations.get(id)
-        if not decorations:
-            return self.float_flags
-        default = "" if has(decorations, "NoContraction") else self.float_flags
-        mask = first(decorations, "FPFastMathMode")
-        if mask is None:
-            return default
-        flags = "".join(f"{flag} " for flag, bit in opcodes.FAST_MATH.items() if mask & bit)
-        return flags if "contract" in flags or self.context.is_shader else flags + default
+    def flags(self, id: int, type: Type) -> str:
+        """The fast-math flags of a result that is computed on this type."""
+        return self.controls.flags(type, self.decorations.get(id))
 
 
 Handler = Callable[[Body, Instruction], Value | None]

@@ -11,6 +11,7 @@ from spv2llvm.mapping.declarations import has
 from spv2llvm.mapping.types import small_float
 from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, by_opcode, reads
+from spv2llvm.reader.undefined import frozen
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
 
@@ -35,7 +36,8 @@ def convert(r: Body, inst: Instruction) -> Value:
     if 8 in widths and (small_float(r.context.decls[type_id]) or small_float(r.type_of(operand))):
         return generic.read(r, inst)
     if opcode in CASTS:
-        return r.b.cast(CASTS[opcode], value, type)
+        made = r.b.cast(CASTS[opcode], value, type)
+        return frozen(r.b, made) if CASTS[opcode].startswith("fpto") else made
     if widths == (16, 16) and type is not value.type:  # between half and bfloat
         value = r.b.resize(value, types.FLOAT)
     return r.b.resize(value, type.scalar, opcode == SIGNED_RESIZE)
@@ -50,6 +52,9 @@ def bitcast(r: Body, inst: Instruction) -> Value:
     kinds = type.scalar.kind, value.type.scalar.kind
     if "target" in kinds:
         return generic.read(r, inst)
+    if kinds == ("int", "float") and r.context.is_shader and r.function:
+        # Or LLVM makes float operations of tests on the bits, and a driver flushes denormals there.
+        r.function.attributes.add("noimplicitfloat")
     if kinds == ("pointer", "pointer"):
         return b.cast("addrspacecast", value, type)
     if kinds[0] == "pointer":

@@ -101,6 +101,8 @@ def annotate(context: ModuleContext, id: int) -> None:
 @notes(*TYPES)
 def declare_type(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
+    if decl.op == "TypeVectorIdEXT" and decl.operands[1].known is not None:
+        decl.op, decl.operands[1] = "TypeVector", decl.operands[1].known
     if decl.op == "TypeArray" and decl.operands[1].known == 0:
         raise InvalidModuleError("an array has length 0")
     if decl.op == "TypeMatrix" and not 2 <= decl.operands[1] <= 4:

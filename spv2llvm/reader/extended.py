@@ -10,6 +10,7 @@ from spv2llvm.llvm import types
 from spv2llvm.llvm.debug import Location
 from spv2llvm.llvm.values import Value
 from spv2llvm.mapping.calls import SETS
+from spv2llvm.mapping.declarations import has
 from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, reads, undefined
 from spv2llvm.reader.matrices import determinant_or_inverse
@@ -58,10 +59,13 @@ def _debug(r: Body, inst: Instruction) -> None:
 @reads("ExtInst", "ExtInstWithForwardRefsKHR")
 def extended(r: Body, inst: Instruction) -> Value | None:
     (_, type_id, id, set_id, number), operands = inst[:5], inst[5:]
+    if id in r.decorations and has(r.decorations[id], "FPRoundingMode"):
+        raise UnsupportedError("FPRoundingMode on an extended instruction has no translation")
     if callee := r.context.extended.get((type_id, set_id, number)):
         arguments = [*map(r.values.__getitem__, operands)]
         if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:
-            return r.b.emit("call", r.types[type_id], arguments, callee, r.flags(id))
+            type = r.types[type_id]
+            return r.b.emit("call", type, arguments, callee, r.flags(id, type))
     imported = r.context.sets.get(set_id) or undefined(set_id)
     if imported not in SETS:
         if not WITHOUT_MEANING.match(imported):
@@ -75,9 +79,8 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
     if name in ON_MATRICES:
         (matrix,) = operands
-        return determinant_or_inverse(
-            r.b, r.values[matrix], r.flags(id), name != "glsl_Determinant"
-        )
+        flags = r.flags(id, r.values[matrix].type.element)
+        return determinant_or_inverse(r.b, r.values[matrix], flags, name != "glsl_Determinant")
     if name in WITH_OUTPUT:
         return _with_output(r, name, *operands)
     made = generic.call(r, name, type, id, entry.operands, operands)

@@ -8,15 +8,17 @@ from typing import Any
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm.values import Argument, Function
 from spv2llvm.mapping import mangling, opcodes
-from spv2llvm.mapping.declarations import Decl, Decoration, has
+from spv2llvm.mapping.declarations import Decl, Decoration, alignment, has
 from spv2llvm.mapping.opencl_names import opaque_name
 from spv2llvm.reader.annotations import resolved
 from spv2llvm.reader.context import ModuleContext
+from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.reader.variables import LINKAGES, keep_decorations, linkage_of, safe_name
 from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction
 
 ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
+NO_ALIAS = (ATTRIBUTE, table("FunctionParameterAttribute")["NoAlias"])
 ACCESS = ("read_only", "write_only", "read_write")
 COLUMNS = [
     f"kernel_arg_{key}"
@@ -40,19 +42,19 @@ def _describe(
         elif name in opcodes.PARAMETER_ATTRIBUTES:
             if (argument.type.kind == "int") if name.endswith("ext") else is_pointer:
                 argument.attributes.append(opcodes.PARAMETER_ATTRIBUTES[name])
-        elif note[0] == ALIGNMENT and is_pointer:
-            argument.attributes.append(f"align {note[1]}")
-        else:
+        elif note[0] != ALIGNMENT:
             rest.append(note)
+    if is_pointer and (align := alignment(notes)):
+        argument.attributes.append(f"align {align}")
     if "readnone" in argument.attributes and "readonly" in argument.attributes:
         argument.attributes.remove("readonly")
     return rest
 
 
 def declare(
-    context: ModuleContext, head: Instruction, parameters: Sequence[Instruction], entry: str | None
+    context: ModuleContext, sections: Sections, source: Source, entry: str | None
 ) -> Function:
-    _, _, id, control, type_id = head
+    (_, _, id, control, type_id), parameters = source.head, source.parameters
     decorations, encoder = context.decorations.get(id, []), context.encoder
     name, linkage = linkage_of(decorations)
     if entry is not None:
@@ -80,6 +82,10 @@ def declare(
         others.append(
             _describe(context, argument, parameter_type, context.decorations.get(parameter, ()))
         )
+        if "noalias" in argument.attributes and sections.synchronises(id):
+            # To LLVM, `noalias` also says that no other invocation writes there during a barrier.
+            argument.attributes.remove("noalias")
+            others[-1].append(NO_ALIAS)
         if context.types[parameter_type] is not argument.type:
             raise TypeError("a parameter has another type than the function's type says")
     if any(others):
@@ -107,14 +113,16 @@ def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 
     return opaque_name(type) + "_t" if type.kind == "target" else mangling.c_name(type, unsigned)
 
 
-def _row(context: ModuleContext, argument: Argument, type_id: int, is_volatile: bool) -> Row:
+def _row(
+    context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]
+) -> Row:
     """What the metadata says about one argument, in the order of `COLUMNS`, without its name."""
     type, decl = argument.type, context.decls[type_id]
     has_access = type.name in ("spirv.Image", "spirv.Pipe") and len(type.numbers) in (1, 7)
     qualifiers = {
         "const": "readonly" in argument.attributes,
-        "restrict": "noalias" in argument.attributes,
-        "volatile": is_volatile,
+        "restrict": NO_ALIAS in notes,
+        "volatile": has(notes, "Volatile"),
         "pipe": type.name == "spirv.Pipe",
     }
     is_unsigned = "zeroext" in argument.attributes
@@ -142,7 +150,7 @@ class KernelArguments:
         for argument, (_, type_id, id) in zip(function.args, parameters):
             notes = context.decorations.get(id, ())
             if (key := (type_id, *notes)) not in self.rows:
-                self.rows[key] = _row(context, argument, type_id, has(notes, "Volatile"))
+                self.rows[key] = _row(context, argument, type_id, notes)
             rows.append((*self.rows[key], argument.name))
         for at, kind in enumerate(COLUMNS):
             stated = self.stated.get(f"{kind}.{function.name}", "").split(",")[:-1]

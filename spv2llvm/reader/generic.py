@@ -89,7 +89,7 @@ def call(
             has_type = word in r.type_ids or word in r.context.type_ids
             memory = r.pointee(word) if has_type else None
             pointee = memory.type if memory and memory.type.scalar.width else pointee
-    flags = r.flags(id) if type.scalar.kind == "float" else ""
+    flags = r.flags(id, type) if type.scalar.kind == "float" else ""
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
 
 
@@ -123,6 +123,8 @@ def read(r: Body, inst: Instruction) -> Value:
     if entry.family == "Conversion":
         source = r.type_ids.get(inst[3]) or r.context.type_ids.get(inst[3], inst[1])
         postfix = _postfix(r, id, [source, inst[1]])
+    elif entry.name in opcodes.FLOAT_BINARY:
+        postfix = _postfix(r, id, [])
     elif entry.name in TEXEL_READS and _reads_volatile(r, inst):
         postfix = "_volatile"
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)

@@ -9,13 +9,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from spv2llvm.llvm import types
+from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN, pin
-from spv2llvm.llvm.values import Block, Function, Inst, Module, Node
+from spv2llvm.llvm.values import Block, Function, Inst, Node
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.calls import ACROSS_LANES, name_of
+from spv2llvm.mapping.calls import ACROSS_LANES, Calls, builtin
 from spv2llvm.spirv.grammar import table
 
+EQUALITIES = {"eq": "IEqual", "ne": "INotEqual"}
 Loops = Mapping[Block, tuple[Block, int]]  # by header: the merge block, and the loop control
 
 
@@ -38,7 +40,27 @@ def _is_convergent(inst: Inst) -> bool:
     return inst.opname == "call" and "convergent" in inst.detail.attributes
 
 
-def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
+def _needs_token(call: Inst) -> bool:
+    """Whether it matters which invocations run it together."""
+    found = builtin(call)
+    if not found or "Image" in found.name:
+        return False
+    if found.name == "ControlBarrier":  # a work-group's is reached by all, or by none
+        return bool(call.operands[0].known != opcodes.SCOPE["Workgroup"])
+    return "uniform" in found.postfixes or bool(ACROSS_LANES.fullmatch(found.name))
+
+
+def _hide_equalities(block: Block, calls: Calls) -> None:
+    """Where `a == b` holds, LLVM uses either for the other, though only one may be uniform."""
+    b = Builder(block.parent.parent)
+    for inst in block.instructions:
+        is_equality = inst.opname == "icmp" and inst.detail in EQUALITIES
+        if is_equality and all(v.type.width > 1 and not v.is_constant for v in inst.operands):
+            b.location = inst.metadata
+            inst.become(calls.call(b, EQUALITIES[inst.detail], inst.type, inst.operands))
+
+
+def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
     """A function must have tokens on all its convergent calls or on none, also once inlined."""
     callers: dict[Function, list[Function]] = {}
     across_lanes = False
@@ -46,9 +68,7 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
         for inst in function.each():
             if inst.opname == "call":
                 callers.setdefault(inst.detail, []).append(function)
-                across_lanes |= (
-                    bool(ACROSS_LANES.fullmatch(name := name_of(inst))) and "Image" not in name
-                )
+                across_lanes |= _needs_token(inst)
     pending = [callee for callee in callers if "convergent" in callee.attributes]
     while pending:
         for caller in callers.get(pending.pop(), ()):
@@ -58,7 +78,7 @@ def mark_convergence(module: Module, bodies: Mapping[Function, Loops]) -> None:
     if across_lanes and any(bodies.values()):
         for function, loops in bodies.items():
             if "convergent" in function.attributes:
-                _add_tokens(function, loops)
+                _add_tokens(function, loops, calls)
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
@@ -74,7 +94,7 @@ def _token(block: Block, name: str, outer: Inst | None) -> Inst:
     return token
 
 
-def _add_tokens(function: Function, loops: Loops) -> None:
+def _add_tokens(function: Function, loops: Loops, built_ins: Calls) -> None:
     graph = Graph(function)
     graph.prune()
     calls = {block: list(filter(_is_convergent, block.instructions)) for block in graph.order}
@@ -100,3 +120,5 @@ def _add_tokens(function: Function, loops: Loops) -> None:
             tokens[block] = _token(block, LOOP_TOKEN, tokens[outer[block]])
         for call in calls[block]:
             call.token = tokens[inside[block]]
+        if inside[block] in needed:
+            _hide_equalities(block, built_ins)

@@ -34,8 +34,9 @@ def _combination(b: Builder, columns: Sequence[Value], weights: Value, flags: st
 )  # fmt: skip
 def product(r: Body, inst: Instruction) -> Value:
     _, type_id, id, first, second = inst
-    b, name, type, flags = r.b, name_of(inst), r.types[type_id], r.flags(id)
+    b, name, type = r.b, name_of(inst), r.types[type_id]
     left, right = r.values[first], r.values[second]
+    flags = r.flags(id, type.element if type.kind == "array" else type)
     if type.kind == "target":
         return generic.read(r, inst)
     if name == "VectorTimesScalar":

@@ -11,7 +11,7 @@ from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.layout import align_at
 from spv2llvm.llvm.types import I8, VOID, Type
 from spv2llvm.llvm.values import Value
-from spv2llvm.mapping.declarations import Decl, first
+from spv2llvm.mapping.declarations import Decl, alignment, first
 from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.reader import generic
 from spv2llvm.reader.context import Body, by_opcode, name_of, reads
@@ -100,7 +100,7 @@ def access_chain(r: Body, inst: Instruction) -> Value:
     if steps and indices[0].known != 0:
         if memory.is_open or first(pointer.decorations, "ArrayStrideIdEXT"):
             return generic.read(r, inst)
-        path.jump(first(pointer.decorations, "ArrayStride", memory.size), indices[0], memory)
+        path.jump(_pointer_stride(r, pointer, memory.size), indices[0], memory)
     for at in range(steps, len(indices)):
         opaque = path.memory.is_open or path.memory.type.kind == "target"
         descriptors = context.is_shader and _is_descriptor_array(path.memory.decl, pointer.storage)
@@ -108,7 +108,8 @@ def access_chain(r: Body, inst: Instruction) -> Value:
         if untyped and (opaque or (descriptors and "spirv.Type" not in address.metadata)):
             return generic.read(r, inst)
         if opaque or descriptors:
-            postfix = "_nonuniform" if id in context.non_uniform else ""
+            postfix = "_uniform" if descriptors and not indices[at].is_constant else ""
+            postfix = "_nonuniform" if id in context.non_uniform else postfix
             address = context.calls.call(
                 r.b, "AccessChain", address.type, [path.end(), indices[at]], postfix
             )
@@ -118,6 +119,17 @@ def access_chain(r: Body, inst: Instruction) -> Value:
     if path.memory is not context.pointees[type_id]:
         r.pointees[id] = path.memory
     return path.end()
+
+
+def _pointer_stride(r: Body, pointer: Decl, size: int) -> int:
+    """A pointer's ArrayStride counts only where the storage has an explicit layout."""
+    is_shared = pointer.storage == "Workgroup"
+    if pointer.storage in ("Function", "Private") or (
+        is_shared and not r.context.has_shared_blocks
+    ):
+        return size if pointer.op == "TypePointer" else first(pointer.decorations, "ArrayStride", 1)
+    stride: int = first(pointer.decorations, "ArrayStride", size)
+    return stride
 
 
 def _is_descriptor_array(decl: Decl, storage: str) -> bool:
@@ -269,7 +281,7 @@ def variable(r: Body, inst: Instruction) -> Value:
     memory = r.context.layouts.of(decl, False)
     r.context.layouts.data.size(memory.type)  # which refuses one past the limit
     address = r.b.emit("alloca", types.PTR, [], memory.type)
-    address.align = first(r.decorations.get(inst[2], ()), "Alignment", 0)
+    address.align = alignment(r.decorations.get(inst[2], ()))
     for id in initialiser:
         Access(r, ()).store(r.values[id], address, memory)
     return address
@@ -296,7 +308,7 @@ def lifetime(r: Body, inst: Instruction) -> None:
 def pointer_difference(r: Body, inst: Instruction) -> Value:
     _, type_id, _, left, right = inst
     b, memory = r.b, r.pointee(left)
-    stride = first(r.type_of(left).decorations, "ArrayStride", memory.size if memory else 1)
+    stride = _pointer_stride(r, r.type_of(left), memory.size if memory else 1)
     word = types.integer(r.context.layouts.data.bits(r.values[left].type))
     ends = [b.cast("ptrtoint", r.values[each], word) for each in (left, right)]
     return b.resize(b.binary("sdiv", b.sub(*ends), stride), r.types[type_id], signed=True)

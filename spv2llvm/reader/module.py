@@ -20,9 +20,9 @@ from spv2llvm.llvm import constants
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.values import Function, Module
 from spv2llvm.mapping import entries, storage
-from spv2llvm.mapping.declarations import first
+from spv2llvm.mapping.declarations import RELAXED, first
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
-from spv2llvm.mapping.opcodes import FAST_MATH
+from spv2llvm.mapping.opcodes import FLOAT_BINARY
 from spv2llvm.reader import (  # noqa: F401 (importing a family registers its handlers)
     arithmetic,
     atomics,
@@ -31,6 +31,7 @@ from spv2llvm.reader import (  # noqa: F401 (importing a family registers its ha
     conversions,
     declarations,
     extended,
+    floats,
     functions,
     generic,
     loops,
@@ -55,6 +56,7 @@ CONSUMED = {
         "SaturatedToLargestFloat8NormalConversionEXT",
     )
 }  # fmt: skip
+TAKE_FLAGS = {*FLOAT_BINARY.values(), "fneg", "call"}
 
 
 def _handler(first_word: int) -> tuple[Handler, bool]:
@@ -69,7 +71,7 @@ class Reader:
         self.context = ModuleContext(source, self.module, options)
         self.sources: dict[Function, Source] = {}
         self.loops: dict[Function, loops.Loops] = {}
-        self.strict: set[int] = set()  # functions in which nothing may be fused
+        self.callers: dict[int, list[EntryPoint]] = {}  # the entry points that reach each function
         self.annotated: set[int] = set()  # the ids that have a name or a decoration
         self.handlers = Lazy(_handler)
         self.current: Instruction = (0,)
@@ -125,6 +127,9 @@ class Reader:
         volatile = volatility.reached(context, self.sections, "Volatile")
         context.only_coherent = volatility.reached(context, self.sections, "Coherent") - volatile
         context.volatile = volatile | context.only_coherent
+        variables.hide_overlaid(context)
+        stated = {node.plain[0] for node in self.module.named("spirv.Capability") if node.operands}
+        context.has_float_controls = table("Capability")["FloatControls2"] in stated
         self.annotated = context.names.keys() | context.decorations.keys()
         self._declare_functions()
 
@@ -132,7 +137,7 @@ class Reader:
         """Entry points come first, so that they get their own names."""
         context, sections = self.context, self.sections
         kernel_arguments = functions.KernelArguments(context)
-        sources, strict = dict(sections.functions), []
+        sources = dict(sections.functions)
         wanted = [
             inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry
         ]
@@ -149,7 +154,7 @@ class Reader:
             inner = sections.wrapped(source)
             if inner and variables.linkage_of(context.decorations.get(inner.id, ()))[0] == name:
                 source = inner  # llvm-spirv wraps each kernel around an export of the same name
-            function = functions.declare(context, source.head, source.parameters, name)
+            function = functions.declare(context, sections, source, name)
             self.sources[function] = source
             if sections.call_counts[id] == 0:
                 sources.pop(id, None)
@@ -161,17 +166,17 @@ class Reader:
                 name, MODEL.by_number[model].name, function, interface, self._modes(id)
             )
             entries.record(entry, context.encoder)
-            if _forbids_contraction(entry):
-                strict.append(source.id)
+            for reached in sections.reachable([source.id]):
+                self.callers.setdefault(reached, []).append(entry)
+            context.guards_divisions |= entry.mode("ArithmeticPoisonKHR") is not None
         for id, source in sources.items():
             self.current = source.head
-            function = functions.declare(context, source.head, source.parameters, None)
+            function = functions.declare(context, sections, source, None)
             context.values[id], context.type_ids[id] = function, source.head[4]
             if source.body:
                 self.sources[function] = source
             elif function.linkage:
                 raise InvalidModuleError("it has no body, and is not imported")
-        self.strict = sections.reachable(strict)
 
     def _modes(self, function: int) -> list[entries.Mode]:
         found = []
@@ -197,9 +202,14 @@ class Reader:
 
     def define(self, function: Function) -> None:
         context, source = self.context, self.sources[function]
+        controls = floats.Controls(
+            self.callers.get(source.id, ()), context.is_shader or context.has_float_controls
+        )
         b = Builder(self.module)
+        if controls.has_own_environment(context.decorations.get(source.id, ())):
+            b = floats.CallingBuilder(self.module, context.calls)
         b.function = function
-        r = Body(context, b, contract=source.id not in self.strict)
+        r = Body(context, b, controls)
         for argument, (_, type_id, id) in zip(function.args, source.parameters):
             r.values[id], r.type_ids[id] = argument, type_id
         self._read_body(r, source.body)
@@ -238,6 +248,12 @@ class Reader:
         context = self.context
         value.name = value.name or context.name(id)
         kept = [each for each in context.decorations.get(id, ()) if each[0] not in CONSUMED]
+        if RELAXED in kept and value.opname != "alloca":
+            # LLVM keeps one instruction's metadata when it merges two, but only the flags of both.
+            if value.opname in TAKE_FLAGS and value.type.scalar.kind == "float":
+                value.flags += "afn "
+            else:
+                kept.remove(RELAXED)
         if kept:
             value.set_metadata(
                 "spirv.Decorations", context.encoder.decorations(resolved(context, kept))
@@ -254,7 +270,7 @@ class Reader:
                 if not has_last_step:
                     yield function
             if context.is_shader:
-                loops.mark_convergence(self.module, self.loops)
+                loops.mark_convergence(context.calls, self.loops)
                 variables.keep_alive(context)
             elif has_last_step:
                 from spv2llvm.mapping import to_opencl
@@ -262,12 +278,6 @@ class Reader:
                 to_opencl.rewrite(self.module, modern=target_env == "CL2.0")
         if has_last_step:
             yield from self.sources
-
-
-def _forbids_contraction(entry: EntryPoint) -> bool:
-    defaults = [mode[2] for mode in entry.modes if mode[0] == MODE["FPFastMathDefault"]]
-    allowed = all(isinstance(mask, int) and mask & FAST_MATH["contract"] for mask in defaults)
-    return entry.mode("ContractionOff") is not None or not allowed
 
 
 def _diagnose(inst: Instruction) -> str:

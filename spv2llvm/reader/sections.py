@@ -34,6 +34,12 @@ DESCRIPTOR_STEPS = {
         "ImageTexelPointer",
     )
 }  # fmt: skip
+SYNCHRONISING = {
+    number
+    for number, entry in OP.by_number.items()
+    if entry.family in ("Barrier", "Atomic", "Group", "Non-Uniform", "Pipe")
+    or entry.name == "FunctionPointerCallINTEL"
+}
 
 
 class Source(NamedTuple):
@@ -54,6 +60,7 @@ class Sections:
         self.entries: list[Instruction] = []
         self.modes: dict[int, list[Instruction]] = {}
         self.functions: dict[int, Source] = {}
+        self._synchronising: dict[int, bool] = {}  # of each function's own instructions
         self.memory_model: Sequence[int] = ()
 
         insts, start, inside, callees = module.instructions, 0, False, []
@@ -121,6 +128,17 @@ class Sections:
                 seen.add(id)
                 pending += self.functions[id].callees
         return seen
+
+    def synchronises(self, function: int) -> bool:
+        """Whether a call of it may make another invocation's writes visible."""
+        for id in self.reachable([function]):
+            if id not in self._synchronising:
+                body = self.functions[id].body
+                opcodes = {inst[0] & 0xFFFF for inst in body}
+                self._synchronising[id] = not body or not SYNCHRONISING.isdisjoint(opcodes)
+            if self._synchronising[id]:
+                return True
+        return False
 
     def non_uniform(self, decorations: Mapping[int, Sequence[Decoration]]) -> set[int]:
         """Producers put NonUniform anywhere from a descriptor's index to its use."""

@@ -8,7 +8,7 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.values import Global, Inst, Value, Variable
 from spv2llvm.mapping.calls import BUILT_IN
-from spv2llvm.mapping.declarations import Decoration, find, first, has
+from spv2llvm.mapping.declarations import Decoration, alignment, find, first, has
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.reader.annotations import notes, resolved
@@ -20,6 +20,7 @@ from spv2llvm.spirv.module import Instruction
 
 LINKAGES = {"Export": "", "Import": "", "LinkOnceODR": "linkonce_odr"}
 OWN_STORAGE = {"Private", "Workgroup", "CrossWorkgroup", "Function"}
+BUFFERS = (SPACE["StorageBuffer"], SPACE["Uniform"])
 READ_ONLY = {"Input", "UniformConstant", "PushConstant"}
 SAID_BY_LLVM = {DECORATION[name] for name in ("LinkageAttributes", "Alignment", "Constant")}
 
@@ -76,7 +77,7 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
     made = Variable(
         context.module, type, name or safe_name(context.name(id)), context.types[type_id].addrspace
     )
-    made.align = first(decorations, "Alignment", 0)
+    made.align = alignment(decorations)
     made.global_constant = storage in READ_ONLY or has(decorations, "Constant")
     made.global_constant &= (
         not has(decorations, "Volatile") and built_in != table("BuiltIn")["HelperInvocation"]
@@ -111,8 +112,30 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
         if pointer.op != "TypePointer":
             made.set_metadata("spirv.Untyped", context.module.node())
     if shares_memory or (has(decorations, "Aliased") and context.is_shader):
-        # LLVM takes two globals for separate memory, so these are reached through a call.
-        context.deferred[id] = lambda r: context.calls.call(r.b, "AccessChain", made.type, [made])
+        _hide(context, id)
+    context.has_shared_blocks |= shares_memory
+
+
+def _hide(context: ModuleContext, id: int) -> None:
+    """LLVM takes two globals for separate memory, so one that is not is reached through a call."""
+    made = context.values[id]
+    context.deferred[id] = lambda r: context.calls.call(r.b, "AccessChain", made.type, [made])
+
+
+def hide_overlaid(context: ModuleContext) -> None:
+    """Blocks with one set and binding are views of one buffer, whether or not they are Aliased."""
+    views: dict[tuple[int, int], list[int]] = {}
+    for id, decorations in context.decorations.items() if context.is_shader else ():
+        made = context.values.get(id)
+        if (
+            isinstance(made, Variable)
+            and made.addrspace in BUFFERS
+            and made.value_type.kind != "array"
+        ):
+            place = first(decorations, "DescriptorSet", 0), first(decorations, "Binding")
+            views.setdefault(place, []).append(id)
+    for id in [id for ids in views.values() if len(ids) > 1 for id in ids]:
+        _hide(context, id)
 
 
 def export_constant(context: ModuleContext, id: int) -> None:

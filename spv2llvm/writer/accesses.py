@@ -11,18 +11,20 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.constants import i32
 from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.types import I64, VOID, Type
+from spv2llvm.llvm.types import I32, I64, VOID, Type
 from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.legal import Legal
+from spv2llvm.writer.legalise import COPIED
 from spv2llvm.writer.memory import ALIGNED
 from spv2llvm.writer.offsets import Offset, coarsened
 from spv2llvm.writer.output import PHYSICAL, Output
 from spv2llvm.writer.pointers import Pointer, is_handle
 from spv2llvm.writer.routes import Route, Router, TooWide
 
+SHARED = ("StorageBuffer", "Uniform", "Workgroup", "TaskPayloadWorkgroupEXT")
 Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
 
 
@@ -214,9 +216,26 @@ class Accesses:
             return self._from_bits(old().lshr(shift), type)
         new = self._bits(value).to(word, False) << shift
         if is_part:
-            new |= old() & ~(new.lift((1 << 8 * size) - 1) << shift)
+            others = ~(new.lift((1 << 8 * size) - 1) << shift)
+            # Another invocation may be writing the scalar's other bytes.
+            is_shared = storage_class(chain.type.addrspace) in SHARED
+            if is_shared and own is I32:
+                self._atomically("and", chain, others.value)
+                self._atomically("or", chain, new.value)
+                return None
+            if is_shared and route.condition.known and COPIED not in model.metadata:
+                raise UnsupportedError(f"a shader cannot write only part of a shared {own}")
+            new |= old() & others
         self._move(model, chain, own, self._from_bits(new, own))
         return None
+
+    def _atomically(self, operation: str, chain: Value, operand: Value) -> None:
+        made = self.b.emit("atomicrmw", I32, [chain, operand], operation)
+        made.ordering = "monotonic"
+        if storage_class(chain.type.addrspace) == "Workgroup":
+            made.syncscope = "workgroup"
+        elif "VulkanMemoryModel" in self.out.needs.stated:  # where Device scope is optional
+            made.syncscope = "queuefamily"
 
     def physical(
         self, model: Inst, address: Value, type: Type, value: Value | None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
 from spv2llvm.llvm.types import I1
-from spv2llvm.llvm.values import CASTS, Inst, Value
+from spv2llvm.llvm.values import CASTS, Inst
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import inverse
 from spv2llvm.writer.code import CASTABLE, Code, writes
@@ -27,6 +27,11 @@ def integer(c: Code, inst: Inst) -> int:
     is_logical = inst.type.scalar is I1
     if inst.opname == "xor" and right.known == (1 << inst.type.scalar.width) - 1:
         return c.op("LogicalNot" if is_logical else "Not", out.type(inst.type), ids[left])
+    if inst.opname == "srem" and out.is_shader:
+        # Vulkan leaves OpSRem undefined for a negative operand.
+        type = out.type(inst.type)
+        quotient = c.op("SDiv", type, ids[left], ids[right])
+        return c.op("ISub", type, ids[left], c.op("IMul", type, quotient, ids[right]))
     name = (LOGICAL if is_logical else INTEGER)[inst.opname]
     id = c.op(name, out.type(inst.type), ids[left], ids[right])
     if inst.flags and c.symbols.keeps_wraps and inst.opname in ("add", "sub", "mul", "shl"):
@@ -36,24 +41,29 @@ def integer(c: Code, inst: Inst) -> int:
     return id
 
 
-def _is_product(value: Value) -> bool:
-    return (value.operands[0] if value.opname == "fneg" else value).opname == "fmul"
+def _fast_math_mask(flags: str) -> int:
+    return sum(opcodes.FAST_MATH.get(flag, 0) for flag in set(flags.split()))
 
 
-def mark_float(c: Code, inst: Inst, id: int) -> None:
-    """Says what may be done with a float result, where that is not the module's default."""
-    flags, symbols = inst.flags, c.symbols
-    if "contract" not in flags and "fast" not in flags:
-        if symbols.has_fast_math_default:
-            c.out.mark(id, "FPFastMathMode", 0)
-        elif c.out.is_shader:
-            c.out.mark(id, "NoContraction")
-        elif inst.opname in ("fadd", "fsub") and any(map(_is_product, inst.operands)):
-            c.fuses = False
-    if flags and not (c.out.is_shader or symbols.has_fast_math_default):
-        mask = sum(opcodes.FAST_MATH.get(flag, 0) for flag in flags.split()) & CORE_FAST_MATH
-        if mask:
-            c.out.mark(id, "FPFastMathMode", mask)
+def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
+    """Says what may be done with an operation on floats, and gives its id.
+
+    `may_fuse`: a driver could fuse it with another, as it could a product with a sum.
+    """
+    out, flags = c.out, inst.flags
+    if c.symbols.has_fast_math_default or out.has_float_controls:
+        out.needs.capability("FloatControls2")
+        all_but_fast = sum(opcodes.FAST_MATH.values()) - opcodes.FAST_MATH["fast"]
+        out.mark(id, "FPFastMathMode", all_but_fast if "fast" in flags else _fast_math_mask(flags))
+    elif may_fuse:
+        is_strict = "contract" not in flags and "fast" not in flags
+        if is_strict and out.is_shader:
+            out.mark(id, "NoContraction")
+        elif is_strict and inst.opname in ("fmul", "fadd", "fsub"):
+            c.fuses = False  # a product may reach a sum through memory, a call or a lane
+        if flags and not out.is_shader and (mask := _fast_math_mask(flags) & CORE_FAST_MATH):
+            out.mark(id, "FPFastMathMode", mask)
+    return id
 
 
 @writes(*FLOAT)
@@ -66,9 +76,7 @@ def real(c: Code, inst: Inst) -> int:
         )
         return c.op("FConvert", out.type(inst.type), result)
     id = c.op(FLOAT[inst.opname], out.type(inst.type), *operands)
-    if inst.opname != "fneg":
-        mark_float(c, inst, id)
-    return id
+    return mark_float(c, inst, id, may_fuse=inst.opname != "fneg")
 
 
 @writes("icmp", "fcmp")
@@ -87,13 +95,21 @@ def compare(c: Code, inst: Inst) -> int:
     elif type.scalar is types.BFLOAT:
         operands = [c.op("FConvert", out.type(type.like(types.FLOAT)), each) for each in operands]
     names = LOGICAL if type.scalar is I1 else COMPARES[inst.opname]
-    return c.op(names[inst.detail], out.type(inst.type), *operands)
+    id = c.op(names[inst.detail], out.type(inst.type), *operands)
+    return mark_float(c, inst, id) if inst.opname == "fcmp" else id
 
 
 @writes(*CASTS)
 def cast(c: Code, inst: Inst) -> int:
     out, (value,), opname = c.out, inst.operands, inst.opname
     if PHYSICAL in (inst.type, value.type):
+        if out.has_address_pairs:
+            type = out.type(inst.type)
+            return (
+                c.ids[value]
+                if out.type(value.type) == type
+                else c.op("Bitcast", type, c.ids[value])
+            )
         same = (inst.type.width or 64) == (value.type.width or 64)
         return c.ids[value] if same else c.op("UConvert", out.type(inst.type), c.ids[value])
     if inst.type.kind == "pointer":
@@ -113,7 +129,8 @@ def cast(c: Code, inst: Inst) -> int:
         wanted = out.storage(value.type), pointee
         source = c.coerce(value, wanted) if storage in CASTABLE else c.ids[value]
         return c.op("ConvertPtrToU", out.type(inst.type), source)
-    return c.op(CONVERSIONS.get(opname, "Bitcast"), out.type(inst.type), c.ids[value])
+    id = c.op(CONVERSIONS.get(opname, "Bitcast"), out.type(inst.type), c.ids[value])
+    return mark_float(c, inst, id) if "fp" in opname else id
 
 
 @writes("select")
@@ -127,7 +144,11 @@ def select(c: Code, inst: Inst) -> int:
             c.ids[condition],
             *(c.coerce(each, place) for each in choices),
         )
-    return c.op("Select", c.out.type(inst.type), *(c.ids[operand] for operand in inst.operands))
+    test = c.ids[condition]
+    if inst.type is PHYSICAL and c.out.has_address_pairs:
+        test = c.op("CompositeConstruct", c.out.type(types.vector(I1, 2)), test, test)
+    id = c.op("Select", c.out.type(inst.type), test, *(c.ids[each] for each in choices))
+    return mark_float(c, inst, id) if inst.type.scalar.kind == "float" else id
 
 
 @writes("extractvalue", "insertvalue")

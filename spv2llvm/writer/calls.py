@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
@@ -9,7 +10,7 @@ from spv2llvm.llvm import types
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import Inst
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.calls import Builtin, builtin
+from spv2llvm.mapping.calls import Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import DECORATION, table, version_word
 from spv2llvm.spirv.module import split_words
@@ -19,6 +20,11 @@ from spv2llvm.writer.arithmetic import mark_float
 from spv2llvm.writer.code import Code, writes
 from spv2llvm.writer.initialisers import ConstantCode
 
+ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
+MAY_FUSE = re.compile(
+    r"F(Add|Sub|Mul|Div|Rem)|Dot|glsl_(Fma|FMix|SmoothStep|Length|Distance|Cross|Normalize"
+    r"|FaceForward|Reflect|Refract|Radians|Degrees)"
+)
 SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
 EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["ZeroExtend"]
 
@@ -81,6 +87,27 @@ def _is_arithmetic(inst: Inst, found: Builtin, kinds: list[str]) -> bool:
     )
 
 
+def _rounds(c: Code, inst: Inst, found: Builtin) -> bool:
+    """Whether a conversion has anything to round: one between integers has not."""
+    if not found.entry or found.entry.family != "Conversion":
+        raise UnsupportedError(f"{found.name} cannot have an FPRoundingMode")
+    if found.name in ("UConvert", "SConvert", "SatConvertSToU", "SatConvertUToS"):
+        return False
+    if c.out.is_shader and found.name != "FConvert":
+        raise UnsupportedError(f"a shader's Op{found.name} cannot have an FPRoundingMode")
+    return True
+
+
+def _mark_call(c: Code, inst: Inst, id: int) -> int:
+    """Passes on a call's fast-math flags, if it computes with floats."""
+    if not (c.out.is_shader or c.symbols.has_fast_math_default):
+        return id
+    gives_float = inst.type.scalar.kind == "float"
+    if gives_float or any(each.type.scalar.kind == "float" for each in inst.operands):
+        mark_float(c, inst, id, may_fuse=gives_float and bool(MAY_FUSE.fullmatch(name_of(inst))))
+    return id
+
+
 def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     out, name, entry = c.out, found.name, found.entry
     if name == "SpecConstant":
@@ -117,7 +144,7 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     id = c.op(name, out.declare(result), *words)
     if _is_arithmetic(inst, found, kinds):
         c.symbols.extended[inst.callee] = (out.declare(result), *words[:2])
-    if found.rounding:
+    if found.rounding and _rounds(c, inst, found):
         out.mark(id, "FPRoundingMode", opcodes.ROUNDINGS.index(found.rounding))
     if "sat" in found.postfixes:
         out.mark(id, SATURATED_FLOAT if result.scalar.op == "TypeFloat" else "SaturatedConversion")
@@ -126,15 +153,15 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     ):
         c.non_uniform.add(inst)
         out.mark(id, "NonUniform")
-    if name == "Dot" and out.is_shader:
-        mark_float(c, inst, id)
+    if found.imported or entry.family in ON_NUMBERS:
+        _mark_call(c, inst, id)
     return id if inst.type.kind == "pointer" else c.from_declared(id, result, inst.type)
 
 
 @writes("call")
 def call(c: Code, inst: Inst) -> int | None:
     if start := c.symbols.extended.get(inst.detail):
-        return c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands))
+        return _mark_call(c, inst, c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands)))
     out, found = c.out, builtin(inst)
     if found:
         return _instruction(c, inst, found)

@@ -34,6 +34,7 @@ from spv2llvm.writer.pointers import (
     is_logical,
 )
 from spv2llvm.writer.routes import TooWide
+from spv2llvm.writer.turns import Turns
 
 Action = Callable[[Value], Value | None]
 TAKES_ADDRESS = re.compile("Atomic|Load|Store|Cooperative")
@@ -116,7 +117,8 @@ class Chains:
     ) -> None:
         self.function, self.b = function, b
         pointee = cache(pointee)
-        self.tracer, self.accesses = Tracer(b, out, pointee), Accesses(b, out, pointee)
+        self.turns = Turns(function)
+        self.tracer, self.accesses = Tracer(b, out, pointee, self.turns), Accesses(b, out, pointee)
         self.changes: dict[Value, Value] = {}
         self.locals: dict[Value, Value] = {}  # the one chain to each variable of numbers
 
@@ -237,6 +239,7 @@ class Chains:
     def _block(self, block: Block) -> None:
         original, block.instructions = block.instructions, []
         self.b.move(block)
+        self.turns.block = block
         for inst in original:
             if self._is_local(inst, block):
                 continue
@@ -275,6 +278,7 @@ class Chains:
             return
         elif _uses_pointers(inst):
             made = self._instruction(inst)
+            self.turns.keep(self.b)
             if made and inst.type is not VOID:
                 self.changes[inst] = made
         else:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Place = tuple[str, Type]  # a kernel's pointer: its storage class, and what it is taken to point at
 CASTABLE = ("Function", "Workgroup", "CrossWorkgroup")
+ADDRESSES = "SPV_KHR_physical_storage_buffer"
 OPCODES = {name: entry.number for name, entry in OP.by_name.items()}
 
 
@@ -132,10 +133,21 @@ class Code:
         type = out.declare(target)
         if out.declare(source) == type:
             return id
-        if (source.op == "TypePointer") != (target.op == "TypePointer"):
+        if "TypePointer" in (source.op, target.op) and "TypeVector" in (source.op, target.op):
+            if out.target.allows(ADDRESSES):
+                out.needs.extension(ADDRESSES, "an address as a pair of words")
+            else:
+                out.needs.version("1.5", "an address as a pair of words")
+        elif (source.op == "TypePointer") != (target.op == "TypePointer"):
             return self.op(
                 "ConvertPtrToU" if source.op == "TypePointer" else "ConvertUToPtr", type, id
             )
+        if source.scalar.op == target.scalar.op == "TypeInt" and (
+            f"Int{source.scalar.operands[0]}" in out.needs.only_stored
+        ):  # such a number can be converted, but not cast
+            wide = out.type(out.value_types.of(source).like(types.I32))
+            id = self.op("UConvert", wide, id)
+            return self.op("SConvert" if target.is_signed else "UConvert", type, id)
         if source.op not in ("TypeStruct", "TypeArray", "TypeMatrix"):
             return self.op("Bitcast", type, id)
         if source.is_open:

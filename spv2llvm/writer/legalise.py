@@ -34,6 +34,7 @@ AS_THEY_ARE = BINARY | CASTS | {
     "fneg", "ret", "shufflevector", "extractvalue", "insertvalue",
 }  # fmt: skip
 COMPOUND = {"expression", "aggregate"}  # the constants that may hold an address
+COPIED = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
 GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
 
 
@@ -166,6 +167,8 @@ class Legaliser:
 
     def _instruction(self, inst: Inst, operands: list[Value]) -> Value | None:
         b, kinds, opname = self.b, self.kinds, inst.opname
+        if opname == "freeze" and self._keeps_freeze(inst.type) and not operands[0].is_constant:
+            return b.op("FreezeKHR", inst.type, operands)
         if opname in PURE:
             self.has_leftovers |= not all(kinds.is_legal(each.type) for each in (inst, *operands))
             return b.pure(
@@ -193,13 +196,24 @@ class Legaliser:
         b.out.append(made)
         return None if inst.type is VOID else b.unpack(made, inst.type)
 
+    def _keeps_freeze(self, type: Type) -> bool:
+        """Only a module that had SPV_KHR_poison_freeze has poison, and a way to stop it."""
+        is_number = bool(type.scalar.width) and self.kinds.is_legal(type)
+        return is_number and "PoisonFreezeKHR" in self.needs.stated
+
     def _intrinsic(self, inst: Inst, operands: list[Value]) -> Value | None:
         name = base_name(inst.detail.name).removeprefix("llvm.")
+        if name == "fma" and self.kinds.is_shader and "FMAKHR" in self.needs.stated:
+            # GLSL's Fma may round twice, so it cannot stand in where the extension is not allowed.
+            self.needs.capability("FMAKHR")
+        if name.startswith("mem"):
+            self.b.location = {**self.b.location, COPIED: self.b.module.node()}
         made = effects.intrinsic(self.b, name, inst.type, operands, inst.align)
         if name not in intrinsics.DIRECT:
             self.has_leftovers = True
         elif made and made.opname == "call" and made.operands == operands:
             self.renamed[inst.callee] = made.detail
+            made.flags = inst.flags
         return made
 
     def _alloca(self, inst: Inst, operands: list[Value]) -> Value:

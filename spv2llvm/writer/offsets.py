@@ -42,6 +42,8 @@ class Offset(NamedTuple):
     is_biased: bool = False
     # Such a step may have cancelled a member's offset: `s.b[i - 4]` then looks like `s.a[i]`.
     may_overrun: bool = False
+    # The terms that the only one has replaced. Their strides still tell which array is meant.
+    summed: Mapping[Value, int] = {}
 
     @property
     def is_zero(self) -> bool:

@@ -12,6 +12,7 @@ from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import Module
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.declarations import Decl, Decoder, Decoration, first
+from spv2llvm.mapping.entries import MODE, MODES
 from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import DECLARED, ValueTypes, opaque_declaration
 from spv2llvm.spirv.grammar import DECORATION, MASKS, OP, STORAGE, is_enumeration
@@ -22,6 +23,7 @@ from spv2llvm.writer.requirements import Requirements
 from spv2llvm.writer.target import Target
 
 PHYSICAL = types.pointer(storage.SPACE["PhysicalStorageBuffer"])
+WORD_PAIR = types.vector(types.I32, 2)
 SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
 PLAIN_KINDS = frozenset({"IdRef", "LiteralInteger"})  # which need nothing, and call for no others
 CACHE_CONTROLS = {DECORATION["CacheControlLoadINTEL"], DECORATION["CacheControlStoreINTEL"]}
@@ -46,6 +48,13 @@ class Output:
         self.module, self.target = module, target
         self.is_shader = storage.is_shader(module.triple)
         self.needs = Requirements(module, target)
+        # Whether a buffer's address is kept in two words, as the original had no 64-bit integers.
+        stated = self.needs.stated
+        self.has_address_pairs = "PhysicalStorageBufferAddresses" in stated and not any(
+            name.startswith("Int64") for name in stated
+        )
+        # Whether each float operation states its own fast-math mode.
+        self.has_float_controls = self.is_shader and "FloatControls2" in stated
         self.decoder = Decoder(module)
         self.value_types = ValueTypes(Module(module.triple, module.data_layout), self._listed_index)
         self.layouts = Layouts(self.value_types)
@@ -198,6 +207,8 @@ class Output:
         kind = type.kind
         if kind == "void" or type is types.I1:
             return Decl("TypeVoid" if kind == "void" else "TypeBool")
+        if type is PHYSICAL and self.has_address_pairs:
+            return Decl("TypeVector", self.decl(types.I32), 2)
         if kind == "int" or type is PHYSICAL:  # a buffer's address is kept as a number
             return Decl("TypeInt", type.width or 64, 0)
         if kind == "float":
@@ -281,7 +292,19 @@ class Output:
                 ]
         return next((each for each in self.in_progress if each in needed), None)
 
+    def _declare_local_size(self) -> None:
+        """Its constants have to come before a cooperative matrix of Workgroup scope."""
+        for node in self.module.named(MODES):
+            _, mode, *operands = self.decoder.tuple(node)
+            for each in operands if mode == MODE["LocalSizeId"] else ():
+                self._operand("IdRef", each)
+
     def _define(self, decl: Decl) -> None:
+        if decl.op == "TypeVector" and decl.operands[1] == 1:  # which only an id can say
+            self.ids[decl] = self.declare(Decl("TypeVectorIdEXT", decl.element, self.word_decl(1)))
+            return
+        if type_needs.spans_workgroup(decl):
+            self._declare_local_size()
         entry, is_announced = OP.by_name[decl.op], decl in self.ids
         if decl.op in ("Constant", "SpecConstant"):
             words = [self.declare(decl.operands[0]), *decl.operands[1:]]

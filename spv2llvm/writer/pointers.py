@@ -20,6 +20,7 @@ from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.offsets import Offset, linear, total
 from spv2llvm.writer.output import PHYSICAL, Output
 from spv2llvm.writer.routes import Router
+from spv2llvm.writer.turns import Turns
 
 HANDLES = re.compile(r"spirv\.(Signed)?(Image|SampledImage|Sampler|AccelerationStructure)")
 NOWHERE = ("undef", "poison", "zero")
@@ -87,8 +88,10 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout, is_global: bool) ->
 
 
 class Tracer:
-    def __init__(self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]) -> None:
-        self.b, self.out, self.pointee = b, out, pointee
+    def __init__(
+        self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None], turns: Turns
+    ) -> None:
+        self.b, self.out, self.pointee, self.turns = b, out, pointee, turns
         self.shapes: dict[Value, Shape] = {}
         self.choices: dict[Value, Choices] = {}
         self.numbers: dict[Value, int] = {}  # of the bases that are chosen; 0 stands for null
@@ -187,8 +190,9 @@ class Tracer:
             if given is not None:
                 split = len(given) - len(indices)
                 given, indices = given[:split], given[split:]
+            differs = "nonuniform" in found.postfixes or not self.turns.is_uniform_here(base)
             return [
-                self._enter(each, indices, "nonuniform" in found.postfixes)._replace(offset=offset)
+                self._enter(each, indices, differs)._replace(offset=offset)
                 for each in self.resolve(parent, given)
             ]
         if base.opname not in ("variable", "alloca", "argument", "call"):
@@ -203,7 +207,10 @@ class Tracer:
             condition: Value = constants.TRUE
             if len(bases) > 1:
                 condition = self.b.compare("eq", choices["base"], self.numbers[base])
-            indices = [choices[base, at] for at in range(len(self._indices(base)))]
+            indices = [
+                index if index.is_constant else choices[base, at]
+                for at, index in enumerate(self._indices(base))
+            ]
             for each in self.resolve(base, indices):
                 found.append(each._replace(offset=offset, condition=condition))
         return found

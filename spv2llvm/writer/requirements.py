@@ -35,6 +35,13 @@ KEPT = (
     "WorkgroupMemoryExplicitLayout16BitAccessKHR", "CooperativeMatrixConversionsNV", "ClipDistance",
     "CullDistance",
 )  # fmt: skip
+# By the capability for arithmetic on a narrow type: those that allow it in storage alone.
+STORAGE_16 = (
+    "StorageBuffer16BitAccess", "UniformAndStorageBuffer16BitAccess", "StoragePushConstant16",
+    "StorageInputOutput16",
+)  # fmt: skip
+STORAGE_8 = ("StorageBuffer8BitAccess", "UniformAndStorageBuffer8BitAccess", "StoragePushConstant8")
+STORED = {"Int8": STORAGE_8, "Int16": STORAGE_16, "Float16": STORAGE_16}
 
 Needs = tuple[dict[Entry, str], dict[int, str], dict[str, str], set[int]]
 
@@ -53,6 +60,13 @@ class Requirements:
             if node.operands
         }
         self.stated |= {node.plain[0] for node in module.named("spirv.Extension") if node.operands}
+        # The narrow types that the original only stored, each with the capability for that.
+        self.only_stored = {
+            arithmetic: storage
+            for arithmetic, storages in STORED.items()
+            for storage in storages
+            if storage in self.stated and arithmetic not in self.stated
+        }
         for name in KEPT:
             if name in self.stated:
                 self.capability(name)

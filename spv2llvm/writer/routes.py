@@ -122,15 +122,14 @@ class Router:
         inner = offset._replace(
             constant=offset.constant % stride,
             terms={v: s for v, s in offset.terms.items() if v not in outer},
+            summed={value: step for value, step in offset.summed.items() if step % stride},
         )
-        is_plain = bool(outer) and 0 <= offset.constant < stride and not offset.is_loose
-        is_trusted = (offset.is_typed or is_plain) and all(
-            abs(step) < stride for step in inner.terms.values()
-        )
+        # The optimiser moves constants between indices: `m[j + 1][i - 4]` becomes `m[j][i]`.
+        is_trusted = offset.is_typed and all(abs(step) < stride for step in inner.terms.values())
         if (
             not inner.terms
             or inner.constant + inner.reach < element.size
-            or (is_trusted and _takes(element, inner, not offset.is_typed))
+            or (is_trusted and _takes(element, inner, False))
         ):
             if not inner.terms and inner.constant >= element.size:
                 if inner.constant + self.size > stride:
@@ -141,7 +140,14 @@ class Router:
             )
         unit = math.gcd(stride, *inner.terms.values())
         units, count = total(self.b, offset, unit), stride // unit
-        rest = Offset(offset.constant % unit, {units.urem(count).value: unit}, is_loose=True)
+        terms = {units.urem(count).value: unit}
+        rest = Offset(
+            offset.constant % unit,
+            terms,
+            is_loose=offset.is_loose,
+            is_biased=True,
+            summed=inner.summed or inner.terms,
+        )
         condition: Value = constants.TRUE
         if element.size < stride:
             condition = total(self.b, rest).below(element.size).value
@@ -178,7 +184,9 @@ class Router:
                 candidates.append((index, member, offset.moved(-start)))
         if not offset.is_loose:
             arrays = [
-                (k, member, own) for k, member, own in candidates if _takes(member, own, False)
+                (k, member, own)
+                for k, member, own in candidates
+                if _takes(member, own._replace(terms=own.summed or own.terms), False)
             ]
             candidates = arrays or candidates
         found = []

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
+from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
-from spv2llvm.writer import chains, structure
+from spv2llvm.writer import address_pairs, chains, narrow, rounding, structure, tables
 from spv2llvm.writer.code import Construct
 from spv2llvm.writer.legalise import Legaliser
 from spv2llvm.writer.pointers import is_handle, is_logical
@@ -55,20 +56,22 @@ def _can_stay(function: Function, calls: list[Inst], symbols: Symbols) -> bool:
     return not (stated or is_copied or _is_special(function.ftype.return_type))
 
 
-def _keep_in_values(function: Function, holders: list[Variable]) -> None:
+def _special_variables(function: Function) -> list[Inst]:
+    return [
+        inst for inst in function.each() if inst.opname == "alloca" and _is_special(inst.detail)
+    ]
+
+
+def _keep_in_values(function: Function, holders: list[Variable], layout: DataLayout) -> None:
     """Removes the variables that hold pointers or handles. `holders` are the global ones."""
-    own: dict[Value, Inst] = {}
-    start = []
-    for holder in holders:
-        own[holder] = Inst("alloca", holder.type, [], holder.value_type)
-        start.append(own[holder])
-        if holder.initializer:
-            start.append(Inst("store", VOID, [holder.initializer, holder]))
-    function.blocks[0].instructions[:0] = start
-    ssa.replace(function, own)
-    special = {i for i in function.each() if i.opname == "alloca" and _is_special(i.detail)}
-    if special:
-        ssa.promote(function, ssa.promotable(function) & special, constants.undef)
+    function.blocks[0].instructions[:0] = [
+        Inst("store", VOID, [each.initializer, each]) for each in holders if each.initializer
+    ]
+    held: dict[Value, Type] = {each: each.value_type for each in holders}
+    held |= {each: each.detail for each in _special_variables(function) if each.detail.is_aggregate}
+    tables.split(function, layout, held)
+    if special := _special_variables(function):
+        ssa.promote(function, ssa.promotable(function) & set(special), constants.undef)
 
 
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
@@ -91,11 +94,15 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     for function in order:
         if function not in inlined or is_root(function):
             inline_calls(function, inlined.__contains__)
-            _keep_in_values(function, holders)
+            _keep_in_values(function, holders, symbols.kinds.layout)
 
 
 def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[Block, Construct]:
     """Runs the passes on a function. Gives the constructs that its blocks head."""
     legaliser.run(function)
     chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
+    if symbols.out.has_address_pairs:
+        address_pairs.split(function, legaliser.b)
+    narrow.widen(function, legaliser.calls, legaliser.needs)
+    rounding.spell_out(function, legaliser.b)
     return structure.Structurer(function).run()

@@ -29,15 +29,28 @@ COMPOSITES = ("TypeStruct", "TypeArray", "TypeRuntimeArray", "TypeVector", "Type
 STORAGE_IMAGES = {"1D": "Image1D", "Rect": "ImageRect", "Buffer": "ImageBuffer"}
 
 
-def _widths(decl: Decl) -> set[int]:
-    """Of the numbers in it. Each part is visited once, however often it is shared."""
+def _numbers(decl: Decl) -> list[Decl]:
+    """The types of the numbers in it. Each part is visited once, however often it is shared."""
     parts, seen = [decl], {decl}
     for part in parts:  # which grows meanwhile
         if part.op in COMPOSITES:
             inner = part.operands if part.op == "TypeStruct" else [part.element]
             parts += set(inner) - seen
             seen.update(inner)
-    return {part.operands[0] for part in parts if part.op in ("TypeInt", "TypeFloat")}
+    return [part for part in parts if part.op in ("TypeInt", "TypeFloat")]
+
+
+def _capability(number: Decl) -> str:
+    if number.op == "TypeFloat" and number.operands == [16]:
+        return "Float16"
+    return NUMBERS.get((number.op, number.operands[0]), "")
+
+
+def _computed_with(decl: Decl, needs: Requirements) -> None:
+    """The narrow numbers in this type are used for more than storage."""
+    names = set(map(_capability, _numbers(decl))) if needs.only_stored else set()
+    for name in sorted(names & needs.only_stored.keys()):
+        needs.capability(name)
 
 
 def _image(decl: Decl, is_shader: bool) -> list[str]:
@@ -62,8 +75,10 @@ def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
     narrow = NARROW_STORAGE.get(
         "StorageBuffer" if has(inner.decorations, "BufferBlock") else storage, {}
     )
-    for width in sorted(_widths(decl) & narrow.keys()):
+    for width in sorted({number.operands[0] for number in _numbers(decl)} & narrow.keys()):
         needs.capability(narrow[width])
+    if not narrow:
+        _computed_with(decl, needs)
     if decl.op == "TypeRuntimeArray" and storage in ("Uniform", "StorageBuffer", "UniformConstant"):
         needs.capability("RuntimeDescriptorArray")
     if storage == "Workgroup" and inner.is_block:
@@ -96,12 +111,14 @@ def check(decl: Decl) -> None:
 
 def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
     op, operands, names = decl.op, decl.operands, []
-    if op == "TypeFloat" and operands == [16]:
-        names = ["Float16" if is_shader else "Float16Buffer"]
-    elif op in ("TypeInt", "TypeFloat"):
-        names = [NUMBERS.get((op, operands[0]), "")]
+    if op in ("TypeInt", "TypeFloat"):
+        name = _capability(decl)
+        in_kernel = "Float16Buffer" if name == "Float16" else name
+        names = [needs.only_stored.get(name, name) if is_shader else in_kernel]
     elif op == "TypeVector" and operands[1] > 4:
-        names = ["Vector16"]
+        names = ["Vector16" if operands[1] in (8, 16) and not is_shader else "LongVectorEXT"]
+    elif not op.startswith("Type") and operands and isinstance(operands[0], Decl):
+        _computed_with(operands[0], needs)  # a constant
     elif op == "TypeImage":
         names = _image(decl, is_shader)
     elif op == "TypeCooperativeMatrixKHR" and decl.element.op == "TypeFloat":

@@ -1,0 +1,92 @@
+"""What the execution modes and decorations let LLVM do with a function's float arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.types import Type
+from spv2llvm.llvm.values import Module, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import Calls
+from spv2llvm.mapping.declarations import Decoration, first, has
+from spv2llvm.mapping.entries import MODE, EntryPoint
+
+# With these, arithmetic does not round to nearest with denormals, as LLVM assumes that it does.
+ENVIRONMENT_MODES = (
+    "RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero",
+    "FloatingPointModeALTINTEL",
+)  # fmt: skip
+ENVIRONMENT_DECORATIONS = (
+    "FunctionRoundingModeINTEL", "FunctionDenormModeINTEL", "FunctionFloatingPointModeINTEL",
+)  # fmt: skip
+CALLED = opcodes.inverse(opcodes.FLOAT_BINARY) | {
+    "fptrunc": "FConvert", "fpext": "FConvert", "sitofp": "ConvertSToF", "uitofp": "ConvertUToF",
+}  # fmt: skip
+COMPARES = {test: name for name, test in opcodes.FLOAT_COMPARES.items() if name[0] == "F"}
+
+
+def flags_of(mask: int) -> str:
+    return "".join(f"{flag} " for flag, bit in opcodes.FAST_MATH.items() if mask & bit)
+
+
+def _default_mask(entry: EntryPoint, type: Type) -> int:
+    """A mask that is an open spec constant may turn out to allow nothing."""
+    defaults = {
+        mode[1].type: mode[2] for mode in entry.modes if mode[0] == MODE["FPFastMathDefault"]
+    }
+    if defaults:
+        return defaults[type] if isinstance(defaults.get(type), int) else 0
+    return opcodes.FAST_MATH["contract"] if entry.mode("ContractionOff") is None else 0
+
+
+class Controls:
+    """Those of one function, which must suit every entry point that reaches it."""
+
+    def __init__(self, entries: Sequence[EntryPoint], mode_says_all: bool) -> None:
+        """`mode_says_all`: FPFastMathMode decides on fusing too, as it does not in old kernels."""
+        self.entries, self.mode_says_all = entries, mode_says_all
+        self.defaults: dict[Type, str] = {}
+
+    def default(self, scalar: Type) -> str:
+        if scalar not in self.defaults:
+            mask = -1 if self.entries else opcodes.FAST_MATH["contract"]
+            for entry in self.entries:
+                mask &= _default_mask(entry, scalar)
+            self.defaults[scalar] = flags_of(mask)
+        return self.defaults[scalar]
+
+    def flags(self, type: Type, decorations: Sequence[Decoration] | None) -> str:
+        """The fast-math flags of an operation on this type."""
+        if not decorations:
+            return self.default(type.scalar)
+        default = "" if has(decorations, "NoContraction") else self.default(type.scalar)
+        mask = first(decorations, "FPFastMathMode")
+        if mask is None:
+            return default
+        flags = flags_of(mask)
+        return flags if self.mode_says_all or "contract" in flags else flags + default
+
+    def has_own_environment(self, decorations: Iterable[Decoration]) -> bool:
+        """`decorations` are the function's."""
+        return any(has(decorations, name) for name in ENVIRONMENT_DECORATIONS) or any(
+            entry.mode(name) is not None for entry in self.entries for name in ENVIRONMENT_MODES
+        )
+
+
+class CallingBuilder(Builder):
+    """Makes a call of each operation that rounds or sees denormals, so LLVM cannot evaluate it."""
+
+    def __init__(self, module: Module, calls: Calls) -> None:
+        super().__init__(module)
+        self.calls = calls
+
+    def pure(
+        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
+    ) -> Value:
+        name = COMPARES.get(detail) if opname == "fcmp" else CALLED.get(opname)
+        if not name:
+            return self.emit(opname, type, operands, detail, flags)
+        own = flags if type.scalar.kind == "float" else ""  # only such calls may have flags
+        return self.calls.call(self, name, type, operands, flags=own)

@@ -1,0 +1,33 @@
+"""Keeps SPIR-V's undefined values from becoming LLVM's poison or undefined behaviour.
+
+An undefined value spoils only what depends on it, so `(x << 40) & 0` is 0. Poison spoils all that
+it touches, and lets LLVM delete the store that it reaches.
+"""
+
+from __future__ import annotations
+
+from spv2llvm.llvm.builder import Builder
+from spv2llvm.llvm.expr import Expr
+from spv2llvm.llvm.values import Value
+
+
+def frozen(b: Builder, value: Value) -> Value:
+    return value if value.is_constant else b.pure("freeze", value.type, [value])
+
+
+def is_below(value: Value, limit: int) -> bool:
+    """Whether each lane is plainly less than the limit, as a constant or a masked count is."""
+    if value.known is not None:
+        return value.known < limit
+    if value.opname in ("aggregate", "zext"):
+        return all(is_below(each, limit) for each in value.operands)
+    return value.opname == "and" and is_below(value.operands[1], limit)
+
+
+def safe_divisor(b: Builder, dividend: Value, divisor: Value, signed: bool) -> Value:
+    """With 1 in each lane whose division LLVM would take to be unreachable."""
+    lanes = divisor.operands if divisor.opname == "aggregate" else [divisor]
+    risky = (None, 0, (1 << divisor.type.scalar.width) - 1 if signed else 0)
+    if all(lane.known not in risky for lane in lanes):
+        return divisor
+    return Expr(b, frozen(b, divisor)).safe_divisor(Expr(b, dividend), signed).value
