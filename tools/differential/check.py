@@ -70,6 +70,7 @@ class Check:
         spirv = front_ends.through_llvm_spirv(compiled) if converts else None
         self.is_spirv = program.is_shader or bool(spirv)
         self.modules = {"original": spirv or compiled}
+        self.files = {"original.spv" if self.is_spirv else "original.bc": spirv or compiled}
 
     @property
     def findings(self):
@@ -102,19 +103,22 @@ class Check:
             self.on_jit(failure.route, failure.place.removeprefix("JIT for "))
 
     def translate(self):
-        self.make("written", self.modules["original"], self.is_spirv)
+        self.rewrite("written", "steps.read" if self.is_spirv else None, self.modules["original"])
         if spirv := self.modules.get("original" if self.is_spirv else "written"):
-            self.make("optimised", spirv)
+            self.rewrite("optimised", "steps.optimised_ir", spirv)
 
-    def make(self, route, *args):
+    def rewrite(self, route, to_ir, module):
         try:
-            self.modules[route] = ours()(f"steps.{route}", *args)
-            front_ends.validate(self.modules[route], self.program.is_shader)
+            if to_ir:
+                module = ours()(to_ir, module)
+                self.files[f"{route}.ll"] = module.encode()
+            spirv = self.files[f"{route}.spv"] = ours()("steps.write", module)
+            front_ends.validate(spirv, self.program.is_shader)
+            self.modules[route] = spirv
         except RemoteError as error:
             self.failures.append(Failure(route, "translation", str(error)))
         except front_ends.ToolError as error:
             self.failures.append(Failure(route, "spirv-val", str(error)))
-            self.modules[f"{route}-invalid"] = self.modules.pop(route)
 
     def on_jit(self, route, cpu):
         if route not in self.modules:
@@ -159,9 +163,8 @@ class Check:
         folder.mkdir(parents=True, exist_ok=True)
         program = self.program
         (folder / f"source{front_ends.suffix(program)}").write_text(source(program))
-        for route, module in self.modules.items():
-            is_bitcode = route == "original" and not self.is_spirv
-            (folder / f"{route}.{'bc' if is_bitcode else 'spv'}").write_bytes(module)
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
         (folder / "launch.pickle").write_bytes(pickle.dumps(launch_of(program)))
         problems = [f"{each.route}, {each.place}: {each.problem}" for each in self.findings]
         (folder / "report.txt").write_text("\n\n".join([program.settings, *problems, ""]))

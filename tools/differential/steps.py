@@ -13,8 +13,12 @@ from spv2llvm.jit.machine import runnable_cpus  # noqa: F401 (it is called from 
 TIMEOUT = 5  # in seconds; a program needs less than a millisecond
 
 
-def written(module, is_spirv):
-    return spv2llvm.to_spirv(str(spv2llvm.to_llvm(module)) if is_spirv else module)
+def read(spirv):
+    return str(spv2llvm.to_llvm(spirv))
+
+
+def write(ir):
+    return spv2llvm.to_spirv(ir)
 
 
 @functools.cache
@@ -25,16 +29,13 @@ def _machine():
 
 
 def optimised_ir(spirv):
+    """The reader's output after LLVM's -O2."""
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = False
-    module = binding.parse_assembly(str(spv2llvm.to_llvm(spirv)))
+    module = binding.parse_assembly(read(spirv))
     passes = binding.create_pass_builder(_machine(), tuning)
     passes.getModulePassManager().run(module, passes)
     return str(module)
-
-
-def optimised(spirv):
-    return spv2llvm.to_spirv(optimised_ir(spirv))
 
 
 def run(launch, module, cpu, **options):
