@@ -114,12 +114,16 @@ def invert(r: Body, inst: Instruction) -> Value:
 @reads("SMod", "FMod")
 def modulo(r: Body, inst: Instruction) -> Value:
     """The result has the divisor's sign, where LLVM's remainder has the dividend's."""
-    _, _, _, left, right = inst
-    dividend, divisor = Expr(r.b, r.values[left]), Expr(r.b, r.values[right])
-    if not divisor.is_float:
-        divisor = Expr(r.b, _divisor(r, dividend.value, divisor.value, signed=True))
-    rest = dividend % divisor
-    return (rest.ne(0) & ((rest < 0) ^ (divisor < 0))).select(rest + divisor, rest).value
+    _, type_id, id, left, right = inst
+    b, dividend, divisor = r.b, r.values[left], r.values[right]
+    if name_of(inst) == "FMod":
+        remainder, add, flags = "frem", "fadd", r.flags(id, r.types[type_id])
+    else:
+        remainder, add, flags = "srem", "add", ""
+        divisor = _divisor(r, dividend, divisor, signed=True)
+    rest = Expr(b, b.binary(remainder, dividend, divisor, flags))
+    differs = rest.ne(0) & ((rest < 0) ^ (Expr(b, divisor) < 0))
+    return b.select(differs.value, b.binary(add, rest.value, divisor, flags), rest.value)
 
 
 @reads("Select")
