@@ -7,6 +7,8 @@ import struct
 from functools import partial
 from typing import Any
 
+from spv2llvm.spirv.module import Typed
+
 FLOAT_BITS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 INTEGER_TYPES = ("i1", "i8", "i16", "i32", "i64")
 
@@ -52,21 +54,32 @@ def count(text: str) -> int:
     return int(text)
 
 
-def _spec_constant(text: str) -> tuple[int | str, int | float]:
+def _typed(type: str, text: str) -> Typed:
+    width = int(type[1:])
+    if type in INTEGER_TYPES:
+        value = number(text)
+        if isinstance(value, float) or not -(1 << width) <= 2 * value < 2 << width:
+            raise ValueError(text)
+        return Typed(value, width, value % (1 << width))
+    code = FLOAT_BITS[type]
+    if text.startswith("0x") and "p" not in text:  # the bits
+        data = int(text, 16).to_bytes(width // 8, "little")
+        value = struct.unpack(code, data)[0]
+    else:
+        value = float(number(text))
+        data = struct.pack(code, value)
+    return Typed(value, width, int.from_bytes(data, "little"))
+
+
+def _spec_constant(text: str) -> tuple[int | str, int | float | Typed]:
     if "=" in text:
         key, value = text.rsplit("=", 1)
         return int(key) if key.isdecimal() else key, number(value)
     key, type, value = text.split(":")
-    if type in INTEGER_TYPES:
-        return int(key), number(value)
-    code = FLOAT_BITS[type]
-    if value.startswith("0x") and "p" not in value:  # the bits
-        data = int(value, 16).to_bytes(struct.calcsize(code), "little")
-        return int(key), struct.unpack(code, data)[0]
-    return int(key), float(number(value))
+    return int(key), _typed(type, value)
 
 
-def _spec_constants(text: str) -> list[tuple[int | str, int | float]]:
+def _spec_constants(text: str) -> list[tuple[int | str, int | float | Typed]]:
     try:
         return [_spec_constant(each) for each in text.replace(",", " ").split()]
     except (ValueError, KeyError, OverflowError):

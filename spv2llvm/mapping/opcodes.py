@@ -66,7 +66,6 @@ PARAMETER_ATTRIBUTES = {
     "Zext": "zeroext", "Sext": "signext", "NoAlias": "noalias", "NoCapture": "captures(none)",
     "NoWrite": "readonly", "NoReadWrite": "readnone",
 }  # fmt: skip
-LOOP_CONTROLS = {"Unroll": "llvm.loop.unroll.enable", "DontUnroll": "llvm.loop.unroll.disable"}
 
 # Instructions that end a block, and become a call followed by `unreachable`.
 FINAL = frozenset({

@@ -100,7 +100,7 @@ class Body:
         self.controls = controls or Controls((), True)
         self.prologue: list[Inst] = []
         self.phis: list[tuple[Inst, Instruction]] = []
-        self.loops: dict[Block, tuple[Block, int]] = {}  # by header: the merge block and control
+        self.loops: dict[Block, tuple[Block, list[Any]]] = {}  # see `loops.Loops`
         self.pointees: dict[int, Memory] = {}  # where a pointer's type does not tell the layout
 
     def _global(self, id: int) -> Value:

@@ -7,6 +7,7 @@ from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.intrinsics import TRAP_MARKER
 from spv2llvm.llvm.types import VOID
 from spv2llvm.llvm.values import TERMINATORS, Function, Value
+from spv2llvm.mapping import loop_controls
 from spv2llvm.reader.context import Body, reads
 from spv2llvm.spirv.module import Instruction, join_words
 
@@ -79,11 +80,19 @@ def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
 
 @reads("LoopMerge")
 def loop_merge(r: Body, inst: Instruction) -> None:
-    _, merge, _, control, *_ = inst
-    r.loops[r.b.block] = r.blocks[merge], control
+    _, merge, _, control, *operands = inst
+    r.loops[r.b.block] = r.blocks[merge], loop_controls.properties(control, operands)
 
 
-@reads("SelectionMerge", "Nop", "LoopControlINTEL")
+@reads("LoopControlINTEL")
+def loop_control(r: Body, inst: Instruction) -> None:
+    """It is for a kernel's loops, which need no merge block."""
+    _, control, *operands = inst
+    if not r.context.is_shader:
+        r.loops[r.b.block] = r.b.block, loop_controls.properties(control, operands)
+
+
+@reads("SelectionMerge", "Nop")
 def hint(r: Body, inst: Instruction) -> None:
     """These compute nothing, and the control-flow graph already says where branches meet."""
 

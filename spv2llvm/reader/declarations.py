@@ -18,7 +18,7 @@ from spv2llvm.reader import generic
 from spv2llvm.reader.annotations import notes, resolved
 from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, name_of, undefined
 from spv2llvm.spirv.grammar import OP
-from spv2llvm.spirv.module import Instruction, join_words
+from spv2llvm.spirv.module import Instruction, Typed, join_words
 from spv2llvm.spirv.operands import known, unpack
 
 TYPES = [e.name for e in OP.by_number.values() if e.name.startswith("Type") and e.has_result]
@@ -144,6 +144,10 @@ def filled(context: ModuleContext, inst: Instruction) -> None:
 
 def fit(value: Any, type: Type, what: str) -> Value:
     """A value that the user gave, in the type that the module declares."""
+    if isinstance(value, Typed):
+        if value.width == type.width:
+            return constants.from_bits(type, value.bits)
+        value = value.value
     number = value.item() if hasattr(value, "item") and getattr(value, "size", 0) == 1 else value
     if type.kind == "float" and isinstance(number, numbers.Real):
         return constants.number(type, float(number))
@@ -235,10 +239,3 @@ def opaque(context: ModuleContext, inst: Instruction) -> None:
     elif OP.by_name[decl.op].has_type:
         type, index = context.types[inst[1]], i32(context.encoder.index(decl))
         context.deferred[inst[2]] = lambda r: context.calls.call(r.b, calls.DECLARED, type, [index])
-
-
-@notes("ConstantFunctionPointerINTEL")
-def function_pointer(context: ModuleContext, inst: Instruction) -> None:
-    _, type_id, id, function = inst
-    context.type_ids[id] = type_id
-    context.deferred[id] = lambda r: r.b.cast("addrspacecast", r.values[function], r.types[type_id])

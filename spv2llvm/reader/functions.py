@@ -76,6 +76,11 @@ def declare(
     for bit, attribute in CONTROLS.items():
         if control & bit and "alwaysinline" not in function.attributes:
             function.attributes.add(attribute)
+    if (
+        control & table("FunctionControl")["OptNoneEXT"]
+        and "alwaysinline" not in function.attributes
+    ):
+        function.attributes |= {"noinline", "optnone"}
     others = []
     for argument, (_, parameter_type, parameter) in zip(function.args, parameters, strict=True):
         argument.name = context.name(parameter)

@@ -15,22 +15,19 @@ from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN, pin
 from spv2llvm.llvm.values import Block, Function, Inst, Node
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import ACROSS_LANES, Calls, builtin
-from spv2llvm.spirv.grammar import table
+from spv2llvm.mapping.loop_controls import Property
 
 EQUALITIES = {"eq": "IEqual", "ne": "INotEqual"}
-Loops = Mapping[Block, tuple[Block, int]]  # by header: the merge block, and the loop control
+Loops = Mapping[Block, tuple[Block, list[Property]]]  # by header: the merge block, and the controls
 
 
 def mark_unrolling(function: Function, loops: Loops) -> None:
-    module, controls = function.parent, table("LoopControl")
-    graph = Graph(function) if any(control for _, control in loops.values()) else None
-    for header, (_, control) in loops.items():
-        hints = [
-            (hint,) for name, hint in opcodes.LOOP_CONTROLS.items() if control & controls[name]
-        ]
+    module = function.parent
+    graph = Graph(function) if any(hints for _, hints in loops.values()) else None
+    for header, (_, hints) in loops.items():
         if graph and hints and header in graph.index:
             node = Node(module)
-            node.operands = [node, module.node(*hints[0])]
+            node.operands = [node, *(module.node(*hint) for hint in hints)]
             for latch in graph.predecessors[header]:
                 if graph.dominates(header, latch):
                     latch.instructions[-1].set_metadata("llvm.loop", node)

@@ -104,6 +104,9 @@ class Reader:
             note = NOTES.get(inst[0] & 0xFFFF)
             if not note:
                 entry = known(inst[0] & 0xFFFF)
+                if entry.name == "ConstantFunctionPointerINTEL":
+                    self._function_pointer(inst)
+                    continue
                 if entry.name.endswith(("INTEL", "ARM", "ALTERA")):
                     raise UnsupportedError("it has no translation")
                 raise InvalidModuleError("it cannot stand outside a function")
@@ -133,6 +136,27 @@ class Reader:
         self.annotated = context.names.keys() | context.decorations.keys()
         self._declare_functions()
 
+    def _declare_function(self, source: Source) -> None:
+        context, self.current = self.context, source.head
+        if source.id in context.values:
+            return
+        function = functions.declare(context, self.sections, source, None)
+        context.values[source.id], context.type_ids[source.id] = function, source.head[4]
+        if source.body:
+            self.sources[function] = source
+        elif function.linkage:
+            raise InvalidModuleError("it has no body, and is not imported")
+
+    def _function_pointer(self, inst: Instruction) -> None:
+        """Its function is declared now, as the initialiser of a vtable may follow."""
+        context, (_, type_id, id, function) = self.context, inst
+        self._declare_function(self.sections.functions.get(function) or undefined(function))
+        b = declarations.ConstantBuilder(self.module)
+        context.values[id] = b.cast(
+            "addrspacecast", context.values[function], context.types[type_id]
+        )
+        context.type_ids[id] = type_id
+
     def _declare_functions(self) -> None:
         """Entry points come first, so that they get their own names."""
         context, sections = self.context, self.sections
@@ -142,7 +166,13 @@ class Reader:
             inst for inst in sections.entries if unpack_string(inst[3:])[0] == context.options.entry
         ]
         if wanted:
-            needed = sections.reachable(inst[2] for inst in wanted)
+            wanted += [
+                inst
+                for inst in sections.entries
+                if inst not in wanted and sections.is_initialiser(inst[2])
+            ]
+            pointed_at = [source.id for source in self.sources.values()]
+            needed = sections.reachable([*pointed_at, *(inst[2] for inst in wanted)])
             sources = {id: source for id, source in sources.items() if id in needed}
         for inst in wanted or sections.entries:
             self.current = inst
@@ -169,14 +199,8 @@ class Reader:
             for reached in sections.reachable([source.id]):
                 self.callers.setdefault(reached, []).append(entry)
             context.guards_divisions |= entry.mode("ArithmeticPoisonKHR") is not None
-        for id, source in sources.items():
-            self.current = source.head
-            function = functions.declare(context, sections, source, None)
-            context.values[id], context.type_ids[id] = function, source.head[4]
-            if source.body:
-                self.sources[function] = source
-            elif function.linkage:
-                raise InvalidModuleError("it has no body, and is not imported")
+        for source in sources.values():
+            self._declare_function(source)
 
     def _modes(self, function: int) -> list[entries.Mode]:
         found = []

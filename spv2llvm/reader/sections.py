@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.mapping.declarations import Decoration
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import DECORATION, OP
+from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction
 
 FUNCTION, END, CALL, PARAMETER = (
@@ -17,6 +17,7 @@ FUNCTION, END, CALL, PARAMETER = (
 )
 LABEL, RETURN, ENTRY, MEMORY_MODEL = OP["Label"], OP["Return"], OP["EntryPoint"], OP["MemoryModel"]
 MODES = {OP["ExecutionMode"], OP["ExecutionModeId"]}
+INITIALIZER = table("ExecutionMode")["Initializer"]
 CONTINUED = {
     OP[f"{name}ContinuedINTEL"]
     for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")
@@ -128,6 +129,10 @@ class Sections:
                 seen.add(id)
                 pending += self.functions[id].callees
         return seen
+
+    def is_initialiser(self, function: int) -> bool:
+        """Whether this entry point runs before all others."""
+        return any(inst[2] == INITIALIZER for inst in self.modes.get(function, ()) if inst[2:])
 
     def synchronises(self, function: int) -> bool:
         """Whether a call of it may make another invocation's writes visible."""

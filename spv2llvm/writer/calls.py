@@ -15,7 +15,7 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import DECORATION, table, version_word
 from spv2llvm.spirv.module import split_words
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer import call_needs, call_operands
+from spv2llvm.writer import call_needs, call_operands, call_types
 from spv2llvm.writer.arithmetic import mark_float
 from spv2llvm.writer.code import Code, writes
 from spv2llvm.writer.initialisers import ConstantCode
@@ -120,6 +120,7 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
         return None
     call_needs.check(inst, name)
     kinds = entry.operands if found.imported else entry.arguments
+    call_types.check(inst, found, kinds)
     words = _arguments(c, inst, found, kinds)
     call_needs.note(c, inst, found, kinds)
     if found.imported:
