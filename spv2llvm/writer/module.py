@@ -14,7 +14,16 @@ from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.from_opencl import Rewriter
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
-from spv2llvm.writer import built_ins, handles, header, linkage, loops, shares, traps
+from spv2llvm.writer import (
+    built_ins,
+    handles,
+    header,
+    linkage,
+    loops,
+    sampled_images,
+    shares,
+    traps,
+)
 from spv2llvm.writer.code import Construct
 from spv2llvm.writer.functions import FunctionCode
 from spv2llvm.writer.kinds import Types
@@ -38,6 +47,9 @@ class Writer:
             handles.retype(module, self.parser.body)
         self.kinds, self.calls = Types(module), Calls(module)
         self.rewriter = Rewriter(module, self.calls)
+        self.has_sampled_images = any(
+            "SampledImage" in name or "read_image" in name for name in module.globals
+        )
         self.has_built_ins = any(map(built_in_name, module.globals.values()))
         self.legaliser = Legaliser(self.kinds, self.calls, out.needs)
         self.symbols = Symbols(out, self.kinds, self.parser.body)
@@ -69,6 +81,8 @@ class Writer:
             if self.has_built_ins:
                 built_ins.load_whole(function, self.kinds.layout)
             order = self.legaliser.run(function)
+            if self.has_sampled_images:
+                sampled_images.remake(function, self.calls)
             if not controls:
                 return order, {}
             constructs = loops.constructs(function, controls)

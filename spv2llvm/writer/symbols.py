@@ -170,9 +170,9 @@ class Symbols:
         out.name(id, source_name(variable))
         if name:
             out.mark(id, "BuiltIn", table("BuiltIn")[name])
-        elif out.is_shader and (
-            (storage == "Workgroup" and decl.is_block) or "spirv.Initializer" in variable.metadata
-        ):
+        elif (out.is_shader and storage == "Workgroup" and decl.is_block) or (
+            "spirv.Initializer" in variable.metadata and (out.is_shader or not variable.initializer)
+        ):  # which are not LLVM's to optimise, and so only look external
             decorations.add(out, id, out.decoder.decorations(variable))
         else:
             self.link(id, variable, is_defined(variable))

@@ -141,11 +141,11 @@ def test_an_optimised_index_into_bytes_stays_one_access():
 
 def test_optimised_indices_into_nested_arrays_need_no_branches():
     source = """layout(local_size_x = 3) in;
-    struct Item { float first; float grid[3][3]; float last[3]; };
+    struct Item { float first; float grid[4][3]; };
     layout(std430, binding = 0) buffer B { int count; Item items[]; };
     void main() {
         uint i = gl_LocalInvocationIndex, row = uint(count) >> i, column = uint(count) - i;
-        items[i].last[row] = items[i].grid[row][column];
+        items[i].grid[3][row] = items[i].grid[row][column];
     }"""
     binary = harness.write(optimised(str(spv2llvm.to_llvm(toolchain.glsl(source)))))
     data = np.arange(40, dtype=np.float32)
@@ -250,3 +250,39 @@ def test_a_quotient_that_became_a_library_call(type, suffix, dtype):
     y, module = np.ones(1, dtype), toolchain.bitcode(source, "-cl-fast-relaxed-math")
     spv2llvm.jit(toolchain.validate(spv2llvm.to_spirv(module)))(y, global_size=1)
     assert y[0] == pytest.approx(np.tan(1))
+
+
+@pytest.mark.parametrize("other", ["same", "clamped"])
+def test_an_optimised_kernel_makes_each_sampled_image_where_it_is_used(other):
+    source = """constant sampler_t same = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+    constant sampler_t clamped = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    kernel void k(read_only image2d_t image, global float *out, int n) {
+        float sum = 0;
+        for (int x = 0; x < n; x++) {
+            if (x & 1) sum += read_imagef(image, same, (int2)(x, 0)).x;
+            else sum += read_imagef(image, OTHER, (int2)(x + 1, 0)).x;
+        }
+        *out = sum;
+    }""".replace("OTHER", other)
+    binary = harness.write(optimised(str(spv2llvm.to_llvm(toolchain.opencl(source, "-O0")))))
+    out, image = np.zeros(1, np.float32), spv2llvm.Image(np.ones((1, 2, 4), np.float32))
+    spv2llvm.jit(binary)(image, out, 4, global_size=1)
+    assert out[0] == (2 if other == "same" else 3)
+
+
+def test_a_choice_between_sampled_images():
+    image, sampler = 'target("spirv.Image", void, 1, 0, 0, 0, 0, 0, 0)', 'target("spirv.Sampler")'
+    both = image.replace("Image", "SampledImage")
+    text = f"""{harness.KERNEL}declare {both} @__spirv_SampledImage({image}, {sampler})
+    declare <4 x float> @__spirv_ImageSampleExplicitLod({both}, <2 x float>, i32, float)
+    define spir_kernel void @k({image} %a, {image} %b, {sampler} %s, ptr addrspace(1) %out) {{
+      %first = call {both} @__spirv_SampledImage({image} %a, {sampler} %s)
+      %second = call {both} @__spirv_SampledImage({image} %b, {sampler} %s)
+      %wanted = load i1, ptr addrspace(1) %out
+      %chosen = select i1 %wanted, {both} %first, {both} %second
+      %texel = call <4 x float> @__spirv_ImageSampleExplicitLod(
+        {both} %chosen, <2 x float> zeroinitializer, i32 2, float 0.0)
+      store <4 x float> %texel, ptr addrspace(1) %out, align 4
+      ret void
+    }}"""
+    assert "OpPhi" in harness.listing(text)
