@@ -109,6 +109,8 @@ def _call(inst: Inst) -> str:
     if callee.addrspace:
         head += f"addrspace({callee.addrspace}) "
     bundle = f' [ "convergencectrl"(token {inst.token.ref}) ]' if inst.token else ""
+    if bundle and callee.name == "llvm.sideeffect":  # only a convergent call may have a token
+        bundle = " convergent" + bundle
     return f"call {head}{type.text} {callee.ref}({arguments[2:]}){bundle}"
 
 

@@ -35,6 +35,8 @@ def _note_non_uniform(c: Code, root: Value) -> None:
     decl = memory.decl.innermost if memory else None
     if not decl or (storage not in NON_UNIFORM and storage != "UniformConstant"):
         return
+    if decl.op == "TypeAccelerationStructureKHR":  # which needs no capability of its own
+        return
     kind = NON_UNIFORM.get(storage, "SampledImage")
     if (DECORATION["BufferBlock"],) in decl.decorations:
         kind = "StorageBuffer"
