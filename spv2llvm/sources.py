@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from spv2llvm import float_mode
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.llvm.helper import BITCODE_MAGIC
 from spv2llvm.spirv import module as spirv
@@ -89,13 +90,17 @@ def _text_form(text: str) -> str:
 
 @contextmanager
 def translating() -> Iterator[None]:
-    """Pauses the cyclic collector, which would more than double the time."""
-    was_enabled = gc.isenabled()
+    """Pauses the cyclic collector, which would more than double the time.
+
+    Constants are computed in the default floating-point mode, whatever the caller's is.
+    """
+    was_enabled, mode = gc.isenabled(), float_mode.reset()
     gc.disable()
     try:
         yield
     except RecursionError:
         raise UnsupportedError("types, constants or metadata are nested too deeply") from None
     finally:
+        float_mode.restore(mode)
         if was_enabled:
             gc.enable()

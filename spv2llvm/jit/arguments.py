@@ -6,12 +6,14 @@ import numbers
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import addressof, c_char
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit.abi import SMALL
+from spv2llvm.jit.elements import Elements
 from spv2llvm.jit.program import Slot
 from spv2llvm.jit.resources import Image, LocalMemory, Sampler
 
@@ -48,6 +50,17 @@ def described(value: Any) -> str:
     return f"numpy.{value.dtype}" if isinstance(value, np.generic) else type(value).__name__
 
 
+def _from_dlpack(tensor: Any) -> Array:
+    """Before DLPack 1.0 only writable memory was exported, yet NumPy takes it to be read-only."""
+    array = np.from_dlpack(tensor)
+    try:
+        tensor.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        face = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+        return np.asarray(SimpleNamespace(__array_interface__=face, owner=array))
+    return array
+
+
 def as_array(value: Any, label: str) -> Array:
     """The same memory, never a copy."""
     array: Array = value
@@ -56,7 +69,7 @@ def as_array(value: Any, label: str) -> Array:
             if isinstance(value, np.generic | str | Image | LocalMemory):
                 raise TypeError
             is_dlpack = hasattr(value, "__dlpack__")
-            array = np.from_dlpack(value) if is_dlpack else np.asarray(memoryview(value))
+            array = _from_dlpack(value) if is_dlpack else np.asarray(memoryview(value))
         except (TypeError, ValueError, BufferError, RuntimeError):
             raise LaunchError(
                 f"{label} takes an array in the CPU's memory, not {described(value)}"
@@ -82,7 +95,7 @@ class Memory:
         self.read_only: list[tuple[str, int]] = []
         self.held: list[Any] = []
 
-    def add(self, value: Any, label: str) -> tuple[int, int]:
+    def add(self, value: Any, label: str, elements: Elements | None = None) -> tuple[int, int]:
         """Its address and its size."""
         try:  # the quickest way to an address, which also shows that the array is writable
             if type(value) is not ARRAY or value.dtype.hasobject:
@@ -92,10 +105,12 @@ class Memory:
         except (TypeError, ValueError, BufferError):
             if value is None:
                 return 0, 0
-            held = as_array(value, label)
+            held = value = as_array(value, label)
             span = held.ctypes.data, held.nbytes
             if not held.flags.writeable:
                 self.read_only.append((label, span[0]))
+        if elements and value.dtype not in elements.fitting:
+            elements.check(value.dtype, label)
         self.held.append(held)
         self.spans.append(span)
         return span
@@ -183,7 +198,8 @@ def _value_bytes(value: Any, dtype: np.dtype[Any], label: str) -> bytes:
     return data + bytes(scalar.itemsize) if is_padded else data
 
 
-def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], bytes]:
+def value_packer(slot: Slot, size: int, pushed: Elements | None) -> Callable[[Any], bytes]:
+    """`pushed` is given for push constants, which may be longer than the shader's block."""
     dtype: np.dtype[Any] = slot.about.dtype
     quick: dict[type, Callable[[Any], bytes]] = {}
     if not dtype.shape and dtype.kind in "iuf":
@@ -202,8 +218,10 @@ def value_packer(slot: Slot, size: int, may_be_longer: bool) -> Callable[[Any], 
             block = np.zeros(1, dtype)
             fill(block[0, ...], value, slot.label)
             return block.tobytes()[:size]
+        if pushed and isinstance(value, np.generic | np.ndarray):
+            pushed.check(value.dtype, slot.label)
         data = _value_bytes(value, dtype, slot.label)
-        if len(data) < size or (len(data) > size and not may_be_longer):
+        if len(data) < size or (len(data) > size and not pushed):
             raise LaunchError(f"{slot.label} takes {size} bytes, not {len(data)}")
         return data[:size]
 

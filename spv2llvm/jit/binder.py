@@ -12,12 +12,14 @@ import numpy as np
 from spv2llvm.errors import LaunchError
 from spv2llvm.jit import abi, regions, textures
 from spv2llvm.jit.abi import Plan
-from spv2llvm.jit.arguments import Memory, described, misuse, only_key, value_packer
+from spv2llvm.jit.arguments import Array, Memory, described, misuse, only_key, value_packer
 from spv2llvm.jit.attributes import Attributes, Outputs
+from spv2llvm.jit.elements import Elements, elements_by_slot
 from spv2llvm.jit.grids import Triple
 from spv2llvm.jit.program import Program, Slot
 from spv2llvm.jit.resources import LocalMemory
 from spv2llvm.jit.table import Other, Table
+from spv2llvm.llvm.values import Variable
 from spv2llvm.reflection import Binding
 
 
@@ -35,8 +37,8 @@ class Bound:
         self.words: list[Any] = []  # of which a value's bytes are one
         self.memory = Memory()
 
-    def add_other(self, array: Any, label: str) -> None:
-        self.others = [*self.others, (*self.memory.add(array, label), label)]
+    def add_other(self, array: Any, label: str, elements: Elements | None = None) -> None:
+        self.others = [*self.others, (*self.memory.add(array, label, elements), label)]
 
     def add_textures(self, slot: Slot, given: Sequence[Any]) -> None:
         formats, words = textures.bind(slot, given, self.memory)
@@ -71,25 +73,31 @@ def _own_keys(bindings: Sequence[Binding]) -> list[list[Any]]:
 
 
 class Binder:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, data: dict[Variable, Array]) -> None:
         self.program, self.stage = program, program.entry.stage
         self.slots = slots = list(program.slots.values())
         self.arity = len(program.entry.arguments)
+        self.elements = elements_by_slot(program, slots)
         self.packers = {
-            slot.word: value_packer(slot, program.regions[slot.region].size or 0, program.is_shader)
-            for slot in program.slots_of("value")
+            slot.word: value_packer(
+                slot, program.regions[slot.region].size or 0, own if program.is_shader else None
+            )
+            for slot, own in zip(slots, self.elements)
+            if slot.kind == "value"
         }
         codes = [f"{8 * s.words}s" if s.kind == "value" else "Q" * s.words for s in slots]
         self.layout = struct.Struct("".join(codes))
         counts = [1 if slot.kind == "value" else slot.words for slot in slots]
         self.places = list(accumulate(counts, initial=0))  # in `Bound.words`
         self.locals = [at for at, slot in zip(self.places, slots) if slot.kind == "local"]
-        self.bindings = list(zip(slots[self.arity :], _own_keys(program.entry.bindings)))
+        self.bindings = list(
+            zip(slots[self.arity :], _own_keys(program.entry.bindings), self.elements[self.arity :])
+        )
         declared = program.reflection.bindings.values()
         self.known_keys = {name for binding in declared for name in _names(binding)}
         block = program.entry.push_constants
         self.pushed = program.slots[block._variable] if block else None
-        self.data = regions.program_data(program)
+        self.data = regions.program_data(program, data)
         self.attributes = Attributes(program) if self.stage in ("Fragment", "Vertex") else None
 
     def bind(
@@ -105,9 +113,9 @@ class Binder:
         words, add = bound.words, bound.memory.add
         if len(args) != self.arity:
             raise self._miscounted(len(args))
-        for slot, value in zip(self.slots, args):
+        for slot, value, elements in zip(self.slots, args, self.elements):
             if slot.kind == "buffer":
-                words += add(value, slot.label)
+                words += add(value, slot.label, elements)
             elif slot.kind == "value":
                 words.append(self.packers[slot.word](value))
             elif slot.kind != "local":
@@ -158,7 +166,7 @@ class Binder:
                 f"bindings is a dict, by (set, binding) or by name; not {described(given)}"
             )
         used = set()
-        for slot, keys in self.bindings:
+        for slot, keys, elements in self.bindings:
             for key in keys:  # quicker than `only_key`, and enough if no key is left over
                 if key in given:
                     break
@@ -166,13 +174,13 @@ class Binder:
                 raise LaunchError(f"{slot.label} is missing from bindings")
             used.add(key)
             if slot.kind == "buffer" and given[key] is not None:
-                bound.words += bound.memory.add(given[key], slot.label)
+                bound.words += bound.memory.add(given[key], slot.label, elements)
             else:
-                self._descriptors(bound, slot, given[key])
+                self._descriptors(bound, slot, given[key], elements)
         if len(used) < len(given):
             self._unused(bound, given)
 
-    def _descriptors(self, bound: Bound, slot: Slot, value: Any) -> None:
+    def _descriptors(self, bound: Bound, slot: Slot, value: Any, elements: Elements) -> None:
         count, values = slot.about.count, value if isinstance(value, list | tuple) else [value]
         if count is None and (value is None or len(values) != 1):
             raise LaunchError(f"{slot.label} takes one {slot.about.kind}")
@@ -183,13 +191,13 @@ class Binder:
             return
         bound.words += len(bound.others) + 1, len(values)
         for at, array in enumerate(values):
-            bound.add_other(array, f"element {at} of {slot.label}")
+            bound.add_other(array, f"element {at} of {slot.label}", elements)
 
     def _unused(self, bound: Bound, given: Mapping[Any, Any]) -> None:
         """As in Vulkan, a set may hold more than a shader uses. Addresses may point into it."""
-        for slot, keys in self.bindings:
+        for slot, keys, _ in self.bindings:
             only_key(given, keys, slot.label, "bindings")
-        used = {key for _, keys in self.bindings for key in keys}
+        used = {key for _, keys, _ in self.bindings for key in keys}
         for key in [key for key in given if key not in used]:
             if key not in self.known_keys and not (isinstance(key, tuple) and len(key) == 2):
                 known = ", ".join(sorted(map(repr, self.known_keys)))

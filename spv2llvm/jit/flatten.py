@@ -76,7 +76,7 @@ class Flattener:
                 b.location = flat.lines.attachment(flat.function, where) if where else {}
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
-                        self.values[inst] = RULES.get(inst.opname, _unknown)(self, inst)
+                        self.values[inst] = RULES[inst.opname](self, inst)
                 except Error as error:
                     raise located(error, f"in {function.ref}") from None
                 except MISFITS as error:
@@ -210,8 +210,6 @@ class Flattener:
             return [value]
         if value.opname in ("aggregate", "bytes"):
             return [each for part in constants.parts(value) for each in self.parts(part)]
-        if value.opname == "function":
-            raise UnsupportedError(f"the address of the function {value.ref} cannot be run")
         if value.opname == "metadata":
             return []
         if value.opname not in BLANK:
@@ -239,8 +237,10 @@ class Flattener:
 Rule = Callable[[Flattener, Inst], list[Value]]
 
 
-def _unknown(f: Flattener, inst: Inst) -> list[Value]:
-    raise UnsupportedError("a call through a pointer cannot be run")
+def _stray_call(f: Flattener, inst: Inst) -> list[Value]:
+    """What is left of a call through a pointer, once `indirect_calls` has tried every function."""
+    f.flat.fault("called through a pointer that leads to no function of that type")
+    return []
 
 
 def _binary(f: Flattener, inst: Inst) -> list[Value]:
@@ -444,5 +444,6 @@ RULES: dict[str, Rule] = {
     "store": _store,
     "fence": _fence,
     "call": _call,
+    "call_indirect": _stray_call,
     "phi": _phi,
 }

@@ -2,42 +2,23 @@
 
 from __future__ import annotations
 
-import hashlib
-import struct
-import sys
+import copy
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from spv2llvm import sources
-from spv2llvm.errors import KernelError, LaunchError
-from spv2llvm.jit import cache, compiler, grids, library, machine
-from spv2llvm.jit.abi import Variant
-from spv2llvm.jit.binder import Binder, Bound
-from spv2llvm.jit.compiled import Compiled, Step
+from spv2llvm import float_mode, sources
+from spv2llvm.errors import LaunchError
+from spv2llvm.jit import machine
+from spv2llvm.jit.arguments import Array
+from spv2llvm.jit.binder import Binder
 from spv2llvm.jit.flat import Settings
-from spv2llvm.jit.grids import Grid, Piece
-from spv2llvm.jit.loading import load_program
-from spv2llvm.jit.regions import place_locals
-from spv2llvm.jit.reports import Reports
-from spv2llvm.jit.runtime import OUT_OF_MEMORY, OUT_OF_TIME, runtime
-from spv2llvm.llvm.types import TOKEN
-from spv2llvm.workers import cores
+from spv2llvm.jit.launcher import Launcher
+from spv2llvm.jit.loading import load
+from spv2llvm.llvm.values import Variable
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 BOUNDS = ("error", "robust", "off")
-MOST_VARIANTS, MOST_GRIDS = 32, 256
-MOST_LOCAL_SIZES = 4  # after which one variant serves them all, if the kernel allows it
-NEVER = 1 << 62
-NEED_LOCAL_SIZE = {
-    "LocalInvocationId", "LocalInvocationIndex", "WorkgroupId", "WorkgroupSize",
-    "EnqueuedWorkgroupSize",
-}  # fmt: skip
-WHOLE = (int, np.integer)
-START = struct.Struct("7Q")  # the header's words that change from call to call
 
 
 class Kernel:
@@ -59,30 +40,31 @@ class Kernel:
             raise LaunchError(f"bounds is 'error', 'robust' or 'off', not {bounds!r}")
         if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= 4096):
             raise LaunchError(f"threads is a number from 1 to 4096, or None; not {threads!r}")
-        self._recipe = (source, entry, spec_constants, subgroup_size, bounds, threads)
-        self._threads, self._target = threads and int(threads), target or machine.chosen()
-        with sources.translating():
-            self._program = program = load_program(source, entry, spec_constants)
-        for callee in program.callees:
-            if callee.ftype.return_type is not TOKEN:
-                library.name_of(callee)
-        self.entry = program.entry
-        """Its arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
-        self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
-        self._settings = Settings(
-            bounds, self.subgroup_size, program.uses_subgroups, program.cooperates
+        self._recipe = (
+            source,
+            entry,
+            copy.deepcopy(spec_constants),
+            subgroup_size,
+            bounds,
+            threads,
         )
-        self._cares_for_local = not NEED_LOCAL_SIZE.isdisjoint(program.built_ins)
-        content = source.content
-        data = content if isinstance(content, bytes) else content.encode(errors="replace")
-        values = sorted((str(key), repr(value)) for key, value in spec_constants.items())
-        digest = hashlib.sha256(data).hexdigest()
-        self._key = (digest, self.entry.name, values, self._settings, self._target)
-        self._binder = Binder(program)
-        self._runtime = runtime()
-        self._variants: dict[Variant, Compiled] = {}
-        self._steps: dict[Any, list[Step]] = {}
-        self._latest: list[Step] = []
+        with sources.translating():
+            program, initialisers, digest = load(source, entry, spec_constants)
+            self.entry = program.entry
+            """Its arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
+            self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
+            data: dict[Variable, Array] = {}
+            self._launcher, *self._initialisers = [
+                Launcher(
+                    Binder(each, data),
+                    Settings(bounds, self.subgroup_size, each.uses_subgroups, each.cooperates),
+                    target or machine.chosen(),
+                    threads and int(threads),
+                    digest,
+                )
+                for each in (program, *initialisers)
+            ]
+        self._initialising = threading.Lock()
 
     def _subgroup_size(self, chosen: int | None) -> int:
         (required,) = self.entry.modes.get("SubgroupSize", [chosen])
@@ -102,65 +84,13 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<spv2llvm.Kernel {self.entry.name!r} ({self.entry.stage})>"
 
-    # Compiling
-
-    def _compiled(self, variant: Variant) -> Compiled:
-        def build() -> cache.Entry:
-            text, plan = compiler.vectorise(self._program, variant, self._settings, self._target)
-            return compiler.optimised(text, self._target, "object"), plan
-
-        with machine.LOCK, sources.translating():
-            compiled = self._variants.pop(variant, None)
-            if not compiled:
-                compiled = Compiled(cache.cached((self._key, variant), build), self._target)
-            self._variants[variant] = compiled  # last, as the one most recently used
-            if len(self._variants) > MOST_VARIANTS:
-                del self._variants[next(iter(self._variants))]
-                self._steps = {}
-        return compiled
-
-    def _plan(self, grid: Grid, bound: Bound, local_is_given: bool) -> list[Step]:
-        if not all(grid.size):
-            return []
-        is_large, may_overlap = bound.memory.facts()
-        is_large, has_offset = is_large or grid.is_large, any(grid.offset)
-        general = Variant(None, True, grid.row, has_offset, is_large, may_overlap, bound.formats)
-        if self._settings.cooperates:
-            steps = []
-            for local, first, counts in grid.pieces():
-                variant = general._replace(local=local, whole_groups=local == grid.local, row=64)
-                piece = Piece(grid, local, first, counts, [])
-                steps.append(Step(variant, self._compiled(variant), piece))
-            return steps
-        sizes = {variant.local for variant in list(self._variants)} | {grid.local}
-        is_fixed = (local_is_given or self.entry.local_size) and len(sizes) <= MOST_LOCAL_SIZES
-        fixes_local = self._cares_for_local and is_fixed and grid.is_even
-        variant = general._replace(local=grid.local) if fixes_local else general
-        compiled = self._compiled(variant)
-        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan))]
-
-    def _listing(self, form: str) -> str:
-        variant = self._latest[0].variant if self._latest else None
-        if not variant:
-            if self._program.textures:
-                raise LaunchError(
-                    "the code depends on the images' formats, so launch the kernel first"
-                )
-            x, y, z = self.entry.local_size or (grids.LARGEST_DEFAULT_GROUP, 1, 1)
-            variant = Variant((x, y, z), True, 64, False, False, False)
-        with machine.LOCK, sources.translating():
-            text, _ = compiler.vectorise(self._program, variant, self._settings, self._target)
-            return compiler.optimised(text, self._target, form).decode()
-
     def ir(self) -> str:
         """The optimised LLVM IR for the latest launch, or before any, for a typical one."""
-        return self._listing("ir")
+        return self._launcher.listing("ir")
 
     def assembly(self) -> str:
         """The same, as assembly."""
-        return self._listing("assembly")
-
-    # Launching
+        return self._launcher.listing("assembly")
 
     def __call__(
         self,
@@ -177,76 +107,21 @@ class Kernel:
         timeout: float | None = None,
     ) -> Any:
         """Runs to the end. Fragment and vertex shaders return their outputs."""
-        bound = self._binder.bind(args, bindings, push_constants, inputs, size, addressable)
-        sizes = (global_size, local_size, global_offset, groups)
-        key = (sizes, bound.size, bound.memory.facts(), bound.formats) if _is_plain(sizes) else None
-        steps = self._steps.get(key)
-        if not steps:
-            grid = grids.requested(self.entry, *sizes, bound.size)
-            steps = self._plan(grid, bound, local_size is not None)
-            if key:
-                self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
-                self._steps[key] = steps
-        self._latest = steps
-        deadline = None if timeout is None else time.monotonic_ns() + _nanoseconds(timeout)
-        printed: list[tuple[tuple[int, ...], str]] = []
+        launcher, mode = self._launcher, float_mode.reset()
         try:
-            for step in steps:
-                limit = NEVER if deadline is None else max(deadline - time.monotonic_ns(), 0)
-                if not self._launch(step, bound, limit, printed):
-                    raise KernelError(f"the kernel was stopped by its timeout of {timeout:g} s")
+            bound = launcher.binder.bind(args, bindings, push_constants, inputs, size, addressable)
+            if self._initialisers:
+                self._initialise(timeout)
+            launcher.run(bound, (global_size, local_size, global_offset, groups), timeout)
         finally:
-            if printed:
-                printed.sort(key=lambda pair: pair[0])
-                sys.stdout.write("".join(text for _, text in printed))
+            float_mode.restore(mode)
         return bound.outputs
 
-    def _launch(
-        self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]
-    ) -> bool:
-        """Whether it ended within `limit` nanoseconds."""
-        binder, plan, native = self._binder, step.plan, self._runtime
-        words, memory = bound.words, bound.memory
-        if memory.read_only:
-            binder.refuse_read_only(plan, bound)
-        scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
-        table = memory.keep(binder.table(plan, bound).words()) if plan.needs_table else 0
-        threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
-        is_main = threading.get_ident() == native.main_thread
-        start = START.pack(native.pool, threads, limit, is_main, scratch, table, bound.images)
-        result: int = native.launch(start + step.header + binder.layout.pack(*words))
-        if not result:
-            return True
-        first, outcome = result & ~3, result & 3
-        try:
-            rows = binder.table(plan, bound).rows
-            reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
-            if outcome == OUT_OF_MEMORY:
-                raise KernelError(
-                    "there is not enough memory for the kernel's variables, or for what it prints"
-                )
-            printed += reports.printed()
-            if fault := reports.fault():
-                raise fault
-        finally:
-            native.release(first)
-        return outcome != OUT_OF_TIME
-
-
-def _is_plain(sizes: tuple[Any, ...]) -> bool:
-    """Whether they can be a key: a list has no hash, and 4.0 would find what 4 has left."""
-    for each in sizes:
-        if each is None or isinstance(each, WHOLE):
-            continue
-        if type(each) is not tuple or not _is_plain(each):
-            return False
-    return True
-
-
-def _nanoseconds(timeout: Any) -> int:
-    try:
-        if timeout > 0:
-            return int(min(timeout * 1e9, NEVER))
-    except (TypeError, ValueError):  # not a number, or an array of them
-        pass
-    raise LaunchError(f"timeout is a positive number of seconds, not {timeout!r}")
+    def _initialise(self, timeout: float | None) -> None:
+        """Runs the module's global constructors, once each."""
+        with self._initialising:
+            while self._initialisers:
+                launcher = self._initialisers[0]
+                bound = launcher.binder.bind((), None, None, None, None, ())
+                launcher.run(bound, (1, None, None, None), timeout)
+                del self._initialisers[0]

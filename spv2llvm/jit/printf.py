@@ -8,10 +8,12 @@ import struct
 from collections.abc import Callable, Sequence
 
 # OpenCL C puts a vector's length before the size; GLSL may put the size after the conversion's `u`.
-CONVERSION = re.compile(
+START = (
     r"%(?P<flags>[-+ #0]*)(?P<width>\d{0,4})(?:\.(?P<precision>\d{0,4}))?"
-    r"(?:v\d+)?(?P<size>hh|hl|h|ll|l)?(?P<kind>ul|[diouxXfFeEgGaAcsp%])"
+    r"(?:v\d+)?(?P<size>hh|hl|h|ll|l)?"
 )
+IN_KERNELS = re.compile(START + r"(?P<kind>[diouxXfFeEgGaAcsp%])")
+IN_SHADERS = re.compile(START + r"(?P<kind>ul|[diouxXfFeEgGaAcsp%])")
 FLOATS = {"half": "<e", "float": "<f", "double": "<d"}
 SIZES = {"hh": 8, "h": 16}
 
@@ -78,9 +80,10 @@ def _one(match: re.Match[str], type: str, word: int, string_at: Callable[[int], 
 
 
 def formatted(
-    arguments: Sequence[Sequence[tuple[str, int]]], string_at: Callable[[int], str], separator: str
+    arguments: Sequence[Sequence[tuple[str, int]]], string_at: Callable[[int], str], is_shader: bool
 ) -> str:
     """Each argument is the type and the bits of its lanes. The first is the format's address."""
+    conversion, separator = (IN_SHADERS, ", ") if is_shader else (IN_KERNELS, ",")
     pending = iter(arguments)
     ((_, address),) = next(pending)
 
@@ -92,4 +95,4 @@ def formatted(
             return match[0]
         return separator.join(_one(match, type, word, string_at) for type, word in lanes)
 
-    return CONVERSION.sub(replace, string_at(address))
+    return conversion.sub(replace, string_at(address))

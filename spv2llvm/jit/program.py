@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
 
-from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit import convergence, waiting
 from spv2llvm.jit.abi import HEADER, Region
 from spv2llvm.llvm import constants, loops, ssa
@@ -13,10 +14,11 @@ from spv2llvm.llvm.cfg import Graph
 from spv2llvm.llvm.inline import inline_calls, used_globals
 from spv2llvm.llvm.layout import DataLayout
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Inst, Module, Value, Variable, source_name
+from spv2llvm.llvm.values import Inst, Value, Variable, source_name
 from spv2llvm.mapping import calls, entries
 from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.from_opencl import Rewriter
+from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
 from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection
 from spv2llvm.spirv.grammar import table
@@ -40,6 +42,13 @@ def _named(label: str, name: str) -> str:
     return f"{label} ({name})" if name else label
 
 
+def _end(memory: Memory) -> int:
+    """Of its last scalar, without the padding that may follow."""
+    if memory.element and memory.count:
+        return (memory.count - 1) * memory.stride + _end(memory.element)
+    return max((at + _end(part) for at, part in memory.members), default=memory.size)
+
+
 class Slot(NamedTuple):
     """Something that the caller provides, and the words of the launch that it fills."""
 
@@ -57,11 +66,13 @@ class Slot(NamedTuple):
 
 
 class Program:
-    def __init__(self, module: Module, entry: str | None) -> None:
+    def __init__(
+        self, reflection: Reflection, chosen: entries.EntryPoint, shared: Collection[Value]
+    ) -> None:
+        """The program-scope variables in `shared` are laid out alike for all who are given them."""
+        self.reflection, module = reflection, reflection.module
         self.module, self.layout = module, DataLayout(module.data_layout)
         self.is_shader = is_shader(module.triple)
-        self.reflection = Reflection(module)
-        chosen = self._choose(entry)
         self.function = function = chosen.function
         inline_calls(function)
         self.calls = calls.Calls(module)
@@ -75,7 +86,11 @@ class Program:
                 raise UnsupportedError(f"the execution mode {mode} cannot be run")
 
         used = used_globals([function])
-        self.variables = [variable for variable in module.variables if variable in used]
+        self.variables = [
+            each
+            for each in module.variables
+            if each in used or (each in shared and storage_class(each.addrspace) in DATA_CLASSES)
+        ]
         self.callees = [each for each in module.functions if each in used and each is not function]
         # Whether anything that it computes could depend on the subgroup size.
         self.uses_subgroups = any("Subgroup" in name for name in self.built_ins) or any(
@@ -88,24 +103,6 @@ class Program:
         self.words = len(HEADER)
         self._lay_out()
         self.textures = self.slots_of("image", "sampler")
-
-    def _choose(self, name: str | None) -> entries.EntryPoint:
-        found = self.reflection.entry_points()
-        names = ", ".join(repr(entry.name) for entry in found)
-        if not found:
-            raise LaunchError("the module has no entry point")
-        if name is None and len(found) > 1:
-            raise LaunchError(f"say which entry point to run: {names}")
-        matching = [entry for entry in found if name in (None, entry.name)]
-        if not matching:
-            raise LaunchError(f"the module has no entry point {name!r}; it has {names}")
-        for entry in matching:
-            if entry.model in STAGES:
-                return entry
-        raise UnsupportedError(
-            f"{matching[0].name!r} is a {matching[0].model} shader; "
-            "only kernels and compute, fragment and vertex shaders can be run"
-        )
 
     def _settle_loops(self) -> None:
         """Decides which invocations run together, before LLVM can change the loops."""
@@ -188,8 +185,7 @@ class Program:
         for binding in self.entry.bindings:
             self._add_binding(binding)
         if block := self.entry.push_constants:
-            size = max((at + part.size for at, part in block._memory.members), default=0)
-            self._add(block._variable, "the push constants", "value", block, size)
+            self._add(block._variable, "the push constants", "value", block, _end(block._memory))
         for variable in self.variables:
             if variable not in self.slots and not self.built_in(variable):
                 self._add_variable(variable)

@@ -14,20 +14,27 @@ from spv2llvm.jit.arguments import Array
 from spv2llvm.jit.program import Program, Slot, variable_label
 from spv2llvm.llvm.data import initial_bytes
 from spv2llvm.llvm.layout import round_up
+from spv2llvm.llvm.values import Variable
 
 
 def data_address(number: int, regions: Sequence[Region]) -> int:
     """With 32-bit pointers, a program-scope variable's address. It never changes."""
-    return 4096 + sum(
-        round_up((each.size or 0) + 1, 128) for each in regions[:number] if each.kind == "buffer"
-    )
+    sizes = [each.size for each in regions[:number] if each.kind == "buffer"]
+    return 4096 + sum(round_up(size + 1, 128) for size in sizes if size is not None)
 
 
-def program_data(program: Program) -> list[tuple[Slot, Array]]:
-    """Program-scope variables, which keep their values from one launch to the next."""
+def program_data(program: Program, arrays: dict[Variable, Array]) -> list[tuple[Slot, Array]]:
+    """Program-scope variables, which keep their values from one launch to the next.
+
+    Those that are not yet in `arrays` are made, and added to it.
+    """
     slots = {slot.about: slot for slot in program.slots_of("data")}
-    contents = {variable: initial_bytes(variable, program.layout) for variable in slots}
-    arrays = {variable: np.frombuffer(data, np.uint8) for variable, (data, _) in contents.items()}
+    contents = {
+        variable: initial_bytes(variable, program.layout)
+        for variable in slots
+        if variable not in arrays
+    }
+    arrays |= {variable: np.frombuffer(data, np.uint8) for variable, (data, _) in contents.items()}
     width = program.layout.pointers[0] // 8
     for variable, (data, pointers) in contents.items():
         for at, target, offset in pointers:

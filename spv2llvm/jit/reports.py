@@ -39,7 +39,6 @@ class Reports:
 
     def printed(self) -> Iterator[tuple[Place, str]]:
         """Each piece of text, with its invocation's id from z to x."""
-        separator = ", " if self.is_shader else ","
         for worker in self.workers:
             output = ctypes.string_at(worker["output"], worker["output_size"])
             words = iter(memoryview(output).cast("Q"))
@@ -49,7 +48,7 @@ class Reports:
                     [(type, word) for word in islice(words, lanes)]
                     for lanes, type in self.plan.sites[site].arguments
                 ]
-                text = printf.formatted(arguments, self._string_at, separator)
+                text = printf.formatted(arguments, self._string_at, self.is_shader)
                 yield self.piece.invocation(self.plan, unit, vector, lane)[::-1], text
 
     def fault(self) -> Error | None:

@@ -25,8 +25,6 @@ def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:
         if not is_known or inst.type.lanes or source.type.lanes:
             raise UnsupportedError(f"an initialiser that uses {inst.opname} cannot be run")
         value = source
-    if value.opname == "function":
-        raise UnsupportedError(f"the address of the function {value.ref} cannot be run")
     return value, offset
 
 

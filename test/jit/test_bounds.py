@@ -74,7 +74,9 @@ def test_robust_access_reads_zero_and_drops_writes(index, type, target):
     source = f"""kernel void k(global {type} *y, global {type} *x, global {type} *z) {{
         int i = get_global_id(0); y[i] = x[{index}]; z[{index}] = 1; }}"""
     x, y, (z, is_intact) = np.arange(1, 51, dtype=np.int32), np.ones(67, np.int32), fenced(50)
-    cl(source, bounds="robust", target=TARGETS[target])(y, x, z, global_size=67)
+    cl(source, bounds="robust", target=TARGETS[target])(
+        *(a.view(np.uint8) for a in (y, x, z)), global_size=67
+    )
     at = [eval(index.replace("/", "//"), {"i": i}) for i in range(67)]
     assert y.tolist() == [x[each] if 0 <= each < 50 else 0 for each in at]
     assert (z != 0).tolist() == [each in at for each in range(50)]

@@ -39,8 +39,6 @@ def name_of(callee: Function) -> str:
         if result.kind == "target":
             what += f" of a {result.name}"
         raise UnsupportedError(f"{what} cannot be run")
-    if callee.is_defined:  # every call of it has been inlined
-        raise UnsupportedError(f"the address of the function {callee.ref} cannot be run")
     raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
 
 
