@@ -42,15 +42,7 @@ def lavapipe_subgroup_size():
 def is_beyond_pocl(node):
     """PoCL has only the subgroup operations of cl_khr_subgroups, and shuffles."""
     if node.op == "collective":
-        return node.detail.split("_")[-1] in (
-            "and",
-            "or",
-            "xor",
-            "first",
-            "elect",
-            "rank",
-            "ballot",
-        )
+        return not node.detail.endswith(("add", "min", "max", "any", "all", "shuffle", "swap"))
     return node.op == "waterfall"
 
 

@@ -12,6 +12,7 @@ from remote import Remote
 def export(path, shaders):
     """Each shader is a program, with its modules by route. A program holds its own inputs."""
     path.write_bytes(lzma.compress(pickle.dumps(shaders)))
+    print(f"{len(shaders)} shaders are in {path}")
 
 
 def replay(path):
