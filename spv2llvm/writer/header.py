@@ -114,6 +114,8 @@ def write(writer: Writer) -> tuple[int, list[Instruction]]:
     if not entries:
         needs.capability("Linkage")
     version, capabilities, extensions = needs.resolve()
+    if "Float16" in capabilities:  # which allows all that Float16Buffer does
+        capabilities = [name for name in capabilities if name != "Float16Buffer"]
 
     @remembered
     def is_listed(variable: Value) -> bool:

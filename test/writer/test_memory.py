@@ -214,7 +214,7 @@ def test_variables_that_start_as_spec_constants():
     """
     )
     binary, out = harness.write(text), np.zeros(1, np.int32)
-    assert 'LinkageAttributes "count" Export' in toolchain.disassemble(binary)
+    assert "Linkage" not in toolchain.disassemble(binary)
     for given, expected in (({}, 5), ({1: 8}, 8), ({0: False}, -1)):
         spv2llvm.jit(binary, spec_constants=given)(out, global_size=(1,))
         assert out[0] == expected
