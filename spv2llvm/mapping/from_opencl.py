@@ -316,6 +316,8 @@ def read_image(c: Call, match: re.Match[str]) -> Value:
         )
     sampler, coordinate, *level = rest
     type = types.target("spirv.SampledImage", image.type.fields, image.type.numbers)
+    if len(level) == 2 and level[0].type.lanes == 4:  # OpenCL C pads a 3D gradient
+        level = [c.b.shuffle(each, None, range(3)) for each in level]
     named = {"Grad" if len(level) == 2 else "Lod": level or [constants.zero(FLOAT)]}
     operands = [
         c.op("SampledImage", type, [image, sampler]),

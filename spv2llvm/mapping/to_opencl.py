@@ -29,7 +29,7 @@ ARITHMETIC = {op: verb for verb, ops in names.GROUP_ARITHMETIC.items() for op in
 GROUP_OTHERS = {value: name for name, value in reversed(names.GROUP_OTHERS.items())}
 GROUP_SCOPES = {scope: name for name, scope in names.GROUP_SCOPES.items()}
 CHANNEL_QUERIES = {op: (name, start) for name, (op, start) in names.CHANNEL_QUERIES.items()}
-IMAGE_OPERANDS = table("ImageOperands")
+IMAGE_OPERANDS, SCOPES = table("ImageOperands"), table("Scope")
 SPELLED_OPERANDS = sum(
     IMAGE_OPERANDS[name]
     for name in ("Lod", "Grad", "Sample", "SignExtend", "ZeroExtend", "Nontemporal")
@@ -144,6 +144,41 @@ def integer_dot(c: Call) -> Value | None:
     if args[0].type is I32:
         name, spelled = f"{name}_4x8packed_{signs}_{'uint' if signs == 'uu' else 'int'}", [UINT] * 2
     return c.call(name, I32, args, [*spelled, c_type(I32, signs == "uu")])
+
+
+@rewrites("Subgroup(Image)?Block(Read|Write)INTEL")
+def block_access(c: Call) -> Value:
+    reads = "Read" in c.name
+    data = c.type if reads else c.args[-1].type
+    suffix = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}[data.scalar.width] + str(data.lanes or "")
+    spelled: list[CType | None] = [None] * len(c.args)
+    if "Image" not in c.name:
+        spelled[0] = pointer_to(c_type(data.scalar, True), c.args[0].type.addrspace, "K" * reads)
+    if not reads:
+        spelled[-1] = c_type(data, True)
+    name = f"intel_sub_group_block_{'read' if reads else 'write'}{suffix}"
+    return c.call(name, c.type, c.args, spelled)
+
+
+@rewrites("ReadClockKHR")
+def clock(c: Call) -> Value | None:
+    scope = {SCOPES["Device"]: "device", **GROUP_SCOPES}.get(c.args[0].known or 0)
+    return (
+        c.call(f"clock_read_{'hilo_' * bool(c.type.lanes)}{scope}", c.type, []) if scope else None
+    )
+
+
+@rewrites("EnqueueMarker")
+def marker(c: Call) -> Value:
+    event = named("ocl_clkevent")
+    events = [pointer_to(event, v.type.addrspace, const) for v, const in zip(c.args[2:], ("K", ""))]
+    return c.call("enqueue_marker", c.type, c.args, [None, UINT, *events])
+
+
+@rewrites("CaptureEventProfilingInfo")
+def profile(c: Call) -> Value:
+    place = pointer_to(CType("v"), c.args[2].type.addrspace)
+    return c.call(DIRECT[c.name], c.type, c.args, [None, None, place])
 
 
 @rewrites(*DIRECT)
@@ -302,6 +337,7 @@ def image_access(c: Call) -> Value | None:
             return None
         handles = image.operands
         extra = [] if extra[0].opname == "float" and not extra[0].detail else extra
+        extra = [c.b.shuffle(v, None, [0, 1, 2, 2]) if v.type.lanes == 3 else v for v in extra]
     scalar = (texel[0].type if writes else c.type).scalar
     unsigned = bool(mask & IMAGE_OPERANDS["ZeroExtend"])
     if scalar.kind == "int":

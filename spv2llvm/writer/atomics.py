@@ -5,10 +5,12 @@ from __future__ import annotations
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import types
 from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Inst
+from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS, inverse
+from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.code import Code, writes
+from spv2llvm.writer.requirements import CAPABILITY
 
 ATOMICS = inverse(opcodes.ATOMICS) | {
     "load": "AtomicLoad", "store": "AtomicStore", "cmpxchg": "AtomicCompareExchange",
@@ -38,11 +40,24 @@ def note_atomic(c: Code, name: str, type: Type) -> None:
         needs.capability("Int64Atomics")
 
 
+def check_writable(c: Code, pointer: Value) -> None:
+    storage = storage_class(pointer.type.addrspace) if c.out.is_shader else c.place(pointer)[0]
+    if storage in ("UniformConstant", "Input", "PushConstant"):
+        raise UnsupportedError(f"{storage} storage cannot be written")
+
+
 def _scope(c: Code, inst: Inst) -> int:
-    scope = SCOPES.get(inst.syncscope, SCOPE["CrossDevice"])
-    return c.out.word(
-        SCOPE["Device"] if c.out.is_shader and scope == SCOPE["CrossDevice"] else scope
-    )
+    """Where the environment lacks LLVM's scope, a wider one serves."""
+    needs, name = c.out.needs, SCOPE.name(SCOPES.get(inst.syncscope, SCOPE["CrossDevice"]))
+    has_queues = CAPABILITY.name(CAPABILITY["VulkanMemoryModel"]) in needs.stated
+    is_ordered = any(ORDERINGS[each] for each in inst.ordering.split())
+    if c.out.is_shader and name == "Invocation" and is_ordered:
+        name = "QueueFamily"
+    if (c.out.is_shader and name == "CrossDevice") or (name.startswith("Queue") and not has_queues):
+        name = "Device"
+    if has_queues and name == "Device":
+        needs.capability("VulkanMemoryModelDeviceScope")
+    return c.out.word(SCOPE[name])
 
 
 def _semantics(c: Code, ordering: str, one_way: str = "acq_rel") -> int:
@@ -59,6 +74,7 @@ def atomic(c: Code, inst: Inst) -> int | None:
     type = values[0].type if values else inst.type
     name = ATOMICS[inst.detail or inst.opname]
     note_atomic(c, name, type)
+    check_writable(c, pointer)
     orderings = inst.ordering.split()
     one_way = {"load": "acquire", "store": "release"}.get(inst.opname, "acq_rel")
     if orderings[1:] and ORDERINGS[orderings[1]]:  # success may not be weaker than failure

@@ -11,6 +11,7 @@ from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import HALF, I32, VOID, Type
 from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.requirements import CAPABILITY
@@ -125,7 +126,12 @@ def atomic(b: Legal, inst: Inst, operands: list[Value]) -> Value | None:
     if operation == "fsub":
         operation, values = "fadd", [b.pure("fneg", type, values)]
     old: Value
-    if not _has_instruction(b, operation, held):
+    if b.is_shader and address.type.addrspace in (SPACE["Function"], SPACE["Private"]):
+        old = b.read(held, address, inst.align)  # which no other invocation can reach
+        if values:
+            new = UPDATES[operation](*(Expr(b, each) for each in (old, *values)))
+            b.write(new.value, address, inst.align)
+    elif not _has_instruction(b, operation, held):
         old = _emulated(b, inst, operation, address, held, values)
     elif operation == "store":
         old = _like(b, inst, "store", VOID, [values[0], address])

@@ -30,6 +30,7 @@ ATTRIBUTES = {
 }
 CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
 OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
+MOST_PARAMETERS, MOST_CASES = 255, 16383
 LABEL, PHI = 2 << 16 | OP["Label"], OP["Phi"]
 ATTRIBUTE_OF, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 
@@ -57,6 +58,8 @@ class FunctionCode(Code):
     def header(self, id: int) -> list[int]:
         """Gives the parameters' ids."""
         out, function, (decl, _) = self.out, self.function, self.signature
+        if len(function.args) > MOST_PARAMETERS:
+            raise UnsupportedError(f"it is past SPIR-V's limit of {MOST_PARAMETERS} parameters")
         control = sum(bit for word, bit in CONTROLS.items() if word in function.attributes)
         if "optnone" in function.attributes and _wants_optnone(out.needs):
             out.needs.need(OPT_NONE, "optnone")
@@ -216,6 +219,8 @@ class FunctionCode(Code):
         elif inst.opname == "br":
             self.effect("BranchConditional", operand, ids[targets[0]], ids[targets[1]])
         else:
+            if len(targets) - 1 > MOST_CASES:
+                raise UnsupportedError(f"it is past SPIR-V's limit of {MOST_CASES} cases")
             cases = [
                 word
                 for case, target in zip(inst.operands[1:], targets[1:])

@@ -42,6 +42,10 @@ def _modes(writer: Writer, entry: EntryPoint, id: int, reached: Iterable[Value])
             f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
             "required work-group size"
         )
+    for name in ("LocalSize", "SubgroupSize"):
+        sizes = {mode[1:] for mode in modes if mode[0] == MODE[name]}
+        if len(sizes) > 1 or any(0 in size for size in sizes):
+            raise UnsupportedError(f"{entry.function.ref} has a {name} of 0, or several")
     for mode in dict.fromkeys(modes):
         if mode[0] not in MODE.by_number:
             raise UnsupportedError(f"execution mode {mode[0]} is not in the SPIR-V grammar")

@@ -9,7 +9,7 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
 from spv2llvm.writer import type_needs
-from spv2llvm.writer.atomics import atomic
+from spv2llvm.writer.atomics import atomic, check_writable
 from spv2llvm.writer.code import Code, writes
 from spv2llvm.writer.output import PHYSICAL
 
@@ -104,18 +104,12 @@ def load(c: Code, inst: Inst) -> int | None:
     return c.from_declared(id, decl, inst.type)
 
 
-def _check_writable(c: Code, pointer: Value) -> None:
-    storage = storage_class(pointer.type.addrspace) if c.out.is_shader else c.place(pointer)[0]
-    if storage in ("UniformConstant", "Input", "PushConstant"):
-        raise UnsupportedError(f"{storage} storage cannot be written")
-
-
 @writes("store")
 def store(c: Code, inst: Inst) -> int | None:
     if inst.ordering:
         return atomic(c, inst)
     value, pointer = inst.operands
-    _check_writable(c, pointer)
+    check_writable(c, pointer)
     if c.out.is_shader:
         operands = c.ids[pointer], c.as_declared(value, pointer.detail.pointee)
     else:
@@ -127,7 +121,7 @@ def store(c: Code, inst: Inst) -> int | None:
 @writes("copy")
 def copy(c: Code, inst: Inst) -> None:
     target, source, size = inst.operands
-    _check_writable(c, target)
+    check_writable(c, target)
     c.effect(
         "CopyMemorySized",
         c.pointing_at(target, I8),

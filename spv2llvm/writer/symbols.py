@@ -155,6 +155,8 @@ class Symbols:
             return out.declare(out.decoder.decl(variable.metadata["spirv.Constant"]))
         self.ids[variable], used = 0, self.references.setdefault(variable, {})
         storage, memory = self.storage(variable), self.pointee(variable) if out.is_shader else None
+        if out.is_shader:
+            self._check_in_shader(variable, storage)
         decl = memory.decl if memory else out.decl(self.held(variable))
         initialiser = self._initialiser(variable, decl, storage, used)
         if "spirv.Untyped" in variable.metadata:
@@ -183,6 +185,15 @@ class Symbols:
             own += [(DECORATION["Alignment"], variable.align)] * (not name)
             decorations.add(out, id, own)
         return id
+
+    def _check_in_shader(self, variable: Variable, storage: str) -> None:
+        value = variable.initializer
+        is_set = value and value.opname not in ("undef", "poison")
+        if storage == "CrossWorkgroup" or (is_set and storage == "UniformConstant"):
+            raise UnsupportedError(f"a shader cannot keep {variable.ref} in {storage} storage")
+        is_zero = is_set and (value.opname == "zero" or (value.type.width and value.detail == 0))
+        if storage == "Workgroup" and is_set and not is_zero:
+            raise UnsupportedError(f"{variable.ref} is in Workgroup storage, and is not all zeros")
 
     def _initialiser(
         self, variable: Variable, decl: Decl, storage: str, used: dict[Value, None]

@@ -286,3 +286,30 @@ def test_a_choice_between_sampled_images():
       ret void
     }}"""
     assert "OpPhi" in harness.listing(text)
+
+
+def test_a_gradient_in_three_dimensions():
+    source = """#pragma OPENCL EXTENSION cl_khr_mipmap_image : enable
+    kernel void k(read_only image3d_t image, sampler_t s, global float4 *v) {
+        v[0] = read_imagef(image, s, v[0], v[1], v[2]);
+    }"""
+    assert " Grad " in toolchain.disassemble(
+        toolchain.validate(spv2llvm.to_spirv(toolchain.bitcode(source, "-cl-std=CL2.0")))
+    )
+
+
+def test_built_ins_come_back_with_the_symbols_that_clang_gave_them():
+    source = """kernel void k(global int *p, global uint *u, global float *f, global char4 *c) {
+        p[0] = sub_group_rotate(p[1], p[2]) + intel_sub_group_shuffle_down(p[1], p[2], u[0]);
+        p[3] = bitfield_insert(p[1], p[2], u[0], u[1]) + dot(c[0], c[1]);
+        intel_sub_group_block_write2(u, intel_sub_group_block_read2(u + 8));
+        prefetch(f, 4);
+    }"""
+    names = ("cl_khr_subgroup_rotate", "cl_intel_subgroups", "cl_khr_extended_bit_ops")
+    flags = ("-cl-std=CL2.0", "-cl-no-stdinc", "-include", "opencl-c.h")
+    bitcode = toolchain.bitcode(source, *flags, *(f"-D{name}" for name in names))
+    before, after = (
+        {each.name for each in spv2llvm.to_llvm(bitcode, target_env=env).functions}
+        for env in ("SPV-IR", "CL2.0")
+    )
+    assert after == before and len(before) == 8

@@ -117,3 +117,13 @@ def test_a_sampler_that_is_a_number():
         image, spv2llvm.Sampler(address="clamp_to_border", normalized=False), out, global_size=1
     )
     assert out.tolist() == [0, 5]
+
+
+@pytest.mark.parametrize("type", ["{}", "[2 x {}]", "{ {}, i1 }"])
+def test_a_variable_of_an_empty_struct(type):
+    body = f"""add i32 3, 4
+      %own = alloca {type}
+      %nothing = load {type}, ptr addrspace(1) @g
+      store {type} %nothing, ptr %own"""
+    text = KERNEL + STORE.replace("BODY", body) + f"@g = addrspace(1) global {type} zeroinitializer"
+    assert result(write(text)) == 7

@@ -66,3 +66,19 @@ def test_an_ordering_names_its_memory(order, semantics):
     binary = spv2llvm.to_spirv(toolchain.bitcode(source, "-cl-std=CL2.0"))
     listing = toolchain.disassemble(toolchain.validate(binary))
     assert re.search(rf"OpAtomicStore \S+ \S+ %uint_{semantics} ", listing)
+
+
+@pytest.mark.parametrize("flavour", ["kernel", "shader"])
+@pytest.mark.parametrize("scope", ["singlethread", "queuefamily", "agent"])
+def test_any_scope_and_private_memory(scope, flavour):
+    ir = """define internal void @row(PTR %in, PTR %out) {
+      %own = alloca i32
+      %x = load atomic i32, PTR %in SCOPE seq_cst, align 4
+      store i32 %x, ptr %own
+      %old = atomicrmw add ptr %own, i32 3 SCOPE monotonic
+      %new = load i32, ptr %own
+      fence SCOPE acq_rel
+      %other = atomicrmw xor PTR %out, i32 %new SCOPE acq_rel
+      ret void
+    }"""
+    agree(ir.replace("SCOPE", f'syncscope("{scope}")'), random_rows(), flavour=flavour)

@@ -76,6 +76,20 @@ CASES = {
         "ptr addrspace(1) %i",
         "declare i32 @_Z15get_image_width14ocl_image2d_ro(ptr addrspace(1))",
     ),
+    r"@f.*limit of 255 parameters": function("", ", ".join(["i32"] * 256)),
+    r"@f.*limit of 16383 cases": function(
+        "switch i32 %n, label %end ["
+        + " ".join(f"i32 {case}, label %other" for case in range(16384))
+        + "]\nother:\nunreachable\nend:",
+        "i32 %n",
+    ),
+    r"@f.*`store`: UniformConstant": function(
+        "store atomic i32 1, ptr addrspace(2) %p monotonic, align 4", "ptr addrspace(2) %p"
+    ),
+    r"@g is in Workgroup storage": SHADER + "@g = addrspace(3) global i32 5",
+    r"@g in CrossWorkgroup storage": SHADER + "@g = addrspace(1) global i32 5",
+    r"@f has a LocalSize of 0": KERNEL
+    + "define spir_kernel void @f() !reqd_work_group_size !{i32 0} { ret void }",
     r"@f.*llvm\.sin on doubles": function(
         "call double @llvm.sin(double %x)", "double %x", triple=SHADER
     ),
