@@ -79,7 +79,7 @@ def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
-    """A loop also gets an effect, as inlining drops the use that pins its token."""
+    """A loop also gets an effect that uses its token, as inlining drops the use that pins it."""
     declare, at = block.parent.parent.declare, len(block.phis)
     token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
     token.token = outer
@@ -87,7 +87,8 @@ def _token(block: Block, name: str, outer: Inst | None) -> Inst:
     pin(token, block)
     if outer:
         effect = declare("llvm.sideeffect", types.function(types.VOID, []))
-        block.instructions.insert(at + 2, Inst("call", types.VOID, [], effect))
+        block.instructions.insert(at + 2, anchor := Inst("call", types.VOID, [], effect))
+        anchor.token = token
     return token
 
 

@@ -311,7 +311,10 @@ def pointer_difference(r: Body, inst: Instruction) -> Value:
     stride = _pointer_stride(r, r.type_of(left), memory.size if memory else 1)
     word = types.integer(r.context.layouts.data.bits(r.values[left].type))
     ends = [b.cast("ptrtoint", r.values[each], word) for each in (left, right)]
-    return b.resize(b.binary("sdiv", b.sub(*ends), stride), r.types[type_id], signed=True)
+    distance = b.sub(*ends)
+    if r.context.is_shader and r.type_of(left).storage != "PhysicalStorageBuffer":
+        distance = b.resize(distance, types.I32)  # as a shader's offsets are
+    return b.resize(b.binary("sdiv", distance, stride), r.types[type_id], signed=True)
 
 
 @reads("SizeOf")

@@ -1,7 +1,7 @@
-"""Computes in 32 bits where a shader may only load, store and convert its narrow numbers.
+"""Computes in 32 bits where the original shader had no arithmetic on 8-bit or 16-bit numbers.
 
-A device can have 16-bit or 8-bit storage without arithmetic on those types, and the optimiser
-narrows arithmetic where it can. So each narrow value is kept in a wide one, integers zero-extended,
+A device may lack those types, or have them only in storage, and the optimiser narrows arithmetic
+where it can. So each narrow value is kept in a wide one, integers zero-extended,
 and is narrowed only for the instruction that needs it so.
 """
 
@@ -10,6 +10,7 @@ from __future__ import annotations
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.cfg import reverse_postorder
+from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.fold import Folder
 from spv2llvm.llvm.types import Type
 from spv2llvm.llvm.values import BINARY, Function, Inst, Value, add_incoming
@@ -41,11 +42,14 @@ def _scalars(type: Type) -> set[Type]:
 
 
 class Widener:
-    def __init__(self, function: Function, calls: Calls, needs: Requirements) -> None:
+    def __init__(
+        self, function: Function, narrow: set[Type], calls: Calls, needs: Requirements
+    ) -> None:
         self.function, self.calls, self.needs = function, calls, needs
         self.b = Builder(function.parent)  # one that folds would undo the conversions
-        self.narrow = {type for type, name in CAPABILITIES.items() if name in needs.only_stored}
+        self.narrow = narrow
         self.wide: dict[Value, Value] = {}
+        self.changes: dict[Value, Value] = {}
         self.at_hand: set[Value] = set()  # the narrow values that this block has made
 
     def _up(self, value: Value, signed: bool = False) -> Value:
@@ -57,8 +61,11 @@ class Widener:
             return constants.zero(type)
         if value.is_constant:
             return Folder(self.b.module).resize(self._defined(value), type.scalar, signed)
-        if signed or value not in self.wide:
-            return self.b.resize(self._down(value), type.scalar, signed)
+        if value not in self.wide:  # a parameter
+            return self.b.resize(value, type.scalar, signed)
+        if signed and type.scalar is types.I32:
+            spare = 32 - value.type.scalar.width
+            return ((Expr(self.b, self.wide[value]) << spare) >> spare).value
         return self.wide[value]
 
     def _defined(self, constant: Value) -> Value:
@@ -90,7 +97,19 @@ class Widener:
             if name in ("select", "extractelement", "insertelement", "shufflevector"):
                 self.wide[inst] = made
                 return
+            if made.type.scalar is types.I32:
+                self.wide[inst] = self._cut(made, inst.type)
+                return
             inst.become(Builder(b.module).resize(made, inst.type.scalar))
+        elif name == "bitcast" and self._casts_half(inst):
+            return
+        elif name in ("zext", "sext", "trunc") and inst.operands[0].type.scalar in self.narrow:
+            value = self._up(inst.operands[0], signed=name == "sext")
+            if is_narrow:
+                self.wide[inst] = self._cut(value, inst.type)
+            else:
+                self.changes[inst] = b.resize(value, inst.type.scalar, name == "sext")
+            return
         else:
             inst.operands = [self._down(each) for each in inst.operands]
             if name not in ALLOWED or inst.ordering or inst.type.is_aggregate:
@@ -102,7 +121,25 @@ class Widener:
         b.out.append(inst)
         if is_narrow:
             self.at_hand.add(inst)
-            self.wide[inst] = b.resize(inst, _wide(inst.type).scalar)
+            if name in ("zext", "sext", "trunc"):  # whose narrow result may then be unused
+                whole = b.resize(inst.operands[0], types.I32, name == "sext")
+                self.wide[inst] = self._cut(whole, inst.type)
+            else:
+                self.wide[inst] = b.resize(inst, _wide(inst.type).scalar)
+
+    def _casts_half(self, inst: Inst) -> bool:
+        """A shader that has only Float16 can still reach a half's bits, through a pair of them."""
+        b, (value,), pair = self.b, inst.operands, types.vector(types.HALF, 2)
+        if {inst.type, value.type} != {types.HALF, types.I16} or types.HALF in self.narrow:
+            return False
+        if inst.type is types.HALF and value.type in self.narrow:
+            self.changes[inst] = b.extract(b.bitcast(self._up(value), pair), 0)
+        elif inst.type in self.narrow:
+            self.wide[inst] = b.bitcast(b.insert(constants.zero(pair), value, 0), types.I32)
+        return types.I16 in self.narrow
+
+    def _cut(self, value: Value, type: Type) -> Value:
+        return self.b.and_(value, (1 << type.scalar.width) - 1)
 
     def _need(self, *used: Type) -> None:
         """These are used in a way for which the capability is needed after all."""
@@ -131,9 +168,12 @@ class Widener:
                 b.move(source)
                 add_incoming(made, self._up(value), source)
                 b.out.append(last)
+        ssa.replace(function, self.changes)
         ssa.remove_dead(function, is_kept)
 
 
-def widen(function: Function, calls: Calls, needs: Requirements) -> None:
-    if needs.only_stored:
-        Widener(function, calls, needs).run()
+def widen(function: Function, used: set[Type], calls: Calls, needs: Requirements) -> None:
+    """`used` are the scalar types of the function's instructions."""
+    narrow = {type for type, name in CAPABILITIES.items() if needs.lacked(name)}
+    if needs.only_stored or not narrow.isdisjoint(used):
+        Widener(function, narrow, calls, needs).run()

@@ -50,9 +50,7 @@ class Output:
         self.needs = Requirements(module, target)
         # Whether a buffer's address is kept in two words, as the original had no 64-bit integers.
         stated = self.needs.stated
-        self.has_address_pairs = "PhysicalStorageBufferAddresses" in stated and not any(
-            name.startswith("Int64") for name in stated
-        )
+        self.has_address_pairs = self.is_shader and self.needs.lacked("Int64")
         # Whether each float operation states its own fast-math mode.
         self.has_float_controls = self.is_shader and "FloatControls2" in stated
         self.decoder = Decoder(module)

@@ -35,6 +35,7 @@ KEPT = (
     "WorkgroupMemoryExplicitLayout16BitAccessKHR", "CooperativeMatrixConversionsNV", "ClipDistance",
     "CullDistance",
 )  # fmt: skip
+DISTANCES = ("ClipDistance", "CullDistance")
 # By the capability for arithmetic on a narrow type: those that allow it in storage alone.
 STORAGE_16 = (
     "StorageBuffer16BitAccess", "UniformAndStorageBuffer16BitAccess", "StoragePushConstant16",
@@ -44,6 +45,14 @@ STORAGE_8 = ("StorageBuffer8BitAccess", "UniformAndStorageBuffer8BitAccess", "St
 STORED = {"Int8": STORAGE_8, "Int16": STORAGE_16, "Float16": STORAGE_16}
 
 Needs = tuple[dict[Entry, str], dict[int, str], dict[str, str], set[int]]
+
+
+def _with_implied(capabilities: Iterable[str]) -> set[str]:
+    found, pending = set(), list(capabilities)
+    while pending:
+        found.add(name := CAPABILITY.by_name[pending.pop()].name)
+        pending += CAPABILITY.by_name[name].capabilities
+    return found
 
 
 class Requirements:
@@ -60,18 +69,25 @@ class Requirements:
             if node.operands
         }
         self.stated |= {node.plain[0] for node in module.named("spirv.Extension") if node.operands}
+        self.implied = _with_implied(name for name in self.stated if name in CAPABILITY.by_name)
         # The narrow types that the original only stored, each with the capability for that.
         self.only_stored = {
             arithmetic: storage
             for arithmetic, storages in STORED.items()
             for storage in storages
-            if storage in self.stated and arithmetic not in self.stated
+            if storage in self.stated and self.lacked(arithmetic)
         }
         for name in KEPT:
             if name in self.stated:
                 self.capability(name)
 
+    def lacked(self, capability: str) -> bool:
+        """Whether there was an original shader, and it did without this capability."""
+        return "Shader" in self.implied and capability not in self.implied
+
     def need(self, entry: Entry, what: str) -> None:
+        if entry.kind == "BuiltIn" and entry.name in DISTANCES and self.lacked(entry.name):
+            return  # a member of gl_PerVertex needs its capability only if it is used
         if entry.capabilities or entry.extensions or entry.version != FIRST:
             self.entries.setdefault(entry, what)
 
@@ -130,10 +146,7 @@ class Requirements:
                 )
                 declared[chosen] = None
                 self.entries.setdefault(CAPABILITY.by_name[chosen], what)
-                pending = list(CAPABILITY.by_name[chosen].capabilities)
-                while pending:
-                    implied.add(name := CAPABILITY.by_name[pending.pop()].name)
-                    pending += CAPABILITY.by_name[name].capabilities
+                implied |= _with_implied(CAPABILITY.by_name[chosen].capabilities)
         return [
             name
             for name in declared

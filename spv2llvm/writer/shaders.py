@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
 from spv2llvm.llvm.layout import DataLayout
-from spv2llvm.llvm.types import VOID, Type
+from spv2llvm.llvm.types import I64, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
-from spv2llvm.writer import address_pairs, chains, narrow, rounding, structure, tables
+from spv2llvm.writer import chains, narrow, rounding, structure, tables, word_pairs
 from spv2llvm.writer.code import Construct
 from spv2llvm.writer.legalise import Legaliser
+from spv2llvm.writer.output import PHYSICAL
 from spv2llvm.writer.pointers import is_handle, is_logical
 from spv2llvm.writer.symbols import Symbols
 
@@ -101,8 +102,9 @@ def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[
     """Runs the passes on a function. Gives the constructs that its blocks head."""
     legaliser.run(function)
     chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
-    if symbols.out.has_address_pairs:
-        address_pairs.split(function, legaliser.b)
-    narrow.widen(function, legaliser.calls, legaliser.needs)
+    used = {inst.type.scalar for inst in function.each()}
+    if symbols.out.has_address_pairs and not used.isdisjoint((I64, PHYSICAL)):
+        word_pairs.split(function, legaliser.b)
+    narrow.widen(function, used, legaliser.calls, legaliser.needs)
     rounding.spell_out(function, legaliser.b)
     return structure.Structurer(function).run()

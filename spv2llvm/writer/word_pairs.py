@@ -1,7 +1,8 @@
-"""Computes buffer addresses in two 32-bit words, for a shader that has no 64-bit integers.
+"""Computes 64-bit integers as two 32-bit words, for a shader whose original had no Int64.
 
-The IR and `accesses.py` do arithmetic on an address as an i64. Where such a number becomes an
-address, a pair of words or a truth value, it is computed again here, and the i64 is left unused.
+Arithmetic on a buffer's address is done in i64, and the optimiser computes offsets and copies in it
+too. Where such a number becomes an address, a narrower number or a truth value, it is computed
+again here, and the i64 is left unused. If one is still used, the module declares Int64 after all.
 """
 
 from __future__ import annotations
@@ -9,7 +10,8 @@ from __future__ import annotations
 from spv2llvm.llvm import constants, ssa, types
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import I32, I64
-from spv2llvm.llvm.values import Function, Inst, Value
+from spv2llvm.llvm.values import Function, Inst, Value, add_incoming
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.writer.legal import Legal, is_kept
 from spv2llvm.writer.output import PHYSICAL, WORD_PAIR
 
@@ -17,15 +19,28 @@ Pair = tuple[Expr, Expr]  # the low word first
 DEEPEST = 64  # a longer computation is left in 64 bits
 
 
+def _shifted(name: str, pair: Pair, count: int) -> Pair:
+    low, high = pair
+    if name == "shl":
+        if count >= 32:
+            return low.lift(0), low << (count - 32)
+        return low << count, (high << count) | low.lshr(32 - count)
+    fill = high >> 31 if name == "ashr" else high.lift(0)
+    if count >= 32:
+        return Expr(high.b, high.b.binary(name, high.value, count - 32)), fill
+    return low.lshr(count) | (high << (32 - count)), high.lshr(count) | (fill << (32 - count))
+
+
 class Pairs:
     def __init__(self, b: Legal) -> None:
         self.b = b
         self.known: dict[Value, Pair] = {}  # in the current block
+        self.phis: dict[Value, tuple[Inst, Inst]] = {}
 
     def _words(self, value: Value) -> Pair:
-        if value.opname == "bitcast" and value.operands[0].type is WORD_PAIR:
+        if value.opname == "bitcast":
             value = value.operands[0]
-        elif value.type is not WORD_PAIR:
+        if value.type is not WORD_PAIR:
             value = self.b.emit("bitcast", WORD_PAIR, [value])
         low, high = self.b.parts(value)
         return Expr(self.b, low), Expr(self.b, high)
@@ -37,6 +52,8 @@ class Pairs:
 
     def _computed(self, value: Value, depth: int) -> Pair:
         b, name, operands = self.b, value.opname, value.operands
+        if value in self.phis:
+            return Expr(b, self.phis[value][0]), Expr(b, self.phis[value][1])
         if value.is_constant:
             number = value.known or 0
             return Expr(b, constants.i32(number)), Expr(b, constants.i32(number >> 32))
@@ -47,9 +64,8 @@ class Pairs:
             return self._words(value)
         if name == "ptrtoint":
             return self.of(operands[0], depth + 1)
-        if name == "shl" and operands[1].known in range(64):
-            factor = self.of(constants.i64(1 << operands[1].known))
-            return self._product(self.of(operands[0], depth + 1), factor)
+        if name in ("shl", "lshr", "ashr") and operands[1].known in range(1, 64):
+            return _shifted(name, self.of(operands[0], depth + 1), operands[1].known)
         if name not in ("add", "sub", "mul", "and", "or", "xor", "select"):
             return self._words(value)
         x, y = (self.of(each, depth + 1) for each in operands[-2:])
@@ -73,11 +89,13 @@ class Pairs:
 
     def replacement(self, inst: Inst) -> Value | None:
         b, name = self.b, inst.opname
+        if name in ("extractelement", "insertelement") and inst.operands[-1].type is I64:
+            inst.operands[-1] = self.of(inst.operands[-1])[0].value
         if not inst.operands or inst.operands[0].type not in (I64, PHYSICAL):
             return None
-        if name == "inttoptr" or (name == "bitcast" and inst.type is WORD_PAIR):
+        if name == "inttoptr" or name == "bitcast":
             pair = b.compose(WORD_PAIR, [each.value for each in self.of(inst.operands[0])])
-            return pair if name == "bitcast" else b.emit("bitcast", PHYSICAL, [pair])
+            return pair if inst.type is WORD_PAIR else b.emit("bitcast", inst.type, [pair])
         if name in ("trunc", "ptrtoint") and inst.type.width <= 32:
             return self.of(inst.operands[0])[0].to(inst.type).value
         if name != "icmp":
@@ -93,11 +111,22 @@ def split(function: Function, b: Legal) -> None:
     changes: dict[Value, Value] = {}
     pairs = Pairs(b)
     for block in function.blocks:
+        for phi in [phi for phi in block.phis if phi.type is I64]:
+            pairs.phis[phi] = Inst("phi", I32, [], []), Inst("phi", I32, [], [])
+            block.instructions[:0] = pairs.phis[phi]
+    for block in function.blocks:
         original, block.instructions, pairs.known = block.instructions, [], {}
         b.move(block)
         for inst in original:
-            if made := pairs.replacement(inst):
-                changes[inst] = made
+            if better := pairs.replacement(inst):
+                changes[inst] = better
             b.out.append(inst)
+    for whole, words in pairs.phis.items():
+        for value, source in zip(whole.operands, whole.detail):
+            last, pairs.known = source.instructions.pop(), {}
+            b.move(source)
+            for made, word in zip(words, pairs.of(value)):
+                add_incoming(made, word.value, source)
+            b.out.append(last)
     ssa.replace(function, changes)
-    ssa.remove_dead(function, is_kept)
+    ssa.remove_dead(function, lambda inst: is_kept(inst) and name_of(inst) != "UMulExtended")
