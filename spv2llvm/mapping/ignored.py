@@ -14,7 +14,23 @@ def _because(reason: str, names: str) -> Reasons:
 
 
 # SPIR-V that does not come back from the reader and the writer, by the grammar's kind of operand.
-ROUND_TRIP: dict[str, Reasons] = {}
+# A decoration that has a row may still come back where it is on a shader's interface or a function.
+ROUND_TRIP: dict[str, Reasons] = {
+    "Decoration": _because(
+        "It is a promise. Code that is right with it is right without it.",
+        "Alignment NoSignedWrap NoUnsignedWrap Restrict RestrictPointer NonWritable NonReadable "
+        "Uniform UniformId AliasScopeINTEL NoAliasINTEL",
+    )
+    | _because("Addresses are written as numbers, which may always alias.", "AliasedPointer")
+    | _because("It permits less precision.", "RelaxedPrecision")
+    | _because("It matters only for a descriptor's index, where it is kept.", "NonUniform")
+    | _because("It is only for reflection.", "CounterBuffer UserSemantic UserTypeGOOGLE"),
+    "MemoryAccess": _because(
+        "It is a promise. Code that is right with it is right without it.",
+        "Aligned AliasScopeINTELMask NoAliasINTELMask",
+    )
+    | _because("It is a hint about caches, and is left out of a sized copy.", "Nontemporal"),
+}
 
 # LLVM IR that the writer leaves out, by kind.
 # The JIT leaves out the same. "*" stands for any that is not honoured, and not in `refused.py`.

@@ -53,4 +53,4 @@ def usual_layout(triple: str) -> str:
     """For a module that states no data layout."""
     if is_shader(triple):
         return SHADER_TARGET[1]
-    return KERNEL_TARGETS[32 if re.match(r"spir(v|v32\S*)?(-|$)", triple) else 64][1]
+    return KERNEL_TARGETS[32 if re.match(r"spir(v32\S*)?(-|$)", triple) else 64][1]

@@ -20,6 +20,8 @@ PLAIN = {
     for number, entry in DECORATION.by_number.items()
     if not any(kind.startswith(("Id", "LiteralString")) for kind in entry.operands)
 }
+# These name a variable or an alias scope. See `mapping/ignored.py`.
+NAME_OTHER_IDS = ("CounterBuffer", "AliasScopeINTEL", "NoAliasINTEL")
 
 
 class Reference(int):
@@ -44,11 +46,21 @@ def _decoration(words: Sequence[int]) -> Decoration:
         return tuple(words)
     if words[0] not in DECORATION.by_number:
         raise UnsupportedError(f"decoration {words[0]} is not in the SPIR-V grammar")
+    if words[0] == DECORATION["ConditionalINTEL"]:
+        raise UnsupportedError("the decoration ConditionalINTEL has no translation")
     return operands_of("Decoration", words)
 
 
+def check_references(context: ModuleContext, inst: Instruction) -> None:
+    """Once all ids are defined: `resolved` may leave out only what is safe to ignore."""
+    decoration = _decoration(inst[2:])
+    name = DECORATION.name(decoration[0])
+    if not resolved(context, [decoration]) and name not in NAME_OTHER_IDS:
+        raise UnsupportedError(f"the decoration {name} names what is not a type or a constant")
+
+
 def resolved(context: ModuleContext, decorations: Sequence[Decoration]) -> list[Decoration]:
-    """With each id as its declaration. One that names a variable is only for reflection."""
+    """With each id as its declaration. One that names any other id is left out."""
     return [
         tuple(context.decls[each] if isinstance(each, Reference) else each for each in decoration)
         for decoration in decorations

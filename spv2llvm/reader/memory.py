@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from spv2llvm.errors import InvalidModuleError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.llvm import constants, types
 from spv2llvm.llvm.builder import Builder
 from spv2llvm.llvm.constants import i32
@@ -22,9 +22,8 @@ from spv2llvm.spirv.operands import Words
 ACCESS = table("MemoryAccess")
 VOLATILE, ALIGNED, NONTEMPORAL = ACCESS["Volatile"], ACCESS["Aligned"], ACCESS["Nontemporal"]
 # The Vulkan memory model's operands, which LLVM's load and store cannot say.
-VISIBILITY = (
-    ACCESS["MakePointerAvailable"] | ACCESS["MakePointerVisible"] | ACCESS["NonPrivatePointer"]
-)
+AVAILABLE, VISIBLE = ACCESS["MakePointerAvailable"], ACCESS["MakePointerVisible"]
+VISIBILITY = AVAILABLE | VISIBLE | ACCESS["NonPrivatePointer"]
 CHAINS = {  # whether it is untyped, whether its first index steps over the base, and its flags
     f"{untyped}{in_bounds}{steps}AccessChain{'KHR' * bool(untyped)}": (
         bool(untyped), bool(steps), "inbounds " * bool(in_bounds)
@@ -149,7 +148,8 @@ class Access:
 
     align, flags, nontemporal = 0, "", False
     is_only_coherent = False  # whether it is `volatile` for no other reason than Coherent
-    visibility: Sequence[Value] = ()
+    mask = 0  # unless it has one of the Vulkan memory model's operands
+    scopes: Mapping[int, Value] = {}  # by their bits in the mask
 
     def __init__(self, r: Body, words: Sequence[int], pointer: int = 0) -> None:
         self.r, self.used = r, 0
@@ -169,7 +169,15 @@ class Access:
             scopes = [r.values[word] for kind, word in operands if kind == "IdScope"]
             self.used = len(operands)
             if mask & VISIBILITY:
-                self.visibility = [i32(mask & (VISIBILITY | VOLATILE | NONTEMPORAL)), *scopes]
+                self.mask = mask & (VISIBILITY | VOLATILE | NONTEMPORAL)
+                self.scopes = dict(zip([bit for bit in (AVAILABLE, VISIBLE) if mask & bit], scopes))
+
+    def _visibility(self, own: int) -> list[Value]:
+        """The operands of a call. `own` is the bit for its direction: a copy's mask has both."""
+        if not self.mask:
+            return []
+        other = (AVAILABLE | VISIBLE) ^ own
+        return [i32(self.mask & ~other), *([self.scopes[own]] if own in self.scopes else [])]
 
     def _align(self, memory: Memory, offset: int) -> int:
         if not self.align:
@@ -195,8 +203,8 @@ class Access:
     def load(self, address: Value, memory: Memory, start: int = 0) -> Value:
         b, context = self.r.b, self.r.context
         type = memory.type if memory.is_plain else context.value_types.of(memory.decl)
-        if (self.visibility and memory.is_plain) or (type.kind == "target" and not memory.is_plain):
-            return context.calls.call(b, "Load", type, [address, *self.visibility])
+        if (self.mask and memory.is_plain) or (type.kind == "target" and not memory.is_plain):
+            return context.calls.call(b, "Load", type, [address, *self._visibility(VISIBLE)])
         if memory.is_plain:
             return self._finish(b.load(type, address, self._align(memory, start), self.flags))
         parts = self._parts(address, memory)
@@ -204,10 +212,10 @@ class Access:
 
     def store(self, value: Value, address: Value, memory: Memory, start: int = 0) -> None:
         b = self.r.b
-        if (self.visibility and memory.is_plain) or (
-            value.type.kind == "target" and not memory.is_plain
-        ):
-            self.r.context.calls.call(b, "Store", VOID, [address, value, *self.visibility])
+        if (self.mask and memory.is_plain) or (value.type.kind == "target" and not memory.is_plain):
+            self.r.context.calls.call(
+                b, "Store", VOID, [address, value, *self._visibility(AVAILABLE)]
+            )
         elif memory.is_plain:
             self._finish(b.store(value, address, self._align(memory, start), self.flags))
         else:
@@ -256,6 +264,9 @@ def copy_memory(r: Body, inst: Instruction) -> None:
     writing = Access(r, words, target)
     reading = Access(r, words[writing.used :] or words, source)
     if sized:
+        if mask := (writing.mask | reading.mask) & VISIBILITY:
+            name = ACCESS.name(mask & -mask)
+            raise UnsupportedError(f"{name} on a copy of a number of bytes has no translation")
         volatile = bool(writing.flags or reading.flags)
         r.b.copy_memory(r.values[target], r.values[source], r.values[inst[3]], volatile)
         return

@@ -38,14 +38,15 @@ from spv2llvm.reader import (  # noqa: F401 (importing a family registers its ha
     variables,
     volatility,
 )
-from spv2llvm.reader.annotations import NOTES, Reference, operands_of, resolved
+from spv2llvm.reader.annotations import NOTES, Reference, check_references, operands_of, resolved
 from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
 from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import DECORATION, table
+from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, unpack_string
 from spv2llvm.spirv.operands import known, unpack
 
+DECORATE_ID = OP["DecorateId"]
 WORKGROUP_SIZE = table("BuiltIn")["WorkgroupSize"]
 # Decorations of results that the handlers have turned into flags, names or attributes.
 CONSUMED = {
@@ -112,6 +113,10 @@ class Reader:
                 raise InvalidModuleError("it cannot stand outside a function")
             note(context, inst)
         # Only now are the ids in decorations defined.
+        for inst in self.sections.head:
+            if inst[0] & 0xFFFF == DECORATE_ID:
+                self.current = inst
+                check_references(context, inst)
         decorated = context.decorations.keys() | context.member_decorations.keys()
         for id in context.decls.keys() & decorated:
             if context.decls[id].op.startswith("Type"):

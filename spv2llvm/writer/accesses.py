@@ -16,6 +16,8 @@ from spv2llvm.llvm.values import Inst, Value
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.mapping.storage import storage_class
+from spv2llvm.spirv.grammar import DECORATION
+from spv2llvm.writer.code import Code, writes
 from spv2llvm.writer.legal import Legal
 from spv2llvm.writer.legalise import COPIED
 from spv2llvm.writer.memory import ALIGNED
@@ -34,6 +36,12 @@ class Chain(NamedTuple):
     pointee: Decl
     is_non_uniform: bool = False
     untyped: Decl | None = None  # the type in which the indices of an untyped pointer count
+
+
+@writes("first member")
+def first_member(c: Code, inst: Inst) -> int:
+    type = c.out.pointer("PhysicalStorageBuffer", c.out.declare(inst.detail.pointee))
+    return c.op("AccessChain", type, c.ids[inst.operands[0]], c.out.word(0))
 
 
 class Accesses:
@@ -178,8 +186,8 @@ class Accesses:
             return self._call(model, address, type, value)
         made = self.b.store(value, address) if value else self.b.load(type, address)
         made.flags, made.metadata = model.flags, model.metadata
-        if COHERENT in model.metadata and address.type is not PHYSICAL:
-            made.flags = ""  # the variable's decoration says it
+        if COHERENT in model.metadata:
+            made.flags = ""  # a decoration says it
         made.name = "" if value else model.name
         if address.type is PHYSICAL:
             made.align = min(model.align or 1, self.b.layout.store_size(type.scalar))
@@ -243,7 +251,9 @@ class Accesses:
         """Composites have no layout of their own there, so only numbers and vectors are moved."""
         b = self.b
         if not type.is_aggregate:
-            return self._move(model, self.pointing_at(address, type), type, value)
+            is_coherent = model.flags and "VulkanMemoryModel" not in self.out.needs.stated
+            chain = (self._coherent if is_coherent else self.pointing_at)(address, type)
+            return self._move(model, chain, type, value)
         parts: Sequence[Value | None] = b.parts(value) if value else [None] * type.size
         found = [
             self.physical(
@@ -255,6 +265,14 @@ class Accesses:
             for at, part in enumerate(parts)
         ]
         return None if value else b.compose(type, [each for each in found if each])
+
+    def _coherent(self, address: Value, type: Type) -> Value:
+        """With no variable to decorate, only a block's member can say that memory is Coherent."""
+        block = Decl("TypeStruct", self.out.decl(type))
+        block.decorations = [(DECORATION["Block"],)]
+        block.members = {0: [(DECORATION["Offset"], 0), (DECORATION["Coherent"],)]}
+        whole = self.b.emit("chain", PHYSICAL, [address], Chain(block))
+        return self.b.emit("first member", PHYSICAL, [whole], Chain(block.operands[0]))
 
     def pointing_at(self, address: Value, type: Type) -> Value:
         return self.b.emit("chain", address.type, [address], Chain(self.out.decl(type)))

@@ -60,7 +60,9 @@ def note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
     elif name in ("ImageRead", "ImageWrite") and not out.is_shader:
         mask = operands[2 + (name == "ImageWrite") :][:1]
         if mask and (mask[0].known or 0) & table("ImageOperands")["Lod"]:
-            raise UnsupportedError(f"spirv-val accepts no kernel whose Op{name} has a mip level")
+            raise UnsupportedError(
+                f"spirv-val accepts no kernel whose Op{name} has a mip level (Lod)"
+            )
     elif name == "ImageSampleExplicitLod" and not out.is_shader:
         levels = [each for each in operands[3:] if each.type.scalar.kind == "float"]
         if any(each.detail != 0 for each in levels):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.llvm import constants, ssa
 from spv2llvm.llvm.inline import bottom_up, inline_calls
 from spv2llvm.llvm.layout import DataLayout
+from spv2llvm.llvm.printer import describe
 from spv2llvm.llvm.types import I64, VOID, Type
 from spv2llvm.llvm.values import Block, Function, Inst, Value, Variable
 from spv2llvm.writer import chains, narrow, rounding, structure, tables, word_pairs
@@ -98,9 +100,22 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
             _keep_in_values(function, holders, symbols.kinds.layout)
 
 
+def _refuse_long_indices(function: Function) -> None:
+    """Access chains are rebuilt with 32-bit indices, which is all that other shaders may have."""
+    for inst in function.each():
+        if inst.opname == "getelementptr" and is_logical(inst.type):
+            for index in inst.operands[1:]:
+                if index.type is I64 and not index.is_constant and index.opname != "sext":
+                    raise UnsupportedError(
+                        f"`{describe(inst)}`: a 64-bit index under Shader64BitIndexingEXT"
+                    )
+
+
 def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[Block, Construct]:
     """Runs the passes on a function. Gives the constructs that its blocks head."""
     legaliser.run(function)
+    if "Shader64BitIndexingEXT" in legaliser.needs.stated:
+        _refuse_long_indices(function)
     chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
     used = {inst.type.scalar for inst in function.each()}
     if symbols.out.has_address_pairs and not used.isdisjoint((I64, PHYSICAL)):

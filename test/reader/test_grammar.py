@@ -93,9 +93,10 @@ def test_every_type_is_an_llvm_type_of_its_own():
 
 
 def test_every_decoration_is_kept():
-    """These three are said by LLVM's own syntax, and built-ins by their names."""
+    """These three are said by LLVM's own syntax, built-ins by their names, and one is refused."""
     numbers = DECORATION.by_number.keys() - {
-        DECORATION[name] for name in ("LinkageAttributes", "Alignment", "Constant", "BuiltIn")
+        DECORATION[name]
+        for name in ("LinkageAttributes", "Alignment", "Constant", "BuiltIn", "ConditionalINTEL")
     }
     entries = [DECORATION.by_number[number] for number in sorted(numbers)]
     decorations = [f"OpDecorateId %v {e.name} {operands(e.operands)}" for e in entries]

@@ -120,6 +120,20 @@ def test_an_address_carries_into_its_high_word():
             assert memory[0] == 7
 
 
+def test_a_coherent_buffer_reference_stays_coherent():
+    original = toolchain.glsl(
+        EXTENSIONS
+        + """layout(buffer_reference) coherent buffer R { int a, b; };
+        layout(binding = 0) buffer B { R r; };
+        void main() { r.b = r.a + 1; }"""
+    )
+    for binary in rewritten(original):
+        assert re.search(r"OpMemberDecorate \S+ 0 Coherent", toolchain.disassemble(binary))
+        memory = np.int32([4, 0])
+        run(binary, np.uint64([memory.ctypes.data]), addressable=[memory])
+        assert memory.tolist() == [4, 5]
+
+
 def test_unused_distances_need_no_capability():
     original = toolchain.glsl("void main() { gl_Position = vec4(1); }", stage="vert")
     assert all(capabilities(binary) == {"Shader"} for binary in rewritten(original))
