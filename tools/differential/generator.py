@@ -171,7 +171,7 @@ class Generator(Expressions):
                 self.subgroup_exchange: (4 if has("barriers") else 1) * collects,
                 self.group_exchange: 7 * has("barriers") * (at.level == GROUP),
                 self.atomic: 6 * has("atomics"),
-                self.trap: 3 * has("traps"),
+                self.trap: 6 * has("traps"),
                 self.image_access: 5 * has("images"),
                 self.descriptor_store: 2 * has("descriptors"),
                 self.struct_copy: 2 * has("structs") * bool(self.structs()),
@@ -291,7 +291,7 @@ class Generator(Expressions):
 
     def trap(self, _):
         test = self.test(self.rng.choice([GROUP, VARYING]))
-        if self.chance(0.8):  # mostly, it is not reached
+        if self.chance(0.6):  # then it is seldom reached
             test = all_of([test, apply("==", self.word(), self.rng.randrange(20, 200))])
         before = [assign(self.own_cell(), self.word())] * self.chance(0.3)
         return [when(test, *before, Node("trap"))]

@@ -13,12 +13,17 @@ CHANNELS = {"uint8": cl.channel_type.UNORM_INT8, "uint32": cl.channel_type.UNSIG
 
 
 @functools.cache
+def _context():
+    return cl.Context(cl.get_platforms()[0].get_devices()[:1])
+
+
+@functools.cache
 def _queue():
-    return cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()[:1]))
+    return cl.CommandQueue(_context())
 
 
 def _memory(kind, array):
-    context, flags = _queue().context, cl.mem_flags.COPY_HOST_PTR
+    context, flags = _context(), cl.mem_flags.COPY_HOST_PTR
     if kind == "buffer":
         return cl.Buffer(context, flags, hostbuf=array)
     format = cl.ImageFormat(ORDERS[array.shape[2]], CHANNELS[array.dtype.name])
@@ -35,7 +40,7 @@ def _content(resource, memory):
 @contextlib.contextmanager
 def prepared(launch, module):
     """The module is SPIR-V, or the text of OpenCL C."""
-    kernel = cl.Kernel(cl.Program(_queue().context, module).build(), ENTRY)
+    kernel = cl.Kernel(cl.Program(_context(), module).build(), ENTRY)
     memory = [_memory(kind, array) for kind, (array,) in launch.resources]
     for at, value in enumerate([*memory, *launch.scalars]):
         kernel.set_arg(at, value)
