@@ -70,13 +70,14 @@ def summary(counts, is_thorough):
 
     kinds = listed("shaders", "kernels as IR", "kernels from llvm-spirv")
     pairing = "each on each of" if is_thorough else "spread over"
-    drivers = listed(*(f"right on {d}" for d in ("lavapipe", "PoCL")))
-    faults = listed(*(f"{d}'s own faults" for d in ("lavapipe", "PoCL")))
+    drivers = listed(*(f"right on {d}" for d in check.DRIVERS))
+    faults = listed(*(f"by {d}" for d in check.DRIVERS))
     return (
         f"{counts['programs']} programs ({kinds}; {listed('reach a trap')}); "
         f"{listed('JIT runs')} against the model, of the original, written and optimised modules, "
         f"{pairing} {', '.join(check.cpus())}; the writer's modules: {drivers}; "
-        f"not judged: {faults}; {listed('failed')}"
+        f"errors on the front end's own module: {faults}; "
+        f"{counts['overruled']} wrong on PoCL alone; {listed('failed')}"
     )
 
 

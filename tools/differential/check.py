@@ -14,8 +14,13 @@ from runtimes import driver_variables
 from source import source
 
 ROUTES = ("original", "written", "optimised")
-# Its default way of running work-groups crashes, or goes wrong, on barriers beside loops.
-POCL = {"POCL_CPU_MAX_CU_COUNT": "1", "POCL_WORK_GROUP_METHOD": "cbs"}
+SUBGROUP_SIZE = 8  # of lavapipe and of Intel's driver
+DRIVERS = {
+    "lavapipe": {"LP_NUM_THREADS": "1", "LP_NATIVE_VECTOR_WIDTH": str(32 * SUBGROUP_SIZE)},
+    # PoCL's default way of running work-groups often fails on barriers beside loops.
+    "PoCL": {"POCL_CPU_MAX_CU_COUNT": "1", "POCL_WORK_GROUP_METHOD": "cbs"},
+    "Intel": {"CL_CONFIG_CPU_VECTORIZER_MODE": str(SUBGROUP_SIZE)},
+}
 
 
 @functools.cache
@@ -26,17 +31,12 @@ def ours():
 @functools.cache
 def driver(name):
     variables = driver_variables(front_ends.TOOLS / name.lower())
-    return Remote(variables | POCL | {"LP_NUM_THREADS": "1"}, patience=20)
+    return Remote(variables | DRIVERS[name], patience=20)
 
 
 @functools.cache
 def cpus():
     return ours()("steps.runnable_cpus")
-
-
-@functools.cache
-def lavapipe_subgroup_size():
-    return driver("lavapipe")("drivers.vulkan_device")[1]
 
 
 def is_beyond_pocl(node):
@@ -46,17 +46,26 @@ def is_beyond_pocl(node):
     return node.op == "waterfall"
 
 
+def drivers_for(program):
+    """Those that can run it, each with its subgroup size. PoCL's subgroup is a row of the group."""
+    if program.is_shader:
+        return {"lavapipe": SUBGROUP_SIZE}
+    is_plain = program.local[1] == 1 and not any(map(is_beyond_pocl, program.body.walk()))
+    pocl = {"PoCL": program.local[0]} if is_plain or not program.uses_subgroups else {}
+    return pocl | {"Intel": SUBGROUP_SIZE}
+
+
 class Check:
     """`counts` says what was done, and `failures` what went wrong.
 
-    `excuses` are a driver's failures on the front end's own module, which spv2llvm never touched.
+    `excuses` are a driver's failures on the front end's own module, which spv2llvm never touched,
+    or on a module that another driver runs correctly.
     """
 
     def __init__(self, program, compiled):
         self.program, self.compiled = program, compiled
         self.counts, self.failures, self.excuses = Counter(), [], []
         self.wanted = model.expected(program, program.subgroup_size)
-        self.driver = "lavapipe" if program.is_shader else "PoCL"
         # llvm-spirv drops a trap, so a kernel that reaches one always comes as IR.
         converts = program.uses_llvm_spirv and self.wanted != model.TRAP
         spirv = front_ends.through_llvm_spirv(compiled) if converts else None
@@ -83,14 +92,14 @@ class Check:
         for route, cpu in pairs:
             self.on_jit(route, cpu)
         for route in ROUTES[1:] if is_thorough else [ROUTES[1 + bool((luck >> 8) % 3)]]:
-            self.on_driver(route)
+            self.on_drivers(route)
 
     def repeat(self, failure):
         """Only the step that failed."""
         if failure.route != "original":
             self.translate()
-        if failure.place == self.driver:
-            self.on_driver(failure.route)
+        if failure.place in DRIVERS:
+            self.on_drivers(failure.route)
         elif failure.place.startswith("JIT"):
             self.on_jit(failure.route, failure.place.removeprefix("JIT for "))
 
@@ -121,29 +130,28 @@ class Check:
         if found := problem(program, self.wanted, ours(), "steps.run", module, cpu, **options):
             self.failures.append(Failure(route, f"JIT for {cpu}", found))
 
-    def wanted_of_driver(self):
-        """None if the driver cannot be held to an answer."""
-        program = self.program
-        if self.wanted == model.TRAP or not program.uses_subgroups:
-            return self.wanted
-        if program.is_shader:
-            return model.expected(program, lavapipe_subgroup_size())
-        if program.local[1] == 1 and not any(map(is_beyond_pocl, program.body.walk())):
-            return model.expected(program, program.local[0])  # its subgroup is a row of the group
-        return None
-
-    def on_driver(self, route):
-        wanted = self.wanted_of_driver()
-        if route not in self.modules or wanted in (None, model.TRAP):
+    def on_drivers(self, route):
+        """Tries the drivers in turn until one is right, which shows that the module is."""
+        if route not in self.modules or self.wanted == model.TRAP:
             return
-        on = functools.partial(problem, self.program, wanted, driver(self.driver), "drivers.run")
-        if not (found := on(self.untouched() if route == "original" else self.modules[route])):
-            self.counts[f"right on {self.driver}"] += 1
-        elif own := on(self.untouched()):
-            self.counts[f"{self.driver}'s own faults"] += 1
-            self.excuses.append(Failure("original", self.driver, own))
-        else:
-            self.failures.append(Failure(route, self.driver, found))
+        module = self.untouched() if route == "original" else self.modules[route]
+        program, failures = self.program, []
+        for name, subgroup_size in drivers_for(program).items():
+            wanted = model.expected(program, subgroup_size)
+            if wanted == model.TRAP:
+                continue
+            on = functools.partial(problem, program, wanted, driver(name), "drivers.run")
+            if not (found := on(module)):
+                self.counts[f"right on {name}"] += 1
+                self.counts["overruled"] += len(failures)
+                self.excuses += failures
+                return
+            if own := on(self.untouched()):
+                self.counts[f"by {name}"] += 1
+                self.excuses.append(Failure("original", name, own))
+            else:
+                failures.append(Failure(route, name, found))
+        self.failures += failures
 
     def untouched(self):
         """The program in a form that the driver takes, and that spv2llvm had no part in."""
