@@ -289,7 +289,12 @@ class Flat:
         return found
 
     def copy(
-        self, target: Value, source: Value | Expr, size: Expr, may_overlap: bool = False
+        self,
+        target: Value,
+        source: Value | Expr,
+        size: Expr,
+        may_overlap: bool = False,
+        flags: str = "",
     ) -> None:
         """From an address, or of one byte again and again."""
         known, b = size.value.known, self.b
@@ -299,18 +304,18 @@ class Flat:
         def fetch(at: Expr | int) -> Value:
             if isinstance(source, Expr):
                 return (source.to(unit, False) * 0x01010101).value
-            return self.load_scalar(unit, self.offset(source, at))
+            return self.load_scalar(unit, self.offset(source, at), flags)
 
         if known is not None and known <= LONGEST_STRAIGHT_COPY:
             for at, value in [(at, fetch(at)) for at in range(0, known, step)]:
-                self.store_scalar(value, unit, self.offset(target, at))
+                self.store_scalar(value, unit, self.offset(target, at), flags)
             return
         backwards: Value = constants.FALSE
         if may_overlap and isinstance(source, Value):
             backwards = b.compare("ugt", target, source)
         with b.count(constants.zero(size.type), size.value, step) as index:
             place = self.expr(backwards).select(size - step - self.expr(index), self.expr(index))
-            self.store_scalar(fetch(place), unit, self.offset(target, place))
+            self.store_scalar(fetch(place), unit, self.offset(target, place), flags)
 
     # What the vectoriser does
 

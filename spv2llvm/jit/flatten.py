@@ -174,7 +174,8 @@ class Flattener:
             may_overlap = self._may_overlap(source, target)
             with self.writing(target):
                 size = self._size(previous.type)
-                self.flat.copy(self.one(target), self.one(source), size, may_overlap)
+                flags = _access_flags(previous) or _access_flags(inst)
+                self.flat.copy(self.one(target), self.one(source), size, may_overlap, flags)
             return True
         return moves(inst, following)
 

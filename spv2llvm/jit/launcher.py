@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import sys
 import threading
@@ -74,9 +75,22 @@ class Launcher:
                 self._steps = {}
         return compiled
 
+    def _check_subgroup_count(self, grid: Grid) -> None:
+        modes, size = self._entry.modes, self._settings.subgroup_size
+        count = -(-math.prod(grid.local) // size)
+        for required in modes.get(
+            "SubgroupsPerWorkgroup", modes.get("SubgroupsPerWorkgroupId", ())
+        ):
+            if required != count:
+                raise LaunchError(
+                    f"the kernel requires {required} subgroups in a work-group; "
+                    f"a local_size of {grid.local} has {count} of size {size}"
+                )
+
     def _plan(self, grid: Grid, bound: Bound, local_is_given: bool) -> list[Step]:
         if not all(grid.size):
             return []
+        self._check_subgroup_count(grid)
         is_large, may_overlap = bound.memory.facts()
         is_large, has_offset = is_large or grid.is_large, any(grid.offset)
         general = Variant(None, True, grid.row, has_offset, is_large, may_overlap, bound.formats)

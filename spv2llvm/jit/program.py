@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.jit import convergence, waiting
+from spv2llvm.jit import convergence, supported, waiting
 from spv2llvm.jit.abi import HEADER, Region
 from spv2llvm.llvm import constants, loops, ssa
 from spv2llvm.llvm.cfg import Graph
@@ -24,10 +24,6 @@ from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection
 from spv2llvm.spirv.grammar import table
 
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
-# Modes that change what arithmetic gives, in ways that the CPU's defaults do not.
-REFUSED_MODES = (
-    "RoundingModeRTZ", "RoundingModeRTPINTEL", "RoundingModeRTNINTEL", "DenormFlushToZero",
-)  # fmt: skip
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
 REGION_KINDS = {"value": "launch", "local": "local"}  # by the kind of slot
 REGION_KINDS |= dict.fromkeys(("buffer", "data", "input", "output"), "buffer")
@@ -74,6 +70,7 @@ class Program:
         self.module, self.layout = module, DataLayout(module.data_layout)
         self.is_shader = is_shader(module.triple)
         self.function = function = chosen.function
+        supported.check(reflection.decoder, chosen, used_globals([function]))
         inline_calls(function)
         self.calls = calls.Calls(module)
         Rewriter(module, self.calls).rewrite(function)
@@ -81,9 +78,6 @@ class Program:
         ssa.promote(function, ssa.promotable(function), constants.zero)
         self._share_tables()
         self.entry = self.reflection.entry_point(chosen)
-        for mode in REFUSED_MODES:
-            if mode in self.entry.modes:
-                raise UnsupportedError(f"the execution mode {mode} cannot be run")
 
         used = used_globals([function])
         self.variables = [

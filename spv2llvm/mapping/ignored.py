@@ -90,4 +90,74 @@ WRITER: dict[str, Reasons] = {
 }
 
 # SPIR-V that makes no difference to what the JIT computes, by the grammar's kind of operand.
-JIT: dict[str, Reasons] = {}
+JIT: dict[str, Reasons] = {
+    "ExecutionMode": _because(
+        "It asks for what the JIT always does.",
+        "ArithmeticPoisonKHR DenormPreserve FloatingPointModeIEEEINTEL MaximallyReconvergesKHR "
+        "QuadDerivativesKHR RequireFullQuadsKHR RoundingModeRTE Shader64BitIndexingEXT "
+        "SignedZeroInfNanPreserve SubgroupUniformControlFlowKHR",
+    )
+    | _because(
+        "It is for the stages around a shader, which are not run. Outputs are given as written.",
+        "DepthGreater DepthLess DepthReplacing DepthUnchanged EarlyAndLateFragmentTestsAMD "
+        "EarlyFragmentTests PostDepthCoverage StencilRefGreaterBackAMD StencilRefGreaterFrontAMD "
+        "StencilRefLessBackAMD StencilRefLessFrontAMD StencilRefReplacingEXT "
+        "StencilRefUnchangedBackAMD StencilRefUnchangedFrontAMD Xfb",
+    )
+    | _because(
+        "No two invocations have the same pixel.",
+        "NonCoherentColorAttachmentReadEXT NonCoherentDepthAttachmentReadEXT "
+        "NonCoherentStencilAttachmentReadEXT PixelInterlockOrderedEXT PixelInterlockUnorderedEXT "
+        "SampleInterlockOrderedEXT SampleInterlockUnorderedEXT ShadingRateInterlockOrderedEXT "
+        "ShadingRateInterlockUnorderedEXT",
+    )
+    | _because(
+        "It is a promise or a hint, for a GPU's or an FPGA's compiler.",
+        "LocalSizeHint LocalSizeHintId MaxWorkDimINTEL MaxWorkgroupSizeINTEL "
+        "MaximumRegistersIdINTEL MaximumRegistersINTEL NamedMaximumRegistersINTEL "
+        "NoGlobalOffsetINTEL NumSIMDWorkitemsINTEL RegisterMapInterfaceINTEL "
+        "SchedulerTargetFmaxMhzINTEL StreamingInterfaceINTEL VecTypeHint",
+    )
+    | _because("A kernel's variables end with it, so nothing could see its work.", "Finalizer"),
+    "Decoration": _because(
+        "It is a promise, or it permits something.",
+        "AliasScopeINTEL Alignment AlignmentId Constant MaxByteOffset MaxByteOffsetId NoAliasINTEL "
+        "NoSignedWrap NoUnsignedWrap NonReadable NonWritable RelaxedPrecision Restrict "
+        "RestrictPointer Uniform UniformId",
+    )
+    | _because(
+        "It asks for what the JIT always does.",
+        "Aliased AliasedPointer Invariant NonUniform ReferencedIndirectlyINTEL",
+    )
+    | _because(
+        "It is for the stages around a shader, which are not run. The inputs are taken as given.",
+        "Centroid ExplicitInterpAMD InputAttachmentIndex NoPerspective OverrideCoverageNV "
+        "PerPrimitiveEXT PerVertexKHR PerViewNV Sample SecondaryViewportRelativeNV Stream "
+        "ViewportRelativeNV XfbBuffer XfbStride",
+    )
+    | _because(
+        "It informs a tool or the host, and changes no result.",
+        "CounterBuffer GLSLPacked GLSLShared HostAccessINTEL UTFEncodedKHR UserSemantic "
+        "UserTypeGOOGLE",
+    )
+    | _because(
+        "It tunes a GPU's caches or calls, or an FPGA's circuit.",
+        "BankBitsALTERA BankwidthALTERA BufferLocationALTERA BurstCoalesceALTERA "
+        "CacheControlLoadINTEL CacheControlStoreINTEL CacheSizeALTERA ConduitKernelArgumentALTERA "
+        "DontStaticallyCoalesceALTERA DoublepumpALTERA ForcePow2DepthALTERA "
+        "FuseLoopsInFunctionALTERA ImplementInRegisterMapALTERA InitModeALTERA "
+        "InitiationIntervalALTERA LatencyControlConstraintALTERA LatencyControlLabelALTERA "
+        "MMHostInterfaceAddressWidthALTERA MMHostInterfaceDataWidthALTERA "
+        "MMHostInterfaceLatencyALTERA MMHostInterfaceMaxBurstALTERA "
+        "MMHostInterfaceReadWriteModeALTERA MMHostInterfaceWaitRequestALTERA MathOpDSPModeALTERA "
+        "MaxConcurrencyALTERA MaxPrivateCopiesALTERA MaxReplicatesALTERA MemoryALTERA MergeALTERA "
+        "NumbanksALTERA PipelineEnableALTERA PrefetchALTERA RegisterALTERA "
+        "RegisterMapKernelArgumentALTERA SimpleDualPortALTERA SinglepumpALTERA "
+        "StableKernelArgumentALTERA StackCallINTEL StallEnableALTERA StallFreeALTERA "
+        "StridesizeALTERA TrueDualPortALTERA WordsizeALTERA",
+    ),
+    "MemoryAccess": _because(
+        "It is a promise or a hint.", "AliasScopeINTELMask Aligned NoAliasINTELMask Nontemporal"
+    ),
+    "ImageOperands": _because("It is a hint.", "Nontemporal"),
+}

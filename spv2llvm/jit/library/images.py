@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.jit import abi
 from spv2llvm.jit.abi import Format, Site
 from spv2llvm.jit.library import stages
@@ -16,9 +17,12 @@ from spv2llvm.jit.library.registry import Call, Vector, union, whole
 from spv2llvm.jit.library.sampling import Sampling
 from spv2llvm.jit.library.texels import Texels, complete
 from spv2llvm.jit.resources import Sampler
+from spv2llvm.llvm import ssa
 from spv2llvm.llvm.expr import Expr
 from spv2llvm.llvm.types import FLOAT, I1, I32, I64, Type
-from spv2llvm.llvm.values import Value
+from spv2llvm.llvm.values import Function, Value
+from spv2llvm.mapping import ignored
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.spirv.grammar import OP, table
 from spv2llvm.spirv.operands import enumerants
 
@@ -26,16 +30,37 @@ ORDERS = ("R", "RG", "RGB", "RGBA")
 SAMPLES = re.compile(r"Image(Sparse)?(Sample\w*Lod|(Dref)?Gather)|ImageQueryLod")
 
 
-def _named(call: Call, operands: Sequence[Vector]) -> dict[str, list[Vector]]:
+# The image operands that each kind of instruction honours, besides those that all do.
+VOLATILE = {"MakeTexelAvailable", "MakeTexelVisible", "NonPrivateTexel", "VolatileTexel"}
+EXTENSIONS = {"SignExtend": "i", "ZeroExtend": "u"}  # with the kind of integer that each takes
+WHEN_SAMPLING = {"Bias", "Lod", "Grad", "ConstOffset", "Offset", "MinLod"}
+WHEN_GATHERING = {"Bias", "Lod", "ConstOffset", "Offset", "ConstOffsets", "Offsets"}
+WHEN_ADDRESSING = {"Lod", "ConstOffset", "Offset", "Sample"}
+Named = dict[str, list[Vector]]
+
+
+def _named(call: Call, operands: Sequence[Vector], honoured: set[str]) -> Named:
     """The image operands, by name."""
     if not operands:
         return {}
     rest = iter(operands[1:])
     entries = enumerants("ImageOperands", call.literal(operands[0], "operand mask"))
+    known = {*honoured, *VOLATILE, *EXTENSIONS, *ignored.JIT["ImageOperands"]}
+    for entry in entries:
+        if entry.name not in known:
+            raise UnsupportedError(f"Op{call.name} with the operand {entry.name} cannot be run")
     return {entry.name: [next(rest) for _ in entry.operands] for entry in entries}
 
 
-def _one(named: dict[str, list[Vector]], *names: str) -> Vector:
+def _apply(call: Call, named: Named, texels: Texels) -> None:
+    """The operands that say how texels are read or written."""
+    if "volatile" in call.postfixes or not VOLATILE.isdisjoint(named):
+        texels.flags = "volatile "
+    for name in EXTENSIONS.keys() & named.keys() if texels.format.kind != "f" else ():
+        texels.format = texels.format._replace(kind=EXTENSIONS[name])
+
+
+def _one(named: Named, *names: str) -> Vector:
     return next((named[name][0] for name in names if name in named), [])
 
 
@@ -50,7 +75,7 @@ def _result(call: Call, channels: Vector) -> Vector:
     return [call.flat.number(call.type.fields[0], 0), *texel] if "Sparse" in call.name else texel
 
 
-def _level(sampling: Sampling, named: dict[str, list[Vector]]) -> Expr:
+def _level(sampling: Sampling, named: Named) -> Expr:
     if "Lod" in named:
         return _one(named, "Lod")[0].to(FLOAT)
     slopes = named.get("Grad") or [
@@ -67,9 +92,10 @@ def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> V
         reference, rest = rest[0][0], rest[1:]
     elif "Gather" in name:
         channel, rest = rest[0][0], rest[1:]
-    named = _named(call, rest)
+    named = _named(call, rest, WHEN_GATHERING if "Gather" in name else WHEN_SAMPLING)
 
     def action(texels: Texels, sampler: Sampler) -> Vector:
+        _apply(call, named, texels)
         place, depth, axes = coordinates, reference, texels.shape.axes
         if "Proj" in name:
             divisor = place[axes]
@@ -79,7 +105,9 @@ def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> V
         if "Gather" in name:
             four = _one(named, "ConstOffsets", "Offsets")
             offsets = [four[at : at + 2] for at in range(0, len(four), 2)] or [offset]
-            return _result(call, sampling.gather(channel, offsets))
+            has_level = texels.format.has_mips and ("Lod" in named or "Bias" in named)
+            chosen = sampling.limited(_level(sampling, named)) if has_level else None
+            return _result(call, sampling.gather(channel, offsets, chosen))
         if not sampling.needs_level and name != "ImageQueryLod":
             return _result(call, sampling.sample(None, offset))
         level = _level(sampling, named)
@@ -97,9 +125,7 @@ class Located(NamedTuple):
     pixel: Expr  # 0 unless it is inside
 
 
-def _locate(
-    texels: Texels, coordinates: Vector, named: dict[str, list[Vector]], verb: str
-) -> Located:
+def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Located:
     flat, shape = texels.flat, texels.shape
     place = [each.to(I32) for each in coordinates]
     is_subpass = shape.dim == "SubpassData"
@@ -155,9 +181,10 @@ def _address(
 @whole("ImageFetch ImageRead ImageSparseFetch ImageSparseRead FragmentFetchAMD")
 def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vector:
     is_fragment = call.name == "FragmentFetchAMD"
-    named = {"Sample": list(rest)} if is_fragment else _named(call, rest)
+    named = {"Sample": list(rest)} if is_fragment else _named(call, rest, WHEN_ADDRESSING)
 
     def action(texels: Texels, _: None) -> Vector:
+        _apply(call, named, texels)
         at = _locate(texels, coordinates, named, "read")
         address, inside = _address(texels, at, _one(named, "Sample"), is_fragment)
         channels = texels.read(address, _texel_type(call).scalar)
@@ -179,10 +206,11 @@ def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
 
 @whole("ImageWrite")
 def write(call: Call, image: Vector, coordinates: Vector, texel: Vector, *rest: Vector) -> None:
-    flat, named = call.flat, _named(call, rest)
+    flat, named = call.flat, _named(call, rest, WHEN_ADDRESSING)
     flat.written_images.update(choices(flat, image[0])[0])
 
     def action(texels: Texels, _: None) -> Vector:
+        _apply(call, named, texels)
         at = _locate(texels, coordinates, named, "wrote")
         address, inside = _address(texels, at, _one(named, "Sample"))
         # After a check that stops the launch, every lane that is left is inside.
@@ -212,13 +240,27 @@ def texel_pointer(call: Call, image: Vector, coordinates: Vector, sample: Vector
     return flat.expr(pointer)
 
 
-def _data_type(format: Format) -> str:
-    """The array does not say whether its integers are normalised, so small ones are taken to be."""
+def _is_used_as_integers(function: Function, image: Value) -> bool:
+    """Whether a kernel reads or writes integer texels of this image, and no others."""
+    users, kinds, seen, pending = ssa.users(function), set(), {image}, [image]
+    while pending:
+        for user in users.get(pending.pop(), ()):
+            name = name_of(user)
+            if user.type.kind == "target" and user not in seen:
+                seen.add(user)
+                pending.append(user)
+            elif name in ("ImageRead", "ImageSampleExplicitLod", "ImageWrite"):
+                kinds.add((user.operands[2] if name == "ImageWrite" else user).type.scalar.kind)
+    return kinds == {"int"}
+
+
+def _data_type(format: Format, is_used_as_integers: bool) -> str:
+    """An array does not say whether its integers are normalised. How the kernel uses them does."""
     if format.kind == "f":
         return "HalfFloat" if format.bits == 16 else "Float"
-    if format.bits < 32:
+    if format.bits < 32 and not is_used_as_integers:
         return f"{'S' if format.kind == 'i' else 'U'}normInt{format.bits}"
-    return f"{'Signed' if format.kind == 'i' else 'Unsigned'}Int32"
+    return f"{'Signed' if format.kind == 'i' else 'Unsigned'}Int{min(format.bits, 32)}"
 
 
 @whole(
@@ -233,7 +275,9 @@ def query(call: Call, image: Vector, level: Vector | None = None) -> Vector:
             order = ORDERS[texels.format.channels - 1]
             return [flat.number(I32, table("ImageChannelOrder")[order])]
         if what == "Format":
-            return [flat.number(I32, table("ImageChannelDataType")[_data_type(texels.format)])]
+            as_integers = _is_used_as_integers(flat.program.function, call.inst.operands[0])
+            data_type = _data_type(texels.format, as_integers)
+            return [flat.number(I32, table("ImageChannelDataType")[data_type])]
         if not what.startswith("Size"):
             return [texels.field(what.lower())]
         sizes = texels.sizes(level[0].to(I32) if level else flat.number(I32, 0))

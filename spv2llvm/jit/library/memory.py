@@ -52,10 +52,14 @@ def prefetch(call: Call, *_: Vector) -> None:
 
 
 @whole("llvm. memcpy memcpy.inline memmove memset memset.inline")
-def copy(call: Call, target: Vector, source: Vector, size: Vector, _: Vector) -> None:
+def copy(call: Call, target: Vector, source: Vector, size: Vector, volatile: Vector) -> None:
     flat, given = call.flat, source[0] if "memset" in call.name else source[0].value
     with stages.writing(flat, call.inst.operands[0].type.addrspace):
-        flat.copy(target[0].value, given, size[0].to(flat.word_type, False), "move" in call.name)
+        length, flags = (
+            size[0].to(flat.word_type, False),
+            "volatile " * bool(volatile[0].value.known),
+        )
+        flat.copy(target[0].value, given, length, "move" in call.name, flags)
 
 
 @whole("llvm. masked.load masked.gather")

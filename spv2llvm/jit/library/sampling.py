@@ -157,15 +157,21 @@ class Sampling:
             found = [_blend(low, high, weight) for low, high in zip(found[::2], found[1::2])]
         return found[0]
 
-    def gather(self, channel: Expr, offsets: list[Vector]) -> Vector:
-        """With one offset the four texels around the place; with four, one texel for each."""
-        sizes = self.texels.sizes(self.zero)
+    def gather(self, channel: Expr, offsets: list[Vector], level: Expr | None) -> Vector:
+        """With one offset the four texels around the place; with four, one texel for each.
+
+        They come from the nearest level, as a gather never blends.
+        """
+        number = self.zero
+        if level:
+            number = _inside((level + 0.5).call("ceil") - 1, self.texels.field("levels"))
+        sizes = self.texels.sizes(number)
         steps = [(0, 1), (1, 1), (1, 0), (0, 0)] if len(offsets) == 1 else [(0, 0)] * 4
         places = [
             [_floor(at - 0.5) + k for at, k in zip(self._scaled(sizes, offset), step)]
             for step, offset in zip(steps, itertools.cycle(offsets))
         ]
-        return [pick(complete(each), channel) for each in self._footprint(self.zero, sizes, places)]
+        return [pick(complete(each), channel) for each in self._footprint(number, sizes, places)]
 
     def _footprint(self, number: Expr, sizes: Vector, places: list[Vector]) -> list[Vector]:
         """Only three texels meet at a cube's corner. Their mean stands in for the fourth."""

@@ -48,7 +48,7 @@ class Shape(NamedTuple):
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
-        self.number = number
+        self.number, self.flags = number, ""  # of its loads and stores
         is_float = format.kind == "f"
         self.channel = types.FLOATS[format.bits] if is_float else types.integer(format.bits)
 
@@ -112,7 +112,7 @@ class Texels:
         self._require_fit(type)
         size = flat.layout.size(unit)
         units = [
-            flat.load_scalar(unit, flat.offset(address, at))
+            flat.load_scalar(unit, flat.offset(address, at), self.flags)
             for at in range(0, format.bits * format.channels // 8, size)
         ]
         if unit is not self.channel:
@@ -136,7 +136,8 @@ class Texels:
             channels = [saturate(each, signed, self.channel, signed) for each in channels]
         units = [each.value for each in channels]
         for at, value in enumerate(units if unit is self.channel else flat.bitcast(units, unit)):
-            flat.store_scalar(value, unit, flat.offset(address, at * flat.layout.size(unit)))
+            place = flat.offset(address, at * flat.layout.size(unit))
+            flat.store_scalar(value, unit, place, self.flags)
 
 
 def complete(channels: Vector) -> Vector:
