@@ -103,3 +103,44 @@ def test_a_string_or_a_name_is_not_mistaken_for_syntax():
 def test_a_buffer_needs_its_layout():
     with pytest.raises(spv2llvm.UnsupportedError, match=r"@b .*no !spirv\.Type"):
         spv2llvm.to_spirv(SHADER + "@b = external addrspace(11) global { [0 x float] }")
+
+
+def in_function(line):
+    return f"declare void @g()\ndefine void @f(i32 %n, ptr %p) {{ {line}\nret void }}"
+
+
+# By kind and name: a module, and the words in it that make no difference.
+IGNORED = {
+    "flag": {
+        **{name: (in_function(f"add {name} i32 %n, 1"), name) for name in ("nsw", "nuw")},
+        **{name: (in_function(f"{name} call void @g()"), name) for name in ("tail", "notail")},
+        "musttail": ("define void @f() { musttail call void @f()\nret void }", "musttail"),
+        "disjoint": (in_function("or disjoint i32 %n, 1"), "disjoint"),
+        "exact": (in_function("udiv exact i32 %n, 3"), "exact"),
+        "nneg": (in_function("zext nneg i32 %n to i64"), "nneg"),
+        "nusw": (in_function("getelementptr nusw i8, ptr %p, i32 %n"), "nusw"),
+        "samesign": (in_function("icmp samesign ult i32 %n, 3"), "samesign"),
+        "afn": (in_function("%x = load float, ptr %p\nfdiv afn float %x, %x"), "afn"),
+        "reassoc": (in_function("%x = load float, ptr %p\nfdiv reassoc float %x, %x"), "reassoc"),
+        "weak": (in_function("cmpxchg weak ptr %p, i32 0, i32 1 acquire acquire"), "weak"),
+        "volatile": (in_function("atomicrmw volatile add ptr %p, i32 1 acquire"), "volatile"),
+        "inrange": (
+            "@t = global i64 0\n@g = global ptr getelementptr inrange(0, 4) (i8, ptr @t, i64 4)",
+            "inrange(0, 4)",
+        ),
+    },
+    "string attribute": {
+        "*": (EMPTY.replace("HERE", '"frame-pointer"="all"'), '"frame-pointer"="all"')
+    },
+    "call attribute": {"*": (in_function("call void @g() cold"), "cold")},
+    "syncscope": {"*": (in_function('fence syncscope("agent") acquire'), 'syncscope("agent")')},
+    "operand bundle": {"*": (in_function('call void @llvm.assume(i1 1) ["cold"()]'), '["cold"()]')},
+    "metadata": {"*": (in_function("load ptr, ptr %p, !nonnull !{}"), ", !nonnull !{}")},
+}
+
+
+@pytest.mark.parametrize("kind", IGNORED)
+def test_what_is_listed_changes_nothing(kind):
+    assert IGNORED[kind].keys() == ignored.WRITER[kind].keys()
+    for text, words in IGNORED[kind].values():
+        assert write(KERNEL + text) == spv2llvm.to_spirv(KERNEL + text.replace(words, ""))
