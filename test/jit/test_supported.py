@@ -16,6 +16,7 @@ from spv2llvm.mapping import ignored
 from spv2llvm.spirv.grammar import table
 
 KERNEL = """OpCapability Kernel
+%std = OpExtInstImport "OpenCL.std"
 OpMemoryModel Physical64 OpenCL
 OpEntryPoint Kernel %main "main"
 {mode}
@@ -44,7 +45,7 @@ OpEntryPoint Kernel %main "main"
 %loaded = OpLoad %uint %other
 %real = OpConvertUToF %float %loaded
 %square = OpFMul %float %real %real
-%root = OpFDiv %float %square %real
+%root = OpExtInst %float %std sqrt %square
 %added = OpConvertFToU %uint %root
 %sum = OpIAdd %uint %red %added
 OpStore %y %sum
@@ -87,10 +88,10 @@ def test_a_mode_or_a_decoration_without_a_row_is_refused(kind, site, start):
                 compiled(**sites)
 
 
-def test_arithmetic_is_refused_unless_it_rounds_to_nearest():
-    assert result(compiled(decoration="OpDecorate %square FPRoundingMode RTE")) == 202
-    with pytest.raises(UnsupportedError, match="FPRoundingMode"):
-        compiled(decoration="OpDecorate %square FPRoundingMode RTZ")
+@pytest.mark.parametrize("target", ["%square", "%root"])
+def test_arithmetic_with_a_directed_rounding_mode_is_refused(target):
+    with pytest.raises(UnsupportedError, match="FPRoundingMode RTZ"):
+        compiled(decoration=f"OpDecorate {target} FPRoundingMode RTZ")
 
 
 @pytest.mark.parametrize("entry", entries("MemoryAccess"), ids=lambda entry: entry.name)

@@ -31,6 +31,10 @@ def name_of(callee: Function) -> str:
     """Its key in the library. Raises if there is none."""
     found = parse_name(callee.name)
     name = found.name if found else base_name(callee.name)
+    if found and found.rounding and "Convert" not in name:
+        mode = found.rounding.upper()
+        if mode != "RTE" or name not in FUNCTIONS:
+            raise UnsupportedError(f"{name} with the FPRoundingMode {mode} cannot be run")
     if name in FUNCTIONS and (found or name.startswith("llvm.")):
         return name
     if found or name.startswith("llvm."):
