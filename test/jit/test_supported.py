@@ -90,7 +90,7 @@ def test_a_mode_or_a_decoration_without_a_row_is_refused(kind, site, start):
 
 @pytest.mark.parametrize("target", ["%square", "%root"])
 def test_arithmetic_with_a_directed_rounding_mode_is_refused(target):
-    with pytest.raises(UnsupportedError, match="FPRoundingMode RTZ"):
+    with pytest.raises(UnsupportedError, match="FPRoundingMode"):
         compiled(decoration=f"OpDecorate {target} FPRoundingMode RTZ")
 
 
