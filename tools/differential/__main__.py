@@ -77,6 +77,7 @@ def summary(counts, is_thorough):
         f"{listed('JIT runs')} against the model, of the original, written and optimised modules, "
         f"{pairing} {', '.join(check.cpus())}; the writer's modules: {drivers}; "
         f"errors on the front end's own module: {faults}; "
+        f"{counts['compiler crashes']} crashes of a driver's compiler; "
         f"{counts['overruled']} wrong on PoCL alone; {listed('failed')}"
     )
 

@@ -39,6 +39,10 @@ def cpus():
     return ours()("steps.runnable_cpus")
 
 
+def is_crash(found):
+    return bool(found) and found.startswith("crash")
+
+
 def is_beyond_pocl(node):
     """PoCL has only the subgroup operations of cl_khr_subgroups, and shuffles."""
     if node.op == "collective":
@@ -47,11 +51,16 @@ def is_beyond_pocl(node):
 
 
 def drivers_for(program):
-    """Those that can run it, each with its subgroup size. PoCL's subgroup is a row of the group."""
+    """Those that can run it, each with its subgroup size.
+
+    PoCL's subgroup is a row of the work-group, and Intel's ends with the row. The model's subgroups
+    run on into the next row, so they agree only where there is one row.
+    """
     if program.is_shader:
         return {"lavapipe": SUBGROUP_SIZE}
-    is_plain = program.local[1] == 1 and not any(map(is_beyond_pocl, program.body.walk()))
-    pocl = {"PoCL": program.local[0]} if is_plain or not program.uses_subgroups else {}
+    if program.uses_subgroups and program.local[1] > 1:
+        return {}
+    pocl = {} if any(map(is_beyond_pocl, program.body.walk())) else {"PoCL": program.local[0]}
     return pocl | {"Intel": SUBGROUP_SIZE}
 
 
@@ -59,7 +68,7 @@ class Check:
     """`counts` says what was done, and `failures` what went wrong.
 
     `excuses` are a driver's failures on the front end's own module, which spv2llvm never touched,
-    or on a module that another driver runs correctly.
+    or on a module that another driver runs correctly, and its compiler's crashes on valid modules.
     """
 
     def __init__(self, program, compiled):
@@ -149,6 +158,9 @@ class Check:
             if own := on(self.untouched()):
                 self.counts[f"by {name}"] += 1
                 self.excuses.append(Failure("original", name, own))
+            elif is_crash(found) and is_crash(on(module, only_builds=True)):
+                self.counts["compiler crashes"] += 1
+                self.excuses.append(Failure(route, name, found))
             else:
                 failures.append(Failure(route, name, found))
         self.failures += failures

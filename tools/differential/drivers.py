@@ -1,13 +1,14 @@
 """What other runtimes are asked to do. These functions run in processes that have no spv2llvm."""
 
 
-def run(launch, module):
+def run(launch, module, only_builds=False):
     if launch.is_shader:
         from runtimes.vulkan_device import prepared
     else:
         from runtimes.opencl_device import prepared
     with prepared(launch, module) as (start, results):
-        start()
+        if not only_builds:
+            start()
         return results()
 
 
