@@ -39,10 +39,6 @@ def cpus():
     return ours()("steps.runnable_cpus")
 
 
-def is_crash(found):
-    return bool(found) and found.startswith("crash")
-
-
 def is_beyond_pocl(node):
     """PoCL has only the subgroup operations of cl_khr_subgroups, and shuffles."""
     if node.op == "collective":
@@ -51,24 +47,23 @@ def is_beyond_pocl(node):
 
 
 def drivers_for(program):
-    """Those that can run it, each with its subgroup size.
+    """The driver that runs it and any that gives a second opinion, each with its subgroup size.
 
-    PoCL's subgroup is a row of the work-group, and Intel's ends with the row. The model's subgroups
-    run on into the next row, so they agree only where there is one row.
+    PoCL's subgroup is a row of the work-group, so it matches the model's only if there is one row.
     """
     if program.is_shader:
         return {"lavapipe": SUBGROUP_SIZE}
-    if program.uses_subgroups and program.local[1] > 1:
+    has_rows = program.uses_subgroups and program.local[1] > 1
+    if has_rows or any(map(is_beyond_pocl, program.body.walk())):
         return {}
-    pocl = {} if any(map(is_beyond_pocl, program.body.walk())) else {"PoCL": program.local[0]}
-    return pocl | {"Intel": SUBGROUP_SIZE}
+    return {"PoCL": program.local[0], "Intel": SUBGROUP_SIZE}
 
 
 class Check:
     """`counts` says what was done, and `failures` what went wrong.
 
     `excuses` are a driver's failures on the front end's own module, which spv2llvm never touched,
-    or on a module that another driver runs correctly, and its compiler's crashes on valid modules.
+    or on a module that another driver runs correctly.
     """
 
     def __init__(self, program, compiled):
@@ -141,14 +136,14 @@ class Check:
 
     def on_drivers(self, route):
         """Tries the drivers in turn until one is right, which shows that the module is."""
-        if route not in self.modules or self.wanted == model.TRAP:
+        if route not in self.modules:
             return
         module = self.untouched() if route == "original" else self.modules[route]
         program, failures = self.program, []
-        for name, subgroup_size in drivers_for(program).items():
-            wanted = model.expected(program, subgroup_size)
-            if wanted == model.TRAP:
-                continue
+        answers = {name: model.expected(program, n) for name, n in drivers_for(program).items()}
+        answers = {name: wanted for name, wanted in answers.items() if wanted != model.TRAP}
+        self.counts["left out"] += not answers
+        for name, wanted in answers.items():
             on = functools.partial(problem, program, wanted, driver(name), "drivers.run")
             if not (found := on(module)):
                 self.counts[f"right on {name}"] += 1
@@ -158,9 +153,6 @@ class Check:
             if own := on(self.untouched()):
                 self.counts[f"by {name}"] += 1
                 self.excuses.append(Failure("original", name, own))
-            elif is_crash(found) and is_crash(on(module, only_builds=True)):
-                self.counts["compiler crashes"] += 1
-                self.excuses.append(Failure(route, name, found))
             else:
                 failures.append(Failure(route, name, found))
         self.failures += failures

@@ -1,14 +1,13 @@
 """What other runtimes are asked to do. These functions run in processes that have no spv2llvm."""
 
 
-def run(launch, module, only_builds=False):
+def run(launch, module):
     if launch.is_shader:
         from runtimes.vulkan_device import prepared
     else:
         from runtimes.opencl_device import prepared
     with prepared(launch, module) as (start, results):
-        if not only_builds:
-            start()
+        start()
         return results()
 
 
