@@ -70,7 +70,14 @@ def phi(r: Body, inst: Instruction) -> Value:
 
 
 def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
+    """llvm-spirv 19 repeats a parent for each case of a switch that leads here. It counts once."""
+    seen: dict[int, int] = {}
     for at in range(3, len(inst), 2):
+        if inst[at + 1] in seen:
+            if seen[inst[at + 1]] != inst[at]:
+                raise TypeError("two values from one block")
+            continue
+        seen[inst[at + 1]] = inst[at]
         value = r.values[inst[at]]
         if value.type is not made.type:
             raise TypeError("a value of another type")

@@ -313,3 +313,15 @@ def test_built_ins_come_back_with_the_symbols_that_clang_gave_them():
         for env in ("SPV-IR", "CL2.0")
     )
     assert after == before and len(before) == 8
+
+
+def test_a_phi_may_repeat_a_parent_as_llvm_spirv_does():
+    source = """kernel void k(global int *a, global int *b) {
+        int i = get_global_id(0), r = 5;
+        switch (a[i]) { case 1: case 4: case 90: break;
+            case 7: r = b[0]; break; default: r = b[1]; }
+        a[i] = r;
+    }"""
+    a = np.int32([1, 4, 90, 7, 8])
+    spv2llvm.jit(toolchain.opencl(source))(a, np.int32([10, 20]), global_size=5)
+    assert a.tolist() == [5, 5, 5, 10, 20]
