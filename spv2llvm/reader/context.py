@@ -82,6 +82,8 @@ class ModuleContext:
         decl = self.decls[id]
         if decl.op == "TypeUntypedPointerKHR":
             return None
+        if decl.storage == "Workgroup" and self.has_shared_blocks:  # it points into one of them
+            return self.layouts.of(decl.element, True)
         return self.layouts.stored(decl.element, decl.storage)
 
 

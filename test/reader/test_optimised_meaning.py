@@ -323,3 +323,14 @@ def test_an_unknown_spec_id_is_ignored():
     data = np.int32([0])
     dispatch(source, data, spec_constants={0: 5, 9: 1})
     assert data[0] == 5
+
+
+def test_a_conversion_between_integer_vectors_has_no_rounding_mode():
+    source = (
+        """kernel void k(global int4 *x, global uchar4 *y) { *y = convert_uchar4_sat_rte(*x); }"""
+    )
+    binary = toolchain.validate(spv2llvm.to_spirv(toolchain.bitcode(source)))
+    assert "FPRoundingMode" not in toolchain.disassemble(binary)
+    y = np.zeros(4, np.uint8)
+    spv2llvm.jit(binary)(np.int32([-1, 7, 255, 300]), y, global_size=1)
+    assert y.tolist() == [0, 7, 255, 255]

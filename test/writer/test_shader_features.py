@@ -8,6 +8,7 @@ import toolchain
 from writer_harness import module, optimised, write
 
 import spv2llvm
+from spv2llvm.spirv.grammar import table
 
 EXTENSIONS = "".join(
     f"#extension GL_EXT_{name} : require\n"
@@ -315,3 +316,41 @@ def test_a_constant_table_of_pointers():
     kernel = spv2llvm.jit(write(module(ir, "shader", 4, 4)))
     kernel(bindings={(0, 0): data, (0, 1): found}, groups=2)
     assert found.tolist() == [42, 1]
+
+
+def test_a_pointer_stride_is_ignored_in_shared_memory_without_a_layout():
+    text = toolchain.disassemble(
+        toolchain.glsl("""layout(binding = 0) buffer B { int r; }; shared int s[3];
+        void main() { s[1] = 10; s[2] = 20; r = s[0]; }""")
+    )
+    text = text.replace("Capability Shader", "Capability VariablePointers")
+    text = text.replace("%B Block", "%B Block OpDecorate %_ptr_Workgroup_int ArrayStride 8")
+    stepped = r"%next = OpPtrAccessChain %_ptr_Workgroup_int \2 %int_1 \1 %next"
+    binary = toolchain.assemble(re.sub(r"(%\w+ = OpLoad %int) (%\w+)", stepped, text))
+    assert run(binary, np.int32([0]))[0] == 10
+
+
+def test_a_rounding_mode_stays_on_a_conversion_that_is_stored_at_once():
+    source = """layout(binding = 0) buffer B { float x; float16_t h, pad; };
+    void main() { h = float16_t(x); }"""
+    text = toolchain.disassemble(toolchain.glsl(EXTENSIONS + source))
+    (id,) = re.findall(r"(%\w+) = OpFConvert", text)
+    text = text.replace("%B Block", f"%B Block OpDecorate {id} FPRoundingMode RTZ")
+    original = toolchain.assemble(text)
+    for binary in rewritten(original):
+        assert "FPRoundingMode RTZ" in toolchain.disassemble(binary)
+        assert capabilities(binary) <= capabilities(original)
+        assert run(binary, np.float32([2051, 0])).view(np.float16)[2] == 2050
+
+
+def test_a_long_index_is_not_cut_short():
+    ir = """!spirv.Capability = !{!100}
+    !100 = !{i32 CAPABILITY}
+    define internal void @row(PTR %in, PTR %out) {
+      %i = load i64, PTR %in
+      %p = getelementptr i32, PTR @output, i64 %i
+      store i32 1, PTR %p
+      ret void
+    }""".replace("CAPABILITY", str(table("Capability")["Shader64BitIndexingEXT"]))
+    with pytest.raises(spv2llvm.UnsupportedError, match="Shader64BitIndexingEXT"):
+        spv2llvm.to_spirv(module(ir, "shader"))
