@@ -75,7 +75,8 @@ def summary(counts, is_thorough):
     return (
         f"{counts['programs']} programs ({kinds}; {listed('reach a trap')}); "
         f"{listed('JIT runs')} against the model, of the original, written and optimised modules, "
-        f"{pairing} {', '.join(check.cpus())}; the writer's modules on drivers: {drivers}, {listed('left out')}; "
+        f"{pairing} {', '.join(check.cpus())}; "
+        f"the writer's modules on drivers: {drivers}, {listed('left out')}; "
         f"errors on the front end's own module: {faults}; "
         f"{counts['overruled']} wrong on PoCL alone; {listed('failed')}"
     )

@@ -49,10 +49,12 @@ def is_beyond_pocl(node):
 def drivers_for(program):
     """The driver that runs it and any that gives a second opinion, each with its subgroup size.
 
+    lavapipe takes a subgroup barrier for a work-group's, and then loses results or crashes.
     PoCL's subgroup is a row of the work-group, so it matches the model's only if there is one row.
     """
     if program.is_shader:
-        return {"lavapipe": SUBGROUP_SIZE}
+        is_beyond = program.uses_subgroups and model.subgroups_wait_apart(program, SUBGROUP_SIZE)
+        return {} if is_beyond else {"lavapipe": SUBGROUP_SIZE}
     has_rows = program.uses_subgroups and program.local[1] > 1
     if has_rows or any(map(is_beyond_pocl, program.body.walk())):
         return {}

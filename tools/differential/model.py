@@ -30,6 +30,13 @@ def expected(program, subgroup_size):
     return [model.memory[each][0] for each in program.variables(*BOUND_SPACES)]
 
 
+def subgroups_wait_apart(program, subgroup_size):
+    """Whether some subgroups of a shader's work-group reach a barrier that others do not."""
+    model = Model(program, subgroup_size)
+    model.run(program.body, np.arange(program.invocations))
+    return model.waited_apart
+
+
 def joined(*sets):
     return np.sort(np.concatenate(sets))
 
@@ -88,7 +95,7 @@ class Model:
                 self.defined[each] = np.zeros(self.memory[each].shape, bool)
             else:
                 self.memory[each][:] = each.initial
-        self.races = Races(len(everyone))
+        self.races, self.waited_apart = Races(len(everyone)), False
         self.jumped = {"break": [], "continue": [], "return": [], "goto": []}
 
     # Memory
@@ -299,6 +306,8 @@ class Model:
         teams = self.group if node.detail[0] == GROUP else self.subgroup
         if node.detail[0] == GROUP or not self.program.is_shader:
             self.require_whole(teams, active, "a barrier")
+        nearby = self.subgroup[np.isin(self.group, self.group[active])]
+        self.waited_apart |= not np.isin(nearby, self.subgroup[active]).all()
         self.races.barrier(active, teams[active])
         return active
 
