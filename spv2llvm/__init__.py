@@ -13,17 +13,20 @@ __all__ = [
 
 if TYPE_CHECKING:
     from spv2llvm.api import info, jit, to_llvm, to_spirv
-    from spv2llvm.jit.kernel import Kernel
-    from spv2llvm.jit.resources import Image, LocalMemory, Sampler
+    from spv2llvm.cpu.kernel import Kernel
+    from spv2llvm.cpu.launch.resources import Image, LocalMemory, Sampler
 else:
-    # Importing a package binds its name here. That is done now, so that it cannot hide `jit()`.
-    importlib.import_module("spv2llvm.jit")
-    del globals()["jit"]
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'spv2llvm' has no attribute {name!r}")
-        home = "api" if name.islower() else "jit.kernel" if name == "Kernel" else "jit.resources"
+        home = (
+            "api"
+            if name.islower()
+            else "cpu.kernel"
+            if name == "Kernel"
+            else "cpu.launch.resources"
+        )
         globals()[name] = getattr(importlib.import_module(f"spv2llvm.{home}"), name)
         return globals()[name]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.llvm import native, process
+from spv2llvm.ir.native import process, verifier
 from spv2llvm.spirv import module as spirv
 from spv2llvm.workers import Task
 from spv2llvm.writer.target import Target
@@ -17,8 +17,8 @@ from spv2llvm.writer.target import Target
 if TYPE_CHECKING:
     from llvmlite import binding, ir
 
-    from spv2llvm.jit.kernel import Kernel
-    from spv2llvm.llvm.values import Module
+    from spv2llvm.cpu.kernel import Kernel
+    from spv2llvm.ir.values import Module
     from spv2llvm.reflection import Info
 
     Source = (
@@ -52,9 +52,9 @@ def read(
 
 
 def parse(given: sources.Input) -> Module:
-    from spv2llvm.llvm import parser
+    from spv2llvm.ir.text import parser
 
-    return parser.parse(native.canonical(given.content))
+    return parser.parse(verifier.canonical(given.content))
 
 
 def read_verified(
@@ -76,9 +76,9 @@ def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
     if given.is_spirv:
         return spirv.encode(given.spirv(target.max_version))
     process.start()
-    printout = partial(native.canonical, given.content)
+    printout = partial(verifier.canonical, given.content)
     wait = Task(printout).result if jobs > 1 else printout  # LLVM works during the import
-    from spv2llvm.writer import module as writer
+    from spv2llvm.writer import pipeline as writer
 
     return writer.write(wait(), target, jobs)
 
@@ -137,7 +137,7 @@ def jit(
 ) -> Kernel:
     """An entry point as a function that runs on the CPU. See docs/running.md."""
     process.start()  # so that the helper loads LLVM during the import
-    from spv2llvm.jit.kernel import Kernel
+    from spv2llvm.cpu.kernel import Kernel
 
     return Kernel(
         sources.load(source), entry, dict(spec_constants or {}), subgroup_size, bounds, threads

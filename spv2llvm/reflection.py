@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from spv2llvm.errors import MISFITS, InvalidModuleError
-from spv2llvm.llvm import types
-from spv2llvm.llvm.inline import used_globals
-from spv2llvm.llvm.layout import DataLayout
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Argument, Function, Module, Value, Variable, source_name
+from spv2llvm.ir import types
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.transforms.inline import used_globals
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Argument, Function, Module, Value, Variable, source_name
 from spv2llvm.mapping import entries
 from spv2llvm.mapping.declarations import Decl, Decoder, first, has
 from spv2llvm.mapping.mangling import c_name

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from spv2llvm import float_mode
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
-from spv2llvm.llvm.helper import BITCODE_MAGIC
+from spv2llvm.ir.native.helper import BITCODE_MAGIC
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import LATEST
 

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 
 import spv2llvm
 from spv2llvm import sources
-from spv2llvm.llvm import native
+from spv2llvm.ir.native import verifier
 from spv2llvm.spirv import assembly, spt
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
@@ -57,7 +57,7 @@ def _converted(data: bytes, form: str) -> bytes:
     given = sources.load(data)
     if form in ("ll", "bc"):
         text = str(spv2llvm.to_llvm(given)) if given.is_spirv else given.content
-        return native.bitcode(text) if form == "bc" else native.canonical(text).encode()
+        return verifier.bitcode(text) if form == "bc" else verifier.canonical(text).encode()
     binary = spv2llvm.to_spirv(given)
     if form == "spv":
         return binary

@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from spv2llvm.jit import flatten, library
+from spv2llvm.cpu import library
+from spv2llvm.cpu.passes import scalarise
 from spv2llvm.mapping import calls, opcodes
-from spv2llvm.reader import conversions, declarations, extended, generic
+from spv2llvm.reader import declarations
 from spv2llvm.reader import module as reader
 from spv2llvm.reader.annotations import no_meaning
-from spv2llvm.reader.control import hint
+from spv2llvm.reader.ops import conversions, extended, generic
+from spv2llvm.reader.ops.control import hint
 from spv2llvm.reader.sections import STRUCTURE
 from spv2llvm.spirv.grammar import OP, Entry, table
-from spv2llvm.writer import arithmetic as writer
+from spv2llvm.writer.emit import arithmetic as writer
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/coverage.md"
 INTRODUCTION = """\
@@ -66,7 +68,7 @@ def _instruction(entry: Entry) -> Row:
         return _call(entry.name)
     if handler and entry.family not in ("Constant-Creation", "Debug"):
         needed = MAKES.get(entry.name)
-        runs = not needed or needed in flatten.RULES
+        runs = not needed or needed in scalarise.RULES
         return Row("IR", "yes" if entry.name in ONE_TO_ONE else "from IR", "yes" if runs else "no")
     if note or entry.number in STRUCTURE:
         return Row("declaration", "", "")

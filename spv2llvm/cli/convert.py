@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from spv2llvm import api, cli, sources
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
-from spv2llvm.llvm import native, process
+from spv2llvm.ir.native import process, verifier
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer.target import Target
 
@@ -41,8 +41,8 @@ def convert(given: sources.Input, request: Request) -> bytes:
         if given.is_spirv or request.spec_constants or request.target_env != "SPV-IR":
             text = api.read_verified(given, request.spec_constants, request.target_env, False)[1]
         else:
-            text = native.canonical(given.content)
-        return native.bitcode(text) if form == "bc" else text.encode()
+            text = verifier.canonical(given.content)
+        return verifier.bitcode(text) if form == "bc" else text.encode()
 
 
 def _spirv_as(form: str, given: sources.Input, request: Request) -> bytes:

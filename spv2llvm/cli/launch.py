@@ -12,11 +12,11 @@ import numpy as np
 
 from spv2llvm import api
 from spv2llvm.cli import files, options, printable, values
+from spv2llvm.cpu.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
+from spv2llvm.cpu.launch.arguments import Array
+from spv2llvm.cpu.launch.attributes import allocating
+from spv2llvm.cpu.launch.resources import Image
 from spv2llvm.errors import LaunchError
-from spv2llvm.jit.arguments import Array
-from spv2llvm.jit.attributes import allocating
-from spv2llvm.jit.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
-from spv2llvm.jit.resources import Image
 
 USAGE = "%(prog)s INPUT [VALUE...] [options]"
 DESCRIPTION = """Runs an entry point on the CPU.

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from spv2llvm.cli.options import number
+from spv2llvm.cpu.launch.arguments import Array, fill
+from spv2llvm.cpu.launch.resources import FILTERS, LocalMemory, Sampler
 from spv2llvm.errors import LaunchError
-from spv2llvm.jit.arguments import Array, fill
-from spv2llvm.jit.resources import FILTERS, LocalMemory, Sampler
 
 ARRAY = re.compile(r"([a-z]+\d*)(?:\[(\d+(?:[x,]\d+)*)\])?(?::(.*))?")
 C_TYPES = {"char": "i8", "short": "i16", "int": "i32", "long": "i64"}

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from spv2llvm.llvm import types
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Inst, Module, Value, Variable
+from spv2llvm.ir import types
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Function, Inst, Module, Value, Variable
 from spv2llvm.mapping import mangling
 from spv2llvm.mapping.mangling import CType
 from spv2llvm.mapping.opcodes import FINAL, ROUNDINGS

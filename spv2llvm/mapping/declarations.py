@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.llvm import constants
-from spv2llvm.llvm.values import Module, Node, Value
+from spv2llvm.ir import constants
+from spv2llvm.ir.values import Module, Node, Value
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import DECORATION, OP, STORAGE
 from spv2llvm.spirv.module import join_words, split_words

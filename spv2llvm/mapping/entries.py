@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spv2llvm.llvm import types
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Function, Module, Node, Value
+from spv2llvm.ir import types
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Function, Module, Node, Value
 from spv2llvm.mapping.declarations import Decoder, Encoder
 from spv2llvm.spirv.grammar import table
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spv2llvm.llvm.values import Node
+from spv2llvm.ir.values import Node
 from spv2llvm.spirv.grammar import Entry, table
 
 CONTROL = table("LoopControl")

@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from spv2llvm.llvm import types
-from spv2llvm.llvm.types import Type
+from spv2llvm.ir import types
+from spv2llvm.ir.types import Type
 
 SCALARS = {  # code: the name in OpenCL C, and the LLVM type
     "v": ("void", types.VOID), "b": ("bool", types.I1), "c": ("char", types.I8),

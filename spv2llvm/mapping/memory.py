@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from spv2llvm.llvm import constants, types
-from spv2llvm.llvm.layout import DataLayout
-from spv2llvm.llvm.types import I1, I8, Type
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.types import I1, I8, Type
 from spv2llvm.mapping.declarations import Decl, Decoration, first, has
 from spv2llvm.mapping.storage import EXPLICIT
 from spv2llvm.mapping.types import ValueTypes, element_count

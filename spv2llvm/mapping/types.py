@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.llvm import types
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Module
+from spv2llvm.ir import types
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Module
 from spv2llvm.mapping.declarations import Decl, has
 from spv2llvm.mapping.storage import address_space
 from spv2llvm.spirv.grammar import OP, table

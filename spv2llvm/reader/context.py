@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.debug import LineTable
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Block, Function, Inst, Module, Value
 from spv2llvm.lazy import Lazy
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.debug import LineTable
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Block, Function, Inst, Module, Value
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.mapping.declarations import Decl, Decoration, Encoder

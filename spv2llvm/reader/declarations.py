@@ -7,16 +7,16 @@ from typing import Any
 
 from spv2llvm import limits
 from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
-from spv2llvm.llvm import constants
-from spv2llvm.llvm.constants import i32
-from spv2llvm.llvm.fold import Folder
-from spv2llvm.llvm.types import I1, Type
-from spv2llvm.llvm.values import CASTS, Inst, Value
+from spv2llvm.ir import constants
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.types import I1, Type
+from spv2llvm.ir.values import CASTS, Inst, Value
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.declarations import Decl, first, is_chosen_later
-from spv2llvm.reader import generic
 from spv2llvm.reader.annotations import notes, resolved
 from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, name_of, undefined
+from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, Typed, join_words
 from spv2llvm.spirv.operands import known, unpack

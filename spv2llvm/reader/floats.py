@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.types import Type
-from spv2llvm.llvm.values import Module, Value
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Module, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.mapping.declarations import Decoration, first, has

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.llvm.values import Argument, Function
+from spv2llvm.ir.values import Argument, Function
 from spv2llvm.mapping import mangling, opcodes
 from spv2llvm.mapping.declarations import Decl, Decoration, alignment, has
-from spv2llvm.mapping.opencl_names import opaque_name
+from spv2llvm.mapping.opencl.names import opaque_name
 from spv2llvm.reader.annotations import resolved
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.sections import Sections, Source

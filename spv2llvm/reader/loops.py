@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from spv2llvm.llvm import types
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.cfg import Graph
-from spv2llvm.llvm.loops import ENTRY_TOKEN, LOOP_TOKEN, pin
-from spv2llvm.llvm.values import Block, Function, Inst, Node
+from spv2llvm.ir import types
+from spv2llvm.ir.analysis.cfg import Graph
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, pin
+from spv2llvm.ir.values import Block, Function, Inst, Node
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import ACROSS_LANES, Calls, builtin
 from spv2llvm.mapping.loop_controls import Property

@@ -15,31 +15,26 @@ from spv2llvm.errors import (
     UnsupportedError,
     located,
 )
+from spv2llvm.ir import constants
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.values import Function, Module
 from spv2llvm.lazy import Lazy
-from spv2llvm.llvm import constants
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.values import Function, Module
 from spv2llvm.mapping import entries, storage
 from spv2llvm.mapping.declarations import RELAXED, first
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
 from spv2llvm.mapping.opcodes import FLOAT_BINARY
-from spv2llvm.reader import (  # noqa: F401 (importing a family registers its handlers)
+from spv2llvm.reader import declarations, floats, functions, loops, variables, volatility
+from spv2llvm.reader.annotations import NOTES, Reference, check_references, operands_of, resolved
+from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
+from spv2llvm.reader.ops import (  # noqa: F401 (importing a family registers its handlers)
     arithmetic,
     atomics,
     composites,
     control,
     conversions,
-    declarations,
     extended,
-    floats,
-    functions,
     generic,
-    loops,
-    variables,
-    volatility,
 )
-from spv2llvm.reader.annotations import NOTES, Reference, check_references, operands_of, resolved
-from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
 from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
@@ -302,7 +297,7 @@ class Reader:
                 loops.mark_convergence(context.calls, self.loops)
                 variables.keep_alive(context)
             elif has_last_step:
-                from spv2llvm.mapping import to_opencl
+                from spv2llvm.mapping.opencl import to_opencl
 
                 to_opencl.rewrite(self.module, modern=target_env == "CL2.0")
         if has_last_step:

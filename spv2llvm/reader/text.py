@@ -9,11 +9,11 @@ from __future__ import annotations
 from functools import partial
 
 from spv2llvm.errors import InvalidModuleError
+from spv2llvm.ir.debug import is_location
+from spv2llvm.ir.native import verifier
+from spv2llvm.ir.text.printer import module_text
+from spv2llvm.ir.values import Function, Value
 from spv2llvm.lazy import Lazy
-from spv2llvm.llvm import native
-from spv2llvm.llvm.debug import is_location
-from spv2llvm.llvm.printer import module_text
-from spv2llvm.llvm.values import Function, Value
 from spv2llvm.reader.module import Reader
 from spv2llvm.workers import Task
 
@@ -22,7 +22,7 @@ LEAST_PIECE = 500_000  # characters
 
 def _passes(text: str) -> bool:
     try:
-        native.verify(text)
+        verifier.verify(text)
     except InvalidModuleError:
         return False
     return True
@@ -65,5 +65,5 @@ def verified(reader: Reader, keeps_bodies: bool) -> str:
         check_piece()
     text = module_text(module, texts.__getitem__)
     if not (checks and all(check.result() for check in checks)):
-        native.verify_translation(text)
+        verifier.verify_translation(text)
     return text

@@ -6,9 +6,9 @@ it touches, and lets LLVM delete the store that it reaches.
 
 from __future__ import annotations
 
-from spv2llvm.llvm.builder import Builder
-from spv2llvm.llvm.expr import Expr
-from spv2llvm.llvm.values import Value
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.values import Value
 
 
 def frozen(b: Builder, value: Value) -> Value:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.llvm import constants, types
-from spv2llvm.llvm.values import Global, Inst, Value, Variable
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.values import Global, Inst, Value, Variable
 from spv2llvm.mapping.calls import BUILT_IN
 from spv2llvm.mapping.declarations import Decoration, alignment, find, first, has
 from spv2llvm.mapping.memory import Memory
@@ -14,7 +14,7 @@ from spv2llvm.mapping.storage import SPACE
 from spv2llvm.reader.annotations import notes, resolved
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.declarations import by_default
-from spv2llvm.reader.memory import variable_parts
+from spv2llvm.reader.ops.memory import variable_parts
 from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction
 

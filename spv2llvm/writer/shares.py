@@ -12,14 +12,14 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spv2llvm import workers
-from spv2llvm.llvm.values import Function
+from spv2llvm.ir.values import Function
 from spv2llvm.mapping.calls import built_in_name
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
-from spv2llvm.writer.requirements import Needs
+from spv2llvm.writer.capabilities.requirements import Needs
 
 if TYPE_CHECKING:
-    from spv2llvm.writer.module import Writer
+    from spv2llvm.writer.pipeline import Writer
 
 LEAST_TEXT = 300_000  # characters in a share, below which a fork does not pay
 FIRST_ID = -(1 << 29)

@@ -12,7 +12,7 @@ import toolchain
 from llvmlite import binding
 
 import spv2llvm
-from spv2llvm.llvm import helper
+from spv2llvm.ir.native import helper
 from spv2llvm.reader import text
 from spv2llvm.writer import shares
 

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from cpu.build import cl, shader
 from images.driver_cases import HEIGHT, OPENCL, RECORDED, VULKAN, WIDTH
-from jit.build import cl, shader
 
 from spv2llvm import Image, Sampler
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import toolchain
+from cpu.build import kernel
 from images.model import random_texels
-from jit.build import kernel
 
 import spv2llvm
 from spv2llvm import Image, KernelError, LaunchError

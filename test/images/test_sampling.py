@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 import pytest
+from cpu.build import TARGETS, cl, ir, shader
 from images import model
 from images.model import random_texels
-from jit.build import TARGETS, cl, ir, shader
 
 from spv2llvm import Image, LaunchError, Sampler
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 import toolchain
+from cpu.build import TARGETS, shader
 from images.model import random_texels
-from jit.build import TARGETS, shader
 
 import spv2llvm
 from spv2llvm import Image, KernelError, LaunchError

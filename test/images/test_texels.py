@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from cpu.build import cl, ir, shader
 from images import model
 from images.model import random_texels
-from jit.build import cl, ir, shader
 
 from spv2llvm import Image, KernelError, LaunchError, Sampler
 

@@ -9,7 +9,8 @@ import writer_harness as harness
 from writer_harness import FLAVOURS, agree, random_rows
 
 import spv2llvm
-from spv2llvm.llvm import constants, ssa
+from spv2llvm.ir import constants
+from spv2llvm.ir.transforms import ssa
 
 
 def random_graph(rng, name):

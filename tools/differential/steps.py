@@ -8,7 +8,7 @@ from model import TRAP
 from runtimes import product
 
 import spv2llvm
-from spv2llvm.jit.machine import runnable_cpus  # noqa: F401 (it is called from outside)
+from spv2llvm.cpu.runtime.machine import runnable_cpus  # noqa: F401 (it is called from outside)
 
 TIMEOUT = 5  # in seconds; a program needs less than a millisecond
 

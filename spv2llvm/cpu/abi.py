@@ -1,0 +1,120 @@
+"""What Python, the runtime and a compiled kernel agree on.
+
+A launch is an array of 64-bit words: those in `HEADER`, then each argument's. The kernel is
+`i32 run(ptr launch, ptr worker, i64 first, i64 last)`, which works through a range of units and
+returns 0 unless it stopped early. A unit is a work-group, or else one vector of invocations.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from spv2llvm.cpu.launch.resources import Sampler
+from spv2llvm.ir.layout import round_up
+
+AXES = "xyz"
+PER_AXIS = ("size", "offset", "local", "groups", "first_group")
+# pool.ll reads the first ten by position.
+HEADER = (
+    "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "run", "units",
+    "grain", "units_x", "units_y", "work_dim",
+    *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
+)  # fmt: skip
+WORD = {name: index for index, name in enumerate(HEADER)}
+# A worker's record, which ends with the fault that stopped it.
+FAULT = ("site", "unit", "vector", "lanes", "index", "region")
+WORKER = ("job", "next", "scratch", "output", "output_size", "output_room", "is_caller", *FAULT)
+WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
+
+# Each image has a record in a table: these words, then the address of each mip level.
+IMAGE = ("width", "height", "depth", "layers", "samples", "levels", "fragment_mask")
+MOST_LEVELS = 24
+IMAGE_WORDS = len(IMAGE) + MOST_LEVELS
+COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
+
+SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
+
+
+class Region(NamedTuple):
+    """One piece of memory that accesses are checked against."""
+
+    name: str
+    # buffer: its address and size are at `word`.   launch: its bytes are at `word`.
+    # local, private: in a worker's scratch memory; `word` has the place of a local argument.
+    kind: str
+    word: int = 0
+    size: int | None = None  # if it is known when compiling
+    start: int = 0  # within scratch memory
+
+    @property
+    def lane_stride(self) -> int:
+        """From one invocation's copy to the next."""
+        return round_up(self.size or 0, 8) if self.kind == "private" else 0
+
+
+class Row(NamedTuple):
+    """One region as a launch has it: a row of its `table.Table`. Row 0 is empty."""
+
+    address: int  # what the kernel sees; only for a buffer is that real
+    size: int
+    writable_size: int
+    start: int
+    in_scratch: int
+    lane_stride: int
+    name: str
+
+
+ROW = Row._fields[:-1]
+
+
+class Format(NamedTuple):
+    """What a variant assumes about one image."""
+
+    kind: str  # NumPy's: f, i or u
+    bits: int
+    channels: int
+    has_mips: bool
+    has_mask: bool
+    sampler: Sampler | None
+
+
+class Variant(NamedTuple):
+    """What a compiled form assumes about its launches."""
+
+    local: tuple[int, int, int] | None  # None: any
+    whole_groups: bool  # whether the work-groups that it runs have the size that was asked for
+    row: int  # the power of two that covers the x axis of a launch with more axes, at most 64
+    has_offset: bool
+    is_large: bool
+    may_overlap: bool
+    formats: tuple[tuple[Format | Sampler, ...], ...] = ()  # by slot, then by descriptor
+
+
+class Site(NamedTuple):
+    """A place in a kernel that can report something."""
+
+    kind: str  # read, write, print, or what went wrong
+    location: str = ""
+    # Of an access: lane i touches `length` bytes at (index + i * stride) * scale + each position.
+    positions: tuple[int, ...] = ()
+    length: int = 0
+    scale: int = 1
+    stride: int = 0
+    index_bits: int = 64
+    region: int = 0  # if the kernel does not report it
+    arguments: tuple[Any, ...] = ()  # words for its message; of a print, each one's lanes and type
+
+
+class Plan(NamedTuple):
+    """How to launch a compiled variant, and how to read what it reports."""
+
+    width: int
+    row_lanes: int
+    quads: bool  # whether its lanes are 2x2 quads of pixels
+    scratch: int  # bytes, before any local arguments
+    cost: int  # roughly, the instructions in one unit
+    regions: list[Region]
+    written: list[int]
+    written_images: list[int]
+    needs_table: bool
+    sites: list[Site]

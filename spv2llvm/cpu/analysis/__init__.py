@@ -1,0 +1,1 @@
+"""What the JIT finds out about a kernel before it vectorises it."""

@@ -1,0 +1,121 @@
+"""Finds loops in which an invocation waits for another one: locks, flags and tickets.
+
+The lanes of a vector cannot wait for each other. So a kernel with such a loop runs one work-group
+after another, and one invocation at a time unless it uses subgroups.
+"""
+
+from __future__ import annotations
+
+from spv2llvm.cpu.passes.convergence import SCOPED
+from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.transforms.loop_form import make_reducible
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Block, Function, Inst, Value
+from spv2llvm.mapping.calls import Calls, name_of
+from spv2llvm.mapping.opcodes import SCOPE
+from spv2llvm.mapping.storage import SPACE
+
+OWN_SPACES = {SPACE["Function"], SPACE["Private"]}
+COUNTING = {"add", "sub", "AtomicIAdd", "AtomicISub", "AtomicIIncrement", "AtomicIDecrement"}
+
+
+def _is_atomic(inst: Inst) -> bool:
+    return bool(inst.ordering and inst.operands) or name_of(inst).startswith("Atomic")
+
+
+def _is_load(inst: Inst) -> bool:
+    return inst.opname == "load" or name_of(inst) == "Load"
+
+
+def _is_own(pointer: Value) -> bool:
+    """Whether it leads to memory that only this invocation sees."""
+    while pointer.opname in ("getelementptr", "addrspacecast"):
+        pointer = pointer.operands[0]
+    return pointer.type.addrspace in OWN_SPACES
+
+
+def _counts(atomic: Inst) -> bool:
+    """Whether it draws the next number from a counter, as a work queue does."""
+    if atomic.opname == "atomicrmw":
+        return atomic.detail in COUNTING and atomic.operands[1].known != 0
+    return name_of(atomic) in COUNTING and all(each.known != 0 for each in atomic.operands[3:])
+
+
+def _polls(insts: list[Inst]) -> set[Value]:
+    """Those of a loop's instructions that can see what others write while it runs."""
+    names = set(map(name_of, insts))
+    has_fence = "MemoryBarrier" in names or any(inst.opname == "fence" for inst in insts)
+    rereads = has_fence and not any(name.startswith(SCOPED) for name in names)
+    atomics = [inst for inst in insts if _is_atomic(inst) and inst.type is not VOID]
+    found: set[Value] = set()
+    for inst in atomics:
+        is_undone = sum(each.operands[0] is inst.operands[0] for each in atomics) > 1
+        if is_undone or not _counts(inst):
+            found.add(inst)
+    for inst in insts:
+        if _is_load(inst) and not _is_own(inst.operands[0]):
+            if rereads or inst.opname == "call" or "volatile" in inst.flags:
+                found.add(inst)
+        elif name_of(inst) == "ImageRead" and (rereads or "_volatile" in inst.detail.name):
+            found.add(inst)
+    return found
+
+
+def _waits(graph: Graph, loop: Loop, blocks: list[Block]) -> bool:
+    """Whether the moment at which the loop ends depends on a poll."""
+    homes: dict[Value, Block] = {i: block for block in blocks for i in block.instructions}
+    insts = [inst for block in blocks for inst in block.instructions]
+    polls = _polls(insts)
+    if not polls:
+        return False
+    # Whatever depends on the path through the body is taken to depend on all of these.
+    choices = [block.instructions[-1] for block in blocks]
+    choices += [inst for inst in insts if inst.opname == "store" and _is_own(inst.operands[1])]
+    pending: list[Value] = []
+    for block in blocks:
+        if not all(graph.inside(target, loop) for target in block.successors):
+            always_runs = all(graph.dominates(block, latch) for latch in loop.latches)
+            pending += [block.instructions[-1]] if always_runs else choices
+    seen: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Inst) and value in homes and value not in seen:
+            seen.add(value)
+            pending += value.operands
+            is_carried = homes[value] is loop.header and len(loop.latches) == 1
+            is_merge = value.opname == "phi" and not is_carried
+            if is_merge or (_is_load(value) and _is_own(value.operands[0])):
+                pending += choices
+                choices = []
+    return not polls.isdisjoint(seen)
+
+
+def waiting_blocks(function: Function) -> list[Block]:
+    """The blocks of the loops that wait."""
+    graph = make_reducible(function)
+    members: dict[Loop, list[Block]] = {loop: [] for loop in graph.loops}
+    for block in graph.order:
+        loop = graph.loop_of.get(block)
+        while loop:
+            members[loop].append(block)
+            loop = loop.parent
+    found = [blocks for loop, blocks in members.items() if _waits(graph, loop, blocks)]
+    return list(dict.fromkeys(block for blocks in found for block in blocks))
+
+
+def keep_releases_inside(blocks: list[Block], calls: Calls) -> None:
+    """Puts a subgroup barrier after each atomic operation in these blocks.
+
+    Lanes can share a lock that is released inside the loop that takes it. Without the barrier's
+    token, LLVM would move the release out of that loop, where it waits for all lanes.
+    """
+    scope = i32(SCOPE["Subgroup"])
+    for block in blocks:
+        original, block.instructions = block.instructions, []
+        b = Builder(calls.module, block)
+        for inst in original:
+            b.out.append(inst)
+            if _is_atomic(inst):
+                calls.call(b, "ControlBarrier", VOID, [scope, scope, i32(0)])

@@ -1,0 +1,408 @@
+"""The flat form of a kernel: one invocation's work, on scalars and byte offsets alone.
+
+Its arguments stand for what the vectoriser will supply, and calls of `jit.*` and `lanes.*` for what
+only the vectoriser can do:
+
+jit.fence                   memory accesses may not cross it
+jit.barrier                 a fence at which all of a work-group meet
+jit.subgroup_barrier        a fence at which the active lanes meet
+jit.fault(site)             stops the launch
+jit.require(holds, site, detail)    stops it unless this holds
+jit.print(site, words...)   output for printf
+jit.libm.*(wanted, otherwise, arguments...)    the C library, lane by lane
+jit.native.*                an instruction of this CPU
+jit.peek(address)           a word of the launch's tables, which never change; valid on every path
+jit.fetch(address)          the same, at an address that may be valid only where it stands
+jit.buffer(number)          a buffer of the arrays of descriptors, counted from 1; 0 is empty
+jit.size(pointer)           the bytes in such a buffer
+jit.space(pointer)          0 in private memory, 1 in local memory, and else 2
+lanes.*                     see `collectives`
+
+Pointers in address space 1 were made by the library from checked numbers, and need no more checks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from spv2llvm import limits
+from spv2llvm.cpu import abi
+from spv2llvm.cpu.abi import AXES, Region, Site, Variant
+from spv2llvm.cpu.notes import Notes
+from spv2llvm.cpu.program import Program
+from spv2llvm.cpu.runtime.machine import Machine
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import i32, number
+from spv2llvm.ir.debug import LineTable, Location
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.intrinsics import base_name
+from spv2llvm.ir.layout import units_of
+from spv2llvm.ir.types import I8, I32, I64, PTR, VOID, Type
+from spv2llvm.ir.values import Argument, Function, Inst, Module, Value, Variable
+
+PURE = ("nounwind", "willreturn", "memory(none)")
+REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
+ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
+FENCES = ("jit.fence", "jit.barrier", "jit.subgroup_barrier")
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+HOST = types.pointer(1)
+LONGEST_STRAIGHT_COPY = 256  # bytes
+
+
+class Settings(NamedTuple):
+    bounds: str
+    subgroup_size: int
+    uses_subgroups: bool
+    cooperates: bool
+
+
+class Input(NamedTuple):
+    """What an argument of the flat function stands for."""
+
+    kind: str  # launch: the value at byte `key`; region: its start; position: see `positions`
+    key: Any
+    most: int | None = None
+
+
+def operation(value: Value) -> str:
+    """An instruction's opcode, or what it calls: `llvm.smin`, `jit.peek`, `lanes.read`."""
+    if value.opname == "call":
+        return base_name(value.detail.name.replace(".void", ""))
+    return value.opname
+
+
+def is_sum(value: Value) -> bool:
+    """LLVM writes a sum that has no carries as an `or`."""
+    return value.opname == "add" or (value.opname == "or" and "disjoint" in value.flags)
+
+
+def source_line(where: Location | None) -> str:
+    return f"{where.file}:{where.line}" if where else ""
+
+
+def atomic(
+    b: Builder, name: str, address: Value, values: Sequence[Value], flags: str = ""
+) -> Value:
+    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
+    type = values[0].type
+    if name == "cmpxchg":
+        inst = b.emit("cmpxchg", types.struct([type, types.I1]), [address, *values], None, flags)
+        inst.ordering, inst.align = "monotonic monotonic", type.width // 8
+        return b.extract(inst, 0)
+    inst = b.emit("atomicrmw", type, [address, *values], name, flags)
+    inst.ordering, inst.align = "monotonic", type.width // 8
+    return inst
+
+
+def flat_type(type: Type) -> Type:
+    """All pointers are alike, and a handle is a number."""
+    return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
+
+
+class Flat:
+    def __init__(
+        self, program: Program, variant: Variant, settings: Settings, machine: Machine
+    ) -> None:
+        self.program, self.variant = program, variant
+        self.settings, self.machine = settings, machine
+        self.layout = program.layout
+        self.word_type = types.integer(self.layout.bits(PTR))
+        self.id_type = I64 if variant.is_large else I32
+        self.largest_id = None if variant.is_large else abi.SMALL - 1
+        bits = self.word_type.width
+        self.module = Module("", f"e-p:{bits}:{bits}-p{HOST.addrspace}:64:64-i64:64")
+        self.function = Function(self.module, types.function(VOID, []), "kernel")
+        self.function.attributes = {
+            "convergent", "nounwind", "null_pointer_is_valid", '"no-builtins"',
+            '"no-jump-tables"="true"',
+        }  # fmt: skip
+        self.top = Folder(self.module, self.function.append_basic_block())
+        self.b = Folder(self.module, self.function.append_basic_block())
+        self.lines = LineTable(self.module)
+        self.location: Location | None = None
+
+        self.regions = list(program.regions)
+        self.sites: list[Site] = [Site("")]
+        self.inputs: dict[Input, Argument] = {}
+        self.origins: dict[Value, tuple[int, Value]] = {}  # of a pointer: its variable and offset
+        self.has_wild_pointers = False
+        self.written_images: set[int] = set()
+        self.notes = Notes(program, variant)
+
+    def expr(self, value: Value) -> Expr:
+        return Expr(self.b, value)
+
+    def number(self, type: Type, value: float) -> Expr:
+        return Expr(self.b, number(type, value))
+
+    # Inputs
+
+    def input(self, type: Type, kind: str, key: Any, most: int | None = None) -> Expr:
+        argument = self.inputs.setdefault(Input(kind, key, most), Argument(type))
+        return self.expr(argument)
+
+    def word(self, index: int) -> Expr:
+        return self.input(I64, "launch", 8 * index)
+
+    def grid(self, name: str, axis: int | None = None) -> Expr:
+        """A word of the launch's header, in the type of ids."""
+        index = abi.WORD[name if axis is None else f"{name}_{AXES[axis]}"]
+        return self.input(self.id_type, "launch", 8 * index, self.largest_id)
+
+    def position(self, name: str, count: int | None = None) -> Expr:
+        """Where the invocation is, as a number below `count`."""
+        if count == 1:
+            return self.number(self.id_type, 0)
+        return self.input(self.id_type, "position", name, count - 1 if count else self.largest_id)
+
+    def region(self, index: int) -> Value:
+        return self.input(PTR, "region", index).value
+
+    # Memory
+
+    def _add_region(self, name: str, kind: str, size: int) -> int:
+        if size > limits.SCRATCH_BYTES:
+            raise UnsupportedError(
+                f"{name} has {size} bytes, past the limit of {limits.SCRATCH_BYTES}"
+            )
+        self.regions.append(Region(name, kind, size=size))
+        return len(self.regions) - 1
+
+    def local(self, name: str, size: int) -> Value:
+        return self.region(self._add_region(name, "local", size))
+
+    def private(self, name: str, size: int) -> Value:
+        index = self._add_region(name, "private", size)
+        address = self.top.alloca(types.array(I8, size), 16)
+        address.name = f"region{index}"
+        self.origins[address] = index, number(self.word_type, 0)
+        return address
+
+    def constant(self, index: int, data: bytes) -> Value:
+        """A region whose bytes LLVM may read while it optimises."""
+        value = constants.string(data)
+        address = Variable(self.module, value.type, f"region{index}")
+        address.initializer, address.global_constant = value, True
+        self.origins[address] = index, number(self.word_type, 0)
+        return address
+
+    def offset(self, address: Value, distance: Expr | int) -> Value:
+        word = I64 if address.type is HOST else self.word_type
+        step = number(word, distance) if isinstance(distance, int) else distance.to(word).value
+        moved = self.b.offset(address, step)
+        if address in self.origins and moved is not address:
+            index, start = self.origins[address]
+            self.origins[moved] = index, self.b.add(start, step)
+        return moved
+
+    def _check(self, address: Value, length: int, kind: str) -> Value:
+        """Whether the access is within its variable. LLVM would drop one that it sees is not."""
+        if address not in self.origins or self.settings.bounds == "off":
+            return constants.TRUE
+        index, offset = self.origins[address]
+        inside = self.b.compare("ult", offset, max((self.regions[index].size or 0) - length + 1, 0))
+        if inside.known != 1 and self.settings.bounds == "error":
+            site = Site(kind, positions=(0,), length=length, region=index)
+            self.require(self.expr(inside), site, self.expr(offset))
+        return inside if self.settings.bounds == "robust" else constants.TRUE
+
+    def _pieces(self, type: Type) -> list[tuple[int, Type]]:
+        if type.kind == "int":
+            return units_of(self.layout.store_size(type))
+        return [(0, flat_type(type))]
+
+    def _is_short_handle(self, type: Type) -> bool:
+        """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
+        return type.kind == "target" and self.word_type is I32
+
+    def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
+        b, found = self.b, []
+        if holder := self.notes.holders.get(address):
+            return holder.handle.value
+        if self._is_short_handle(type):
+            halves = self.read(I32, address, flags).to(I64, False)
+            return (halves & 0xFFFF | halves.lshr(16) << 32).value
+        for at, unit in self._pieces(type):
+            place = self.offset(address, at)
+            inside = self._check(place, self.layout.store_size(unit), "read")
+            value = b.select(inside, b.load(unit, place, 1, flags), constants.zero(unit))
+            if unit is flat_type(type):
+                self.has_wild_pointers |= unit is PTR and address not in self.origins
+                return value
+            whole = types.integer(max(flat_type(type).width, 8 * self.layout.store_size(type)))
+            found.append(self.expr(value).to(whole, False) << 8 * at)
+        return sum(found[1:], found[0]).to(flat_type(type)).value
+
+    def read(self, type: Type, address: Value, flags: str = "") -> Expr:
+        return self.expr(self.load_scalar(type, address, flags))
+
+    def store_scalar(self, value: Value, type: Type, address: Value, flags: str = "") -> None:
+        if self._is_short_handle(type):
+            handle = self.expr(value)
+            value, type = (handle | handle.lshr(16)).to(I32).value, I32
+        for at, unit in self._pieces(type):
+            place = self.offset(address, at)
+            self._check(place, self.layout.store_size(unit), "write")
+            part = value
+            if unit is not value.type:
+                part = self.expr(value).lshr(8 * at).to(unit, False).value
+            self.b.store(part, place, 1, flags)
+
+    def _members(self, type: Type, address: Value) -> Iterator[tuple[Type, Value]]:
+        for index in constants.members(type):
+            yield type.member(index), self.offset(address, self.layout.offset(type, index))
+
+    def load(self, type: Type, address: Value, flags: str = "") -> list[Value]:
+        if self.layout.is_bit_packed(type):
+            return self.bitcast([self.load_scalar(types.integer(type.bits), address, flags)], type)
+        if type.is_aggregate or type.lanes:
+            members = self._members(type, address)
+            return [each for part, place in members for each in self.load(part, place, flags)]
+        return [self.load_scalar(type, address, flags)]
+
+    def store(self, values: Iterable[Value], type: Type, address: Value, flags: str = "") -> None:
+        rest = iter(values)
+        if self.layout.is_bit_packed(type):
+            packed = types.integer(type.bits)
+            (bits,) = self.bitcast([next(rest) for _ in range(type.lanes)], packed)
+            self.store_scalar(bits, packed, address, flags)
+        elif type.is_aggregate or type.lanes:
+            for part, place in self._members(type, address):
+                self.store(rest, part, place, flags)
+        else:
+            self.store_scalar(next(rest), type, address, flags)
+
+    def bitcast(self, values: Sequence[Value], type: Type) -> list[Value]:
+        parts, target = [self.expr(value).bits for value in values], type.scalar
+        width, word = parts[0].width, types.integer(target.width)
+        found = []
+        for start in range(0, type.bits, target.width):
+            total = self.number(word, 0)
+            for at in range(start // width, (start + target.width - 1) // width + 1):
+                shift = at * width - start
+                total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
+            found.append(total.view(target).value)
+        return found
+
+    def copy(
+        self,
+        target: Value,
+        source: Value | Expr,
+        size: Expr,
+        may_overlap: bool = False,
+        flags: str = "",
+    ) -> None:
+        """From an address, or of one byte again and again."""
+        known, b = size.value.known, self.b
+        step = 1 if known is None else min(known & -known, 4) or 1
+        unit = types.integer(8 * step)
+
+        def fetch(at: Expr | int) -> Value:
+            if isinstance(source, Expr):
+                return (source.to(unit, False) * 0x01010101).value
+            return self.load_scalar(unit, self.offset(source, at), flags)
+
+        if known is not None and known <= LONGEST_STRAIGHT_COPY:
+            for at, value in [(at, fetch(at)) for at in range(0, known, step)]:
+                self.store_scalar(value, unit, self.offset(target, at), flags)
+            return
+        backwards: Value = constants.FALSE
+        if may_overlap and isinstance(source, Value):
+            backwards = b.compare("ugt", target, source)
+        with b.count(constants.zero(size.type), size.value, step) as index:
+            place = self.expr(backwards).select(size - step - self.expr(index), self.expr(index))
+            self.store_scalar(fetch(place), unit, self.offset(target, place), flags)
+
+    # What the vectoriser does
+
+    def pseudo(
+        self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
+    ) -> Expr:
+        suffixes = [argument.type.intrinsic_name for argument in arguments]
+        symbol = ".".join([name, type.intrinsic_name, *suffixes])
+        callee = self.b.declare(symbol, type, arguments, attributes)
+        call = self.b.call(callee, arguments)
+        if "convergent" in attributes:
+            call.token = self.notes.token
+        return self.expr(call)
+
+    def site(self, site: Site) -> Value:
+        self.sites.append(site._replace(location=source_line(self.location)))
+        return i32(len(self.sites) - 1)
+
+    def barrier(self) -> None:
+        site = self.site(Site("reached a barrier that others in its work-group did not reach"))
+        self._meeting("jit.barrier", site)
+
+    def subgroup_barrier(self) -> None:
+        """The lanes are together anyway, as long as LLVM does not copy this into several paths."""
+        self._meeting("jit.subgroup_barrier", i32(0))
+
+    def _meeting(self, name: str, operand: Value) -> None:
+        call = self._ordering(name, operand)
+        call.callee.attributes.add("convergent")
+        call.token = self.notes.token
+
+    def fence(self, across_threads: bool = False) -> None:
+        self._ordering("jit.fence", i32(across_threads))
+
+    def _ordering(self, name: str, operand: Value) -> Inst:
+        """`finish` adds every region as an argument, so that LLVM sees them touched."""
+        signature = types.function(VOID, [I32], var_arg=True)
+        return self.b.call(self.module.declare(name, signature, ["nounwind", "nomerge"]), [operand])
+
+    def require(self, holds: Expr, site: Site, detail: Expr) -> None:
+        arguments = [holds.value, self.site(site), detail.to(I64).value]
+        self.pseudo("jit.require", VOID, arguments, (*REPORTS, "willreturn", "nomerge"))
+
+    def peek(self, table: Expr, index: Expr) -> Expr:
+        """A word of a table. LLVM drops the clamp on an index where the kernel has its own test."""
+        name = "jit.fetch" if index.value.known is None else "jit.peek"
+        return self.pseudo(name, I64, [(table + index.to(I64) * 8).value])
+
+    def host(self, address: Expr) -> Value:
+        return self.b.cast("inttoptr", address.value, HOST)
+
+    def fault(self, problem: str) -> None:
+        self.pseudo("jit.fault", VOID, [self.site(Site(problem))], (*REPORTS, "nomerge"))
+
+    def libm(
+        self,
+        name: str,
+        arguments: Sequence[Expr],
+        wanted: Expr | None = None,
+        otherwise: Expr | None = None,
+    ) -> Expr:
+        """The C library's function on doubles, only in the lanes that want it."""
+        x = arguments[0]
+        doubles = [
+            each.to(types.DOUBLE).value if each.is_float else each.value for each in arguments
+        ]
+        operands = [wanted.value if wanted else constants.TRUE, (otherwise or x).value, *doubles]
+        return self.pseudo(f"jit.libm.{name}", x.type, operands)
+
+    @property
+    def regions_are_apart(self) -> bool:
+        """Whether LLVM is told that each is reached only from its own argument."""
+        return not (self.variant.may_overlap or self.has_wild_pointers)
+
+    def finish(self) -> None:
+        self.top.jump(self.function.blocks[1])
+        arguments = list(self.inputs.values())
+        self.function.args = arguments
+        self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
+        for (kind, _, most), argument in self.inputs.items():
+            if kind == "region":
+                argument.attributes = ["noalias"] if self.regions_are_apart else []
+            else:
+                argument.attributes = ["noundef"]
+                if most:
+                    argument.attributes.append(f"range({argument.type} 0, {most + 1})")
+        for inst in self.function.each():
+            if inst.opname == "call" and inst.detail.ftype.var_arg:
+                inst.operands += [argument for argument in arguments if argument.type is PTR]
+        self.lines.finish(self.function)

@@ -1,0 +1,1 @@
+"""What happens on each call of a kernel: checking its arguments, and reporting its faults."""

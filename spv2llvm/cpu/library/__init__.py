@@ -1,0 +1,49 @@
+"""What each built-in instruction and LLVM intrinsic computes, written on scalars."""
+
+from __future__ import annotations
+
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers its functions)
+    atomics,
+    conversions,
+    groups,
+    integers,
+    intrinsics,
+    memory,
+    stages,
+    subgroups,
+)
+from spv2llvm.cpu.library.images import handles, instructions  # noqa: F401 (importing a family registers its functions)
+from spv2llvm.cpu.library.maths import floats, geometry, transcendental  # noqa: F401 (importing a family registers its functions)
+from spv2llvm.cpu.library.registry import FUNCTIONS, Call
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.intrinsics import base_name
+from spv2llvm.ir.values import Function, Inst
+from spv2llvm.mapping.calls import parse_name
+from spv2llvm.mapping.mangling import demangle
+
+
+def name_of(callee: Function) -> str:
+    """Its key in the library. Raises if there is none."""
+    found = parse_name(callee.name)
+    name = found.name if found else base_name(callee.name)
+    if found and found.rounding and "Convert" not in name:
+        mode = found.rounding.upper()
+        if mode != "RTE" or name not in FUNCTIONS:
+            raise UnsupportedError(f"{name} with the FPRoundingMode {mode} cannot be run")
+    if name in FUNCTIONS and (found or name.startswith("llvm.")):
+        return name
+    if found or name.startswith("llvm."):
+        result = callee.ftype.return_type
+        what = f"Op{name}" if found and not found.imported else name
+        if result.kind == "target":
+            what += f" of a {result.name}"
+        raise UnsupportedError(f"{what} cannot be run")
+    raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
+
+
+def call(flat: Flat, inst: Inst, arguments: list[list[Expr]]) -> list[Expr]:
+    name = name_of(inst.callee)
+    result = FUNCTIONS[name](Call(flat, inst, name), *arguments)
+    return [result] if isinstance(result, Expr) else list(result or ())

@@ -1,0 +1,136 @@
+"""Atomic operations, barriers and fences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from spv2llvm.cpu.flat import Flat, atomic
+from spv2llvm.cpu.library import stages
+from spv2llvm.cpu.library.registry import Call, Vector, whole
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Value
+from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
+
+ORDERED = sum(set(ORDERINGS.values()))
+WITH_ONE = {"AtomicIIncrement": "add", "AtomicIDecrement": "sub", "AtomicFlagTestAndSet": "xchg"}
+WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
+
+
+def order_memory(flat: Flat, ordering: str) -> None:
+    if any(ORDERINGS[word] for word in ordering.split()):
+        flat.fence(across_threads=True)
+
+
+def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
+    """A work-group stays on one thread, where program order is all that is needed."""
+    known = semantics[0].value.known
+    if known is None or known & ORDERED:
+        flat.fence(scope[0].value.known not in WITHIN_THREAD)
+
+
+def _is_there(flat: Flat, address: Value) -> Expr:
+    """Under robust access, a pointer to a texel may stand for one outside its image."""
+    return flat.notes.inside.get(address, flat.expr(constants.TRUE))
+
+
+def _may_write(flat: Flat, address: Value) -> Expr:
+    inside = _is_there(flat, address)
+    return inside & ~stages.is_helper(flat) if stages.is_fragment(flat) else inside
+
+
+def _only_if(flat: Flat, wanted: Expr, type: Type, perform: Callable[[], Expr]) -> Expr:
+    """Zero in the other lanes."""
+    if wanted.value.known:
+        return perform()
+    result = flat.private("the result of an atomic operation", flat.layout.size(type))
+    flat.store_scalar(constants.zero(type), type, result)
+    with flat.b.when(wanted.value):
+        flat.store_scalar(perform().value, type, result)
+    return flat.read(type, result)
+
+
+def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
+    """Volatile, so that LLVM leaves it as it is for the vectoriser."""
+
+    def perform() -> Expr:
+        operands = [each.value for each in values]
+        return flat.expr(atomic(flat.b, operation, address, operands, "volatile "))
+
+    return _only_if(flat, _may_write(flat, address), values[0].type, perform)
+
+
+@whole(" ".join([*ATOMICS, *WITH_ONE]))
+def read_modify_write(
+    call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
+) -> Vector:
+    flat, is_flag = call.flat, "Flag" in call.name
+    operation = ATOMICS.get(call.name) or WITH_ONE[call.name]
+    value = value or [flat.number(types.I32 if is_flag else call.type, 1)]
+    _order(flat, scope, semantics)
+    places = [flat.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)]
+    old = [update(flat, operation, place, [lane]) for place, lane in zip(places, value)]
+    _order(flat, scope, semantics)
+    return [old[0].ne(0)] if is_flag else old
+
+
+@whole("AtomicCompareExchange AtomicCompareExchangeWeak")
+def compare_exchange(
+    call: Call,
+    address: Vector,
+    scope: Vector,
+    equal: Vector,
+    _: Vector,
+    new: Vector,
+    expected: Vector,
+) -> Expr:
+    _order(call.flat, scope, equal)
+    old = update(call.flat, "cmpxchg", address[0].value, [expected[0], new[0]])
+    _order(call.flat, scope, equal)
+    return old
+
+
+@whole("AtomicLoad")
+def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
+    value = call.flat.read(call.type, address[0].value, "volatile ")
+    _order(call.flat, scope, semantics)
+    return _is_there(call.flat, address[0].value).select(value, 0)
+
+
+@whole("AtomicStore AtomicFlagClear")
+def store(
+    call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
+) -> None:
+    flat = call.flat
+    (new,) = value or [flat.number(types.I32, 0)]
+    _order(flat, scope, semantics)
+    with flat.b.when(_may_write(flat, address[0].value).value):
+        flat.store_scalar(new.value, new.type, address[0].value, "volatile ")
+    _order(flat, scope, semantics)
+
+
+@whole("MemoryBarrier")
+def memory_barrier(call: Call, scope: Vector, semantics: Vector) -> None:
+    _order(call.flat, scope, semantics)
+
+
+@whole("ControlBarrier")
+def control_barrier(call: Call, who: Vector, scope: Vector, semantics: Vector) -> None:
+    if scope[0].value.known not in WITHIN_THREAD:
+        _order(call.flat, scope, semantics)
+    meet(call, who)
+
+
+def meet(call: Call, scope: Vector) -> None:
+    """Makes the invocations of a scope wait for each other."""
+    if call.is_work_group(scope):
+        call.flat.barrier()
+    else:
+        call.flat.subgroup_barrier()
+
+
+@whole("BeginInvocationInterlockEXT EndInvocationInterlockEXT")
+def interlock(call: Call) -> None:
+    """No two invocations have the same pixel, so none has to wait."""
+    call.flat.fence()

@@ -1,0 +1,137 @@
+"""Conversions that round in a chosen direction or saturate, and packing."""
+
+from __future__ import annotations
+
+import math
+
+from spv2llvm.cpu.library.integers import limits_of, saturate
+from spv2llvm.cpu.library.registry import Call, Vector, lanewise, union, whole, widened
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.types import FLOAT, HALF, I32, Type
+
+ROUND = {"rte": "roundeven", "rtp": "ceil", "rtn": "floor"}
+# The least integer that rounds to infinity, from the exponent's range and the precision.
+OVERFLOWS = {
+    type: (1 << top) - (1 << top - digits - 1)
+    for type, top, digits in (
+        (HALF, 16, 11), (types.BFLOAT, 128, 8), (FLOAT, 128, 24), (types.DOUBLE, 1024, 53),
+    )
+}  # fmt: skip
+
+
+def _inlined_width(type: Type) -> Type:
+    """LLVM converts i128 by calling a library, and wider integers with code of its own."""
+    return types.integer(192) if 64 < type.width < 192 else type
+
+
+def convert(x: Expr, target: Type, signed: bool) -> Expr:
+    """LLVM's casts between integers and floats, with no poison and no library calls."""
+    if not x.is_float:
+        x = x.to(_inlined_width(x.type), signed)
+        real = Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
+        if x.width <= 64 or OVERFLOWS[target] >> x.width:
+            return real
+        # LLVM's own code does not test for an exponent that is too large.
+        infinity = (x < 0).select(-math.inf, real.lift(math.inf)) if signed else real.lift(math.inf)
+        return (abs(x) if signed else x).below(OVERFLOWS[target]).select(real, infinity)
+    result = x.to(_inlined_width(target), signed).to(target)
+    return result if result.value.is_constant else result.frozen()
+
+
+def _beyond(x: Expr, target: Type, signed: bool) -> tuple[Expr, Expr]:
+    """Whether a float is too low, and whether it is too high."""
+    least, most = limits_of(target.width, signed)
+    x = widened(x)
+    return x < float(least), x >= float(most + 1)
+
+
+def _clamped(x: Expr, target: Type, signed: bool) -> Expr:
+    (low, high), (least, most) = _beyond(x, target, signed), limits_of(target.width, signed)
+    return x.is_nan.select(0, high.select(most, low.select(least, convert(x, target, signed))))
+
+
+def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
+    """Rounds to nearest, then steps to the neighbour if that went the wrong way."""
+    x = widened(x)  # in which a half and a bfloat can be compared
+    nearest = x.to(target) if x.is_float else convert(x, target, signed)
+    if rounding in ("", "rte"):
+        return nearest
+    if x.is_float:
+        below, above = nearest.to(x.type) < x, nearest.to(x.type) > x
+    else:
+        back, (low, high) = _clamped(nearest, x.type, signed), _beyond(nearest, x.type, signed)
+        below = low | (back < x if signed else back.below(x))
+        above = high | (back > x if signed else back.above(x))
+    bits = nearest.bits
+    negative = bits < 0
+    wrong = {"rtz": negative.select(below, above), "rtp": below, "rtn": above}[rounding]
+    return wrong.select((above ^ negative).select(bits - 1, bits + 1), bits).view(target)
+
+
+@lanewise(
+    "ConvertFToS ConvertFToU ConvertSToF ConvertUToF FConvert SConvert UConvert "
+    "SatConvertSToU SatConvertUToS"
+)
+def conversion(call: Call, x: Expr) -> Expr:
+    name, target = call.name, call.type.scalar
+    if any(postfix.startswith(("fromE", "toE")) for postfix in call.postfixes) or not target.width:
+        raise UnsupportedError(f"Op{name} on 8-bit floats or cooperative types cannot be run")
+    saturated = "sat" in call.postfixes or name.startswith("Sat")
+    source_signed = "UTo" not in name and name != "UConvert"
+    signed = not name.endswith("ToU") and name != "UConvert"
+    if target.kind == "float":
+        return to_float(x, target, call.rounding, source_signed)
+    if not x.is_float and saturated:
+        return saturate(x, source_signed, target, signed)
+    if not x.is_float:
+        return x.to(target, source_signed)
+    x = x.call(ROUND[call.rounding]) if call.rounding in ROUND else x
+    return (_clamped if saturated else convert)(x, target, signed)
+
+
+@lanewise("llvm. fptosi.sat fptoui.sat")
+def saturating(call: Call, x: Expr) -> Expr:
+    return _clamped(x, call.type.scalar, "tosi" in call.name)
+
+
+@lanewise("QuantizeToF16")
+def quantize(call: Call, x: Expr) -> Expr:
+    rounded = x.to(HALF).to(x.type)
+    return (abs(rounded) < 2.0**-14).select(x.lift(0).call("copysign", x), rounded)
+
+
+def to_normalised(x: Expr, target: Type, signed: bool) -> Expr:
+    """A float in [0, 1] or [-1, 1] as a fraction of the integer's range. NaN gives 0."""
+    inside = x.is_nan.select(0, x.max(-signed).min(1))
+    return (inside * limits_of(target.width, signed)[1]).call("roundeven").to(I32).to(target)
+
+
+def from_normalised(x: Expr, signed: bool) -> Expr:
+    value = x.to(FLOAT, signed) / limits_of(x.width, signed)[1]
+    return value.max(-1) if signed else value
+
+
+@whole("glsl_ PackSnorm4x8 PackUnorm4x8 PackSnorm2x16 PackUnorm2x16 PackHalf2x16 PackDouble2x32")
+def pack(call: Call, lanes: Vector) -> Expr:
+    word, part = types.integer(call.type.width), types.integer(call.type.width // len(lanes))
+    if "norm" in call.name:
+        lanes = [to_normalised(lane, part, "Snorm" in call.name) for lane in lanes]
+    elif "Half" in call.name:
+        lanes = [lane.to(HALF).bits for lane in lanes]
+    shifted = [lane.to(word, False) << at * part.width for at, lane in enumerate(lanes)]
+    return union(shifted).view(call.type)
+
+
+@whole(
+    "glsl_ UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16 UnpackHalf2x16 "
+    "UnpackDouble2x32"
+)
+def unpack(call: Call, packed: Vector) -> Vector:
+    word = packed[0].bits
+    part = types.integer(word.width // call.type.lanes)
+    lanes = [word.lshr(at).to(part) for at in range(0, word.width, part.width)]
+    if "norm" in call.name:
+        return [from_normalised(lane, "Snorm" in call.name) for lane in lanes]
+    return [lane.view(HALF).to(FLOAT) for lane in lanes] if "Half" in call.name else lanes

@@ -1,0 +1,1 @@
+"""The mathematical functions on floats."""

@@ -1,0 +1,109 @@
+"""How library functions are declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any, TypeVar
+
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.types import FLOAT
+from spv2llvm.ir.values import Inst
+from spv2llvm.mapping.calls import builtin
+from spv2llvm.mapping.opcodes import SCOPE
+
+Vector = list[Expr]  # the scalars of any value
+F = TypeVar("F", bound=Callable[..., Any])
+FUNCTIONS: dict[str, Callable[..., Expr | Sequence[Expr] | None]] = {}
+
+
+class Call:
+    def __init__(self, flat: Flat, inst: Inst, name: str) -> None:
+        self.flat, self.inst, self.name, self.type = flat, inst, name, inst.type
+        found = builtin(inst)
+        self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")
+
+    def literal(self, operand: Vector, what: str) -> int:
+        known = operand[0].value.known
+        if known is None:
+            raise UnsupportedError(f"the {what} of {self.name} is not a constant")
+        return known
+
+    def is_work_group(self, scope: Vector) -> bool:
+        """Of an execution scope. A wider one cannot be run, as groups do not all run at once."""
+        name = SCOPE.name(self.literal(scope, "scope"))
+        if name not in ("Workgroup", "Subgroup", "Invocation"):
+            raise UnsupportedError(f"Op{self.name} with the execution scope {name} cannot be run")
+        return name == "Workgroup"
+
+    def fused(self, x: Expr, y: Expr, addend: Expr) -> Expr:
+        """x * y + addend, in one rounding unless the shader forbids it."""
+        strict = self.flat.program.is_shader and "contract" not in self.inst.flags
+        return x * y + addend if strict else x.fma(y, addend)
+
+
+def _names(prefixed: str) -> list[str]:
+    """`ocl_ a b` stands for `ocl_a ocl_b`. A word that ends in `_` or `.` is a prefix."""
+    found, prefix = [], ""
+    for word in prefixed.split():
+        if word[-1] in "_.":
+            prefix = word
+        else:
+            found.append(prefix + word)
+    return found
+
+
+def widened(x: Expr) -> Expr:
+    """A half or a bfloat as a float; anything else as it is."""
+    return x.to(FLOAT) if x.is_float and x.width == 16 else x
+
+
+def whole(listed: str) -> Callable[[F], F]:
+    """For a function of the call and of each argument's scalars."""
+
+    def register(function: F) -> F:
+        FUNCTIONS.update(dict.fromkeys(_names(listed), function))
+        return function
+
+    return register
+
+
+def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
+    """For a function of the call and one scalar of each argument. `widen` runs halves as floats."""
+
+    def register(function: F) -> F:
+        def each_lane(call: Call, *arguments: Vector) -> Vector:
+            count, found = max(map(len, arguments)), []
+            columns = [argument * (count // len(argument)) for argument in arguments if argument]
+            for row in zip(*columns):
+                if widen and row[0].width == 16:
+                    found.append(function(call, *map(widened, row)).to(row[0].type))
+                else:
+                    found.append(function(call, *row))
+            return found
+
+        whole(listed)(each_lane)
+        return function
+
+    return register
+
+
+def formulas(table: dict[str, Callable[..., Expr]], widen: bool = False) -> None:
+    """For functions of the scalars alone."""
+    for listed, formula in table.items():
+        lanewise(listed, widen)(lambda _, *row, formula=formula: formula(*row))
+
+
+def union(values: Iterable[Expr]) -> Expr:
+    """The bitwise or of one or more values."""
+    return reduce(lambda left, right: left | right, values)
+
+
+def pick(choices: Sequence[Expr], index: Expr) -> Expr:
+    """The first, for an index out of range."""
+    chosen = choices[0]
+    for at, choice in enumerate(choices[1 : 1 << index.width], 1):
+        chosen = index.eq(at).select(choice, chosen)
+    return chosen

@@ -1,0 +1,111 @@
+"""From a module in any form to the programs that one of its entry points needs."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, NamedTuple
+
+from spv2llvm import api, sources
+from spv2llvm.cpu.passes import indirect_calls
+from spv2llvm.cpu.program import STAGES, Program
+from spv2llvm.cpu.runtime import machine
+from spv2llvm.errors import MISFITS, InvalidModuleError, LaunchError, UnsupportedError
+from spv2llvm.ir.native import verifier
+from spv2llvm.ir.text import parser
+from spv2llvm.ir.transforms.inline import used_globals
+from spv2llvm.ir.values import Module
+from spv2llvm.mapping import linkage, refused
+from spv2llvm.mapping.entries import EntryPoint
+from spv2llvm.mapping.opencl import handles, leftovers
+from spv2llvm.mapping.storage import is_shader
+from spv2llvm.reflection import Reflection
+
+
+class Loaded(NamedTuple):
+    program: Program
+    initialisers: list[Program]  # which construct program-scope variables before it first runs
+    digest: str  # of the module with its spec constants settled, for the cache
+
+
+def _verify(module: Module, text: str) -> None:
+    if module.named("llvm.dbg.cu"):  # with debug information, a broken module ends LLVM's process
+        verifier.verify_translation(text)
+        return
+    try:
+        machine.verify(text)
+    except RuntimeError as error:
+        raise verifier.translation_error(verifier.explain(str(error)), text) from None
+
+
+def _has_spec_constants(module: Module) -> bool:
+    declared = (str(node.operands[0]) for node in module.named("spirv.Declarations"))
+    is_used = any("__spirv_SpecConstant" in name for name in module.globals)
+    return is_used or any(op.startswith("SpecConstant") for op in declared)
+
+
+def _module(
+    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
+) -> tuple[Module, str]:
+    """With its text."""
+    if not source.is_spirv:
+        text = verifier.canonical(source.content)
+        refused.check(text)
+        module = parser.parse(leftovers.mended(text))
+        # Specialising is the reader's work, so IR with spec constants goes back through it.
+        if not (spec_constants or _has_spec_constants(module)):
+            if not is_shader(module.triple):
+                handles.retype(module, lambda _: None)
+            return module, text
+        source = sources.load(api.to_spirv(source))
+    module = api.read(source, spec_constants, specialise_all=True, entry=entry)
+    _verify(module, text := str(module))
+    return module, text
+
+
+def _has_mode(entry: EntryPoint, name: str) -> bool:
+    return entry.mode(name) is not None
+
+
+def _choose(found: list[EntryPoint], name: str | None) -> EntryPoint:
+    if name is None:
+        found = [e for e in found if not (_has_mode(e, "Initializer") or _has_mode(e, "Finalizer"))]
+    names = ", ".join(repr(entry.name) for entry in found)
+    if not found:
+        raise LaunchError("the module has no entry point")
+    if name is None and len(found) > 1:
+        raise LaunchError(f"say which entry point to run: {names}")
+    matching = [entry for entry in found if name in (None, entry.name)]
+    if not matching:
+        raise LaunchError(f"the module has no entry point {name!r}; it has {names}")
+    for entry in matching:
+        if entry.model in STAGES:
+            return entry
+    raise UnsupportedError(
+        f"{matching[0].name!r} is a {matching[0].model} shader; "
+        "only kernels and compute, fragment and vertex shaders can be run"
+    )
+
+
+def _programs(module: Module, name: str | None) -> list[Program]:
+    """That of the entry point, and then those of the initialisers."""
+    reflection = Reflection(module)
+    found = reflection.entry_points()
+    linkage.add_constructors(module, found)
+    entries = [_choose(found, name)]
+    if not _has_mode(entries[0], "Initializer"):
+        entries += [entry for entry in found if _has_mode(entry, "Initializer")]
+    functions = [entry.function for entry in entries]
+    indirect_calls.resolve(functions)
+    shared = used_globals(functions) if entries[1:] else set()
+    return [Program(reflection, entry, shared) for entry in entries]
+
+
+def load(source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]) -> Loaded:
+    module, text = _module(source, entry, spec_constants)
+    try:
+        program, *initialisers = _programs(module, entry)
+    except MISFITS as error:
+        raise InvalidModuleError(
+            "the entry point's interface has types or metadata that make no sense"
+        ) from error
+    return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

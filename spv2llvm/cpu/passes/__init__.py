@@ -1,0 +1,1 @@
+"""The passes that prepare one invocation's code for the vectoriser."""

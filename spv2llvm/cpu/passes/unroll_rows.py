@@ -1,0 +1,221 @@
+"""Loops in which each lane walks along a row of its own, as in a dot product.
+
+A turn of such a loop would gather one element for each lane. So a loop is put before it that makes
+several turns at once, for which each lane loads a piece of its row. The original does the rest.
+
+With only one lane, such a loop gets a copy for short walks whose ends are checked before it starts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from spv2llvm.cpu.flat import is_sum
+from spv2llvm.cpu.vectorise.operations import is_pure
+from spv2llvm.cpu.vectorise.polling import NEEDS_NO_POLL
+from spv2llvm.ir import constants
+from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.values import Block, Inst, Value, add_incoming
+
+PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
+SHORT_WALK = 1024  # turns, which need no look at the clock
+GOES_ON = {("slt", 0), ("ult", 0), ("ne", 0), ("eq", 1), ("sge", 1), ("uge", 1)}  # test, edge
+
+
+class Walk:
+    def __init__(self, body: Block, latch: Block) -> None:
+        self.body, self.latch = body, latch
+        self.insts = body.instructions[len(body.phis) : -1]
+        self.inside: set[Value] = set(body.instructions)
+        self.changing: set[Value] = set(body.phis)
+        for inst in self.insts:
+            if not (is_pure(inst) and self.changing.isdisjoint(inst.operands)):
+                self.changing.add(inst)
+
+    def following(self, phi: Inst) -> Value:
+        value: Value = phi.operands[phi.detail.index(self.latch)]
+        return value
+
+    def step(self, value: Value, depth: int = 12) -> int | None:
+        """What a turn adds to it, if that is a constant."""
+        if value not in self.changing:
+            return 0
+        if isinstance(value, Inst) and value.opname == "phi":
+            sum = self.following(value)
+            counts = sum.opname == "add" and sum.operands[0] is value
+            is_constant = counts and sum.operands[1].known is not None
+            return constants.signed(sum.operands[1]) if is_constant else None
+        name = "add" if is_sum(value) else value.opname
+        if not depth or name not in ("add", "mul", "shl"):
+            return None
+        left, right = (self.step(each, depth - 1) for each in value.operands)
+        if left is None or right is None:
+            return None
+        if name == "add":
+            return left + right
+        factor = value.operands[1].known
+        if factor is None:
+            return None
+        return left * (factor if name == "mul" else 1 << min(factor, 64))
+
+    def advance(self, inst: Inst) -> int:
+        """The indices that a read moves on by in a turn, if it leaves no gap; or 0."""
+        if inst.opname != "read" or inst.detail.flags:
+            return 0
+        access, (start, index, *others) = inst.detail, inst.operands
+        step = self.step(index) or 0
+        span = access.positions[-1] + access.size - access.positions[0]
+        is_fixed = self.changing.isdisjoint([start, *others])
+        return step if is_fixed and step * access.scale == span else 0
+
+    @property
+    def test(self) -> Value:
+        condition: Value = self.body.instructions[-1].operands[0]
+        return condition
+
+    def is_counted(self) -> bool:
+        """Whether it only reads, and ends when a counter that goes up reaches a fixed value."""
+        last = self.body.instructions[-1]
+        if last.opname != "br" or not last.operands or self.test.opname != "icmp":
+            return False
+        counter, end = self.test.operands
+        return (
+            (self.test.detail, last.detail.index(self.latch)) in GOES_ON
+            and end not in self.inside
+            and 0 < (self.step(counter) or 0) <= MOST_SCALARS
+            and counter.type.width >= 32
+            and all(inst.opname in ("read", "part") or is_pure(inst) for inst in self.insts)
+        )
+
+    def turns(self, scattered: Container[Value]) -> int:
+        """How many to make at once."""
+        reads = [inst for inst in self.insts if self.advance(inst)]
+        if not any(inst in scattered for inst in reads):
+            return 1
+        turns: int = min(
+            min(PIECE_BYTES // inst.detail.size, MOST_SCALARS)
+            // (self.advance(inst) * inst.detail.scale // inst.detail.size)
+            for inst in reads
+        )
+        while turns * len(self.insts) > LARGEST_BODY:
+            turns //= 2
+        return turns
+
+    def _start(self, b: Folder, value: Value, now: dict[Value, Value]) -> Value:
+        """Its value in the turn that starts now."""
+        if value not in self.inside or value in now:
+            return now.get(value, value)
+        operands = [self._start(b, each, now) for each in value.operands]
+        return b.pure(value.opname, value.type, operands, value.detail)
+
+    def _precede(self) -> tuple[Folder, Block, dict[Value, Value]]:
+        """A builder in a new block on the way in, the block before it, and the phis' starts."""
+        body, phis = self.body, self.body.phis
+        before = next(block for block in phis[0].detail if block is not self.latch)
+        b = Folder(body.parent.parent, body.parent.append_basic_block())
+        before.retarget(body, b.block)
+        body.rename_predecessor(before, b.block)
+        return b, before, {phi: phi.operands[phi.detail.index(b.block)] for phi in phis}
+
+    def check_ahead(self) -> None:
+        body, last = self.body, self.body.instructions[-1]
+        b, _, first = self._precede()
+        counter, end = self.test.operands
+        further = Expr(b, b.sub(end, self._start(b, counter, first)))
+        is_safe = further.below(SHORT_WALK)
+        for inst in filter(self.advance, self.insts):
+            _, *place, _ = inst.operands
+            index, count = (Expr(b, self._start(b, each, first)) for each in place)
+            distance = further.to(index.type) * self.advance(inst)
+            is_safe &= index.below(count.call("usub.sat", distance))
+        quick = body.parent.append_basic_block()
+        b.branch(is_safe.value, quick, body)
+
+        twins: dict[Value, Inst] = {inst: inst.copy() for inst in body.instructions}
+        quick.instructions += twins.values()
+        for inst in body.instructions:
+            twin = twins[inst]
+            twin.operands = [twins.get(each, each) for each in inst.operands]
+            if inst.opname in ("phi", "br"):
+                twin.detail = [quick if each is self.latch else each for each in inst.detail]
+            elif self.advance(inst):
+                twin.detail = inst.detail._replace(is_checked=False)
+        twins[last].set_metadata(NEEDS_NO_POLL, body.parent.parent.node())
+        for phi in next(each for each in last.detail if each is not self.latch).phis:
+            add_incoming(phi, twins.get(phi.operands[0], phi.operands[0]), quick)
+
+    def unroll(self, turns: int) -> None:
+        body, phis = self.body, self.body.phis
+        b, before, first = self._precede()
+        head, unrolled = b.block, body.parent.append_basic_block()
+        own = [b.phi(phi.type, [(first[phi], before)]) for phi in phis]
+        now: dict[Value, Value] = dict(zip(phis, own))
+        for phi in phis:
+            phi.operands[phi.detail.index(head)] = now[phi]
+
+        test = self.test
+        counter, end = self._start(b, test.operands[0], now), test.operands[1]
+        step = self.step(test.operands[0]) or 0
+        is_far = Expr(b, b.sub(end, counter)).above((turns - 1) * step)
+        if test.detail not in ("eq", "ne"):
+            is_far &= Expr(b, b.compare(test.detail[0] + "lt", counter, end))
+        b.branch(is_far.value, unrolled, body)
+
+        b.move(unrolled)
+        pieces: dict[Value, Inst] = {}
+        for turn in range(turns):
+            for inst in self.insts:
+                now[inst] = pieces.get(inst) or self._copy(b, inst, now, pieces, turn, turns)
+            following = [self.following(phi) for phi in phis]
+            now.update(zip(phis, [now.get(value, value) for value in following]))
+        for phi, made in zip(phis, own):
+            add_incoming(made, now[phi], unrolled)
+        b.jump(head)
+
+    def _copy(
+        self,
+        b: Folder,
+        inst: Inst,
+        now: dict[Value, Value],
+        pieces: dict[Value, Inst],
+        turn: int,
+        turns: int,
+    ) -> Inst:
+        twin = inst.copy()
+        twin.operands = [now.get(each, each) for each in inst.operands]
+        if step := self.advance(inst):
+            access, pieces[inst] = inst.detail, twin
+            starts = range(0, turns * step * access.scale, step * access.scale)
+            positions = tuple(start + at for start in starts for at in access.positions)
+            twin.detail = access._replace(positions=positions)
+            start, index, count, region = twin.operands
+            fewer = Expr(b, count).call("usub.sat", (turns - 1) * step)
+            twin.operands = [start, index, fewer.value, region]
+        elif inst.opname == "part" and inst.operands[0] in pieces:
+            twin.detail += turn * len(inst.operands[0].detail.positions)
+        b.out.append(twin)
+        return twin
+
+
+def _walk(graph: Graph, loop: Loop) -> Walk | None:
+    (latch,), body = loop.latches, loop.header
+    is_simple = graph.predecessors[latch] == [body] and len(latch.instructions) == 1
+    return Walk(body, latch) if is_simple else None
+
+
+def rewrite(graph: Graph, scattered: Container[Value], width: int) -> bool:
+    """Whether any loop was such."""
+    changed = False
+    for walk in filter(None, [_walk(graph, loop) for loop in graph.loops]):
+        if not walk.is_counted():
+            continue
+        counts_by_one = walk.step(walk.test.operands[0]) == 1
+        if width == 1 and counts_by_one and any(map(walk.advance, walk.insts)):
+            walk.check_ahead()
+            changed = True
+        elif width > 1 and (turns := walk.turns(scattered)) > 1:
+            walk.unroll(turns)
+            changed = True
+    return changed

@@ -1,0 +1,1 @@
+"""What compiled code needs: LLVM's code generator, the cache and the thread pool."""

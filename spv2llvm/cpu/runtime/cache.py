@@ -1,0 +1,83 @@
+"""Compiled code on disk, under the user's cache folder. Any entry may vanish at any time."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+
+MOST_BYTES = 256 << 20
+Entry = tuple[bytes, Any]  # object code, and what JSON can hold
+
+
+def folder() -> Path | None:
+    """SPV2LLVM_CACHE names another one; set and empty, it turns the cache off."""
+    chosen = os.environ.get("SPV2LLVM_CACHE")
+    if chosen is not None:
+        return Path(chosen) if chosen else None
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "spv2llvm")
+
+
+@cache
+def _release() -> str:
+    """The version, and also the state of the source, which changes more often in a checkout."""
+    from spv2llvm import __version__
+
+    root = Path(__file__).parents[2]
+    files = sorted(path for pattern in ("*.py", "*.ll") for path in root.rglob(pattern))
+    states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    return repr((__version__, llvmlite.__version__, states))
+
+
+def _read(path: Path) -> Entry | None:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    if hashlib.sha256(path.name.encode() + data[32:]).digest() != data[:32]:
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # which makes it the last to be evicted
+    notes, _, code = data[32:].partition(b"\n")
+    return code, json.loads(notes)
+
+
+def _write(path: Path, entry: Entry) -> None:
+    body = json.dumps(entry[1]).encode() + b"\n" + entry[0]
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, temporary = tempfile.mkstemp(".code", dir=path.parent)
+    with open(handle, "wb") as file:
+        file.write(hashlib.sha256(path.name.encode() + body).digest() + body)
+    os.replace(temporary, path)
+    # Each of the 16 subfolders keeps its share, so that no write has to look at them all.
+    entries = sorted(
+        ((e.stat(), e) for e in path.parent.glob("*.code")), key=lambda pair: -pair[0].st_mtime
+    )
+    total = 0
+    for status, other in entries:
+        total += max(status.st_size, 64 << 10)
+        if total > MOST_BYTES // 16:
+            other.unlink(missing_ok=True)
+
+
+def cached(key: object, build: Callable[[], Entry]) -> Entry:
+    """`key` is told apart by its `repr`. A folder that cannot be written is no failure."""
+    root = folder()
+    if not root:
+        return build()
+    name = hashlib.sha256(repr((_release(), key)).encode(errors="replace")).hexdigest()
+    path = root / name[0] / f"{name}.code"
+    entry = _read(path)
+    if not entry:
+        entry = build()
+        with contextlib.suppress(OSError):
+            _write(path, entry)
+    return entry

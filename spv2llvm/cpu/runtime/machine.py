@@ -1,0 +1,148 @@
+"""The CPU to compile for, and the calls to LLVM that compile and link for it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from llvmlite import binding
+
+from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.ir.native import backend, helper, process
+from spv2llvm.ir.types import Type
+
+LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
+LIBRARIES_PER_LINKER = 32
+# The levels of the x86-64 ABI, each with the features that it adds to the one before.
+X86_LEVELS = {
+    "x86-64": "sse2",
+    "x86-64-v2": "cx16 popcnt sahf sse3 ssse3 sse4.1 sse4.2",
+    "x86-64-v3": "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
+    "x86-64-v4": "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
+_library_numbers = itertools.count()
+
+
+class Machine(NamedTuple):
+    triple: str
+    cpu: str
+    features: str = ""  # such as "+avx2,+fma"
+
+    def has(self, *features: str) -> bool:
+        return all(f"+{feature}," in self.features + "," for feature in features)
+
+    @property
+    def has_avx512(self) -> bool:
+        return self.has("avx512f", "avx512bw", "avx512dq", "avx512vl")
+
+    @property
+    def has_fma(self) -> bool:
+        return self.has("fma") or not self.triple.startswith("x86")
+
+    @property
+    def lanes(self) -> int:
+        """The floats in a register."""
+        return 16 if self.has_avx512 else 8 if self.has("avx2") else 4
+
+    def can_mask(self, type: Type) -> bool:
+        """Whether it has masked loads and stores of this element."""
+        return self.has_avx512 or (self.has("avx2") and type.width >= 32)
+
+    def can_gather(self, type: Type) -> bool:
+        """Whether its gather beats a load for each lane."""
+        return self.has_avx512 and type.width >= 32
+
+
+@cache
+def host() -> Machine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = binding.get_host_cpu_features().flatten()
+    return Machine(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+
+
+@cache
+def _runnable() -> dict[str, Machine]:
+    """The host, and each level of x86-64 that it has all the features of, the highest first."""
+    own, levels, features = host(), {}, []
+    for name, added in X86_LEVELS.items():
+        features += added.split()
+        if own.has(*features):
+            levels[name] = Machine(own.triple, name, ",".join(f"+{each}" for each in features))
+    return {own.cpu: own, **dict(reversed(levels.items()))}
+
+
+def runnable_cpus() -> list[str]:
+    """A name for each kind of vector code that the host can run, starting with its own."""
+    kinds: dict[tuple[int, bool], str] = {}
+    for name, machine in _runnable().items():
+        kinds.setdefault((machine.lanes, machine.has("sse4.1")), name)
+    return list(kinds.values())
+
+
+def chosen() -> Machine:
+    """The CPU that SPV2LLVM_CPU names, or else the host."""
+    name = os.environ.get("SPV2LLVM_CPU") or host().cpu
+    if name not in _runnable():
+        raise LaunchError(
+            f"SPV2LLVM_CPU is {name!r}; this machine can run code for {', '.join(_runnable())}"
+        )
+    return _runnable()[name]
+
+
+def data_layout(machine: Machine) -> str:
+    return str(backend.target_machine(*machine).target_data)
+
+
+def verify(text: str) -> None:
+    """In a context of its own, so that closing it frees all its types and constants."""
+    with LOCK, binding.create_context() as context, binding.parse_assembly(text, context) as module:
+        module.verify()
+
+
+def compile_text(text: str, *jobs: backend.Job) -> bytes:
+    """The result of the first job that LLVM survives.
+
+    It runs in the helper process, as valid IR can trip one of its assertions. So later jobs ask
+    for less optimisation.
+    """
+    for job in jobs:
+        outcome, answer = process.ask(helper.COMPILE, f"{json.dumps(job)}\n{text}".encode())
+        if outcome == helper.DONE:
+            return answer
+        if answer:
+            raise RuntimeError(f"spv2llvm has made invalid IR: {answer.decode()}")
+    raise UnsupportedError("LLVM gave up on compiling this kernel")
+
+
+@lru_cache(1)
+def _linker(generation: int) -> Any:
+    """One keeps some kilobytes for each library that it ever had, and lasts as long as they do."""
+    host()
+    return binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+
+
+def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence[str]) -> Any:
+    """`[name]` of the result is an address. The code is freed when the result is."""
+    library = binding.JITLibraryBuilder().add_current_process()
+    for code in objects:
+        library.add_object_img(code)
+    for name, address in imports.items():
+        library.import_symbol(name, address)
+    for name in exports:
+        library.export_symbol(name)
+    with LOCK:
+        number = next(_library_numbers)
+        try:
+            return library.link(_linker(number // LIBRARIES_PER_LINKER), f"spv2llvm{number}")
+        except RuntimeError as error:
+            raise UnsupportedError(f"the compiled code cannot be linked: {error}") from None
+
+
+# A child must not be forked while another thread is inside LLVM.
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)

@@ -1,0 +1,82 @@
+"""Loads pool.ll, once for each process, and links kernels against it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import string
+import threading
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from spv2llvm import limits
+from spv2llvm.cpu.runtime import cache as disk
+from spv2llvm.cpu.runtime import machine, support
+from spv2llvm.ir.native.backend import Job
+
+FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll"))
+FOR_PYTHON = tuple(f"spv2llvm_{name}" for name in ("launch", "release", "new_pool"))
+FROM_PYTHON = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
+OUT_OF_TIME, OUT_OF_MEMORY = 1, 3
+
+
+@cache
+def _compiled(name: str, target: machine.Machine) -> bytes:
+    """The runtime, or one of the routines in `support`."""
+
+    def build() -> disk.Entry:
+        where = target.triple, machine.data_layout(target)
+        text = _source(*where) if name == "runtime" else support.text(name, *where)
+        job = Job(target, [], "object", 0 if name == "runtime" else 2)
+        return machine.compile_text(text, job), None
+
+    return disk.cached((name, target), build)[0]
+
+
+def _source(triple: str, layout: str) -> str:
+    template = string.Template(Path(__file__).with_name("pool.ll").read_text())
+    return template.substitute(
+        TRIPLE=triple,
+        LAYOUT=layout,
+        CLOCK=time.CLOCK_MONOTONIC,
+        MOST_OUTPUT=limits.PRINTED_BYTES,
+    )
+
+
+class Runtime:
+    def __init__(self) -> None:
+        python = {
+            name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+            for name in FROM_PYTHON
+        }
+        self.library = library = machine.link(
+            [_compiled("runtime", machine.host())], python, FOR_KERNELS + FOR_PYTHON
+        )
+        library._dispose = lambda: None  # the pool's threads run this code until the process ends
+        # It keeps the GIL and lets go of it itself, so that it can run signal handlers.
+        self.launch = ctypes.PYFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(
+            library["spv2llvm_launch"]
+        )
+        self.release = ctypes.PYFUNCTYPE(None, ctypes.c_uint64)(library["spv2llvm_release"])
+        self._new_pool = ctypes.PYFUNCTYPE(ctypes.c_uint64)(library["spv2llvm_new_pool"])
+        self._start_afresh()
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    def _start_afresh(self) -> None:
+        """A forked child has none of its parent's threads."""
+        self.pool: int = self._new_pool()
+        self.main_thread = threading.main_thread().ident
+
+    def link(self, code: bytes, target: machine.Machine) -> Any:
+        routines: dict[str, bytes] = {}
+        while names := support.needed(b"".join([code, *routines.values()])) - routines.keys():
+            routines |= {name: _compiled(name, target) for name in names}
+        imports = {name: self.library[name] for name in FOR_KERNELS}
+        return machine.link([code, *routines.values()], imports, ["run"])
+
+
+@cache
+def runtime() -> Runtime:
+    return Runtime()

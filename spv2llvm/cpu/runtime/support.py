@@ -1,0 +1,94 @@
+"""What LLVM calls a library for where the CPU has no instruction: small floats, and i128."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from spv2llvm.cpu.library.maths.floats import bias, fraction_bits
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
+from spv2llvm.ir.values import Function, Module
+
+I128 = types.integer(128)
+WRITTEN_OUT = types.integer(256)  # for which LLVM makes code of its own, and calls nothing
+MODES = {HALF: "hf", BFLOAT: "bf", FLOAT: "sf", DOUBLE: "df"}
+
+
+class Routine(NamedTuple):
+    result: Type
+    parameters: list[Type]
+    body: Callable[..., Expr]  # of the arguments and the result's type
+
+
+def _widened(x: Expr, target: Type) -> Expr:
+    """Moved into place, the bits are the number times a power of two, also for a subnormal."""
+    bits, model = x.bits.to(types.integer(target.width), False), Expr(x.b, constants.zero(target))
+    shift = fraction_bits(model) - fraction_bits(x)
+    size = (bits & 0x7FFF) << shift
+    scaled = (size.view(target) * 2.0 ** (bias(model) - bias(x))).bits
+    special = size | model.lift(float("inf")).bits
+    unsigned = (bits & 0x7C00).eq(0x7C00).select(special, scaled)
+    return (unsigned | bits.lshr(15) << target.width - 1).view(target)
+
+
+def _narrowed(x: Expr, target: Type) -> Expr:
+    """Adding a large number makes the CPU round at the target's last place."""
+    x, model = x.to(DOUBLE), Expr(x.b, constants.zero(target))
+    digits, least = fraction_bits(model), 2.0 ** (1 - bias(model))
+    size = abs(x).min(2.0 ** (bias(model) + 1))
+    unit = (size.max(least).bits & -1 << 52).view(DOUBLE) * 2.0 ** (52 - digits)
+    steps = (size + unit).bits - unit.bits
+    bits = steps + (unit.bits.lshr(52) - (1023 + 52 - digits - bias(model) + 1) << digits)
+    bits = x.is_nan.select(0x7FFF, bits) | x.bits.lshr(63) << 15
+    return bits.to(types.I16).view(target)
+
+
+def _divided(opname: str, x: Expr, y: Expr, target: Type) -> Expr:
+    left, right = (each.to(WRITTEN_OUT, opname[0] == "s").value for each in (x, y))
+    return Expr(x.b, x.b.binary(opname, left, right)).to(target)
+
+
+def _to_integer(signed: bool, x: Expr, target: Type) -> Expr:
+    return x.to(DOUBLE).to(WRITTEN_OUT, signed).to(target)
+
+
+def _to_float(signed: bool, x: Expr, target: Type) -> Expr:
+    """Every integer that a half can hold is a float, so nothing is rounded twice."""
+    return x.to(WRITTEN_OUT, signed).to(FLOAT if target is HALF else target, signed).to(target)
+
+
+def _routines() -> Iterator[tuple[str, Routine]]:
+    for wide in (FLOAT, DOUBLE):
+        yield f"__extendhf{MODES[wide]}2", Routine(wide, [HALF], _widened)
+        for narrow in (HALF, BFLOAT):
+            yield f"__trunc{MODES[wide]}{MODES[narrow]}2", Routine(narrow, [wide], _narrowed)
+    for name, opname in {"div": "sdiv", "udiv": "udiv", "mod": "srem", "umod": "urem"}.items():
+        yield f"__{name}ti3", Routine(I128, [I128, I128], partial(_divided, opname))
+    for type, signed in product((HALF, FLOAT, DOUBLE), (True, False)):
+        fix, real = ("fix", "float") if signed else ("fixuns", "floatun")
+        yield f"__{fix}{MODES[type]}ti", Routine(I128, [type], partial(_to_integer, signed))
+        yield f"__{real}ti{MODES[type]}", Routine(type, [I128], partial(_to_float, signed))
+
+
+ROUTINES = dict(_routines())
+SYMBOL = re.compile("|".join(ROUTINES).encode())
+
+
+def needed(code: bytes) -> set[str]:
+    """The routines that an object file names."""
+    return {name.decode() for name in SYMBOL.findall(code)}
+
+
+def text(name: str, triple: str, layout: str) -> str:
+    """A module that defines one routine."""
+    module, (result, parameters, body) = Module(triple, layout), ROUTINES[name]
+    function = Function(module, types.function(result, parameters), name)
+    b = Folder(module, function.append_basic_block())
+    b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)
+    return str(module)

@@ -1,0 +1,78 @@
+"""The execution modes and decorations that the JIT honours.
+
+One that is neither here nor in `ignored.JIT` is refused by name, so a new one in the grammar cannot
+change a result unseen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.values import Function, Value
+from spv2llvm.mapping import ignored
+from spv2llvm.mapping.declarations import Decl, Decoder, Decoration
+from spv2llvm.mapping.entries import MODE, EntryPoint
+from spv2llvm.spirv.grammar import DECORATION, table
+
+HONOURED = {
+    "ExecutionMode": {
+        "ContractionOff", "DerivativeGroupLinearKHR", "DerivativeGroupQuadsKHR",
+        "FPFastMathDefault", "Initializer", "LocalSize", "LocalSizeId", "OriginLowerLeft",
+        "OriginUpperLeft", "PixelCenterInteger", "SubgroupSize", "SubgroupsPerWorkgroup",
+        "SubgroupsPerWorkgroupId",
+    },
+    "Decoration": {
+        "ArrayStride", "ArrayStrideIdEXT", "Binding", "Block", "BufferBlock", "BuiltIn", "CPacked",
+        "Coherent", "ColMajor", "Component", "DescriptorSet", "FPFastMathMode", "Flat",
+        "FuncParamAttr", "Index", "LinkageAttributes", "Location", "MatrixStride", "NoContraction",
+        "Offset", "OffsetIdEXT", "RowMajor", "SpecId", "Volatile",
+    },
+}  # fmt: skip
+# On a conversion, the reader makes rounding and saturation part of the call's name. Anywhere else
+# only this one can be run.
+ROUND_TO_NEAREST = (DECORATION["FPRoundingMode"], table("FPRoundingMode")["RTE"])
+
+
+def _require(kind: str, name: str, what: str) -> None:
+    if name not in HONOURED[kind] and name not in ignored.JIT[kind]:
+        raise UnsupportedError(f"the {what} {name} cannot be run")
+
+
+def _in_type(decl: Decl, seen: set[Decl]) -> Iterator[Decoration]:
+    pending = [decl]
+    while pending:
+        if (decl := pending.pop()) not in seen:
+            seen.add(decl)
+            yield from decl.decorations
+            yield from (each for found in decl.members.values() for each in found)
+            pending += [each for each in decl.operands if isinstance(each, Decl)]
+
+
+def _decorations(decoder: Decoder, used: Iterable[Value]) -> Iterator[Decoration]:
+    seen: set[Decl] = set()
+    for value in used:
+        yield from decoder.decorations(value)
+        if decl := decoder.type_of(value):
+            yield from _in_type(decl, seen)
+        if isinstance(value, Function):
+            lists = value.metadata.get("spirv.ParameterDecorations")
+            for listed in lists.operands if lists else ():
+                yield from map(decoder.tuple, listed.operands)
+            for inst in value.each():
+                if "spirv.Decorations" in inst.metadata:
+                    yield from _on_instruction(decoder, inst)
+
+
+def _on_instruction(decoder: Decoder, inst: Value) -> list[Decoration]:
+    found = decoder.decorations(inst)
+    gives_float = inst.type.scalar.kind == "float"
+    return [each for each in found if not (each == ROUND_TO_NEAREST and gives_float)]
+
+
+def check(decoder: Decoder, entry: EntryPoint, used: Iterable[Value]) -> None:
+    """`used` are the functions and variables that the entry point reaches."""
+    for mode in entry.modes:
+        _require("ExecutionMode", MODE.name(mode[0]), "execution mode")
+    for number in sorted({each[0] for each in _decorations(decoder, used)}):
+        _require("Decoration", DECORATION.name(number), "decoration")

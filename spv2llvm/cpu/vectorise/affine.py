@@ -1,0 +1,232 @@
+"""Sees an index as a start and a stride, so that a vector of accesses needs no gather.
+
+Some steps hold only for most vectors: a clamp that clamps nothing, a quotient that all lanes share,
+a sum that does not wrap. Those come with conditions, which are tested once for the vector.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from spv2llvm.cpu.analysis.ranges import SIGNED
+from spv2llvm.cpu.flat import DIVISIONS, is_sum, operation
+from spv2llvm.cpu.vectorise.lanes import Lanes
+from spv2llvm.ir import constants
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.values import Value
+
+LARGEST_STRIDE = 1 << 16
+
+
+class Affine(NamedTuple):
+    """In each row, active lane i holds start + i * stride, in the value's own arithmetic."""
+
+    starts: tuple[Value, ...]  # one for each row, or one that all rows share
+    stride: int = 0
+    conditions: tuple[Value, ...] = ()
+
+
+def _ends(x: Lanes, start: Value, stride: int) -> tuple[Expr, Expr]:
+    """The values of a row's first and last active lanes."""
+    first, last = (x.expr(start) + lane.to(start.type) * stride for lane in x.ends())
+    return first, last
+
+
+def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
+    if value not in x.varying:
+        return Affine((x.get(value),))
+    if value not in x.affine and depth and value.type.kind == "int" and operation(value) in RULES:
+        numbers = value.operands[1:] if value.opname == "select" else value.operands
+        operands = [derive(x, each, depth - 1) for each in numbers]
+        known = [operand for operand in operands if operand]
+        found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
+        # A row's ends show whether it wraps only if it is shorter than the type's range.
+        largest = min(LARGEST_STRIDE, ((1 << value.type.width) - 1) // x.row_lanes)
+        x.affine[value] = found if found and abs(found.stride) <= largest else None
+    result: Affine | None = x.affine.get(value)
+    return result
+
+
+Step = Callable[..., tuple[Expr, list[Expr]]]  # from each operand's start: a start, and conditions
+
+
+def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> Affine:
+    count = max(len(operand.starts) for operand in operands)
+    rows = [
+        step(*(x.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)
+    ]
+    conditions = [each for operand in operands for each in operand.conditions]
+    conditions += [each.value for _, own in rows for each in own]
+    return Affine(tuple(start.value for start, _ in rows), stride, tuple(dict.fromkeys(conditions)))
+
+
+def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
+    """The operands may be anything: a row may be idle, or an earlier condition may have failed."""
+    if value.opname == "call":
+        return operands[0].call(operation(value).removeprefix("llvm."), *operands[1:])
+    if value.opname in DIVISIONS:
+        left, right = operands
+        operands = left, right.safe_divisor(left, signed=value.opname[0] == "s")
+    result = x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
+    may_be_poison = value.opname in ("shl", "lshr", "ashr") and not operands[1].value.is_constant
+    return result.frozen() if may_be_poison else result
+
+
+def _exactly(x: Lanes, value: Value, stride: int, *operands: Affine) -> Affine:
+    return _by_row(x, operands, stride, lambda *starts: (_apply(x, value, *starts), []))
+
+
+def _additive(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    if value.opname == "sub":
+        return _exactly(x, value, left.stride - right.stride, left, right)
+    if is_sum(value):
+        return _by_row(x, (left, right), left.stride + right.stride, lambda a, b: (a + b, []))
+    if value.opname == "xor" and value.operands[1].known == (1 << value.type.width) - 1:
+        return _exactly(x, value, -left.stride, left, right)
+    if not (left.stride or right.stride):
+        return _exactly(x, value, 0, left, right)
+    # Flipping or setting only bits above those in which the lanes differ keeps their order.
+    moving, fixed = (right, left) if right.stride else (left, right)
+    return _keeps_stride(x, value, moving, fixed)
+
+
+def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affine | None:
+    span = moving.stride * x.row_lanes
+    if fixed.stride or span <= 0 or span & span - 1:
+        return None
+
+    def step(start: Expr, bits: Expr) -> tuple[Expr, list[Expr]]:
+        moved = _apply(x, value, start, bits)
+        return moved, [((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)]
+
+    return _by_row(x, (moving, fixed), moving.stride, step)
+
+
+def _scaled(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    factor = value.operands[1]
+    if not (left.stride or right.stride):
+        return _exactly(x, value, 0, left, right)
+    if factor.known is None or (value.opname == "shl" and factor.known > 20):
+        return None
+    times = constants.signed(factor) if value.opname == "mul" else 1 << factor.known
+    return _exactly(x, value, left.stride * times, left, right)
+
+
+def _same_slope(x: Lanes, value: Value, moving: Affine, *others: Affine) -> Affine:
+    """For an operation that keeps the distance between lanes, except across a jump."""
+
+    def step(start: Expr, *rest: Expr) -> tuple[Expr, list[Expr]]:
+        before = _ends(x, start.value, moving.stride)
+        (first, last), lanes = (_apply(x, value, end, *rest) for end in before), x.ends()
+        places = [lane.to(value.type) * moving.stride for lane in lanes]
+        conditions = [(last - first).eq(places[1] - places[0])]
+        return first - places[0], conditions + ([_in_order(value, moving, *before)] if rest else [])
+
+    return _by_row(x, (moving, *others), moving.stride, step)
+
+
+def _in_order(value: Value, moving: Affine, first: Expr, last: Expr) -> Expr:
+    """Whether the row does not wrap, in the sense that the operation reads it."""
+    low, high = (first, last) if moving.stride > 0 else (last, first)
+    return low <= high if operation(value) in SIGNED else ~low.above(high)
+
+
+def _resized(x: Lanes, value: Value, source: Affine) -> Affine | None:
+    operand = value.operands[0]
+    is_small = x.lowering.ranges.most(operand) < 1 << operand.type.width - 1
+    if not source.stride:
+        return _exactly(x, value, 0, source)
+    is_short = min(value.type.width, operand.type.width) < 32
+    if is_short and not (is_small and value.opname == "trunc"):
+        return None
+    if value.opname in ("trunc", "freeze") or (is_small and not source.conditions):
+        return _exactly(x, value, source.stride, source)
+    return _same_slope(x, value, source)
+
+
+def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    if not (left.stride or right.stride):
+        return _exactly(x, value, 0, left, right)
+    moving, limit = (left, right) if left.stride else (right, left)
+    if limit.stride:
+        return None
+
+    def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
+        first, last = _ends(x, start.value, moving.stride)
+        nearest = last if (moving.stride > 0) == operation(value).endswith("min") else first
+        is_free = _apply(x, value, nearest, bound).eq(nearest)
+        return start, [is_free, _in_order(value, moving, first, last)]
+
+    return _by_row(x, (moving, limit), moving.stride, step)
+
+
+def _saturated(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    if right.stride:
+        return None
+    return _same_slope(x, value, left, right) if left.stride else _exactly(x, value, 0, left, right)
+
+
+def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+    name, known = value.opname, value.operands[1].known
+    if right.stride:
+        return None
+    if not left.stride:
+        return _exactly(x, value, 0, left, right)
+    is_remainder, period = name.endswith("rem"), known
+    if name == "and":
+        if known is None:
+            return _low_bits(x, value, left, right)
+        # One run of ones acts as a remainder if it starts at bit 0, and else as a quotient.
+        lowest = known & -known
+        if (known + lowest) & known:
+            return None
+        is_remainder = lowest <= 1
+        period = known + 1 if is_remainder else lowest
+    elif name.endswith("shr") and known is not None:
+        period = 1 << min(known, 64)
+    if period is not None and period < abs(left.stride) * x.row_lanes:
+        return None
+    if is_remainder:
+        return _same_slope(x, value, left, right)
+
+    def step(start: Expr, divisor: Expr) -> tuple[Expr, list[Expr]]:
+        before = _ends(x, start.value, left.stride)
+        first, last = (_apply(x, value, end, divisor) for end in before)
+        return first, [first.eq(last), _in_order(value, left, *before)]
+
+    return _by_row(x, (left, right), 0, step)
+
+
+def _low_bits(x: Lanes, value: Value, left: Affine, mask: Affine) -> Affine:
+    """`i & (n - 1)`, for a power of two that is not known when compiling."""
+    found = _same_slope(x, value, left, mask)
+    tests = [(x.expr(bits) & x.expr(bits) + 1).eq(0).value for bits in mask.starts]
+    return found._replace(conditions=(*found.conditions, *tests))
+
+
+def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
+    condition = x.get(value.operands[0])
+    taken, agreed = x.expr(condition), x.expr(constants.TRUE)
+    if condition.type.lanes:
+        bits = x.bits(x.both(x.mask, condition))
+        taken, agreed = bits.ne(0), bits.eq(0) | bits.eq(x.bits())
+    if yes.stride == no.stride:
+        return _by_row(x, (yes, no), yes.stride, lambda a, b: (taken.select(a, b), [agreed]))
+    if yes.stride and no.stride:
+        return None
+    moving = yes if yes.stride else no
+    is_chosen = agreed & (taken if yes.stride else ~taken)
+    return moving._replace(conditions=(*moving.conditions, is_chosen.value))
+
+
+FAMILIES: dict[str, Callable[..., Affine | None]] = {
+    "add sub or xor": _additive,
+    "mul shl": _scaled,
+    "zext sext trunc freeze": _resized,
+    "llvm.smin llvm.smax llvm.umin llvm.umax": _limited,
+    "udiv sdiv urem srem lshr ashr and": _divided,
+    "llvm.usub.sat": _saturated,
+    "select": _selected,
+}
+RULES = {name: rule for names, rule in FAMILIES.items() for name in names.split()}

@@ -1,0 +1,63 @@
+"""Atomic operations for a vector of lanes."""
+
+from __future__ import annotations
+
+from spv2llvm.cpu.flat import atomic
+from spv2llvm.cpu.vectorise import collectives
+from spv2llvm.cpu.vectorise.lanes import Results
+from spv2llvm.cpu.vectorise.memory import Addressing
+from spv2llvm.ir import constants
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.intrinsics import combine
+from spv2llvm.ir.values import Value
+
+# The step that makes one operand of those of several lanes.
+FOLDABLE = {
+    "add": "add", "sub": "add", "and": "and", "or": "or", "xor": "xor", "min": "smin",
+    "max": "smax", "umin": "umin", "umax": "umax",
+}  # fmt: skip
+PLAIN = {*FOLDABLE, "xchg", "cmpxchg", "fadd"}  # those that `_applied` knows
+
+
+def _applied(name: str, old: Expr, value: Expr, replacement: Expr | None = None) -> Expr:
+    if replacement:
+        return old.eq(value).select(replacement, old)
+    if name == "xchg":
+        return value
+    return old - value if name == "sub" else combine(FOLDABLE.get(name, name), old, value)
+
+
+class Updater(Addressing):
+    def emit(self) -> Results:
+        x = self.x
+        index, values = x.get(self.index), [x.get(value) for value in self.values]
+        zeros = [constants.zero(x.wide(self.type))]
+        is_one_place = self.is_in_one_region and not index.type.lanes
+        if self.access.operation in FOLDABLE and x.width > 1 and is_one_place:
+            own = x.spread(values[0])
+            return self.guarded(index, lambda: [self._together(index, own)], zeros)
+        index = x.frozen(x.spread(index))
+        results = [self.type] if self.inst in x.used else []
+
+        def one(_: Expr, start: Value, at: Value, *given: Value) -> Results:
+            old = self._update(self.address(x.expr(at), self.positions[0], start), given)
+            return [old] if results else []
+
+        return x.each_lane(self.checked(index), [self.start, index, *values], results, one) or zeros
+
+    def _together(self, index: Value, values: Value) -> Value:
+        """One update for all lanes. Each sees what it would if they had gone in order."""
+        x, name = self.x, self.access.operation
+        total = collectives.fold(x, FOLDABLE[name], "reduce", x.width, values)
+        old = x.spread(self._update(self.address(x.expr(index), self.positions[0]), [total]))
+        earlier = collectives.fold(x, FOLDABLE[name], "exclusive", x.width, values)
+        return _applied(name, x.expr(old), x.expr(earlier)).value
+
+    def _update(self, address: Value, values: Results) -> Value:
+        """Only a buffer is shared with other threads."""
+        b, name = self.b, self.access.operation
+        if self.memory.kind == "buffer" or name not in PLAIN:
+            return atomic(b, name, address, values)
+        old = b.load(self.type, address, 1)
+        b.store(_applied(name, *map(self.x.expr, (old, *values))).value, address, 1)
+        return old

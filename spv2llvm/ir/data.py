@@ -1,0 +1,64 @@
+"""The bytes of program-scope variables."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Value, Variable
+
+# Where it is stored, the variable that it points into, and how far.
+Pointer = tuple[int, Variable, int]
+
+
+def _address(value: Value, layout: DataLayout) -> tuple[Value, int]:
+    """A variable or a plain constant, and what is added to it."""
+    offset = 0
+    while value.opname == "expression":
+        inst, source = value.detail, value.detail.operands[0]
+        if inst.opname == "getelementptr":
+            step, unknown = layout.steps(inst.detail, inst.operands[1:])
+            offset, is_known = offset + step, not unknown
+        else:
+            narrows = layout.bits(inst.type) < layout.bits(source.type)
+            is_known = len(inst.operands) == 1 and (not narrows or source.known is not None)
+        if not is_known or inst.type.lanes or source.type.lanes:
+            raise UnsupportedError(f"an initialiser that uses {inst.opname} cannot be run")
+        value = source
+    return value, offset
+
+
+def _packed_lanes(vector: Value) -> int:
+    if any(lane.opname == "expression" for lane in vector.operands):
+        raise UnsupportedError(f"an initialiser that computes lanes of {vector.type} cannot be run")
+    width = vector.type.element.width
+    return sum((lane.known or 0) << at * width for at, lane in enumerate(vector.operands))
+
+
+def initial_bytes(variable: Variable, layout: DataLayout) -> tuple[bytearray, list[Pointer]]:
+    data, pointers = bytearray(layout.size(variable.value_type)), []
+
+    def write(at: int, type: Type, bits: int) -> None:
+        size = layout.store_size(type)
+        data[at : at + size] = (bits % (1 << 8 * size)).to_bytes(size, "little")
+
+    pending = [(0, variable.initializer)]
+    while pending:
+        at, value = pending.pop()
+        if value.opname == "aggregate" and layout.is_bit_packed(value.type):
+            write(at, value.type, _packed_lanes(value))
+        elif value.opname == "aggregate":
+            pending += [
+                (at + layout.offset(value.type, i), part) for i, part in enumerate(value.operands)
+            ]
+        elif value.opname == "bytes":
+            data[at : at + len(value.detail)] = value.detail
+        elif value.opname == "expression" and value.detail.opname == "bitcast":
+            pending.append((at, value.detail.operands[0]))
+        elif value.opname not in ("zero", "undef", "poison"):
+            target, offset = _address(value, layout)
+            if isinstance(target, Variable):
+                pointers.append((at, target, offset))
+            else:
+                write(at, value.type, (target.detail or 0) + offset)
+    return data, pointers

@@ -1,0 +1,1 @@
+"""LLVM IR as text: the parser and the printer."""

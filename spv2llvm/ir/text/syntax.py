@@ -1,0 +1,274 @@
+"""Types, constants and metadata in LLVM's own printout, which is known to be well-formed."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import Const
+from spv2llvm.ir.text.names import unquote, unquote_bytes
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import BINARY, CASTS, Inst, Module, Node, Value
+
+TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
+ATTACHMENT = re.compile(r"!([-\w.$\\]+) !(\d+)")
+BRACKETS = {"(": 1, ")": -1}
+SPARE_SPACE = re.compile(r"(?<=\() | (?=[(),:])")
+SIMPLE_TYPES = {
+    type.text: type
+    for type in (
+        types.VOID,
+        types.LABEL,
+        types.METADATA,
+        types.TOKEN,
+        types.BFLOAT,
+        *types.FLOATS.values(),
+    )
+}
+TYPE_START = re.compile(r"(i\d+|ptr|target|\w*fp(80|128)|x86_amx|[\[<{]|%.*)$")
+CONSTANT_START = re.compile(
+    r'(-?\d.*|true|false|null|none|undef|poison|zeroinitializer|splat|[\[<{]|[@%].*|c".*)$'
+)
+EXPRESSIONS = BINARY | CASTS | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
+ADDRESS_FORMS = {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth", "asm"}
+MOST_KNOWN = 4096
+
+T = TypeVar("T")
+_known: dict[tuple[object, str], Any] = {}
+
+
+class Names:
+    """What the names in one module's text stand for."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.type_lines: dict[str, str] = {}
+        self.structs: dict[str, Type] = {}
+        self.globals: dict[str, Value] = {}
+        self.alias_lines: dict[str, str] = {}
+        self.known: dict[tuple[object, str], Any] = {}
+
+    def parsed(self, rule: Callable[[Cursor], T], text: str) -> T:
+        """Remembered, for a rule that looks up only types. Without those, for all modules."""
+        known = self.known if self.type_lines and "%" in text else _known
+        found: T | None = known.get((rule, text))
+        if found is None:
+            if len(_known) > MOST_KNOWN:
+                _known.clear()
+            found = known[rule, text] = rule(Cursor(text, self))
+        return found
+
+    def attachments(self, text: str) -> dict[str, Node]:
+        nodes = self.module.metadata
+        if text.startswith("!dbg !") and text[6:].isdigit():  # by far the commonest
+            return {"dbg": nodes[int(text[6:])]}
+        return {kind: nodes[int(number)] for kind, number in ATTACHMENT.findall(text)}
+
+    def struct(self, ref: str) -> Type:
+        if ref not in self.structs:
+            name = unquote(ref[1:])
+            made = self.structs[ref] = self.module.struct("" if ref[1].isdigit() else name)
+            if self.type_lines[ref] != "opaque":
+                body = Cursor(self.type_lines[ref], self).type()
+                made.define(body.fields, body.packed)
+        return self.structs[ref]
+
+    def global_value(self, ref: str) -> Value:
+        """An alias stands for what it names."""
+        if ref not in self.globals:
+            self.globals[ref] = Cursor(self.alias_lines[ref], self).value_of_alias()
+        return self.globals[ref]
+
+
+class Cursor:
+    def __init__(self, text: str, names: Names) -> None:
+        self.tokens = [*TOKEN.findall(text), ""]
+        self.at, self.names = 0, names
+
+    def peek(self) -> str:
+        token: str = self.tokens[self.at]
+        return token
+
+    def next(self) -> str:
+        self.at += 1
+        token: str = self.tokens[self.at - 1]
+        return token
+
+    def accept(self, token: str) -> bool:
+        found: bool = self.tokens[self.at] == token
+        self.at += found
+        return found
+
+    def listed(self, item: Callable[[], Any], end: str) -> list[Any]:
+        items = []
+        while not self.accept(end):
+            items.append(item())
+            self.accept(",")
+        return items
+
+    def group(self) -> str:
+        """The text of the brackets that start here, if any do."""
+        if not self.accept("("):
+            return ""
+        start, depth = self.at - 1, 1
+        while depth:
+            depth += BRACKETS.get(self.next(), 0)
+        return SPARE_SPACE.sub("", " ".join(self.tokens[start : self.at]))
+
+    def at_type(self) -> bool:
+        token = self.tokens[self.at]
+        return token in SIMPLE_TYPES or bool(TYPE_START.match(token))
+
+    def words(self, stop: Callable[[], bool]) -> list[str]:
+        """Keywords and attributes, each with its arguments."""
+        found = []
+        while self.peek() not in ("", ",", ")") and not stop():
+            word = self.next()
+            if word in ("align", "cc") and self.peek().isdigit():
+                word += " " + self.next()
+            found.append(word + ("=" + self.next() if self.accept("=") else self.group()))
+        return found
+
+    def address_space(self) -> int:
+        return int(self.group()[1:-1]) if self.accept("addrspace") else 0
+
+    def type(self) -> Type:
+        type = self._element_type(self.next())
+        if self.accept("("):
+            parameters = self.listed(lambda: None if self.accept("...") else self.type(), ")")
+            return types.function(type, [p for p in parameters if p], not all(parameters))
+        return type
+
+    def _element_type(self, token: str) -> Type:
+        if token in SIMPLE_TYPES:
+            return SIMPLE_TYPES[token]
+        if token == "ptr":
+            return types.pointer(self.address_space())
+        if token[0] == "%":
+            return self.names.struct(token)
+        if token == "{" or (token == "<" and self.accept("{")):
+            fields = self.listed(self.type, "}")
+            return types.struct(fields, token == "<" and self.accept(">"))
+        if token in "<[" and self.peek() != "vscale":
+            count, _, element, _ = int(self.next()), self.next(), self.type(), self.next()
+            return (types.vector if token == "<" else types.array)(element, count)
+        if token == "target":
+            _, name, _ = self.next(), unquote(self.next()), self.accept(",")
+            items = self.listed(lambda: self.type() if self.at_type() else int(self.next()), ")")
+            fields = [item for item in items if isinstance(item, Type)]
+            return types.target(name, fields, items[len(fields) :])
+        if token[0] == "i":
+            return types.integer(int(token[1:]))
+        raise UnsupportedError(f"the type {'<vscale x ...>' if token == '<' else token}")
+
+    def at_value(self) -> bool:
+        token = self.peek()
+        return token in EXPRESSIONS or token in ADDRESS_FORMS or bool(CONSTANT_START.match(token))
+
+    def first_type(self) -> Type:
+        """After any flags and attributes."""
+        self.words(self.at_type)
+        return self.type()
+
+    def typed(self) -> Value:
+        """A constant after its type."""
+        type = self.first_type()
+        if type is types.METADATA:
+            return Const("metadata", type, "".join(self.tokens[self.at :]))
+        self.words(self.at_value)
+        return self.constant(type)
+
+    def value_of_alias(self) -> Value:
+        self.type()
+        self.next()
+        return self._expression(self.next()) if self.peek() in EXPRESSIONS else self.typed()
+
+    def constant(self, type: Type) -> Value:
+        token = self.next()
+        if token[0] == "@":
+            return self.names.global_value(token)
+        if token in ("undef", "poison"):
+            return Const(token, type)
+        if token in ("null", "none", "zeroinitializer", "false"):
+            return constants.zero(type)
+        if token in EXPRESSIONS:
+            return self._expression(token)
+        if token in ADDRESS_FORMS:
+            raise UnsupportedError("inline assembly" if token == "asm" else f"the constant {token}")
+        if type.width:
+            return constants.TRUE if token == "true" else number(type, token)
+        if token == "splat":
+            self.next()
+            return constants.aggregate(type, self.listed(self.typed, ")") * type.lanes)
+        if token[0] == "c":
+            return constants.string(unquote_bytes(token[1:]))
+        packed = type.packed and self.accept("{")
+        parts = self.listed(self.typed, {"array": "]", "vector": ">", "struct": "}"}[type.kind])
+        self.at += packed
+        return constants.aggregate(type, parts)
+
+    def _expression(self, opname: str) -> Value:
+        flags = ""
+        while not self.accept("("):
+            word = self.next()
+            if word == "inrange":
+                self.group()
+            else:
+                flags += word + " "
+        detail: Type | tuple[int, ...] | None = None
+        if opname == "getelementptr":
+            detail, _ = self.type(), self.next()
+        operands = [self.typed()]
+        if self.accept("to"):
+            type, _ = self.type(), self.next()
+        else:
+            self.accept(",")
+            operands += self.listed(self.typed, ")")
+            type = result_type(opname, operands)
+        if opname == "shufflevector":
+            detail = shuffle_mask(operands.pop())
+        return constants.expression(Inst(opname, type, operands, detail, flags))
+
+    def metadata_operand(self) -> Any:
+        token = self.peek()
+        if token == "null" or token[0] == "!":
+            self.next()
+            if token[1:].isdigit():
+                return self.names.module.metadata[int(token[1:])]
+            self.group()  # of a node that is printed in place, such as !DIExpression()
+            return unquote(token[1:]) if token[1] == '"' else None
+        return self.typed()
+
+
+def result_type(opname: str, operands: list[Value]) -> Type:
+    first = operands[0].type
+    if opname == "extractelement":
+        return first.element
+    if opname == "shufflevector":
+        return operands[2].type.like(first.element)
+    if opname == "getelementptr":
+        for index in operands[1:]:
+            if index.type.lanes:
+                return index.type.like(first.scalar)
+    return first
+
+
+def shuffle_mask(mask: Value) -> tuple[int, ...]:
+    return tuple(-1 if lane.known is None else lane.known for lane in constants.parts(mask))
+
+
+def number(type: Type, token: str) -> Value:
+    if type.kind == "int":
+        return constants.from_bits(type, int(token))
+    if not token.startswith("0x"):
+        return constants.number(type, float(token))
+    bits = int(token[3:] if type.width == 16 else token[2:], 16)
+    if type.width != 32:
+        return constants.from_bits(type, bits)
+    if bits >> 52 & 0x7FF == 0x7FF:  # a float is written as the double of the same value
+        return constants.from_bits(type, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
+    return constants.number(type, struct.unpack("<d", bits.to_bytes(8, "little"))[0])

@@ -1,0 +1,1 @@
+"""Changes to a function that the writer and the JIT both need."""

@@ -1,0 +1,143 @@
+"""Copying blocks, and inlining calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from spv2llvm import limits
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, split_block
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Block, Function, Inst, Value, Variable
+
+WITH_BLOCKS = ("br", "switch", "phi")
+NUMBERS = ("int", "float")
+
+
+def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Value]) -> list[Block]:
+    """`copies` gives what to use for outside values, and gains every block and instruction."""
+    made = []
+    for block in blocks:
+        made.append(into.append_basic_block(block.name))
+        copies[block] = made[-1]
+        for inst in block.instructions:
+            if inst not in copies:
+                copies[inst] = twin = inst.copy()
+                made[-1].instructions.append(twin)
+    for block in made:
+        for inst in block.instructions:
+            inst.operands = [copies.get(operand, operand) for operand in inst.operands]
+            if inst.opname in WITH_BLOCKS:
+                inst.detail = [copies.get(other, other) for other in inst.detail]
+            elif inst.token:
+                inst.token = copies[inst.token]
+    return made
+
+
+def _callees(function: Function) -> list[Function]:
+    return [inst.detail for inst in function.each() if inst.opname == "call"]
+
+
+def used_globals(roots: Iterable[Function]) -> set[Value]:
+    """The variables and functions that these functions can reach."""
+    seen: set[Value] = set()
+    pending: list[Value] = list(roots)
+    while pending:
+        value = pending.pop()
+        if value in seen:
+            continue
+        seen.add(value)
+        if isinstance(value, Function):
+            for inst in value.each():
+                pending += [
+                    each
+                    for each in inst.operands
+                    if each.is_constant and each.opname not in NUMBERS
+                ]
+                if inst.opname == "call":
+                    pending.append(inst.detail)
+        elif isinstance(value, Variable):
+            pending += [value.initializer] if value.initializer else []
+        else:
+            pending += value.detail.operands if value.opname == "expression" else value.operands
+    return {value for value in seen if value.opname in ("variable", "function")}
+
+
+def bottom_up(
+    roots: Iterable[Function], wanted: Callable[[Function], bool] = bool
+) -> list[Function]:
+    """The defined functions that these reach, each after those that it calls."""
+    done: dict[Function, bool] = {}
+    for root in roots:
+        stack = [] if root in done else [(root, _callees(root))]
+        done.setdefault(root, False)
+        while stack:
+            function, rest = stack[-1]
+            if not rest:
+                del done[function]
+                done[stack.pop()[0]] = True
+            elif (callee := rest.pop()).blocks and wanted(callee):
+                if callee not in done:
+                    done[callee] = False
+                    stack.append((callee, _callees(callee)))
+                elif not done[callee]:
+                    raise UnsupportedError(f"the function {callee.ref} is recursive")
+    return list(done)
+
+
+def inline_calls(function: Function, wanted: Callable[[Function], bool] = bool) -> None:
+    """Also the calls that come with the inlined bodies."""
+    sizes: dict[Function, int] = {}
+    for each in bottom_up([function], wanted):
+        sizes[each] = sum(sizes.get(i.detail, 1) if i.opname == "call" else 1 for i in each.each())
+    if sizes[function] > limits.INLINED_INSTRUCTIONS:
+        raise UnsupportedError(
+            f"with its calls inlined, {function.ref} is past the limit of "
+            f"{limits.INLINED_INSTRUCTIONS} instructions"
+        )
+    results: dict[Value, Value] = {}
+    variables: list[Inst] = []
+    for block in function.blocks:  # which grows meanwhile
+        for at in range(len(block.instructions) - 1, -1, -1):
+            call = block.instructions[at]
+            if call.opname == "call" and call.detail in sizes:
+                results[call] = _inline(call, block, split_block(block, at + 1), variables)
+    entry = function.blocks[0].instructions
+    first = int(entry[0].opname == "call" and entry[0].detail.name == ENTRY_TOKEN)
+    entry[first:first] = variables
+    ssa.replace(function, results)
+
+
+def _inline(call: Inst, before: Block, after: Block, variables: list[Inst]) -> Value:
+    callee, function = call.callee, before.parent
+    copies: dict[Value, Value] = dict(zip(callee.args, call.operands))
+    del before.instructions[-2:]
+    b = Builder(function.parent, before)
+    for parameter in callee.args:
+        if parameter.by_value:
+            variables.append(Inst("alloca", parameter.type, [], parameter.by_value))
+            size = DataLayout(b.module.data_layout).size(parameter.by_value)
+            b.copy_memory(variables[-1], copies[parameter], constants.i64(size))
+            copies[parameter] = variables[-1]
+    for inst in callee.blocks[0].instructions:
+        if call.token and inst.opname == "call" and inst.detail.name == ENTRY_TOKEN:
+            copies[inst] = call.token
+        elif inst.opname == "alloca" and not inst.operands:
+            variables.append(inst.copy())
+            copies[inst] = variables[-1]
+    blocks = copy_blocks(callee.blocks, function, copies)
+    b.jump(blocks[0])
+    result = Inst("phi", call.type, [], [])
+    for block in blocks:
+        if block.instructions[-1].opname == "ret":
+            result.operands += block.instructions[-1].operands
+            result.detail.append(block)
+            block.instructions[-1] = Inst("br", VOID, [], [after])
+    if len(result.operands) < 2:
+        return result.operands[0] if result.operands else constants.undef(call.type)
+    after.instructions.insert(0, result)
+    return result

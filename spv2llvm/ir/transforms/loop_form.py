@@ -1,0 +1,235 @@
+"""Puts any control flow into the shape that the vectoriser and the structurer both need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.types import I32, VOID
+from spv2llvm.ir.values import Block, Function, Inst, Value, add_incoming
+
+ENTRY_TOKEN = "llvm.experimental.convergence.entry"
+LOOP_TOKEN = "llvm.experimental.convergence.loop"
+PIN = "llvm.fake.use"
+
+
+def pin(token: Inst, block: Block) -> None:
+    """Uses it at once, or LLVM would sink it past a loop, or delete the loop and then abort."""
+    use = block.parent.parent.declare(PIN, types.function(VOID, [], True))
+    block.instructions.insert(block.instructions.index(token) + 1, Inst("call", VOID, [token], use))
+
+
+def block_to(target: Block) -> Block:
+    block = target.parent.append_basic_block()
+    block.instructions.append(Inst("br", VOID, [], [target]))
+    return block
+
+
+def split_edge(source: Block, target: Block) -> Block:
+    middle = block_to(target)
+    source.retarget(target, middle)
+    target.rename_predecessor(source, middle)
+    return middle
+
+
+def split_block(block: Block, at: int) -> Block:
+    """Moves the instructions from `at` on into a new block, to which this one then jumps."""
+    rest = block.parent.append_basic_block()
+    rest.instructions = block.instructions[at:]
+    block.instructions[at:] = [Inst("br", VOID, [], [rest])]
+    for successor in dict.fromkeys(rest.successors):
+        successor.rename_predecessor(block, rest)
+    return rest
+
+
+def funnel(sources: Sequence[Block], target: Block) -> Block:
+    """Leads the edges from these blocks through one new block."""
+    middle, chosen = block_to(target), set(sources)
+    for source in sources:
+        source.retarget(target, middle)
+    for phi in target.phis:
+        pairs = list(zip(phi.operands, phi.detail))
+        values = [value for value, block in pairs if block in chosen]
+        if any(value is not values[0] for value in values):
+            blocks = [block for _, block in pairs if block in chosen]
+            values = [Inst("phi", phi.type, values, blocks)]
+            middle.instructions.insert(-1, values[0])
+        phi.operands = [*(value for value, block in pairs if block not in chosen), values[0]]
+        phi.detail = [*(block for _, block in pairs if block not in chosen), middle]
+    return middle
+
+
+def _cycle(graph: Graph, source: Block, target: Block) -> set[Block]:
+    """The blocks on cycles through this edge that avoid the target's dominators."""
+
+    def reach(start: Block, forward: bool) -> set[Block]:
+        seen, pending = {start}, [start]
+        while pending:
+            block = pending.pop()
+            for other in block.successors if forward else graph.predecessors[block]:
+                if other not in seen and graph.index[other] >= graph.index[target]:
+                    seen.add(other)
+                    pending.append(other)
+        return seen
+
+    return reach(target, True) & reach(source, False)
+
+
+def make_reducible(function: Function) -> Graph:
+    """A cycle with several entries gets one header, which switches on the entry that was meant."""
+    while True:
+        graph = Graph(function)
+        graph.prune()
+        edge = next((e for e in graph.retreating() if not graph.dominates(e[1], e[0])), None)
+        if not edge:
+            return graph
+        cycle: set[Block] = set()
+        for source in graph.predecessors[edge[1]]:
+            if graph.index[source] >= graph.index[edge[1]]:
+                cycle |= _cycle(graph, source, edge[1])
+        entries = [
+            b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])
+        ]
+        slots, header = Slots(function), function.append_basic_block()
+        choice = slots.new(I32)
+        for number, entry in enumerate(entries):
+            slots.demote_phis(entry)
+            for source in graph.predecessors[entry]:
+                way = block_to(header)
+                source.retarget(entry, way)
+                slots.store_at_end(way, i32(number), choice)
+        chosen = Inst("load", I32, [choice])
+        cases = [i32(number) for number in range(1, len(entries))]
+        header.instructions += [chosen, Inst("switch", VOID, [chosen, *cases], entries)]
+        slots.promote()
+
+
+def _is_token_or_pin(inst: Inst) -> bool:
+    return inst.type is types.TOKEN or (inst.opname == "call" and inst.detail.name == PIN)
+
+
+def _loops_named(graph: Graph, homes: Mapping[Inst, Block], inst: Inst) -> Iterator[Loop]:
+    """The loops whose iterations an instruction's token tells apart, the innermost first."""
+    token = inst.token
+    while isinstance(token, Inst) and token.token:
+        loop = graph.loop_of.get(homes[token])
+        if loop and loop.header is homes[token]:
+            yield loop
+        token = token.token
+
+
+def apply_tokens(function: Function) -> None:
+    """Removes convergence tokens, having made what they say true of the natural loops.
+
+    A block that uses a loop's token from outside the loop gets an edge back, which is never taken.
+    The optimiser may have joined the code before a `break` with the code after the loop, so the
+    edge leaves before the first later instruction that has another token.
+    """
+    homes = {
+        i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN
+    }
+    if not homes:
+        return
+    graph = Graph(function)
+    for block in graph.order:
+        uses = [at for at, inst in enumerate(block.instructions) if inst.token]
+        ends = {
+            loop: following
+            for at, following in zip(uses, [*uses[1:], len(block.instructions) - 1])
+            for loop in _loops_named(graph, homes, block.instructions[at])
+            if not graph.inside(block, loop)
+        }
+        for loop in sorted(ends, key=lambda loop: (-ends[loop], loop.depth)):
+            rest = split_block(block, ends[loop])
+            fork = split_edge(block, rest)
+            fork.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, loop.header])
+            for phi in loop.header.phis:
+                add_incoming(phi, constants.undef(phi.type), fork)
+    for block in function.blocks:
+        block.instructions[:] = [i for i in block.instructions if not _is_token_or_pin(i)]
+        for inst in block.instructions:
+            inst.token = None
+
+
+def _exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
+    """Each edge that leaves a loop, with the innermost loop that it leaves."""
+    return [
+        (block, target, loop)
+        for block in graph.order
+        if (loop := graph.loop_of.get(block))
+        for target in dict.fromkeys(block.successors)
+        if not graph.inside(target, loop)
+    ]
+
+
+def normalise(function: Function) -> Graph:
+    """Afterwards every cycle is a natural loop, with one block before it, one latch that only
+    jumps back, and a block of its own on each edge out. Values leave only through phis in those.
+    """
+    apply_tokens(function)
+    graph = make_reducible(function)
+    if not graph.loops:
+        return graph
+    for loop in graph.loops:
+        header, sources = loop.header, graph.predecessors[loop.header]
+        hints = loop.latches[0].instructions[-1].metadata
+        funnel([source for source in sources if source not in loop.latches], header)
+        funnel(loop.latches, header).instructions[-1].metadata = hints
+    for block, target, _ in _exits(Graph(function)):
+        split_edge(block, target)
+    graph = Graph(function)
+    _close(function, graph)
+    return graph
+
+
+def _close(function: Function, graph: Graph) -> None:
+    """Gives a value a phi on the way out of each loop that one of its uses is outside."""
+    homes: dict[Value, Block] = {
+        i: block for block in graph.order if block in graph.loop_of for i in block.instructions
+    }
+    slots = Slots(function)
+    escaped: dict[Value, Inst] = {}
+    outermost: dict[Value, Loop] = {}  # of the loops that it has to leave
+    loads: dict[tuple[Block, Value], Inst] = {}
+
+    def at_hand(value: Value, place: Block) -> Value:
+        if graph.inside(place, graph.loop_of[homes[value]]):
+            return value
+        loop = outermost.get(value) or graph.loop_of[homes[value]]
+        while loop.parent and not graph.inside(place, loop.parent):
+            loop = loop.parent
+        if value not in escaped:
+            escaped[value] = slots.new(value.type)
+        outermost[value] = loop
+        return loads.setdefault((place, value), Inst("load", value.type, [escaped[value]]))
+
+    for block in graph.order:
+        for inst in block.instructions:
+            for at, value in enumerate(inst.operands):
+                if value in homes:
+                    place = inst.detail[at] if inst.opname == "phi" else block
+                    inst.operands[at] = at_hand(value, place)
+    ways_out: dict[Loop, dict[Block, Block]] = {}  # the source of each edge, by its target
+    for source, target, innermost in _exits(graph):
+        loop: Loop | None = innermost
+        while loop and not graph.inside(target, loop):
+            ways_out.setdefault(loop, {})[target] = source
+            loop = loop.parent
+    stores = []
+    for value, slot in escaped.items():
+        edges: dict[Block, Block] = {}
+        loop = graph.loop_of[homes[value]]
+        while loop and outermost[value].holds(loop):
+            edges |= ways_out[loop]
+            loop = loop.parent
+        for target, source in edges.items():
+            if graph.dominates(homes[value], source):
+                phi = Inst("phi", value.type, [at_hand(value, source)], [source])
+                target.instructions.insert(0, phi)
+                stores.append((target, Inst("store", VOID, [phi, slot])))
+    for block, inst in [*((place, load) for (place, _), load in loads.items()), *stores]:
+        block.instructions.insert(len(block.phis), inst)
+    slots.promote()

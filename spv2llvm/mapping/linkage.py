@@ -1,0 +1,109 @@
+"""What LLVM says about globals that SPIR-V says otherwise: aliases, constructors and linkage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.text.parser import Alias
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Argument, Function, Module, Value, Variable
+from spv2llvm.mapping.entries import MODE, EntryPoint
+from spv2llvm.mapping.storage import is_shader
+
+CONSTRUCTORS = {"llvm.global_ctors": "Initializer", "llvm.global_dtors": "Finalizer"}
+
+
+def _uncast(value: Value) -> Value:
+    while value.opname == "expression" and value.detail.opname in ("addrspacecast", "bitcast"):
+        value = value.detail.operands[0]
+    return value
+
+
+def _forwarder(alias: Alias, target: Function) -> Function:
+    """A function with the alias's name that calls its target."""
+    made = Function(target.parent, target.ftype, alias.name)
+    made.linkage, made.calling_convention = alias.linkage, target.calling_convention
+    made.metadata = {key: node for key, node in target.metadata.items() if key != "dbg"}
+    made.args = [Argument(each.type) for each in target.args]
+    for argument, model in zip(made.args, target.args):
+        vars(argument).update(vars(model))
+    b = Builder(made.parent, made.append_basic_block())
+    result = b.call(target, made.args)
+    b.ret(None if result.type is VOID else result)
+    return made
+
+
+def export_aliases(aliases: Sequence[Alias], entries: list[EntryPoint]) -> dict[Variable, Alias]:
+    """Adds a function for each alias of one. Gives the variables that take an alias's name.
+
+    A variable can have only one name. So any other alias into one serves only this module, and is
+    refused if the module is nothing but a library.
+    """
+    renamed: dict[Variable, Alias] = {}
+    for alias in aliases:
+        target = _uncast(alias.target)
+        if isinstance(target, Function):
+            made = _forwarder(alias, target)
+            same = [entry for entry in entries if entry.function is target]
+            entries += [entry._replace(name=alias.name, function=made) for entry in same]
+        elif isinstance(target, Variable) and target.is_local and target not in renamed:
+            renamed[target] = alias
+        elif not entries:
+            raise UnsupportedError(
+                f"the alias @{alias.name} cannot be exported: SPIR-V has one name for a variable, "
+                "and none for a part of one"
+            )
+    return renamed
+
+
+def _in_order(listed: Variable) -> list[Function]:
+    """Constructors run by rising priority, and destructors in the opposite order."""
+    rows = [constants.parts(row) for row in constants.parts(listed.initializer)]
+    rows.sort(key=lambda row: row[0].known or 0)
+    called = [_uncast(row[1]) for row in rows if row[1].opname != "zero"]
+    functions = [each for each in called if isinstance(each, Function) and not each.args]
+    if functions != called:
+        raise UnsupportedError(f"{listed.ref} lists what is not a function without parameters")
+    return functions[::-1] if CONSTRUCTORS[listed.name] == "Finalizer" else functions
+
+
+def add_constructors(module: Module, entries: list[EntryPoint]) -> None:
+    """One entry point calls them all, as SPIR-V does not say in which order several would run."""
+    for name, mode in CONSTRUCTORS.items():
+        listed = module.globals.get(name)
+        functions = _in_order(listed) if listed and listed.initializer else []
+        if not functions:
+            continue
+        if is_shader(module.triple):
+            raise UnsupportedError(f"a shader cannot have @{name}")
+        entry = next((each for each in entries if [each.function] == functions), None)
+        if not entry:
+            kernel = Function(module, types.function(VOID, []), name.replace("llvm.", "__"))
+            b = Builder(module, kernel.append_basic_block())
+            for function in functions:
+                b.call(function, [])
+            b.ret()
+            entries.append(entry := EntryPoint(kernel.name, "Kernel", kernel, [], []))
+        entry.modes.append((MODE[mode],))
+
+
+def _holds_function(value: Value) -> bool:
+    parts = value.detail.operands if value.opname == "expression" else value.operands
+    return value.opname == "function" or any(map(_holds_function, parts))
+
+
+def is_discardable(variable: Variable) -> bool:
+    """Whether it is a vtable that each user defines. Writing one takes a vendor's extension."""
+    return variable.linkage.startswith("linkonce") and _holds_function(variable.initializer)
+
+
+def localise(module: Module) -> None:
+    """An `available_externally` definition is a copy of another module's, and is no export."""
+    for value in module.globals.values():
+        if value.linkage == "available_externally" and isinstance(value, Variable):
+            value.linkage, value.initializer = "", None
+        elif value.linkage == "available_externally":
+            value.linkage = "internal"

@@ -1,0 +1,165 @@
+"""Gives images, samplers and events their target types, where the IR has plain pointers for them.
+
+Clang did that before version 17, and other front ends still do. Only mangled names and a kernel's
+metadata then say which pointers are handles; that is spread to every value that they flow into.
+In SPIR 1.2 a sampler is an `i32`, whose constants are OpenCL C's `CLK_` flags.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.text.printer import describe
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.types import I32, Type
+from spv2llvm.ir.values import Function, Inst, Module, Value, Variable
+from spv2llvm.mapping.mangling import demangle
+from spv2llvm.mapping.opencl.names import ACCESSES, opaque_type
+
+RESULTS = {
+    "__translate_sampler_initializer": "sampler", "async_work_group_copy": "event",
+    "async_work_group_strided_copy": "event", "create_user_event": "clkevent",
+    "get_default_queue": "queue",
+}  # fmt: skip
+PASS_ON = ("phi", "select", "call", "ret", "store")
+
+
+def _as_mangled(type: str, access: str) -> str:
+    """From a kernel's metadata, such as `image2d_t` and `read_only`."""
+    if not type.endswith("_t"):
+        return ""
+    return type.removesuffix("_t") + (f"_{ACCESSES[access]}" if access in ACCESSES else "")
+
+
+def _may_carry(value: Value, name: str = "sampler") -> bool:
+    return value.type.kind == "pointer" or (value.type is I32 and name == "sampler")
+
+
+def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
+    """The pointers among its arguments that are handles. The function stands for its result."""
+    name, parameters = demangle(function.name)
+    names = [each.code.partition("ocl_")[2] for each in parameters]
+    spelled, access = (function.metadata.get(f"kernel_arg_{k}") for k in ("type", "access_qual"))
+    if spelled and access:
+        names = [
+            _as_mangled(str(type), how) for type, how in zip(spelled.operands, access.operands)
+        ]
+    for argument, each in zip(function.args, names if len(names) == len(function.args) else ()):
+        if _may_carry(argument, each) and (type := opaque_type(each)):
+            yield argument, type
+    if function.ftype.return_type.kind == "pointer" and (
+        type := opaque_type(RESULTS.get(name, ""))
+    ):
+        yield function, type
+
+
+def _flows(function: Function, inst: Inst) -> list[tuple[Hashable, Value]]:
+    """What must have the same type. A tuple stands for what its pointer points at."""
+    if inst.opname in ("phi", "select"):
+        return [(inst, each) for each in inst.operands]
+    if inst.opname == "call" and inst.callee.name.startswith("llvm."):
+        return []
+    if inst.opname == "call":
+        return [(inst.callee, inst), *zip(inst.callee.args, inst.operands)]
+    if inst.opname == "ret":
+        return [(function, each) for each in inst.operands]
+    if inst.opname in ("load", "store"):
+        return [((inst.operands[-1],), inst if inst.opname == "load" else inst.operands[0])]
+    return []
+
+
+def _spread(found: dict[Hashable, Type], functions: list[Function]) -> None:
+    neighbours: dict[Hashable, list[Hashable]] = {}
+    for function in functions:
+        for inst in function.each():
+            for place, value in _flows(function, inst):
+                if _may_carry(value) and not value.is_constant:
+                    neighbours.setdefault(place, []).append(value)
+                    neighbours.setdefault(value, []).append(place)
+    pending = list(found)
+    for each in pending:  # which grows meanwhile
+        for other in neighbours.get(each, ()):
+            if other not in found:
+                found[other] = found[each]
+                pending.append(other)
+            elif found[other] is not found[each]:
+                raise UnsupportedError(
+                    f"one pointer is used as both {found[other]} and {found[each]}"
+                )
+
+
+def _fold_constant_loads(function: Function) -> None:
+    """A sampler at program scope is a constant variable that holds its flags."""
+    changes: dict[Value, Value] = {}
+    for inst in function.each():
+        source = inst.operands[0] if inst.opname == "load" and inst.type is I32 else None
+        if not isinstance(source, Variable) or source.externally_initialized:
+            continue
+        if source.global_constant and source.initializer and source.value_type is I32:
+            changes[inst] = source.initializer
+    ssa.replace(function, changes)
+
+
+def _constant_sampler(function: Function, flags: Value, type: Type) -> Value:
+    """As later clangs make one, at the top of the function."""
+    maker = function.parent.declare("__translate_sampler_initializer", types.function(type, [I32]))
+    made = Inst("call", type, [flags], maker)
+    function.blocks[0].instructions.insert(0, made)
+    return made
+
+
+def _retype_instruction(function: Function, inst: Inst, found: dict[Hashable, Type]) -> None:
+    handles = [each for each in inst.operands if each in found and not each.is_constant]
+    is_made = inst in found and inst.opname not in (*PASS_ON, "load")
+    is_address = inst.opname == "store" and inst.operands[1] in handles
+    if is_made or is_address or (handles and inst.opname not in PASS_ON):
+        raise UnsupportedError(
+            f"in {function.ref}: `{describe(inst)}`: it uses an OpenCL object as an address"
+        )
+    if (
+        inst.opname == "load"
+        and inst.type is I32
+        and inst in found
+        and inst.operands[0].opname != "alloca"
+    ):
+        raise UnsupportedError(f"in {function.ref}: a sampler is a number that is not constant")
+    wanted: list[Type | None] = [found.get(inst)] * len(inst.operands)
+    if inst.opname == "call":
+        wanted = [found.get(each) for each in inst.callee.args]
+    elif inst.opname in ("ret", "store"):
+        wanted = [found.get(function if inst.opname == "ret" else (inst.operands[1],))]
+    for at, (operand, type) in enumerate(zip(inst.operands, wanted)):
+        if type and operand.is_constant and operand.type is I32:
+            inst.operands[at] = _constant_sampler(function, operand, type)
+        if type and operand.is_constant and operand.type.kind == "pointer":
+            if operand.opname not in ("zero", "undef", "poison"):
+                raise UnsupportedError(f"in {function.ref}: {operand.ref} is used as {type}")
+            inst.operands[at] = constants.Const(operand.opname, type)
+    if inst.opname == "alloca" and (inst.detail.kind == "pointer" or inst.detail is I32):
+        inst.detail = found.get((inst,), inst.detail)
+    inst.type = found.get(inst, inst.type)
+
+
+def retype(module: Module, read_body: Callable[[Function], None]) -> None:
+    functions = list(module.functions)
+    found: dict[Hashable, Type] = {v: type for each in functions for v, type in _stated(each)}
+    if not found:
+        return
+    for function in functions:
+        read_body(function)
+        _fold_constant_loads(function)
+    _spread(found, functions)
+    for function in functions:
+        for inst in list(function.each()):
+            _retype_instruction(function, inst, found)
+        for argument in function.args:
+            argument.type = found.get(argument, argument.type)
+            if argument in found:
+                argument.attributes = ()
+        function.ftype = types.function(
+            found.get(function, function.ftype.return_type),
+            [argument.type for argument in function.args],
+            function.ftype.var_arg,
+        )

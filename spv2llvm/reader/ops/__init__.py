@@ -1,0 +1,1 @@
+"""The handlers of SPIR-V's instructions, with a file for each family."""

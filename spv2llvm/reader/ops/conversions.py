@@ -1,0 +1,76 @@
+"""Conversions between numbers, and between pointers."""
+
+from __future__ import annotations
+
+import math
+
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.values import Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.declarations import has
+from spv2llvm.mapping.types import small_float
+from spv2llvm.reader.context import Body, by_opcode, reads
+from spv2llvm.reader.ops import generic
+from spv2llvm.reader.undefined import frozen
+from spv2llvm.spirv.grammar import OP
+from spv2llvm.spirv.module import Instruction
+
+BETWEEN_SPACES = (
+    "PtrCastToGeneric", "GenericCastToPtr", "PtrCastToCrossWorkgroupALTERA",
+    "CrossWorkgroupCastToPtrALTERA",
+)  # fmt: skip
+CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(BETWEEN_SPACES, "addrspacecast"))
+SIGNED_RESIZE = OP["SConvert"]
+# These change a conversion's result, which LLVM's casts cannot say.
+MODIFIERS = ("FPRoundingMode", "SaturatedConversion", "SaturatedToLargestFloat8NormalConversionEXT")
+
+
+@reads(*map(OP.name, CASTS), *opcodes.RESIZES)
+def convert(r: Body, inst: Instruction) -> Value:
+    head, type_id, id, operand = inst
+    type, value, opcode = r.types[type_id], r.values[operand], head & 0xFFFF
+    decorations = r.decorations.get(id)
+    if type.kind == "target" or (decorations and any(has(decorations, m) for m in MODIFIERS)):
+        return generic.read(r, inst)
+    widths = type.scalar.width, value.type.scalar.width
+    if 8 in widths and (small_float(r.context.decls[type_id]) or small_float(r.type_of(operand))):
+        return generic.read(r, inst)
+    if opcode in CASTS:
+        made = r.b.cast(CASTS[opcode], value, type)
+        return frozen(r.b, made) if CASTS[opcode].startswith("fpto") else made
+    if widths == (16, 16) and type is not value.type:  # between half and bfloat
+        value = r.b.resize(value, types.FLOAT)
+    return r.b.resize(value, type.scalar, opcode == SIGNED_RESIZE)
+
+
+@reads("Bitcast")
+def bitcast(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, operand = inst
+    b, type, value = r.b, r.types[type_id], r.values[operand]
+    if type is value.type:
+        return value
+    kinds = type.scalar.kind, value.type.scalar.kind
+    if "target" in kinds:
+        return generic.read(r, inst)
+    if kinds == ("int", "float") and r.context.is_shader and r.function:
+        # Or LLVM makes float operations of tests on the bits, and a driver flushes denormals there.
+        r.function.attributes.add("noimplicitfloat")
+    if kinds == ("pointer", "pointer"):
+        return b.cast("addrspacecast", value, type)
+    if kinds[0] == "pointer":
+        return b.cast("inttoptr", b.bitcast(value, types.integer(value.type.bits)), type)
+    if kinds[1] == "pointer":
+        value = b.cast("ptrtoint", value, types.integer(type.bits))
+    return b.bitcast(value, type)
+
+
+@reads("QuantizeToF16")
+def quantize(r: Body, inst: Instruction) -> Value:
+    _, _, _, operand = inst
+    value = r.values[operand]
+    if value.opname != "float":
+        return generic.read(r, inst)
+    rounded = constants.real(constants.number(types.HALF, constants.real(value)))
+    return constants.number(
+        value.type, math.copysign(0, rounded) if abs(rounded) < 2**-14 else rounded
+    )

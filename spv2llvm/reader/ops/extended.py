@@ -1,0 +1,99 @@
+"""Extended instruction sets, and source locations."""
+
+from __future__ import annotations
+
+import re
+from operator import attrgetter
+
+from spv2llvm.errors import MISFITS, Error, UnsupportedError
+from spv2llvm.ir import types
+from spv2llvm.ir.debug import Location
+from spv2llvm.ir.values import Value
+from spv2llvm.mapping.calls import SETS
+from spv2llvm.mapping.declarations import has
+from spv2llvm.reader.context import Body, reads, undefined
+from spv2llvm.reader.ops import generic
+from spv2llvm.reader.ops.matrices import determinant_or_inverse
+from spv2llvm.reader.ops.memory import Access, memory_at
+from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
+from spv2llvm.spirv.module import Instruction
+
+TYPE_OF = attrgetter("type")
+WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
+ON_MATRICES, WITH_OUTPUT = ("glsl_Determinant", "glsl_MatrixInverse"), ("glsl_Modf", "glsl_Frexp")
+EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own names
+
+
+def _locate(r: Body, file: str, line: int, column: int) -> None:
+    r.b.location = r.context.lines.attachment(r.function, Location(file, line, column))
+
+
+@reads("Line")
+def line(r: Body, inst: Instruction) -> None:
+    _, file, number, column = inst
+    _locate(r, r.context.strings.get(file, ""), number, column)
+
+
+@reads("NoLine")
+def no_line(r: Body, inst: Instruction) -> None:
+    r.b.location = {}
+
+
+def _debug(r: Body, inst: Instruction) -> None:
+    """Takes what gives a location. Debug information that makes no sense is no failure."""
+    _, _, id, _, number, *operands = inst
+    name, context = table(SHADER_DEBUG_SET).name(number), r.context
+    context.debug[id] = inst
+    if name == "DebugNoLine":
+        r.b.location = {}
+    elif name == "DebugLine":
+        try:
+            source, start, _, column, _ = operands
+            _, _, _, _, _, file_id, *_ = context.debug[source]  # a DebugSource
+            file = context.strings[file_id]
+            _locate(r, file, context.decls[start].known or 0, context.decls[column].known or 0)
+        except (Error, *MISFITS):
+            r.b.location = {}
+
+
+@reads("ExtInst", "ExtInstWithForwardRefsKHR")
+def extended(r: Body, inst: Instruction) -> Value | None:
+    (_, type_id, id, set_id, number), operands = inst[:5], inst[5:]
+    if id in r.decorations and has(r.decorations[id], "FPRoundingMode"):
+        raise UnsupportedError("FPRoundingMode on an extended instruction has no translation")
+    if callee := r.context.extended.get((type_id, set_id, number)):
+        arguments = [*map(r.values.__getitem__, operands)]
+        if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:
+            type = r.types[type_id]
+            return r.b.emit("call", type, arguments, callee, r.flags(id, type))
+    imported = r.context.sets.get(set_id) or undefined(set_id)
+    if imported not in SETS:
+        if not WITHOUT_MEANING.match(imported):
+            raise UnsupportedError(f"the instruction set {imported!r} is not in the SPIR-V grammar")
+        if imported.startswith(SHADER_DEBUG_SET):
+            _debug(r, inst)
+        return None
+    entry = table(imported).by_number.get(number)
+    if not entry:
+        raise UnsupportedError(f"{imported} has no instruction {number}")
+    name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
+    if name in ON_MATRICES:
+        (matrix,) = operands
+        flags = r.flags(id, r.values[matrix].type.element)
+        return determinant_or_inverse(r.b, r.values[matrix], flags, name != "glsl_Determinant")
+    if name in WITH_OUTPUT:
+        return _with_output(r, name, *operands)
+    made = generic.call(r, name, type, id, entry.operands, operands)
+    on_numbers = all(each.type.scalar.width for each in made.operands)
+    if type.scalar.kind == "float" and on_numbers and entry.operands == ["IdRef"] * len(operands):
+        r.context.extended[type_id, set_id, number] = made.detail
+    return made
+
+
+def _with_output(r: Body, name: str, operand: int, pointer: int) -> Value:
+    """As the form that returns a struct, which does not keep its variable in memory."""
+    x = r.values[operand]
+    memory = memory_at(r, pointer, r.type_of(operand))
+    pair = r.context.calls.call(r.b, name + "Struct", types.struct([x.type, memory.type]), [x])
+    Access(r, (), pointer).store(r.b.extract(pair, 1), r.values[pointer], memory)
+    return r.b.extract(pair, 0)

@@ -1,0 +1,1 @@
+"""Finds the capabilities, the extensions and the version that a module needs."""

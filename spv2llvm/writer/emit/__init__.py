@@ -1,0 +1,1 @@
+"""Turns legal IR into SPIR-V's words."""

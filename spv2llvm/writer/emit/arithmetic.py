@@ -1,0 +1,182 @@
+"""The SPIR-V for the legal LLVM instructions that only compute a value."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import types
+from spv2llvm.ir.types import I1
+from spv2llvm.ir.values import CASTS, Inst
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.opcodes import inverse
+from spv2llvm.writer.emit.code import CASTABLE, Code, writes
+from spv2llvm.writer.emit.output import PHYSICAL
+
+INTEGER = inverse(opcodes.BINARY | opcodes.SHIFTS)
+FLOAT = inverse(opcodes.FLOAT_BINARY) | {"fneg": "FNegate"}
+LOGICAL = inverse(opcodes.LOGICAL) | {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
+COMPARES = {"icmp": inverse(opcodes.INTEGER_COMPARES), "fcmp": inverse(opcodes.FLOAT_COMPARES)}
+CORE_FAST_MATH = 0xFFFF  # the bits that need no extension
+CONVERSIONS = inverse(opcodes.CASTS) | {
+    cast: name for name, casts in opcodes.RESIZES.items() for cast in casts
+}
+
+
+@writes(*INTEGER)
+def integer(c: Code, inst: Inst) -> int:
+    ids, out, (left, right) = c.ids, c.out, inst.operands
+    is_logical = inst.type.scalar is I1
+    if inst.opname == "xor" and right.known == (1 << inst.type.scalar.width) - 1:
+        return c.op("LogicalNot" if is_logical else "Not", out.type(inst.type), ids[left])
+    if inst.opname == "srem" and out.is_shader:
+        # Vulkan leaves OpSRem undefined for a negative operand.
+        type = out.type(inst.type)
+        quotient = c.op("SDiv", type, ids[left], ids[right])
+        return c.op("ISub", type, ids[left], c.op("IMul", type, quotient, ids[right]))
+    name = (LOGICAL if is_logical else INTEGER)[inst.opname]
+    id = c.op(name, out.type(inst.type), ids[left], ids[right])
+    if inst.flags and c.symbols.keeps_wraps and inst.opname in ("add", "sub", "mul", "shl"):
+        for decoration, flag in opcodes.WRAPS.items():
+            if flag in inst.flags:
+                out.mark(id, decoration)
+    return id
+
+
+def _fast_math_mask(flags: str) -> int:
+    return sum(opcodes.FAST_MATH.get(flag, 0) for flag in set(flags.split()))
+
+
+def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
+    """Says what may be done with an operation on floats, and gives its id.
+
+    `may_fuse`: a driver could fuse it with another, as it could a product with a sum.
+    """
+    out, flags = c.out, inst.flags
+    if c.symbols.has_fast_math_default or out.has_float_controls:
+        out.needs.capability("FloatControls2")
+        all_but_fast = sum(opcodes.FAST_MATH.values()) - opcodes.FAST_MATH["fast"]
+        out.mark(id, "FPFastMathMode", all_but_fast if "fast" in flags else _fast_math_mask(flags))
+    elif may_fuse:
+        is_strict = "contract" not in flags and "fast" not in flags
+        if is_strict and out.is_shader:
+            out.mark(id, "NoContraction")
+        elif is_strict and inst.opname in ("fmul", "fadd", "fsub"):
+            c.fuses = False  # a product may reach a sum through memory, a call or a lane
+        if flags and not out.is_shader and (mask := _fast_math_mask(flags) & CORE_FAST_MATH):
+            out.mark(id, "FPFastMathMode", mask)
+    return id
+
+
+@writes(*FLOAT)
+def real(c: Code, inst: Inst) -> int:
+    out, operands = c.out, map(c.ids.__getitem__, inst.operands)
+    if inst.type.scalar is types.BFLOAT:  # which can only be converted
+        wide = out.type(inst.type.like(types.FLOAT))
+        result = c.op(
+            FLOAT[inst.opname], wide, *(c.op("FConvert", wide, each) for each in operands)
+        )
+        return c.op("FConvert", out.type(inst.type), result)
+    id = c.op(FLOAT[inst.opname], out.type(inst.type), *operands)
+    return mark_float(c, inst, id, may_fuse=inst.opname != "fneg")
+
+
+@writes("icmp", "fcmp")
+def compare(c: Code, inst: Inst) -> int:
+    out, (left, right), type = c.out, inst.operands, inst.operands[0].type
+    operands = [c.ids[left], c.ids[right]]
+    if type.kind == "pointer" and not out.is_shader:
+        word = out.type(types.integer(out.layouts.data.bits(type)))
+        place = out.storage(type), c.place(left)[1]
+        operands = [
+            c.op(
+                "ConvertPtrToU", word, c.ids[v] if c.place(v)[0] == place[0] else c.coerce(v, place)
+            )
+            for v in inst.operands
+        ]
+    elif type.scalar is types.BFLOAT:
+        operands = [c.op("FConvert", out.type(type.like(types.FLOAT)), each) for each in operands]
+    names = LOGICAL if type.scalar is I1 else COMPARES[inst.opname]
+    id = c.op(names[inst.detail], out.type(inst.type), *operands)
+    return mark_float(c, inst, id) if inst.opname == "fcmp" else id
+
+
+@writes(*CASTS)
+def cast(c: Code, inst: Inst) -> int:
+    out, (value,), opname = c.out, inst.operands, inst.opname
+    if PHYSICAL in (inst.type, value.type):
+        if out.has_address_pairs:
+            type = out.type(inst.type)
+            return (
+                c.ids[value]
+                if out.type(value.type) == type
+                else c.op("Bitcast", type, c.ids[value])
+            )
+        same = (inst.type.width or 64) == (value.type.width or 64)
+        return c.ids[value] if same else c.op("UConvert", out.type(inst.type), c.ids[value])
+    if inst.type.kind == "pointer":
+        if out.is_shader:
+            raise UnsupportedError("a shader cannot cast a pointer")
+        if opname == "inttoptr":
+            c.places[inst] = c.nominal(inst.type)
+            return c.op("ConvertUToPtr", c.pointer_type(c.places[inst]), c.ids[value])
+        storage, pointee = c.place(value)
+        # What cannot be cast stays as it is, in the hope that it is only loaded from.
+        if storage in (*CASTABLE, "Generic") or value.opname == "zero":
+            storage = out.storage(inst.type)
+        c.places[inst] = storage, pointee
+        return c.coerce(value, c.places[inst])
+    if opname == "ptrtoint":
+        storage, pointee = c.place(value)
+        wanted = out.storage(value.type), pointee
+        source = c.coerce(value, wanted) if storage in CASTABLE else c.ids[value]
+        return c.op("ConvertPtrToU", out.type(inst.type), source)
+    id = c.op(CONVERSIONS.get(opname, "Bitcast"), out.type(inst.type), c.ids[value])
+    return mark_float(c, inst, id) if "fp" in opname else id
+
+
+@writes("select")
+def select(c: Code, inst: Inst) -> int:
+    condition, *choices = inst.operands
+    if inst.type.kind == "pointer" and not c.out.is_shader:
+        c.places[inst] = place = c.out.storage(inst.type), c.place(choices[0])[1]
+        return c.op(
+            "Select",
+            c.pointer_type(place),
+            c.ids[condition],
+            *(c.coerce(each, place) for each in choices),
+        )
+    test = c.ids[condition]
+    if inst.type is PHYSICAL and c.out.has_address_pairs:
+        test = c.op("CompositeConstruct", c.out.type(types.vector(I1, 2)), test, test)
+    id = c.op("Select", c.out.type(inst.type), test, *(c.ids[each] for each in choices))
+    return mark_float(c, inst, id) if inst.type.scalar.kind == "float" else id
+
+
+@writes("extractvalue", "insertvalue")
+def member(c: Code, inst: Inst) -> int:
+    name = "CompositeExtract" if inst.opname == "extractvalue" else "CompositeInsert"
+    return c.op(name, c.result_type(inst), *map(c.value, reversed(inst.operands)), *inst.detail)
+
+
+@writes("extractelement", "insertelement")
+def lane(c: Code, inst: Inst) -> int:
+    *values, index = inst.operands
+    verb, type = inst.opname[:-7].title(), c.out.type(inst.type)
+    if index.known is None:
+        return c.op(f"Vector{verb}Dynamic", type, *(c.ids[operand] for operand in inst.operands))
+    return c.op(
+        f"Composite{verb}",
+        type,
+        *(c.ids[value] for value in reversed(values)),
+        index.known % values[0].type.lanes,
+    )
+
+
+@writes("shufflevector")
+def shuffle(c: Code, inst: Inst) -> int:
+    lanes = [max(lane, 0) for lane in inst.detail]
+    return c.op(
+        "VectorShuffle",
+        c.out.type(inst.type),
+        *(c.ids[operand] for operand in inst.operands),
+        *lanes,
+    )

@@ -1,0 +1,97 @@
+"""The SPIR-V for LLVM's atomic instructions and fences."""
+
+from __future__ import annotations
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import types
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Inst, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS, inverse
+from spv2llvm.mapping.storage import storage_class
+from spv2llvm.writer.capabilities.requirements import CAPABILITY
+from spv2llvm.writer.emit.code import Code, writes
+
+ATOMICS = inverse(opcodes.ATOMICS) | {
+    "load": "AtomicLoad", "store": "AtomicStore", "cmpxchg": "AtomicCompareExchange",
+}  # fmt: skip
+SCOPES = {name: number for number, name in opcodes.SYNC_SCOPES.items()}
+SCOPES |= {
+    "work_item": SCOPES["singlethread"],
+    "sub_group": SCOPES["subgroup"],
+    "work_group": SCOPES["workgroup"],
+}
+KERNEL_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["CrossWorkgroupMemory"]
+SHADER_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["UniformMemory"] | SEMANTICS["ImageMemory"]
+
+
+def note_atomic(c: Code, name: str, type: Type) -> None:
+    needs, width = c.out.needs, type.scalar.width
+    is_narrow = type.scalar is types.BFLOAT or (type.kind == "int" and width < 32)
+    if is_narrow and not c.out.is_shader:
+        raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
+    if type.lanes and (type.element is not types.HALF or type.lanes not in (2, 4)):
+        raise UnsupportedError(f"Op{name} on {type} has no SPIR-V form")
+    if type.lanes:
+        needs.capability("AtomicFloat16VectorNV")
+    elif name.startswith("AtomicF") and "Flag" not in name:
+        needs.capability(f"AtomicFloat{width}{'Add' if 'Add' in name else 'MinMax'}EXT")
+    elif width == 64 and type.kind == "int":
+        needs.capability("Int64Atomics")
+
+
+def check_writable(c: Code, pointer: Value) -> None:
+    storage = storage_class(pointer.type.addrspace) if c.out.is_shader else c.place(pointer)[0]
+    if storage in ("UniformConstant", "Input", "PushConstant"):
+        raise UnsupportedError(f"{storage} storage cannot be written")
+
+
+def _scope(c: Code, inst: Inst) -> int:
+    """Where the environment lacks LLVM's scope, a wider one serves."""
+    needs, name = c.out.needs, SCOPE.name(SCOPES.get(inst.syncscope, SCOPE["CrossDevice"]))
+    has_queues = CAPABILITY.name(CAPABILITY["VulkanMemoryModel"]) in needs.stated
+    is_ordered = any(ORDERINGS[each] for each in inst.ordering.split())
+    if c.out.is_shader and name == "Invocation" and is_ordered:
+        name = "QueueFamily"
+    if (c.out.is_shader and name == "CrossDevice") or (name.startswith("Queue") and not has_queues):
+        name = "Device"
+    if has_queues and name == "Device":
+        needs.capability("VulkanMemoryModelDeviceScope")
+    return c.out.word(SCOPE[name])
+
+
+def _semantics(c: Code, ordering: str, one_way: str = "acq_rel") -> int:
+    """LLVM orders every kind of memory. Vulkan has no sequential consistency."""
+    order = ORDERINGS[one_way if ordering == "seq_cst" and c.out.is_shader else ordering]
+    memories = SHADER_MEMORY if c.out.is_shader else KERNEL_MEMORY
+    return c.out.word(order and order | memories)
+
+
+@writes("atomicrmw", "cmpxchg")
+def atomic(c: Code, inst: Inst) -> int | None:
+    at = int(inst.opname == "store")
+    pointer, values = inst.operands[at], (inst.operands[:at] + inst.operands[at + 1 :])[::-1]
+    type = values[0].type if values else inst.type
+    name = ATOMICS[inst.detail or inst.opname]
+    note_atomic(c, name, type)
+    check_writable(c, pointer)
+    orderings = inst.ordering.split()
+    one_way = {"load": "acquire", "store": "release"}.get(inst.opname, "acq_rel")
+    if orderings[1:] and ORDERINGS[orderings[1]]:  # success may not be weaker than failure
+        orderings = ["seq_cst" if "seq_cst" in orderings else "acq_rel", "acquire"]
+    decl = pointer.detail.pointee if c.out.is_shader else c.out.decl(type)
+    operands = [
+        c.ids[pointer] if c.out.is_shader else c.pointing_at(pointer, type),
+        _scope(c, inst),
+        *(_semantics(c, ordering, one_way) for ordering in orderings),
+        *(c.as_declared(value, decl) for value in values),
+    ]
+    if inst.opname == "store":
+        c.effect(name, *operands)
+        return None
+    return c.from_declared(c.op(name, c.out.declare(decl), *operands), decl, type)
+
+
+@writes("fence")
+def fence(c: Code, inst: Inst) -> None:
+    c.effect("MemoryBarrier", _scope(c, inst), _semantics(c, inst.ordering))

@@ -1,0 +1,203 @@
+"""Calls: of functions, and of `__spirv_` names, which become their instructions by the grammar."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import types
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Inst
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import Builtin, builtin, name_of
+from spv2llvm.mapping.declarations import Decl
+from spv2llvm.spirv.grammar import DECORATION, table, version_word
+from spv2llvm.spirv.module import split_words
+from spv2llvm.spirv.operands import pack
+from spv2llvm.writer.capabilities import call_needs
+from spv2llvm.writer.emit import call_operands, call_types
+from spv2llvm.writer.emit.arithmetic import mark_float
+from spv2llvm.writer.emit.code import Code, writes
+from spv2llvm.writer.emit.initialisers import ConstantCode
+
+ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
+MAY_FUSE = re.compile(
+    r"F(Add|Sub|Mul|Div|Rem)|Dot|glsl_(Fma|FMix|SmoothStep|Length|Distance|Cross|Normalize"
+    r"|FaceForward|Reflect|Refract|Radians|Degrees)"
+)
+SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
+EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["ZeroExtend"]
+
+
+def _spec_constant(c: Code, inst: Inst) -> int:
+    number, default = inst.operands
+    if number.known is None or default.opname not in ("int", "float"):
+        raise UnsupportedError("a spec constant's id and default must be constants")
+    out, own = c.out, c.out.decl(inst.type)
+    for decl in out.decoder.listed:
+        if (DECORATION["SpecId"], number.known) in decl.decorations and out.value_types.of(
+            decl.operands[0]
+        ) is inst.type:
+            id, type = out.declare(decl), decl.operands[0]
+            # Adding zero is how a spec constant changes its signedness and stays one.
+            zero = (
+                out.once("declarations", "ConstantNull", [], [out.declare(own)])
+                if type.is_signed
+                else 0
+            )
+            return ConstantCode(c.symbols).op("IAdd", out.declare(own), id, zero) if zero else id
+    if inst.type.width == 1:
+        made = Decl("SpecConstantTrue" if default.known else "SpecConstantFalse", own)
+    else:
+        made = Decl("SpecConstant", own, *split_words(default.detail, inst.type.width))
+    made.decorations = [(DECORATION["SpecId"], number.known)]
+    return out.declare(made)
+
+
+def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[int]:
+    places = list(range(len(inst.operands)))
+
+    def convert(kind: str, at: int) -> Any:
+        value = inst.operands[at]
+        if kind.startswith("Id"):
+            return (
+                call_operands.lifted(c, value)
+                if kind != "IdRef"
+                else call_operands.operand(c, inst, found, at)
+            )
+        if value.known is None:
+            raise UnsupportedError(f"its operand {at} must be a constant")
+        is_optional = (
+            kind == "ImageOperands"
+            and not c.out.is_shader
+            and c.out.target.max_version < version_word("1.4")
+        )
+        return value.known & ~EXTENSIONS if is_optional else value.known
+
+    return pack(c.out.operands(kinds, places, convert))
+
+
+def _is_arithmetic(inst: Inst, found: Builtin, kinds: list[str]) -> bool:
+    """Whether this is an extended instruction that just takes the ids of numbers and gives one."""
+    return (
+        found.imported in ("OpenCL.std", "GLSL.std.450")
+        and not found.postfixes
+        and kinds == ["IdRef"] * len(inst.operands)
+        and all(each.type.scalar.width for each in (inst, *inst.operands))
+    )
+
+
+def _rounds(c: Code, inst: Inst, found: Builtin) -> bool:
+    """Whether a conversion has anything to round: one between integers has not."""
+    if not found.entry or found.entry.family != "Conversion":
+        raise UnsupportedError(f"{found.name} cannot have an FPRoundingMode")
+    if found.name in ("UConvert", "SConvert", "SatConvertSToU", "SatConvertUToS"):
+        return False
+    if c.out.is_shader and found.name != "FConvert":
+        raise UnsupportedError(f"a shader's Op{found.name} cannot have an FPRoundingMode")
+    return True
+
+
+def _mark_call(c: Code, inst: Inst, id: int) -> int:
+    """Passes on a call's fast-math flags, if it computes with floats."""
+    if not (c.out.is_shader or c.symbols.has_fast_math_default):
+        return id
+    gives_float = inst.type.scalar.kind == "float"
+    if gives_float or any(each.type.scalar.kind == "float" for each in inst.operands):
+        mark_float(c, inst, id, may_fuse=gives_float and bool(MAY_FUSE.fullmatch(name_of(inst))))
+    return id
+
+
+def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
+    out, name, entry = c.out, found.name, found.entry
+    if name == "SpecConstant":
+        return _spec_constant(c, inst)
+    if not entry:
+        decl = out.decoder.listed[inst.operands[0].known or 0]
+        return c.from_declared(out.declare(decl), decl.operands[0], inst.type)
+    if name == "AbortKHR" and len(inst.operands) == 1:
+        c.effect(name, out.type(inst.operands[0].type), c.value(inst.operands[0]))
+        return None
+    call_needs.check(inst, name)
+    kinds = entry.operands if found.imported else entry.arguments
+    call_types.check(inst, found, kinds)
+    words = _arguments(c, inst, found, kinds)
+    call_needs.note(c, inst, found, kinds)
+    if found.imported:
+        if found.imported == ("OpenCL.std" if out.is_shader else "GLSL.std.450"):
+            raise UnsupportedError(
+                f"{found.imported} cannot be used in a {'shader' if out.is_shader else 'kernel'}"
+            )
+        out.needs.need(entry, name)
+        name, words = "ExtInst", [out.imported(found.imported), entry.number, *words]
+    elif not entry.has_type:
+        if (
+            entry.has_result
+            or inst.type is not VOID
+            or entry.family in ("Annotation", "Mode-Setting", "Debug")
+        ):
+            raise UnsupportedError(f"Op{name} cannot be called like this")
+        c.effect(name, *words)
+        return None
+    result = call_operands.result(c, inst, found)
+    if entry.family == "Constant-Creation" or name == "ConstantPipeStorage":
+        return out.once("declarations", name, words, [out.declare(result)])
+    id = c.op(name, out.declare(result), *words)
+    if _is_arithmetic(inst, found, kinds):
+        c.symbols.extended[inst.callee] = (out.declare(result), *words[:2])
+    if found.rounding and _rounds(c, inst, found):
+        out.mark(id, "FPRoundingMode", opcodes.ROUNDINGS.index(found.rounding))
+    if "sat" in found.postfixes:
+        out.mark(id, SATURATED_FLOAT if result.scalar.op == "TypeFloat" else "SaturatedConversion")
+    if name in ("SampledImage", "Image", "ImageTexelPointer") and not c.non_uniform.isdisjoint(
+        inst.operands
+    ):
+        c.non_uniform.add(inst)
+        out.mark(id, "NonUniform")
+    if found.imported or entry.family in ON_NUMBERS:
+        _mark_call(c, inst, id)
+    return id if inst.type.kind == "pointer" else c.from_declared(id, result, inst.type)
+
+
+@writes("call")
+def call(c: Code, inst: Inst) -> int | None:
+    if start := c.symbols.extended.get(inst.detail):
+        return _mark_call(c, inst, c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands)))
+    out, found = c.out, builtin(inst)
+    if found:
+        return _instruction(c, inst, found)
+    callee = inst.callee
+    if len(inst.operands) != len(callee.args):
+        raise UnsupportedError("SPIR-V has no variadic functions")
+    c.used[callee] = None
+    signature = c.symbols.signature(callee)
+    arguments = []
+    for operand, place, decl in zip(inst.operands, signature.places, signature.decl.operands[1:]):
+        if operand.opname == "chain" and (
+            len(operand.operands) > 1
+            or out.declare(operand.detail.pointee) != out.declare(decl.element)
+        ):
+            raise UnsupportedError(
+                "a shader can only pass a whole variable of the parameter's own type"
+            )
+        if place:
+            arguments.append(c.coerce(operand, place))
+        else:
+            is_pointer = operand.opname == "chain"
+            arguments.append(c.ids[operand] if is_pointer else c.as_declared(operand, decl))
+    result = signature.decl.operands[0]
+    id = c.op("FunctionCall", out.declare(result), c.symbols.function(callee), *arguments)
+    if inst.type.kind == "pointer" and not out.is_shader:
+        c.places[inst] = c.nominal(inst.type)
+    return c.from_declared(id, result, inst.type)
+
+
+@writes("call_indirect")
+def call_indirect(c: Code, inst: Inst) -> int:
+    callee, *operands = inst.operands
+    if c.out.is_shader:
+        raise UnsupportedError("a shader cannot call through a pointer")
+    type = types.function(inst.type, [each.type for each in operands])
+    pointer = c.coerce(callee, (c.place(callee)[0], type))
+    return c.op("FunctionPointerCallINTEL", c.result_type(inst), pointer, *map(c.value, operands))

@@ -1,0 +1,264 @@
+"""Emits one function, block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import chain
+
+from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
+from spv2llvm.ir.debug import Location, location_of
+from spv2llvm.ir.text.printer import describe
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import name_of
+from spv2llvm.mapping.declarations import Decoration, has
+from spv2llvm.spirv.grammar import DECORATION, OP, table
+from spv2llvm.spirv.module import Instruction, instruction, split_words
+from spv2llvm.writer.capabilities.requirements import CAPABILITY, Requirements
+from spv2llvm.writer.emit import arithmetic, calls, decorations, memory  # noqa: F401 (for handlers)
+from spv2llvm.writer.emit.code import HANDLERS, Code, Construct
+from spv2llvm.writer.emit.loops import Controls
+from spv2llvm.writer.emit.output import PHYSICAL
+from spv2llvm.writer.emit.symbols import Symbols
+
+ATTRIBUTE = table("FunctionParameterAttribute")
+ATTRIBUTES = {
+    word: ATTRIBUTE[name]
+    for name, word in opcodes.PARAMETER_ATTRIBUTES.items()
+    if name != "NoReadWrite"
+}
+CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
+OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
+MOST_PARAMETERS, MOST_CASES = 255, 16383
+LABEL, PHI = 2 << 16 | OP["Label"], OP["Phi"]
+ATTRIBUTE_OF, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
+
+# They say nothing about a parameter that is not a pointer, and are not allowed on one.
+ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
+
+
+class FunctionCode(Code):
+    def __init__(
+        self,
+        symbols: Symbols,
+        function: Function,
+        constructs: Mapping[Block, Construct],
+        controls: Controls,
+    ) -> None:
+        super().__init__(symbols)
+        self.function, self.constructs, self.controls = function, constructs, controls
+        self.signature = symbols.signature(function)
+        # A kernel's pointer phis: what each block passes to them, and their operands so far.
+        self.passed: dict[Block, list[tuple[Inst, Value]]] = {}
+        self.incoming: dict[Value, list[int]] = {}
+        self.dead_ends: list[int] = []
+        self.location: Location | None = None
+
+    def header(self, id: int) -> list[int]:
+        """Gives the parameters' ids."""
+        out, function, (decl, _) = self.out, self.function, self.signature
+        if len(function.args) > MOST_PARAMETERS:
+            raise UnsupportedError(f"it is past SPIR-V's limit of {MOST_PARAMETERS} parameters")
+        control = sum(bit for word, bit in CONTROLS.items() if word in function.attributes)
+        if "optnone" in function.attributes and _wants_optnone(out.needs):
+            out.needs.need(OPT_NONE, "optnone")
+            control |= OPT_NONE.number
+        self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
+        ids = [self.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
+        node = function.metadata.get("spirv.ParameterDecorations")
+        names, qualifiers = (_said(function, f"kernel_arg_{key}") for key in ("name", "type_qual"))
+        for at, (argument, own) in enumerate(zip(function.args, ids)):
+            out.name(own, names[at] or argument.name)
+            found = self._stated(argument, node.operands[at]) if node and node.operands[at:] else []
+            if not out.is_shader and self.symbols.kinds.is_legal(argument.type):
+                found += _decorations(argument)
+            if "volatile" in qualifiers[at] and argument.type.kind == "pointer":
+                found.append((DECORATION["Volatile"],))
+            if found:
+                decorations.add(out, own, found)
+        return ids
+
+    def _stated(self, argument: Argument, node: Node) -> list[Decoration]:
+        found = [self.out.decoder.tuple(each) for each in node.operands]
+        if argument.type is PHYSICAL:
+            return []
+        if has(found, "FPRoundingMode"):
+            raise UnsupportedError("FPRoundingMode can decorate a conversion, not a parameter")
+        left_out = {
+            DECORATION["Constant"],
+            *(() if argument.type.kind == "pointer" else ABOUT_MEMORY),
+        }
+        return [each for each in found if each[0] not in left_out]
+
+    def wrapper(self, id: int) -> None:
+        """An entry point cannot be called, so a kernel that is gets one that calls it."""
+        ids = self.header(id)
+        self.effect("Label", self.out.new_id())
+        self.op("FunctionCall", self.out.type(VOID), self.symbols.function(self.function), *ids)
+        self.effect("Return")
+        self.effect("FunctionEnd")
+
+    def body(self, order: list[Block]) -> None:
+        """`order` has each block after those that dominate it."""
+        out, ids = self.out, self.ids
+        parameters = self.header(self.symbols.function(self.function))
+        ids.update(zip(order, out.new_ids(len(order))))
+        phis = {block: block.phis for block in order if block.instructions[0].opname == "phi"}
+        for phi in chain.from_iterable(() if out.is_shader else phis.values()):
+            if phi.type.kind == "pointer":
+                for value, source in zip(phi.operands, phi.detail):
+                    self.passed.setdefault(source, []).append((phi, value))
+        gaps = []
+        for block in order:
+            self.words.append((LABEL, ids[block]))
+            self.casts, self.location = {}, None
+            if block is order[0]:
+                self._start(parameters)
+            for phi in phis.get(block, ()):
+                ids[phi] = out.new_id()
+                gaps.append((phi, len(self.words)))
+                self.words.append(())
+                if phi.name or phi.metadata:
+                    self._annotate(phi)
+            self._block(block)
+        for phi, at in gaps:
+            self.words[at] = self._phi(phi)
+        for id in self.dead_ends:
+            self.effect("Label", id)
+            self.effect("Unreachable")
+        self.effect("FunctionEnd")
+
+    def _phi(self, phi: Inst) -> Instruction:
+        ids = self.ids
+        if phi in self.incoming:
+            words = [self.pointer_type(self.places[phi]), ids[phi], *self.incoming[phi]]
+        else:
+            words = [self.out.type(phi.type), ids[phi]]
+            for value, source in zip(phi.operands, phi.detail):
+                words += ids[value], ids[source]
+        return instruction(PHI, words)
+
+    def _start(self, parameters: list[int]) -> None:
+        """Variables come first."""
+        for inst in self.function.each():
+            if inst.opname == "alloca" and not inst.operands:
+                self.ids[inst] = HANDLERS["alloca"](self, inst) or 0
+                self._annotate(inst)
+        decl, places = self.signature
+        for argument, id, place, own in zip(
+            self.function.args, parameters, places, decl.operands[1:]
+        ):
+            is_pointer = own.op == "TypePointer" and own.storage != "PhysicalStorageBuffer"
+            self.ids[argument] = id if is_pointer else self.from_declared(id, own, argument.type)
+            if place:
+                self.places[argument] = place
+
+    def _annotate(self, inst: Inst) -> None:
+        id = self.ids[inst]
+        if self.words[-1][2:3] != (id,) and inst.opname != "phi":  # it is another's result
+            return
+        self.out.name(id, inst.name)
+        if "spirv.Decorations" in inst.metadata:
+            decorations.add(self.out, id, self.out.decoder.decorations(inst))
+
+    def _locate(self, inst: Inst) -> None:
+        location = location_of(inst)
+        if location != self.location:
+            self.location = location
+            if location:
+                self.effect("Line", self.out.string(location.file), location.line, location.column)
+            else:
+                self.effect("NoLine")
+
+    def _block(self, block: Block) -> None:
+        ids, inst = self.ids, (last := block.instructions[-1])
+        try:
+            for inst in block.instructions[:-1]:
+                if inst in ids:
+                    continue
+                if self.location or "dbg" in inst.metadata:
+                    self._locate(inst)
+                if id := HANDLERS[inst.opname](self, inst):
+                    ids[inst] = id
+                    if inst.name or "spirv.Decorations" in inst.metadata:
+                        self._annotate(inst)
+            if last.opname != "unreachable" or name_of(inst) not in opcodes.FINAL:
+                inst = last
+                for phi, value in self.passed.get(block, ()):
+                    self._pass_on(block, phi, value)
+                self._end(block, last)
+        except Error as error:
+            raise located(error, f"`{describe(inst)}`") from None
+        except MISFITS as error:
+            raise UnsupportedError(
+                f"`{describe(inst)}`: its operands do not fit any SPIR-V instruction"
+            ) from error
+
+    def _pass_on(self, block: Block, phi: Inst, value: Value) -> None:
+        """A phi's pointers have to be cast before the branch."""
+        place = self.places.setdefault(phi, (self.out.storage(phi.type), self.place(value)[1]))
+        self.incoming.setdefault(phi, []).extend((self.coerce(value, place), self.ids[block]))
+
+    def _end(self, block: Block, inst: Inst) -> None:
+        ids, targets, operand = self.ids, inst.detail, 0
+        if inst.operands and inst.opname == "ret" and self.out.is_shader:
+            operand = self.as_declared(inst.operands[0], self.signature.decl.operands[0])
+        elif inst.operands:
+            operand = self.value(inst.operands[0])
+        if self.location or "dbg" in inst.metadata:
+            self._locate(inst)
+        if block in self.constructs:
+            self._merge(block)
+        if not targets and operand:
+            self.effect("ReturnValue", operand)
+        elif not targets:
+            self.effect("Return" if inst.opname == "ret" else "Unreachable")
+        elif targets.count(targets[0]) == len(targets):
+            self.effect("Branch", ids[targets[0]])
+        elif inst.opname == "br":
+            self.effect("BranchConditional", operand, ids[targets[0]], ids[targets[1]])
+        else:
+            if len(targets) - 1 > MOST_CASES:
+                raise UnsupportedError(f"it is past SPIR-V's limit of {MOST_CASES} cases")
+            cases = [
+                word
+                for case, target in zip(inst.operands[1:], targets[1:])
+                for word in (*split_words(case.known, case.type.width), ids[target])
+            ]
+            self.effect("Switch", operand, ids[targets[0]], *cases)
+
+    def _merge(self, header: Block) -> None:
+        construct = self.constructs[header]
+        if construct.merge:
+            merge = self.ids[construct.merge]
+        else:
+            self.dead_ends.append(merge := self.out.new_id())
+        if construct.latch:
+            control = self.controls.get(header, [0])
+            self.effect("LoopMerge", merge, self.ids[construct.latch], *control)
+        else:
+            self.effect("SelectionMerge", merge, 0)
+
+
+def _wants_optnone(needs: Requirements) -> bool:
+    """Only on request: every function has `optnone` at -O0, and few drivers take it."""
+    capability = CAPABILITY.by_name["OptNoneEXT"]
+    return any(map(needs.target.names, capability.extensions)) or (
+        CAPABILITY.name(capability.number) in needs.stated and needs.permits(capability)
+    )
+
+
+def _said(function: Function, key: str) -> list[str]:
+    """What clang's metadata says about each argument of a kernel."""
+    node = function.metadata.get(key)
+    texts = [each for each in node.operands if isinstance(each, str)] if node else []
+    return texts if len(texts) == len(function.args) else [""] * len(function.args)
+
+
+def _decorations(argument: Argument) -> list[Decoration]:
+    words = argument.attributes
+    found = [(ATTRIBUTE_OF, ATTRIBUTES[word]) for word in words if word in ATTRIBUTES]
+    if argument.by_value or argument.returned_in:
+        found.append((ATTRIBUTE_OF, ATTRIBUTE["ByVal" if argument.by_value else "Sret"]))
+    return found + [(ALIGNMENT, int(word[6:])) for word in words if word.startswith("align ")]

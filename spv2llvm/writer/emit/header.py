@@ -1,0 +1,140 @@
+"""What stands before the declarations: entry points and their modes, capabilities and so on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Module, Value
+from spv2llvm.lazy import remembered
+from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
+from spv2llvm.spirv.grammar import OP, STORAGE, table, version_word
+from spv2llvm.spirv.module import Instruction, instruction, pack_string
+from spv2llvm.spirv.operands import pack
+from spv2llvm.writer.capabilities.requirements import CAPABILITY
+from spv2llvm.writer.emit.functions import FunctionCode
+
+if TYPE_CHECKING:
+    from spv2llvm.writer.pipeline import Writer
+
+SOURCE, MEMORY, ADDRESSING = map(table, ("SourceLanguage", "MemoryModel", "AddressingModel"))
+
+
+def _reached(writer: Writer, root: Value) -> dict[Value, None]:
+    found, pending = {root: None}, [root]
+    for value in pending:  # which grows meanwhile
+        used = writer.symbols.references.get(value, {})
+        pending += [each for each in used if each not in found]
+        found |= used
+    return found
+
+
+def _modes(writer: Writer, entry: EntryPoint, id: int, reached: Iterable[Value]) -> None:
+    out, modes = writer.out, list(entry.modes)
+    fuses_by_default = not (out.is_shader or writer.symbols.has_fast_math_default)
+    if fuses_by_default and not writer.unfused.isdisjoint(reached):
+        modes.append((MODE["ContractionOff"],))
+    is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
+    if out.spans_workgroup and not (out.is_shader or is_sized):
+        raise UnsupportedError(
+            f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
+            "required work-group size"
+        )
+    for name in ("LocalSize", "SubgroupSize"):
+        sizes = {mode[1:] for mode in modes if mode[0] == MODE[name]}
+        if len(sizes) > 1 or any(0 in size for size in sizes):
+            raise UnsupportedError(f"{entry.function.ref} has a {name} of 0, or several")
+    for mode in dict.fromkeys(modes):
+        if mode[0] not in MODE.by_number:
+            raise UnsupportedError(f"execution mode {mode[0]} is not in the SPIR-V grammar")
+        operands = out.operands(["ExecutionMode"], mode)
+        takes_ids = any(kind.startswith("Id") for kind, _ in operands)
+        out.add("modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)])
+
+
+def _argument_types(writer: Writer, entry: EntryPoint) -> None:
+    """For clGetKernelArgInfo, in the strings that llvm-spirv and the reader look for."""
+    metadata = entry.function.metadata
+    for key in ("kernel_arg_type", "kernel_arg_type_qual") if "kernel_arg_name" in metadata else ():
+        if key in metadata and any(metadata[key].operands):
+            listed = "".join(f"{each}," for each in metadata[key].operands)
+            writer.out.string(f"{key}.{entry.name}.{listed}")
+
+
+def _entry_point(
+    writer: Writer, entry: EntryPoint, called: set[Value]
+) -> tuple[list[int], list[Value]]:
+    """The first operands of its instruction, and the variables that it uses."""
+    out, symbols, function = writer.out, writer.symbols, entry.function
+    if function.ftype.return_type is not VOID:
+        raise UnsupportedError(f"the entry point {function.ref} returns a value")
+    id, reached = symbols.function(function), _reached(writer, function)
+    if function in called:
+        code, id = FunctionCode(symbols, function, {}, {}), out.new_id()
+        code.wrapper(id)
+        writer.bodies[function] += code.finish()
+    _modes(writer, entry, id, reached)
+    _argument_types(writer, entry)
+    model = MODEL.by_name[entry.model]
+    out.needs.need(model, f"the ExecutionModel {model.name}")
+    used = dict.fromkeys([*entry.interface, *reached])
+    variables = [each for each in used if each.opname == "variable" and each in symbols.ids]
+    return [model.number, id, *pack_string(entry.name)], variables
+
+
+def _memory_model(writer: Writer) -> list[int]:
+    if not writer.out.is_shader:
+        bits = 32 if writer.kinds.layout.pointers[0] == 32 else 64
+        return [ADDRESSING[f"Physical{bits}"], MEMORY["OpenCL"]]
+    stated = [node.plain for node in writer.module.named("spirv.MemoryModel")]
+    by_address = STORAGE.by_name["PhysicalStorageBuffer"] in writer.out.needs.entries
+    return [
+        ADDRESSING["PhysicalStorageBuffer64" if by_address else "Logical"],
+        stated[0][1] if stated else MEMORY["GLSL450"],
+    ]
+
+
+def _source(module: Module) -> list[Instruction]:
+    stated = [node.plain[:2] for node in module.named("spirv.Source")]
+    versions = [node.plain for node in module.named("opencl.ocl.version")]
+    if not stated and versions:
+        stated = [[SOURCE["OpenCL_C"], versions[0][0] * 100_000 + versions[0][1] * 1000]]
+    return [
+        instruction(OP["Source"], each)
+        for each in stated[:1]
+        if len(each) == 2 and each[0] in SOURCE.by_number
+    ]
+
+
+def write(writer: Writer) -> tuple[int, list[Instruction]]:
+    """Once all functions are written. Gives the version too."""
+    out, symbols, needs = writer.out, writer.symbols, writer.out.needs
+    called = {each for used in symbols.references.values() for each in used}
+    entries = [_entry_point(writer, entry, called) for entry in writer.entries]
+    model = pack(out.operands(["AddressingModel", "MemoryModel"], _memory_model(writer)))
+    needs.capability("Shader" if out.is_shader else "Kernel")
+    if not entries:
+        needs.capability("Linkage")
+    version, capabilities, extensions = needs.resolve()
+    if "Float16" in capabilities:  # which allows all that Float16Buffer does
+        capabilities = [name for name in capabilities if name != "Float16Buffer"]
+
+    @remembered
+    def is_listed(variable: Value) -> bool:
+        return version >= version_word("1.4") or symbols.storage(variable) in ("Input", "Output")
+
+    return version, [
+        *(instruction(OP["Capability"], [CAPABILITY[name]]) for name in capabilities),
+        *(instruction(OP["Extension"], pack_string(name)) for name in extensions),
+        *out.sections["imports"],
+        instruction(OP["MemoryModel"], model),
+        *(
+            instruction(OP["EntryPoint"], start + [symbols.ids[v] for v in used if is_listed(v)])
+            for start, used in entries
+        ),
+        *out.sections["modes"],
+        *out.sections["strings"],
+        *_source(writer.module),
+    ]

@@ -1,0 +1,1 @@
+"""Replaces the types and operations that SPIR-V lacks."""

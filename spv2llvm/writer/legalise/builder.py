@@ -1,0 +1,410 @@
+"""A builder that takes any LLVM operation, and emits only what SPIR-V has.
+
+A value whose type SPIR-V lacks is a `Pieces`, which no instruction ever sees. So an expansion can
+be written on the original types, and is legalised as it is built.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.layout import align_at, units_of
+from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
+from spv2llvm.ir.values import BINARY, CASTS, PURE, Function, Inst, Value
+from spv2llvm.mapping.calls import Calls
+from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.legalise import wide
+from spv2llvm.writer.legalise.legal_types import Types
+
+LOGICAL = {"and", "or", "xor"}
+ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
+
+
+def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
+    """Whether this instruction is given a bfloat, and takes only the other floats."""
+    return name.startswith(("ocl_", "glsl_", "Is", "SignBit")) and any(
+        each.scalar is BFLOAT for each in used
+    )
+
+
+def is_kept(inst: Inst) -> bool:
+    """Only arithmetic is dropped for being unused."""
+    return inst.opname not in PURE and inst.opname not in ("phi", "chain")
+
+
+class Pieces(Value):
+    """The lanes, the members or the limbs of a value."""
+
+    opname = "pieces"
+
+    def __init__(self, type: Type, parts: Sequence[Value]) -> None:
+        self.type, self.parts = type, list(parts)
+
+
+class Variable:
+    """A value that changes along the control flow that an expansion builds."""
+
+    def __init__(self, b: Legal, value: Value) -> None:
+        self.b, self.type = b, value.type
+        self.slots = [b.slots.new(leaf) for leaf in b.types.leaves(value.type)]
+        self.set(value)
+
+    def set(self, value: Value) -> None:
+        for slot, leaf in zip(self.slots, self.b.leaves(value)):
+            self.b.emit("store", types.VOID, [leaf, slot])
+
+    def get(self) -> Value:
+        return self.b.assemble(
+            self.type, iter([self.b.emit("load", slot.detail, [slot]) for slot in self.slots])
+        )
+
+
+class Legal(Folder):
+    def __init__(
+        self,
+        function: Function,
+        kinds: Types,
+        calls: Calls,
+        needs: Requirements,
+        expand: Callable[..., Value],
+    ) -> None:
+        super().__init__(function.parent)
+        self.types, self.calls, self.needs, self.expand = kinds, calls, needs, expand
+        self.is_shader, self.layout, self.slots = kinds.is_shader, kinds.layout, Slots(function)
+
+    def variable(self, value: Value) -> Variable:
+        return Variable(self, value)
+
+    def pieces(self, value: Value) -> list[Value]:
+        """Of a value whose type is not legal, or else the value's own lanes or members."""
+        if isinstance(value, Pieces):
+            return value.parts
+        if value.type.kind != "int":
+            return constants.parts(value) if constants.is_literal(value) else super().parts(value)
+        limbs = self.types.parts(value.type)
+        return [
+            constants.from_bits(limb, (value.known or 0) >> 64 * at)
+            for at, limb in enumerate(limbs)
+        ]
+
+    def leaves(self, value: Value) -> list[Value]:
+        if self.types.is_legal(value.type):
+            return [value]
+        return [leaf for part in self.pieces(value) for leaf in self.leaves(part)]
+
+    def assemble(self, type: Type, leaves: Iterator[Value]) -> Value:
+        if self.types.is_legal(type):
+            return next(leaves)
+        return Pieces(type, [self.assemble(part, leaves) for part in self.types.parts(type)])
+
+    def pack(self, value: Value) -> Value:
+        leaves = self.leaves(value)
+        return (
+            leaves[0] if len(leaves) == 1 else self.compose(self.types.packed(value.type), leaves)
+        )
+
+    def unpack(self, value: Value, type: Type) -> Value:
+        if type.kind == value.type.kind == "int":  # another module may leave the spare bits set
+            return self.resize(value, type)
+        return self.assemble(
+            type, iter([value] if len(self.types.leaves(type)) == 1 else self.parts(value))
+        )
+
+    def compose(self, type: Type, parts: Sequence[Value]) -> Value:
+        if type.size == len(parts) and not self.types.is_legal(type):
+            return Pieces(type, parts)
+        return super().compose(type, parts)
+
+    def splat(self, value: Value, lanes: int) -> Value:
+        return self.compose(types.vector(value.type, lanes), [value] * lanes) if lanes else value
+
+    def intrinsic(
+        self, name: str, arguments: Sequence[Value], type: Type | None = None, *overloads: Type
+    ) -> Value:
+        return self.expand(self, name, type or arguments[0].type, list(arguments))
+
+    def op(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
+        if lacks_bfloat(name, [type, *(each.type for each in arguments)]):
+            return self._on_bfloats(name, type, arguments)
+        return self.calls.call(self, name, type, arguments)
+
+    def _on_bfloats(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
+        """A float holds every bfloat, and has the same range."""
+        if name == "ocl_nan":
+            return (Expr(self, arguments[0]).to(I16, False) & 0x3F | 0x7FC0).view(BFLOAT).value
+        if name in ("ocl_nextafter", "ocl_select") or any(
+            each.type.kind == "pointer" for each in arguments
+        ):
+            raise UnsupportedError(f"{name} on bfloat has no SPIR-V form")
+        wider = [self.resize(v, FLOAT) if v.type.scalar is BFLOAT else v for v in arguments]
+        if type.scalar is not BFLOAT:
+            return self.op(name, type, wider)
+        return self.resize(self.op(name, type.like(FLOAT), wider), BFLOAT)
+
+    def lanewise(
+        self, type: Type, operands: Sequence[Value], action: Callable[..., Value]
+    ) -> Value:
+        columns = [
+            self.pieces(v) if v.type.lanes or v.type.is_aggregate else [v] * type.size
+            for v in operands
+        ]
+        return self.compose(type, [action(*row) for row in zip(*columns)])
+
+    def pure(
+        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
+    ) -> Value:
+        legal, first = self.types.is_legal, operands[0]
+        if opname == "getelementptr":
+            return self._address(type, operands, detail, flags)
+        if opname == "freeze":
+            return self._frozen(first)
+        if opname == "select":
+            return self._select(type, *operands)
+        if not (legal(type) and all(legal(operand.type) for operand in operands)):
+            return self._in_pieces(opname, type, operands, detail, flags)
+        if I1 in (first.type.scalar, type.scalar) and (
+            found := self._on_bools(opname, type, operands, detail)
+        ):
+            return found
+        if opname == "fcmp" and detail in ORDER_TESTS:
+            return self._ordered(type, operands, detail)
+        if opname in ("extractelement", "insertelement") and operands[-1].type is I1:
+            operands[-1] = self.resize(operands[-1], I32)
+        return super().pure(opname, type, operands, detail, flags)
+
+    def _ordered(self, type: Type, operands: list[Value], predicate: str) -> Value:
+        if predicate in ("true", "false"):
+            return constants.number(type, predicate == "true")
+        unknown = [
+            each
+            for each in dict.fromkeys(operands)
+            if each.opname != "zero" and (each.opname != "float" or each.detail)
+        ]
+        either: Value = constants.zero(type)
+        for each in unknown:
+            either = self.or_(either, self.op("IsNan", type, [each]))
+        return either if predicate == "uno" else self.not_(either)
+
+    def _frozen(self, value: Value) -> Value:
+        """OpUndef may differ at each use; what an instruction has made of it does not."""
+        if value.opname in ("undef", "poison"):
+            return constants.zero(value.type)
+        if value.opname == "aggregate" or isinstance(value, Pieces):
+            parts = [self._frozen(part) for part in self.pieces(value)]
+            return (
+                Pieces(value.type, parts)
+                if isinstance(value, Pieces)
+                else constants.aggregate(value.type, parts)
+            )
+        return value
+
+    def _select(self, type: Type, condition: Value, yes: Value, no: Value) -> Value:
+        if type.is_aggregate or not self.types.is_legal(type):
+            conditions = (
+                self.pieces(condition)
+                if condition.type.lanes
+                else [condition] * len(self.pieces(yes))
+            )
+            parts = list(map(self.select, conditions, self.pieces(yes), self.pieces(no)))
+            return Pieces(type, parts) if type.kind == "int" else self.compose(type, parts)
+        if type.kind == "target" and not (
+            self.is_shader and "Cooperative" not in type.name and "Declared" not in type.name
+        ):
+            chosen = self.variable(no)
+            with self.when(condition):
+                chosen.set(yes)
+            return chosen.get()
+        return super().pure(
+            "select",
+            type,
+            [condition if condition.type.lanes else self.splat(condition, type.lanes), yes, no],
+        )
+
+    def _on_bools(
+        self, opname: str, type: Type, operands: list[Value], detail: Any
+    ) -> Value | None:
+        x, y = Expr(self, operands[0]), Expr(self, operands[-1])
+        if opname in BINARY and opname not in LOGICAL:
+            return wide.on_bools(opname, x, y).value
+        if opname == "icmp" and x.width == 1 and detail not in ("eq", "ne"):
+            return wide.compare_bools(detail, x, y).value
+        if opname in ("zext", "sext", "uitofp", "sitofp"):
+            return self.select(x.value, constants.number(type, -1 if opname[0] == "s" else 1), 0)
+        if opname in ("trunc", "fptoui", "fptosi", "ptrtoint"):
+            number = x.value if opname == "trunc" else self.cast(opname, x.value, type.like(I32))
+            return (Expr(self, number) & 1).ne(0).value
+        if opname == "inttoptr":
+            return self.cast(opname, self.resize(x.value, I32), type)
+        return self._bitcast(x.value, type) if opname == "bitcast" else None
+
+    def _bitcast(self, value: Value, type: Type) -> Value:
+        """Through integers, lane by lane."""
+        parts = [
+            Expr(self, each).bits for each in (self.pieces(value) if value.type.lanes else [value])
+        ]
+        width, word, found = parts[0].width, types.integer(type.scalar.width), []
+        for start in range(0, type.bits, word.width):
+            total = Expr(self, constants.zero(word))
+            for at in range(start // width, (start + word.width - 1) // width + 1):
+                shift = at * width - start
+                total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
+            found.append(total.view(type.scalar).value)
+        return self.compose(type, found)
+
+    def _in_pieces(
+        self, opname: str, type: Type, operands: list[Value], detail: Any, flags: str
+    ) -> Value:
+        first = operands[0]
+        if opname in ("extractvalue", "insertvalue"):
+            parts, member, rest = list(self.pieces(first)), int(detail[0]), detail[1:]
+            if opname == "extractvalue":
+                return reduce(self.extract, rest, parts[member])
+            inner = parts[member]
+            parts[member] = (
+                self.pure(opname, inner.type, [inner, operands[1]], tuple(rest))
+                if rest
+                else operands[1]
+            )
+            return self.compose(type, parts)
+        if opname in ("extractelement", "insertelement"):
+            lanes, index = self.pieces(first), Expr(self, self.resize(operands[-1], I32))
+            if opname == "insertelement":
+                return self.compose(
+                    type,
+                    [
+                        self.select(index.eq(at).value, operands[1], lane)
+                        for at, lane in enumerate(lanes)
+                    ],
+                )
+            return reduce(
+                lambda found, at: self.select(index.eq(at).value, lanes[at], found),
+                range(1, len(lanes)),
+                lanes[0],
+            )
+        if opname == "shufflevector":
+            lanes = [*self.pieces(first), *self.pieces(operands[1]), constants.undef(type.element)]
+            return self.compose(type, [lanes[at] for at in detail])
+        if opname == "bitcast" and type.scalar.kind != "pointer":
+            return self._bitcast(first, type)
+        if type.lanes:
+            return self.lanewise(
+                type,
+                operands,
+                lambda *row: self.pure(opname, type.element, list(row), detail, flags),
+            )
+        if opname in CASTS:
+            return self._convert(opname, first, type)
+        width, (x, y) = first.type.width, map(self._limbs, operands)
+        if opname == "icmp":
+            return wide.compare(detail, x, y, width).value
+        if opname not in BINARY:
+            raise UnsupportedError(f"{opname} on the type {first.type} has no SPIR-V form")
+        if len(x) > 1 and opname.endswith(("div", "rem")):
+            return wide.divided(self, opname, *(Expr(self, each) for each in operands)).value
+        return Pieces(type, [limb.value for limb in wide.binary(opname, x, y, width)])
+
+    def _limbs(self, value: Value) -> list[Expr]:
+        return [Expr(self, each) for each in self.leaves(value)]
+
+    def _convert(self, opname: str, value: Value, type: Type) -> Value:
+        x, signed = Expr(self, value), opname in ("sext", "sitofp", "fptosi")
+        if opname in ("trunc", "zext", "sext"):
+            if value.type is I1:
+                return self.select(value, constants.number(type, -1 if signed else 1), 0)
+            if type is I1:
+                return self._limbs(value)[0].to(I1).value
+            limbs = wide.cut(
+                wide.resized(self._limbs(value), x.width, self.types.leaves(type), signed),
+                type.width,
+            )
+            return self.assemble(type, (limb.value for limb in limbs))
+        width = type.width if type.kind == "int" else x.width
+        if width > 64 and "fp" in opname:
+            return (
+                wide.from_float(x, type) if x.is_float else wide.to_float(x, type, signed)
+            ).value
+        word = I64 if width > 32 else I32
+        if type.kind == "int":
+            return self.resize(self.cast(opname, value, word), type)
+        return self.cast(opname, self.resize(value, word, signed), type)
+
+    # Memory
+
+    def _address(self, type: Type, operands: list[Value], source: Type, flags: str) -> Value:
+        if type.lanes:
+            return self.lanewise(
+                type,
+                operands,
+                lambda *row: self.pure("getelementptr", type.element, list(row), source, flags),
+            )
+        word = types.integer(self.layout.bits(type))
+        base, *indices = operands
+        indices = [
+            v if self.types.is_legal(v.type) and v.type is not I1 else self.resize(v, word, True)
+            for v in indices
+        ]
+        if self.is_shader or (self.types.is_storable(source) and self.layout.size(source)):
+            return super().pure("getelementptr", type, [base, *indices], source, flags)
+        start, terms = self.layout.steps(source, indices)
+        distance = sum(
+            (Expr(self, v).to(word) * stride for v, stride in terms),
+            Expr(self, constants.number(word, start)),
+        )
+        return super().pure("getelementptr", type, [base, distance.value], I8, flags)
+
+    def _units(self, type: Type) -> list[tuple[int, Type]]:
+        """The parts of a value that cannot be stored whole. They cover only its own bytes."""
+        if type.is_aggregate or (type.lanes and type.element.width % 8 == 0):
+            return [
+                (self.layout.offset(type, at), type.member(at)) for at in constants.members(type)
+            ]
+        return units_of(self.layout.store_size(type))
+
+    def _is_bits(self, type: Type) -> bool:
+        return type.kind == "int" or bool(type.lanes and type.element.width % 8)
+
+    def read(self, type: Type, address: Value, align: int, flags: str = "") -> Value:
+        if self.types.is_storable(type):
+            return self.load(type, address, align, flags)
+        units = self._units(type)
+        parts = [
+            self.read(unit, self.offset(address, at), align_at(align, at), flags)
+            for at, unit in units
+        ]
+        if not self._is_bits(type):
+            return self.compose(type, parts)
+        word = types.integer(type.bits)
+        shifted = [
+            Expr(self, part).to(word, False) << 8 * at for part, (at, _) in zip(parts, units)
+        ]
+        return self.bitcast(reduce(operator.or_, shifted).value, type)
+
+    def write(self, value: Value, address: Value, align: int, flags: str = "") -> None:
+        type = value.type
+        if self.types.is_storable(type):
+            self.store(value, address, align, flags)
+            return
+        units = self._units(type)
+        if self._is_bits(type):
+            bits = Expr(self, self.bitcast(value, types.integer(type.bits)))
+            parts = [bits.lshr(8 * at).to(unit, False).value for at, unit in units]
+        else:
+            parts = self.pieces(value)
+        for part, (at, _) in zip(parts, units):
+            self.write(part, self.offset(address, at), align_at(align, at), flags)
+
+    def offset(self, address: Value, distance: Value | float) -> Value:
+        word = types.integer(self.layout.bits(address.type))
+        return self.gep(
+            I8,
+            address,
+            [distance if isinstance(distance, Value) else constants.number(word, distance)],
+        )

@@ -1,0 +1,155 @@
+"""Intrinsics that touch memory, move lanes, or only inform the optimiser."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.intrinsics import CONSTRAINED, HINTS, MASKED, PASS_THROUGH, TRAPS, constraints
+from spv2llvm.ir.transforms import expansions
+from spv2llvm.ir.types import I8, I32, VOID, Type
+from spv2llvm.ir.values import BINARY, CASTS, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.storage import SPACE
+from spv2llvm.spirv.grammar import OP
+from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.shader.offsets import linear
+
+LONGEST_STRAIGHT_COPY = 64  # units
+CONVERSIONS = opcodes.inverse(opcodes.CASTS) | {"fptrunc": "FConvert"}
+
+
+def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
+    """memcpy, memmove or memset. A kernel has an instruction for the first."""
+    target, source, size, volatile = operands
+    if size.known == 0:
+        return
+    flags = "volatile " if volatile.known else ""
+    size = b.resize(size, I32 if b.is_shader else types.integer(b.layout.bits(target.type)))
+    spaces = {target.type.addrspace, source.type.addrspace}
+    may_overlap = name == "memmove" and (len(spaces) == 1 or SPACE["Generic"] in spaces)
+    if name != "memset" and not may_overlap and not b.is_shader:
+        b.emit("copy", VOID, [target, source, size], None, flags).align = align * (align > 1)
+        return
+    form = linear([(size, 1)])
+    step = min(form.granularity & -form.granularity or 4, 4) if b.is_shader else 1
+    unit, align = types.integer(8 * step), min(align, step)
+
+    def fetch(at: Value | int) -> Value:
+        if name == "memset":
+            return (Expr(b, source).to(unit, False) * 0x01010101).value
+        return b.load(unit, b.offset(source, at), align, flags)
+
+    if size.known is not None and size.known <= LONGEST_STRAIGHT_COPY * step and b.is_shader:
+        for at, value in [(at, fetch(at)) for at in range(0, size.known, step)]:
+            b.store(value, b.offset(target, at), align, flags)
+        return
+    if name == "memset" and source.known == 0 and size.known and not b.is_shader:
+        b.store(constants.zero(types.array(I8, size.known)), target, 1, flags)
+        return
+    backwards: Value = constants.FALSE
+    if may_overlap:
+        generic = types.pointer(SPACE["Generic"])
+        ends = [
+            each if len(spaces) == 1 else b.cast("addrspacecast", each, generic)
+            for each in (target, source)
+        ]
+        backwards = b.compare("ugt", *ends)
+    count = Expr(b, size).udiv(step)
+    with b.count(count.lift(0).value, count.value) as index:
+        place = (Expr(b, backwards).select(count - 1 - Expr(b, index), Expr(b, index)) * step).value
+        b.store(fetch(place), b.offset(target, place), align, flags)
+
+
+def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
+    operation, rounding, predicate = constraints(name, operands)
+    operands = [each for each in operands if each.opname != "metadata"]
+    if rounding:
+        return b.calls.call(b, CONVERSIONS[operation], type, operands, "_" + rounding)
+    if predicate:
+        return b.compare(predicate, *operands)
+    if operation in BINARY | CASTS:
+        return b.pure(operation, type, operands)
+    return b.intrinsic(operation, operands, type)
+
+
+def _by_formula(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
+    """One of the `expansions.WHOLE`, whose result may be a struct of vectors."""
+
+    def lanes(value: Value) -> list[Expr]:
+        return [Expr(b, each) for each in (b.pieces(value) if value.type.lanes else [value])]
+
+    fields = type.fields if type.kind == "struct" else [type]
+    zeros = [zero for field in fields for zero in lanes(constants.zero(field))]
+    found = (each.value for each in expansions.WHOLE[name](zeros, *map(lanes, operands)))
+    parts = [b.compose(field, list(islice(found, field.lanes or 1))) for field in fields]
+    return b.compose(type, parts) if type.kind == "struct" else parts[0]
+
+
+def intrinsic(
+    b: Legal, name: str, type: Type, operands: list[Value], align: int = 0
+) -> Value | None:
+    """`name` has neither `llvm.` nor the types. `align` is that of a copy's pointers."""
+    keeps_hints = b.needs.target.names("SPV_KHR_expect_assume") or (
+        "ExpectAssumeKHR" in b.needs.stated and b.needs.permits(OP.by_name["ExpectKHR"])
+    )
+    if name in ("assume", "expect") and keeps_hints and b.types.is_legal(type):
+        return b.op("AssumeTrueKHR" if name == "assume" else "ExpectKHR", type, operands)
+    if name in HINTS or name.startswith("dbg."):
+        return None if type is VOID else constants.zero(type)
+    if name in PASS_THROUGH:
+        return operands[0]
+    if name in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"):
+        copy(b, name.partition(".")[0], operands, align or 1)
+        return None
+    if name == "experimental.memset.pattern":
+        target, pattern, count, volatile = operands
+        with b.count(constants.zero(count.type), count) as index:
+            b.write(
+                pattern, b.gep(pattern.type, target, [index]), 1, "volatile " * bool(volatile.known)
+            )
+        return None
+    if name in CONSTRAINED:
+        return _constrained(b, name, type, operands)
+    if name == "is.constant":
+        return constants.number(type, operands[0].opname in ("int", "float"))
+    if name in expansions.WHOLE:
+        return _by_formula(b, name, type, operands)
+    if name == "ptrmask":
+        address = b.cast("ptrtoint", operands[0], operands[1].type)
+        return b.offset(operands[0], b.sub(b.and_(address, operands[1]), address))
+    if name in ("readcyclecounter", "readsteadycounter"):
+        return b.op("ReadClockKHR", type, [i32(opcodes.SCOPE["Device"])])
+    if name in MASKED:
+        return _masked(b, name, type, operands)
+    if name in TRAPS:  # left by `traps.lower` only where the extension is wanted
+        return b.op("AbortKHR", VOID, [i32(0)])
+    if not operands or type is VOID:
+        raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")
+    return b.intrinsic(name, operands, type)
+
+
+def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | None:
+    data, where, mask = operands if type is VOID else (operands[2], *operands[:2])
+    element, results = data.type.element, []
+    if where.type.lanes:
+        places = b.pieces(where)
+    elif name in ("masked.expandload", "masked.compressstore"):
+        ranks = expansions.ranks([Expr(b, each) for each in b.pieces(mask)])
+        places = [b.gep(element, where, [rank.value]) for rank in ranks]
+    elif b.layout.is_bit_packed(data.type):
+        raise UnsupportedError(f"llvm.{name} of {element}, whose lanes are packed, has no form")
+    else:
+        places = [b.gep(element, where, [i32(at)]) for at in range(data.type.lanes)]
+    for value, place, wanted in zip(b.pieces(data), places, b.pieces(mask)):
+        result = b.variable(value)
+        with b.when(wanted):
+            if type is VOID:
+                b.write(value, place, 1)
+            else:
+                result.set(b.read(element, place, 1))
+        results.append(result.get())
+    return None if type is VOID else b.compose(type, results)

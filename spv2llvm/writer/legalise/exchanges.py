@@ -1,0 +1,145 @@
+"""Legalises LLVM's atomic instructions. What SPIR-V lacks becomes a compare-and-exchange loop."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.types import HALF, I32, VOID, Type
+from spv2llvm.ir.values import Inst, Value
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.storage import SPACE
+from spv2llvm.spirv.grammar import OP
+from spv2llvm.writer.capabilities.requirements import CAPABILITY
+from spv2llvm.writer.legalise.builder import Legal
+
+Update = Callable[[Expr], Expr]  # from the bits in memory to those that replace them
+NATIVE = opcodes.inverse(opcodes.ATOMICS)
+# The new value, from the old one and the operands.
+UPDATES: dict[str, Callable[..., Expr]] = {
+    **dict.fromkeys(("add", "fadd"), operator.add),
+    **dict.fromkeys(("xchg", "store"), lambda old, x: x),
+    "cmpxchg": lambda old, expected, x: old.eq(expected).select(x, old),
+    "sub": operator.sub,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "nand": lambda old, x: ~(old & x),
+    "min": Expr.min,
+    "max": Expr.max,
+    "umin": lambda old, x: old.call("umin", x),
+    "umax": lambda old, x: old.call("umax", x),
+    "fmin": lambda old, x: old.call("minnum", x),
+    "fmax": lambda old, x: old.call("maxnum", x),
+    "fminimum": lambda old, x: old.call("minimum", x),
+    "fmaximum": lambda old, x: old.call("maximum", x),
+    "uinc_wrap": lambda old, x: old.below(x).select(old + 1, 0),
+    "udec_wrap": lambda old, x: (old.eq(0) | old.above(x)).select(x, old - 1),
+    "usub_cond": lambda old, x: old.below(x).select(old, old - x),
+    "usub_sat": lambda old, x: old.call("usub.sat", x),
+}
+
+
+def _like(
+    b: Legal, model: Inst, opname: str, type: Type, operands: list[Value], detail: str | None = None
+) -> Inst:
+    made = b.emit(opname, type, operands, detail)
+    made.ordering, made.syncscope, made.align = model.ordering, model.syncscope, model.align
+    return made
+
+
+def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
+    if operation not in (*NATIVE, "load", "store", "cmpxchg"):
+        return False
+    if operation in NATIVE and not b.needs.permits(OP.by_name[NATIVE[operation]]):
+        return False
+    if type.lanes:
+        is_halves = type.element is HALF and type.lanes in (2, 4) and operation in NATIVE
+        return is_halves and b.needs.permits(CAPABILITY.by_name["AtomicFloat16VectorNV"])
+    if type is HALF and operation in ("fadd", "fmin", "fmax"):
+        kind = "Add" if operation == "fadd" else "MinMax"
+        return b.needs.permits(CAPABILITY.by_name[f"AtomicFloat16{kind}EXT"])
+    return type.width >= 32 or (type is HALF and b.is_shader)
+
+
+def _by_exchange(b: Legal, inst: Inst, address: Value, word: Type, update: Update | None) -> Expr:
+    """The bits that were in memory. Without `update` they are only loaded."""
+    if not update:
+        return Expr(b, _like(b, inst, "load", word, [address]))
+    guess, loop, after = b.variable(constants.zero(word)), b.new_block(), b.new_block()
+    b.jump(loop)
+    b.move(loop)
+    expected = guess.get()
+    seen = _like(b, inst, "cmpxchg", word, [address, expected, update(Expr(b, expected)).value])
+    seen.ordering += " monotonic" * (inst.opname != "cmpxchg")
+    guess.set(seen)
+    b.branch(b.compare("eq", seen, expected), after, loop)
+    b.move(after)
+    return Expr(b, seen)
+
+
+def _within_word(b: Legal, inst: Inst, address: Value, field: Type, update: Update | None) -> Expr:
+    """An 8-bit or 16-bit atomic, as one on the aligned 32-bit word that holds it."""
+    if b.is_shader:
+        raise UnsupportedError(f"a shader has no such atomic operation on {field.width} bits")
+    start = Expr(b, constants.zero(types.integer(b.layout.bits(address.type))))
+    if inst.align < 4:
+        start = Expr(b, b.cast("ptrtoint", address, start.type)) & 3
+    shift = start.to(I32) * 8
+
+    def replaced(word: Expr) -> Expr:
+        old = word.lshr(shift).to(field)
+        return word ^ ((old ^ update(old)).to(I32, False) << shift) if update else word
+
+    word = _by_exchange(b, inst, b.offset(address, (-start).value), I32, update and replaced)
+    return word.lshr(shift).to(field)
+
+
+def _emulated(
+    b: Legal, inst: Inst, operation: str, address: Value, type: Type, values: list[Value]
+) -> Value:
+    if type.bits not in (8, 16, 32, 64):
+        raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
+    word = types.integer(type.bits)
+
+    def update(bits: Expr) -> Expr:
+        operands = [Expr(b, each) for each in (b.bitcast(bits.value, type), *values)]
+        return Expr(b, b.bitcast(UPDATES[operation](*operands).value, word))
+
+    perform = _within_word if word.width < 32 else _by_exchange
+    return b.bitcast(perform(b, inst, address, word, update if values else None).value, type)
+
+
+def atomic(b: Legal, inst: Inst, operands: list[Value]) -> Value | None:
+    at = int(inst.opname == "store")
+    address, values = operands[at], operands[:at] + operands[at + 1 :]
+    type = held = values[0].type if values else inst.type
+    if not b.types.is_legal(type):
+        raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
+    if type.kind == "pointer":  # which SPIR-V's atomics do not take
+        held = types.integer(b.layout.bits(type))
+        values = [b.cast("ptrtoint", value, held) for value in values]
+    operation = inst.detail or inst.opname
+    if operation == "fsub":
+        operation, values = "fadd", [b.pure("fneg", type, values)]
+    old: Value
+    if b.is_shader and address.type.addrspace in (SPACE["Function"], SPACE["Private"]):
+        old = b.read(held, address, inst.align)  # which no other invocation can reach
+        if values:
+            new = UPDATES[operation](*(Expr(b, each) for each in (old, *values)))
+            b.write(new.value, address, inst.align)
+    elif not _has_instruction(b, operation, held):
+        old = _emulated(b, inst, operation, address, held, values)
+    elif operation == "store":
+        old = _like(b, inst, "store", VOID, [values[0], address])
+    else:
+        old = _like(b, inst, inst.opname, held, [address, *values], inst.detail and operation)
+    if operation == "store":
+        return None
+    result = b.cast("inttoptr", old, type)
+    if operation == "cmpxchg":
+        return b.compose(inst.type, [result, b.compare("eq", old, values[0])])
+    return result

@@ -1,0 +1,322 @@
+"""Rewrites a function with only the types and operations that SPIR-V has."""
+
+from __future__ import annotations
+
+import re
+
+from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
+from spv2llvm.ir.intrinsics import base_name
+from spv2llvm.ir.text.printer import describe
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.types import I1, I8, I32, TOKEN, VOID, Type
+from spv2llvm.ir.values import (
+    BINARY,
+    CASTS,
+    PURE,
+    Argument,
+    Block,
+    Function,
+    Inst,
+    Value,
+    add_incoming,
+)
+from spv2llvm.lazy import Lazy
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import Builtin, Calls, builtin
+from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.legalise import effects, exchanges, intrinsics, products
+from spv2llvm.writer.legalise.builder import ORDER_TESTS, Legal, Pieces, is_kept, lacks_bfloat
+from spv2llvm.writer.legalise.legal_types import Types
+
+# On plain types, these need no rewriting.
+AS_THEY_ARE = BINARY | CASTS | {
+    "fneg", "ret", "shufflevector", "extractvalue", "insertvalue",
+}  # fmt: skip
+COMPOUND = {"expression", "aggregate"}  # the constants that may hold an address
+COPIED = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
+GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
+
+
+class Legaliser:
+    """One serves all functions of a module, and remembers what their types and callees need."""
+
+    def __init__(self, kinds: Types, calls: Calls, needs: Requirements) -> None:
+        self.kinds, self.calls, self.needs = kinds, calls, needs
+        self.is_plain = Lazy[Type, bool](lambda type: kinds.is_storable(type) and type is not I1)
+        self.renamed: dict[Function, Function] = {}  # where a call at most changes its callee
+
+    def get(self, value: Value) -> Value:
+        """A constant expression becomes instructions, here."""
+        if value.opname == "expression":
+            inst = value.detail
+            operands = [self.get(each) for each in inst.operands]
+            return self.b.pure(inst.opname, inst.type, operands, inst.detail, inst.flags)
+        if value.opname == "aggregate" and _holds_address(value):
+            parts = [self.get(each) for each in value.operands]
+            if not self.kinds.is_legal(value.type):
+                return Pieces(value.type, parts)
+            made: Value = constants.undef(value.type)
+            for at, part in enumerate(parts):  # which `b.insert` would fold into a constant again
+                if made.type.lanes:
+                    made = self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])
+                else:
+                    made = self.b.emit("insertvalue", made.type, [made, part], (at,))
+            return made
+        return self.values.get(value, value)
+
+    def run(self, function: Function) -> list[Block]:
+        """Gives the blocks, each after those that dominate it."""
+        self.function = function
+        self.b = b = Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
+        self.values: dict[Value, Value] = {}  # what has taken each value's place
+        self.ends: dict[Block, Block] = {}  # of the blocks that have become several
+        self.phis: dict[Inst, list[Inst]] = {}  # each with those that stand for it
+        self.has_leftovers = False
+        order = reverse_postorder(function.blocks[0])
+        if len(order) < len(function.blocks):
+            Graph(function).prune()
+        products.find_wide(function, self.calls, self.kinds)
+        for block in order:
+            self._block(block, block is order[0])
+        for phi, leaves in self.phis.items():
+            self._finish_phi(phi, leaves)
+        b.slots.promote()
+        if self.has_leftovers:
+            Graph(function).prune()
+            ssa.remove_dead(function, is_kept)
+        return reverse_postorder(order[0]) if self.ends or self.has_leftovers else order
+
+    def _block(self, block: Block, is_entry: bool) -> None:
+        b, original, block.instructions = self.b, block.instructions, []
+        b.move(block)
+        if is_entry:
+            self._arguments()
+        for inst in original:
+            if self._stays(inst):
+                b.out.append(inst)
+            elif inst.opname == "phi":
+                self._start_phi(inst)
+            elif self._rewrite(inst):
+                self.ends[block] = b.block
+                break
+        if b.block is not block:
+            self.ends[block] = b.block
+
+    def _arguments(self) -> None:
+        for at, argument in enumerate(self.function.args):
+            if not self.kinds.is_legal(argument.type):
+                self.function.args[at] = carrier = Argument(
+                    self.kinds.packed(argument.type), argument.name
+                )
+                self.values[argument] = self.b.unpack(carrier, argument.type)
+
+    def _stays(self, inst: Inst) -> bool:
+        """Keeps the commonest instructions, changing only their operands and their callees."""
+        opname, is_plain, values = inst.opname, self.is_plain, self.values
+        if opname in AS_THEY_ARE:
+            fits = is_plain[inst.type]
+        elif opname == "phi":
+            return False
+        elif opname == "load" or opname == "store":
+            fits = is_plain[inst.type] and not inst.ordering
+        elif opname == "getelementptr":
+            fits = is_plain[inst.type] and inst.detail.width and is_plain[inst.detail]
+        elif opname == "call":
+            fits = inst.detail in self.renamed
+        elif opname == "icmp" or opname == "fcmp":
+            fits = inst.type is I1 and inst.detail not in ORDER_TESTS
+        elif opname == "select":
+            is_lanewise = inst.operands[0].type.lanes == inst.type.lanes
+            fits = is_lanewise and inst.type.scalar.width > 0 and is_plain[inst.type]
+        elif opname == "alloca":
+            fits = not inst.operands and is_plain[inst.detail]
+        else:
+            fits = opname == "br"
+        if not fits:
+            return False
+        for operand in inst.operands:
+            if not is_plain[operand.type] and opname != "br" and opname != "select":
+                return False
+            if operand.opname in COMPOUND and _holds_address(operand):
+                return False
+            if operand in values:
+                inst.operands = [values.get(each, each) for each in inst.operands]
+        if opname == "call":
+            inst.detail = self.renamed[inst.detail]
+        return True
+
+    def _rewrite(self, inst: Inst) -> bool:
+        """Whether that ended the block early."""
+        b, start = self.b, self.b.out[-1:]
+        b.location = {"dbg": inst.metadata["dbg"]} if "dbg" in inst.metadata else {}
+        try:
+            made = self._instruction(inst, [self.get(operand) for operand in inst.operands])
+        except Error as error:
+            raise located(error, f"`{describe(inst)}`") from None
+        if made and made is not inst:
+            self.values[inst] = made
+            if b.out[-1:] == [made] != start:
+                made.name, made.metadata = inst.name, inst.metadata
+        last = builtin(b.out[-1]) if b.out else None
+        if last and last.name in opcodes.FINAL:
+            b.emit("unreachable", VOID, [])
+            self.has_leftovers = True
+            return True
+        return False
+
+    def _instruction(self, inst: Inst, operands: list[Value]) -> Value | None:
+        b, kinds, opname = self.b, self.kinds, inst.opname
+        if opname == "freeze" and self._keeps_freeze(inst.type) and not operands[0].is_constant:
+            return b.op("FreezeKHR", inst.type, operands)
+        if opname in PURE:
+            self.has_leftovers |= not all(kinds.is_legal(each.type) for each in (inst, *operands))
+            return b.pure(
+                opname.replace("toaddr", "toint"), inst.type, operands, inst.detail, inst.flags
+            )
+        if inst.ordering and opname != "fence":
+            return exchanges.atomic(b, inst, operands)
+        if opname == "load":
+            return b.read(inst.type, operands[0], inst.align, inst.flags)
+        if opname == "store":
+            b.write(operands[0], operands[1], inst.align, inst.flags)
+            return None
+        if opname == "switch":
+            self._switch(inst, operands)
+            return None
+        if opname == "alloca":
+            return self._alloca(inst, operands)
+        if opname == "call" and inst.detail.name.startswith("llvm.") and inst.type is not TOKEN:
+            return self._intrinsic(inst, operands)
+        if found := builtin(inst):
+            return self._builtin(inst, found, operands)
+        # Where the type changes, its users still have to see the original's.
+        made = inst if kinds.is_legal(inst.type) else inst.copy()
+        made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
+        b.out.append(made)
+        return None if inst.type is VOID else b.unpack(made, inst.type)
+
+    def _keeps_freeze(self, type: Type) -> bool:
+        """Only a module that had SPV_KHR_poison_freeze has poison, and a way to stop it."""
+        is_number = bool(type.scalar.width) and self.kinds.is_legal(type)
+        return is_number and "PoisonFreezeKHR" in self.needs.stated
+
+    def _intrinsic(self, inst: Inst, operands: list[Value]) -> Value | None:
+        name = base_name(inst.detail.name).removeprefix("llvm.")
+        if name == "fma" and self.kinds.is_shader and "FMAKHR" in self.needs.stated:
+            # GLSL's Fma may round twice, so it cannot stand in where the extension is not allowed.
+            self.needs.capability("FMAKHR")
+        if name.startswith("mem"):
+            self.b.location = {**self.b.location, COPIED: self.b.module.node()}
+        made = effects.intrinsic(self.b, name, inst.type, operands, inst.align)
+        if name not in intrinsics.DIRECT:
+            self.has_leftovers = True
+        elif made and made.opname == "call" and made.operands == operands:
+            self.renamed[inst.callee] = made.detail
+            made.flags = inst.flags
+        return made
+
+    def _alloca(self, inst: Inst, operands: list[Value]) -> Value:
+        type, count = inst.detail, operands[0].known if operands else 1
+        if count is None:
+            if not self.kinds.is_storable(type):
+                elements = self.b.resize(operands[0], types.I64)
+                operands, type = [self.b.mul(elements, self.b.layout.size(type))], I8
+        else:
+            operands, type = [], self.kinds.stored(type if count == 1 else types.array(type, count))
+        inst.operands, inst.detail = operands, type
+        self.b.out.append(inst)
+        return inst
+
+    def _switch(self, inst: Inst, operands: list[Value]) -> None:
+        b, (selector, *cases) = self.b, operands
+        if selector.type.width > 64:
+            chosen: Value = constants.i32(0)
+            for number, case in enumerate(cases, 1):
+                chosen = b.select(b.compare("eq", selector, case), constants.i32(number), chosen)
+            operands = [chosen, *(constants.i32(number) for number in range(1, len(operands)))]
+        elif selector.type is I1 or not self.kinds.is_legal(selector.type):
+            operands = [
+                b.resize(each, I32 if selector.type.width < 32 else types.I64) for each in operands
+            ]
+        b.emit("switch", VOID, operands, inst.detail)
+
+    def _builtin(self, inst: Inst, found: Builtin, operands: list[Value]) -> Value | None:
+        """Other front ends return structs through a pointer, and keep bools in bytes."""
+        b, callee = self.b, inst.callee
+        if callee.args and callee.args[0].returned_in:
+            b.write(b.op(found.name, callee.args[0].returned_in, operands[1:]), operands[0], 1)
+            return None
+        if found.name in ("Any", "All", "Select") and operands[0].type.scalar is not I1:
+            operands[0] = b.compare("ne", operands[0], 0)
+        if found.name == "Select":
+            return b.select(*operands)
+        if found.name == "SpecConstantComposite":
+            return b.compose(
+                inst.type,
+                [
+                    b.resize(v, inst.type.member(at)) if v.type is I1 else v
+                    for at, v in enumerate(operands)
+                ],
+            )
+        if GIVES_BOOL.fullmatch(found.name) and inst.type.scalar is not I1:
+            return b.resize(
+                b.op(found.name, inst.type.like(I1), operands),
+                inst.type.scalar,
+                bool(inst.type.lanes),
+            )
+        if not all(self.kinds.is_legal(each.type) for each in (inst, *operands)):
+            if not (inst.type.lanes and found.imported):
+                raise UnsupportedError(f"{found.name} on these types has no SPIR-V form")
+            return b.lanewise(
+                inst.type, operands, lambda *row: b.op(found.name, inst.type.element, row)
+            )
+        if lacks_bfloat(found.name, [each.type for each in (inst, *operands)]):
+            return b.op(found.name, inst.type, operands)
+        if found.name == "CompositeConstruct" and inst.type.fields and inst.type.kind == "target":
+            operands = [
+                b.read(inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v
+                for v in operands
+            ]
+        if found.imported and not callee.ftype.var_arg:
+            self.renamed[callee] = callee
+        inst.operands = operands
+        b.out.append(inst)
+        return None if inst.type is VOID else inst
+
+    def _start_phi(self, phi: Inst) -> None:
+        b = self.b
+        if self.kinds.is_legal(phi.type):
+            self.phis[phi] = [phi]
+            b.out.append(phi)
+        else:
+            self.phis[phi] = [b.phi(leaf) for leaf in self.kinds.leaves(phi.type)]
+            self.values[phi] = b.assemble(phi.type, iter(self.phis[phi]))
+
+    def _finish_phi(self, phi: Inst, leaves: list[Inst]) -> None:
+        b, incoming = self.b, phi.operands
+        if leaves[0] is phi and not self.ends:
+            for value in incoming:
+                if value in self.values or value.opname in COMPOUND:
+                    break
+            else:
+                return
+        sources, phi.operands, phi.detail = phi.detail, [], []
+        for value, source in zip(incoming, sources):
+            end = self.ends.get(source, source)
+            if end.instructions[-1].opname == "unreachable":
+                continue
+            last = end.instructions.pop()
+            b.move(end)
+            for made, part in zip(leaves, b.leaves(self.get(value))):
+                add_incoming(made, part, b.block)
+            b.out.append(last)
+            if b.block is not end:
+                self.ends[source] = b.block
+
+
+def _holds_address(constant: Value) -> bool:
+    return constant.opname in ("expression", "variable", "function") or any(
+        map(_holds_address, constant.operands)
+    )

@@ -1,0 +1,170 @@
+"""Integers of widths that SPIR-V lacks, as limbs of widths that it has.
+
+The limbs are unsigned, lowest first, and the bits above the width are always zero.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from spv2llvm.ir import types
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.layout import power_of_two
+from spv2llvm.ir.types import BFLOAT, FLOAT, I32, I64, Type
+
+if TYPE_CHECKING:
+    from spv2llvm.writer.legalise.builder import Legal
+
+Limbs = list[Expr]
+
+
+def limb_types(width: int, least: int) -> list[Type]:
+    return (
+        [I64] * -(-width // 64) if width > 64 else [types.integer(max(power_of_two(width), least))]
+    )
+
+
+def _spare(x: Limbs, width: int) -> int:
+    return len(x) * x[0].width - width
+
+
+def cut(x: Limbs, width: int) -> Limbs:
+    return [*x[:-1], x[-1] & (1 << x[0].width - _spare(x, width)) - 1]
+
+
+def extended(x: Limbs, width: int) -> Limbs:
+    """With the sign in the spare bits."""
+    spare = _spare(x, width)
+    return [*x[:-1], x[-1] << spare >> spare]
+
+
+def resized(x: Limbs, width: int, target: list[Type], signed: bool) -> Limbs:
+    x = extended(x, width) if signed else x
+    x = [limb.to(target[0], signed) for limb in x[: len(target)]]
+    return x + [x[-1] >> 63 if signed else x[-1].lift(0) for _ in target[len(x) :]]
+
+
+def _added(x: Limbs, y: Limbs, carry: int = 0) -> Limbs:
+    total, rest = [], x[0].lift(carry)
+    for a, b in zip(x, y):
+        partial = a + b
+        total.append(partial + rest)
+        if len(total) < len(x):
+            rest = (partial.below(a) | total[-1].below(partial)).to(a.type)
+    return total
+
+
+def _high_product(a: Expr, b: Expr) -> Expr:
+    a0, a1, b0, b1 = a & 0xFFFFFFFF, a.lshr(32), b & 0xFFFFFFFF, b.lshr(32)
+    middle = a1 * b0 + (a0 * b0).lshr(32)
+    return a1 * b1 + middle.lshr(32) + (a0 * b1 + (middle & 0xFFFFFFFF)).lshr(32)
+
+
+def _multiplied(x: Limbs, y: Limbs) -> Limbs:
+    count, zero = len(x), x[0].lift(0)
+    total = [zero] * count
+    for at, b in enumerate(y):
+        total = _added(total, [zero] * at + [a * b for a in x[: count - at]])
+        if at + 1 < count:
+            total = _added(
+                total, [zero] * (at + 1) + [_high_product(a, b) for a in x[: count - at - 1]]
+            )
+    return total
+
+
+def _shifted(opname: str, x: Limbs, amount: Expr) -> Limbs:
+    if len(x) == 1:
+        return [Expr(amount.b, amount.b.binary(opname, x[0].value, amount.value))]
+    fill, bits = x[-1] >> 63 if opname == "ashr" else x[0].lift(0), amount & 63
+    x = x[::-1] if opname == "shl" else x  # so that limbs always move towards the front
+    for power in range((len(x) - 1).bit_length()):
+        moves = (amount & 64 << power).ne(0)
+        x = [moves.select(far, near) for near, far in zip(x, x[1 << power :] + [fill] * len(x))]
+    if opname == "shl":
+        return [
+            own << bits | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])
+        ][::-1]
+    return [own.lshr(bits) | other << 1 << 63 - bits for own, other in zip(x, [*x[1:], fill])]
+
+
+def binary(opname: str, x: Limbs, y: Limbs, width: int) -> Limbs:
+    """Anything but a division of several limbs."""
+    if opname in ("ashr", "sdiv", "srem"):
+        x, y = extended(x, width), y if opname == "ashr" else extended(y, width)
+    if opname in ("shl", "lshr", "ashr"):
+        result = _shifted(opname, x, y[0])
+    elif len(x) == 1 or opname in ("and", "or", "xor"):
+        result = [Expr(a.b, a.b.binary(opname, a.value, b.value)) for a, b in zip(x, y)]
+    elif opname == "mul":
+        result = _multiplied(x, y)
+    else:
+        result = _added(x, y) if opname == "add" else _added(x, [~limb for limb in y], 1)
+    return result if opname in ("and", "or", "xor", "lshr", "udiv", "urem") else cut(result, width)
+
+
+def compare(predicate: str, x: Limbs, y: Limbs, width: int) -> Expr:
+    if predicate in ("eq", "ne"):
+        same = reduce(Expr.__and__, map(Expr.eq, x, y))
+        return same if predicate == "eq" else ~same
+    if predicate[0] == "s":
+        x, y = extended(x, width), extended(y, width)
+    tests = ["u" + predicate[1:]] * (len(x) - 1) + [predicate]
+    results = [Expr(a.b, a.b.compare(test, a.value, b.value)) for test, a, b in zip(tests, x, y)]
+    found = results[0]
+    for a, b, result in zip(x[1:], y[1:], results[1:]):
+        found = a.eq(b).select(found, result)
+    return found
+
+
+# The rest is written on whole values, for a builder that takes them apart.
+
+
+def divided(b: Legal, opname: str, x: Expr, y: Expr) -> Expr:
+    """One bit of the quotient in each turn of a loop."""
+    if opname[0] == "s":
+        result = divided(b, "u" + opname[1:], abs(x), abs(y))
+        return ((x ^ y if opname == "sdiv" else x) < 0).select(-result, result)
+    quotient, rest = (b.variable(each.value) for each in (x, x.lift(0)))
+    with b.count(i32(0), x.width):
+        bits, held = Expr(b, quotient.get()), Expr(b, rest.get())
+        doubled = held << 1 | bits.lshr(x.width - 1)
+        fits = (held < 0) | ~doubled.below(y)
+        rest.set(fits.select(doubled - y, doubled).value)
+        quotient.set((bits << 1 | fits.to(x.type)).value)
+    return Expr(b, (quotient if opname == "udiv" else rest).get())
+
+
+def to_float(x: Expr, target: Type, signed: bool) -> Expr:
+    """The top 64 bits, with the lowest one set if any below them is, round as the whole does."""
+    if signed:
+        size = to_float(abs(x), target, False)
+        return (x < 0).select(-size, size)
+    excess = (x.width - 64 - x.count_zeros("ctlz").to(I32)).max(0)
+    top = x.lshr(excess.to(x.type, False))
+    value = (top.to(I64) | (top << excess.to(x.type, False)).ne(x).to(I64)).to(target, False)
+    return Expr(x.b, x.b.intrinsic("ldexp", [value.value, excess.value], target, target, I32))
+
+
+def from_float(x: Expr, target: Type) -> Expr:
+    x = x.to(FLOAT) if x.type is BFLOAT else x  # whose fields are not a half's
+    fraction = {16: 10, 32: 23, 64: 52}[x.width]
+    bits = abs(x).bits
+    shift = bits.lshr(fraction).to(I32, False) - ((1 << x.width - fraction - 2) - 1 + fraction)
+    digits = (bits & (1 << fraction) - 1 | 1 << fraction).to(target, False)
+    size = (shift > 0).select(digits << shift.to(target), digits.lshr((-shift).min(63).to(target)))
+    return (x < 0).select(-size, size)
+
+
+def on_bools(opname: str, x: Expr, y: Expr) -> Expr:
+    """A bool is 1 or -1, so it can only be shifted by 0 and divided by itself."""
+    if opname in ("add", "sub", "mul"):
+        return x & y if opname == "mul" else x ^ y
+    return x.lift(0) if opname.endswith("rem") else x
+
+
+def compare_bools(predicate: str, x: Expr, y: Expr) -> Expr:
+    if (predicate[1] == "g") == (predicate[0] == "u"):
+        x, y = y, x
+    return ~x & y if predicate[2] == "t" else ~x | y

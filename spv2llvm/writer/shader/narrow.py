@@ -1,0 +1,180 @@
+"""Computes in 32 bits where the original shader had no arithmetic on 8-bit or 16-bit numbers.
+
+A device may lack those types, or have them only in storage, and the optimiser narrows arithmetic
+where it can. So each narrow value is kept in a wide one, integers zero-extended,
+and is narrowed only for the instruction that needs it so.
+"""
+
+from __future__ import annotations
+
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.analysis.cfg import reverse_postorder
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import BINARY, Function, Inst, Value, add_incoming
+from spv2llvm.mapping.calls import Calls, name_of
+from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.legalise.builder import is_kept
+
+CAPABILITIES = {types.I8: "Int8", types.I16: "Int16", types.HALF: "Float16"}
+RESIZES = {"zext", "sext", "trunc", "fpext", "fptrunc"}
+SIGNED = {"sdiv", "srem", "ashr", "sitofp", "glsl_SMin", "glsl_SMax", "glsl_SAbs"}
+# Done on the wide values, these give the narrow result.
+WIDENED = BINARY | SIGNED | {
+    "icmp", "fcmp", "fneg", "select", "extractelement", "insertelement", "shufflevector", "uitofp",
+    "fptosi", "fptoui", "switch", "chain", "glsl_UMin", "glsl_UMax", "glsl_FAbs", "IsNan",
+}  # fmt: skip
+ALLOWED = RESIZES | {"load", "store", "Load", "Store", "FConvert"}
+
+
+def _wide(type: Type) -> Type:
+    return type.like(types.I32 if type.scalar.kind == "int" else types.FLOAT)
+
+
+def _scalars(type: Type) -> set[Type]:
+    parts, seen = [type], {type}
+    for part in parts:  # which grows meanwhile
+        parts += set(part.member_types) - seen
+        seen.update(part.member_types)
+    return {part.scalar for part in parts}
+
+
+class Widener:
+    def __init__(
+        self, function: Function, narrow: set[Type], calls: Calls, needs: Requirements
+    ) -> None:
+        self.function, self.calls, self.needs = function, calls, needs
+        self.b = Builder(function.parent)  # one that folds would undo the conversions
+        self.narrow = narrow
+        self.wide: dict[Value, Value] = {}
+        self.changes: dict[Value, Value] = {}
+        self.at_hand: set[Value] = set()  # the narrow values that this block has made
+
+    def _up(self, value: Value, signed: bool = False) -> Value:
+        """In 32 bits, if it is narrow."""
+        if value.type.scalar not in self.narrow:
+            return value
+        type = _wide(value.type)
+        if value.opname in ("undef", "poison", "zero"):
+            return constants.zero(type)
+        if value.is_constant:
+            return Folder(self.b.module).resize(self._defined(value), type.scalar, signed)
+        if value not in self.wide:  # a parameter
+            return self.b.resize(value, type.scalar, signed)
+        if signed and type.scalar is types.I32:
+            spare = 32 - value.type.scalar.width
+            return ((Expr(self.b, self.wide[value]) << spare) >> spare).value
+        return self.wide[value]
+
+    def _defined(self, constant: Value) -> Value:
+        if constant.opname == "aggregate":
+            return constants.aggregate(constant.type, list(map(self._defined, constant.operands)))
+        return constant if constant.opname in ("int", "float") else constants.zero(constant.type)
+
+    def _down(self, value: Value) -> Value:
+        """In its own type, made anew unless this block has it."""
+        is_replaced = value in self.wide and value not in self.at_hand
+        if value.type.scalar in self.narrow and (value.is_constant or is_replaced):
+            return self.b.resize(self._up(value), value.type.scalar)
+        return value
+
+    def _instruction(self, inst: Inst) -> None:
+        b, name = self.b, name_of(inst) or inst.opname
+        is_narrow = inst.type.scalar in self.narrow
+        if name in WIDENED:
+            signed = name in SIGNED or (name == "icmp" and inst.detail[0] == "s")
+            operands = [self._up(each, signed or name == "chain") for each in inst.operands]
+            made = inst.copy() if is_narrow else inst
+            made.operands, made.type = operands, _wide(inst.type) if is_narrow else inst.type
+            if inst.opname == "call":
+                made.detail = self.calls.call(Builder(b.module), name, made.type, operands).callee
+            b.out.append(made)
+            if not is_narrow:
+                return
+            made.flags *= made.type.scalar.kind == "float"  # it may wrap differently
+            if name in ("select", "extractelement", "insertelement", "shufflevector"):
+                self.wide[inst] = made
+                return
+            if made.type.scalar is types.I32:
+                self.wide[inst] = self._cut(made, inst.type)
+                return
+            inst.become(Builder(b.module).resize(made, inst.type.scalar))
+        elif name == "bitcast" and self._casts_half(inst):
+            return
+        elif name in ("zext", "sext", "trunc") and inst.operands[0].type.scalar in self.narrow:
+            value = self._up(inst.operands[0], signed=name == "sext")
+            if is_narrow:
+                self.wide[inst] = self._cut(value, inst.type)
+            else:
+                self.changes[inst] = b.resize(value, inst.type.scalar, name == "sext")
+            return
+        else:
+            inst.operands = [self._down(each) for each in inst.operands]
+            if name not in ALLOWED or inst.ordering or inst.type.is_aggregate:
+                self._need(inst.type, *(each.type for each in inst.operands))
+            if inst.opname == "store" and inst.operands[0].type.is_aggregate:
+                self._need(inst.operands[0].type)
+            if inst.opname == "alloca":
+                self._need(inst.detail)
+        b.out.append(inst)
+        if is_narrow:
+            self.at_hand.add(inst)
+            if name in ("zext", "sext", "trunc"):  # whose narrow result may then be unused
+                whole = b.resize(inst.operands[0], types.I32, name == "sext")
+                self.wide[inst] = self._cut(whole, inst.type)
+            else:
+                self.wide[inst] = b.resize(inst, _wide(inst.type).scalar)
+
+    def _casts_half(self, inst: Inst) -> bool:
+        """A shader that has only Float16 can still reach a half's bits, through a pair of them."""
+        b, (value,), pair = self.b, inst.operands, types.vector(types.HALF, 2)
+        if {inst.type, value.type} != {types.HALF, types.I16} or types.HALF in self.narrow:
+            return False
+        if inst.type is types.HALF and value.type in self.narrow:
+            self.changes[inst] = b.extract(b.bitcast(self._up(value), pair), 0)
+        elif inst.type in self.narrow:
+            self.wide[inst] = b.bitcast(b.insert(constants.zero(pair), value, 0), types.I32)
+        return types.I16 in self.narrow
+
+    def _cut(self, value: Value, type: Type) -> Value:
+        return self.b.and_(value, (1 << type.scalar.width) - 1)
+
+    def _need(self, *used: Type) -> None:
+        """These are used in a way for which the capability is needed after all."""
+        for scalar in sorted(self.narrow & set().union(*map(_scalars, used)), key=str):
+            self.needs.capability(CAPABILITIES[scalar])
+
+    def run(self) -> None:
+        function, b = self.function, self.b
+        self._need(function.ftype.return_type, *function.ftype.fields)
+        phis = []
+        for block in reverse_postorder(function.blocks[0]):
+            original, block.instructions, self.at_hand = block.instructions, [], set()
+            b.move(block)
+            for inst in original:
+                if inst.opname != "phi":
+                    self._instruction(inst)
+                elif inst.type.scalar in self.narrow:
+                    self.wide[inst] = made = b.phi(_wide(inst.type))
+                    phis.append((inst, made))
+                else:
+                    self._need(inst.type)
+                    b.out.append(inst)
+        for phi, made in phis:
+            for value, source in zip(phi.operands, phi.detail):
+                last = source.instructions.pop()
+                b.move(source)
+                add_incoming(made, self._up(value), source)
+                b.out.append(last)
+        ssa.replace(function, self.changes)
+        ssa.remove_dead(function, is_kept)
+
+
+def widen(function: Function, used: set[Type], calls: Calls, needs: Requirements) -> None:
+    """`used` are the scalar types of the function's instructions."""
+    narrow = {type for type, name in CAPABILITIES.items() if needs.lacked(name)}
+    if needs.only_stored or not narrow.isdisjoint(used):
+        Widener(function, narrow, calls, needs).run()

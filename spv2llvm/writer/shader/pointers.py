@@ -1,0 +1,306 @@
+"""Traces each of a shader's pointers to the variables that it may lead to, and a byte offset."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.types import I1, I64, Type
+from spv2llvm.ir.values import Function, Inst, Value
+from spv2llvm.mapping.calls import builtin, name_of
+from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.storage import SPACE, storage_class
+from spv2llvm.writer.emit.output import PHYSICAL, Output
+from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.shader.offsets import Offset, linear, total
+from spv2llvm.writer.shader.routes import Router
+from spv2llvm.writer.shader.uniform_indices import Turns
+
+HANDLES = re.compile(r"spirv\.(Signed)?(Image|SampledImage|Sampler|AccelerationStructure)")
+NOWHERE = ("undef", "poison", "zero")
+# What a phi or a select of pointers chooses: the base's number, how many steps on from it the
+# pointer is, and by base and position the indices that each base is made from.
+Choices = dict[str | tuple[Value, int], Value]
+
+
+class Pointer(NamedTuple):
+    root: Value
+    indices: tuple[Value, ...]  # that lead to `memory`
+    memory: Memory | None  # None if the root is untyped
+    offset: Offset = Offset()
+    condition: Value = constants.TRUE
+    is_non_uniform: bool = False
+
+
+class Shape(NamedTuple):
+    """What a phi or a select may be: one of these bases, plus `start` and a multiple of `step`."""
+
+    bases: dict[Value, None]
+    start: int
+    step: int
+
+
+def is_logical(type: Type) -> bool:
+    return type.kind == "pointer" and type is not PHYSICAL
+
+
+def is_handle(type: Type) -> bool:
+    return type.kind == "target" and bool(HANDLES.match(type.name))
+
+
+def _stepped(before: Offset, gep: Value, layout: DataLayout, is_global: bool) -> Offset:
+    """The offset after a getelementptr, and how far its terms can be trusted."""
+    _, first, *inner = gep.operands
+    distance, terms = layout.steps(gep.detail, [first, *inner])
+    if inner:
+        after = before.then(distance, terms)
+        is_typed = first.known == 0 and (before.is_zero or before.is_typed)
+    else:
+        step = linear(terms, distance)
+        if step.constant != distance and gep.detail is not types.I8:
+            step = Offset(distance, dict(terms))  # without its bias, an index may be out of range
+        after = before.then(step.constant, step.terms.items())
+        is_lane = gep.detail.width > 8 and first.known in range(4)
+        is_own = bool(terms) and first.type is not I64
+        is_typed = before.is_typed and gep.detail is not types.I8 and (is_own or is_lane)
+    is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)
+    # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
+    is_index = is_bytes and first.opname in ("sext", "zext")
+    # The optimiser keeps a bias apart from a global's constant offset, but merges it after a term.
+    is_merged = bool(terms) and not inner and (bool(before.terms) or not is_global)
+    room = min(map(abs, before.terms.values()), default=0)
+    return Offset(
+        after.constant,
+        after.terms,
+        is_typed=is_typed,
+        is_loose=before.is_loose or is_bytes,
+        may_index_bytes=is_index and not before.terms and 0 < before.constant == after.constant,
+        may_overrun=before.may_overrun
+        or (is_merged and not is_typed and gep.detail is not types.I8),
+        is_biased=before.is_biased or (room > 0 and not 0 <= distance < room),
+    )
+
+
+class Tracer:
+    def __init__(
+        self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None], turns: Turns
+    ) -> None:
+        self.b, self.out, self.pointee, self.turns = b, out, pointee, turns
+        self.shapes: dict[Value, Shape] = {}
+        self.choices: dict[Value, Choices] = {}
+        self.numbers: dict[Value, int] = {}  # of the bases that are chosen; 0 stands for null
+        self.origins: dict[Value, tuple[Value, Offset]] = {}
+
+    def _origin(self, pointer: Value) -> tuple[Value, Offset]:
+        steps = []
+        while pointer.opname == "getelementptr" and pointer not in self.origins:
+            steps.append(pointer)
+            pointer = pointer.operands[0]
+        base, offset = self.origins.get(pointer) or (pointer, Offset())
+        for gep in reversed(steps):
+            offset = _stepped(offset, gep, self.b.layout, base.opname == "variable")
+            self.origins[gep] = base, offset
+        return base, offset
+
+    def find_shapes(self, merges: list[Inst]) -> None:
+        """Of these phis and selects, which come in reverse postorder."""
+        self.shapes = {merge: Shape({}, 0, 0) for merge in merges}
+        changed = True
+        while changed:
+            changed = False
+            for merge in merges:
+                shape = self._widened(merge)
+                changed |= shape != self.shapes[merge]
+                self.shapes[merge] = shape
+
+    def _widened(self, merge: Inst) -> Shape:
+        """Its shape, with room for what is known of its operands by now."""
+        bases, start, step = self.shapes[merge]
+        bases = dict(bases)
+        for pointer in merge.operands[merge.opname == "select" :]:
+            base, offset = self._origin(pointer)
+            shape = self.shapes.get(base) or Shape({base: None}, 0, 0)
+            if base.opname in NOWHERE or not shape.bases:
+                continue
+            if base not in self.shapes:
+                self.numbers.setdefault(base, len(self.numbers) + 1)
+            first = shape.start + offset.constant
+            start = start if bases else first
+            step = math.gcd(step, shape.step, first - start, *offset.terms.values())
+            bases |= shape.bases
+        return Shape(bases, start, step)
+
+    def _indices(self, base: Value) -> list[Value]:
+        """The values that a base is made from, which a phi has to carry along."""
+        if name_of(base) != "AccessChain":
+            return []
+        parent, offset = self._origin(base.operands[0])
+        if offset.terms or parent in self.shapes:
+            raise UnsupportedError(
+                "a choice between pointers this deep inside opaque types has no SPIR-V form"
+            )
+        return [*self._indices(parent), *base.operands[1:]]
+
+    def no_choices(self, merge: Value) -> Choices:
+        """Those for a null pointer."""
+        indices: Choices = {
+            (base, at): constants.zero(index.type)
+            for base in self.shapes[merge].bases
+            for at, index in enumerate(self._indices(base))
+        }
+        return indices | {"base": i32(0), "steps": i32(0)}
+
+    def choose(self, merge: Value, pointer: Value) -> Choices:
+        """Those that `merge` makes if it is this pointer, and that differ from `no_choices`."""
+        base, offset = self._origin(pointer)
+        if base.opname in NOWHERE:
+            return {}
+        if base in self.shapes:
+            inner, made = self.shapes[base], dict(self.choices[base])
+            offset = offset.plus(inner.start, [(made["steps"], inner.step)])
+        else:
+            made = {(base, at): index for at, index in enumerate(self._indices(base))}
+            made["base"] = i32(self.numbers[base])
+        _, start, step = self.shapes[merge]
+        made["steps"] = total(self.b, offset.moved(-start), step).value if step else i32(0)
+        return made
+
+    def is_null(self, pointer: Value) -> Value:
+        base, _ = self._origin(pointer)
+        if base in self.shapes:
+            return self.b.compare("eq", self.choices[base]["base"], 0)
+        return constants.number(I1, base.opname in NOWHERE)
+
+    def resolve(self, pointer: Value, given: Sequence[Value] | None = None) -> list[Pointer]:
+        """Each place that it may be, unless it is null. `given` stands in for its `_indices`."""
+        base, offset = self._origin(pointer)
+        if base in self.shapes:
+            return self._chosen(base, offset)
+        if base.opname in NOWHERE:
+            return []
+        found = builtin(base)
+        if found and found.name == "AccessChain":
+            parent, *indices = base.operands
+            if given is not None:
+                split = len(given) - len(indices)
+                given, indices = given[:split], given[split:]
+            differs = "nonuniform" in found.postfixes or not self.turns.is_uniform_here(base)
+            return [
+                self._enter(each, indices, differs)._replace(offset=offset)
+                for each in self.resolve(parent, given)
+            ]
+        if base.opname not in ("variable", "alloca", "argument", "call"):
+            raise UnsupportedError(f"a shader cannot have a pointer that comes from {base.opname}")
+        return [Pointer(base, (), self.pointee(base), offset)]
+
+    def _chosen(self, merge: Value, further: Offset) -> list[Pointer]:
+        (bases, start, step), choices = self.shapes[merge], self.choices[merge]
+        offset = further.plus(start, [(choices["steps"], step)])._replace(is_loose=True)
+        found = []
+        for base in bases:
+            condition: Value = constants.TRUE
+            if len(bases) > 1:
+                condition = self.b.compare("eq", choices["base"], self.numbers[base])
+            indices = [
+                index if index.is_constant else choices[base, at]
+                for at, index in enumerate(self._indices(base))
+            ]
+            for each in self.resolve(base, indices):
+                found.append(each._replace(offset=offset, condition=condition))
+        return found
+
+    def _enter(self, parent: Pointer, indices: Sequence[Value], is_non_uniform: bool) -> Pointer:
+        if not indices:
+            return parent
+        if not parent.memory:
+            raise UnsupportedError("an access chain cannot index a pointer that has no type")
+        (route,) = Router(self.b, 1, _is_opaque).routes(parent.memory, parent.offset)
+        memory, storage = route.memory, storage_class(parent.root.type.addrspace)
+        for index in indices:
+            if not memory.members:
+                memory = memory.element or self.out.layouts.stored(memory.decl.element, storage)
+            elif index.known is None:
+                raise UnsupportedError("an index into a struct has to be a constant")
+            else:
+                _, memory = memory.members[index.known]
+        return parent._replace(
+            indices=(*parent.indices, *route.indices, *indices),
+            memory=memory,
+            is_non_uniform=is_non_uniform or parent.is_non_uniform,
+        )
+
+
+def _is_opaque(memory: Memory) -> bool:
+    """Whether the reader indexes it with a call, for want of an LLVM type with its layout."""
+    return (
+        memory.is_open
+        or memory.type.kind == "target"
+        or memory.decl.innermost.is_block
+        or is_handle(innermost(memory).type)
+    )
+
+
+def _is_scaled(distance: Value) -> bool:
+    """Whether it is an index times a stride, as which the optimiser writes a step in an array."""
+    return (
+        distance.opname in ("mul", "shl")
+        and distance.type is I64
+        and distance.operands[1].known is not None
+    )
+
+
+def innermost(memory: Memory) -> Memory:
+    return innermost(memory.element) if memory.element and memory.decl.is_array else memory
+
+
+def choose_pointers_not_handles(function: Function) -> None:
+    """A phi or a select of images becomes one of the pointers from which they are loaded."""
+    merges = [
+        inst
+        for inst in function.each()
+        if inst.opname in ("phi", "select") and is_handle(inst.type)
+    ]
+    if not merges:
+        return
+    type = types.pointer(SPACE["UniformConstant"])
+    pointers: dict[Value, Inst] = {
+        merge: Inst(merge.opname, type, [], merge.detail) for merge in merges
+    }
+
+    def source(value: Value) -> Value:
+        if value.type is I1:  # a select's condition
+            return value
+        if value in pointers:
+            return pointers[value]
+        if value.opname in ("undef", "poison"):
+            return constants.undef(type)
+        if value.opname != "load":
+            raise UnsupportedError(
+                "a choice between images that were made by instructions has no SPIR-V form"
+            )
+        address: Value = value.operands[0]
+        return address
+
+    for merge in merges:
+        pointers[merge].operands = [source(value) for value in merge.operands]
+    for block in function.blocks:
+        loads = [inst for inst in block.phis if inst in pointers]
+        count = len(block.phis)
+        rest = [
+            each
+            for inst in block.instructions[count:]
+            for each in ([pointers[inst], inst] if inst in pointers else [inst])
+        ]
+        block.instructions[:] = [
+            *(pointers.get(phi, phi) for phi in block.instructions[:count]),
+            *loads,
+            *rest,
+        ]
+    for merge in merges:
+        merge.opname, merge.operands, merge.detail = "load", [pointers[merge]], None

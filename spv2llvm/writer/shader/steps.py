@@ -1,0 +1,126 @@
+"""The steps that only a shader takes: which functions stay functions, and the passes on each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.text.printer import describe
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.transforms.inline import bottom_up, inline_calls
+from spv2llvm.ir.types import I64, VOID, Type
+from spv2llvm.ir.values import Block, Function, Inst, Value, Variable
+from spv2llvm.writer.emit.code import Construct
+from spv2llvm.writer.emit.output import PHYSICAL
+from spv2llvm.writer.emit.symbols import Symbols
+from spv2llvm.writer.legalise.legaliser import Legaliser
+from spv2llvm.writer.shader import chains, narrow, rounding, structure, tables, word_pairs
+from spv2llvm.writer.shader.pointers import is_handle, is_logical
+
+
+def _is_special(type: Type) -> bool:
+    """Whether it is or holds a pointer or a handle."""
+    parts, seen = [type], {type}
+    for part in parts:  # which grows meanwhile
+        if is_logical(part) or is_handle(part):
+            return True
+        parts += set(part.member_types) - seen
+        seen.update(part.member_types)
+    return False
+
+
+def _variable_type(values: list[Value]) -> Type | None:
+    found = {
+        value.detail if value.opname == "alloca" and not value.operands else None
+        for value in values
+    }
+    return found.pop() if len(found) == 1 else None
+
+
+def _can_stay(function: Function, calls: list[Inst], symbols: Symbols) -> bool:
+    """Whether calls to it can be written as calls. Notes what its pointers point at."""
+    special = [(at, each) for at, each in enumerate(function.args) if _is_special(each.type)]
+    stated = symbols.out.decoder.type_of(function)
+    if stated and not function.is_local:
+        _, *parameters = stated.operands
+        for at, argument in special:
+            if is_logical(argument.type):
+                symbols.parameters[argument] = parameters[at].element
+        return False
+    held: dict[Value, Type] = {}
+    for at, argument in special:
+        type = _variable_type([call.operands[at] for call in calls])
+        if not type or not symbols.kinds.is_storable(type) or _is_special(type):
+            return False
+        held[argument] = type
+    symbols.parameters |= {argument: symbols.out.decl(type) for argument, type in held.items()}
+    is_copied = any(argument.by_value for argument in function.args)
+    return not (stated or is_copied or _is_special(function.ftype.return_type))
+
+
+def _special_variables(function: Function) -> list[Inst]:
+    return [
+        inst for inst in function.each() if inst.opname == "alloca" and _is_special(inst.detail)
+    ]
+
+
+def _keep_in_values(function: Function, holders: list[Variable], layout: DataLayout) -> None:
+    """Removes the variables that hold pointers or handles. `holders` are the global ones."""
+    function.blocks[0].instructions[:0] = [
+        Inst("store", VOID, [each.initializer, each]) for each in holders if each.initializer
+    ]
+    held: dict[Value, Type] = {each: each.value_type for each in holders}
+    held |= {each: each.detail for each in _special_variables(function) if each.detail.is_aggregate}
+    tables.split(function, layout, held)
+    if special := _special_variables(function):
+        ssa.promote(function, ssa.promotable(function) & set(special), constants.undef)
+
+
+def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
+    """Inlines what takes or gives an image, or a pointer that is not a whole variable."""
+    order, is_root = bottom_up(roots), set(roots).__contains__
+    calls: dict[Function, list[Inst]] = {}
+    for inst in [inst for function in order for inst in function.each() if inst.opname == "call"]:
+        calls.setdefault(inst.detail, []).append(inst)
+    # A Private variable that holds a pointer has to become a value, so it needs one function.
+    holders = [
+        each
+        for each in symbols.out.module.variables
+        if each.is_local and _is_special(each.value_type)
+    ]
+    inlined = {
+        function
+        for function in order
+        if not _can_stay(function, calls.get(function, []), symbols) or is_root(function) or holders
+    }
+    for function in order:
+        if function not in inlined or is_root(function):
+            inline_calls(function, inlined.__contains__)
+            _keep_in_values(function, holders, symbols.kinds.layout)
+
+
+def _refuse_long_indices(function: Function) -> None:
+    """Access chains are rebuilt with 32-bit indices, which is all that other shaders may have."""
+    for inst in function.each():
+        if inst.opname == "getelementptr" and is_logical(inst.type):
+            for index in inst.operands[1:]:
+                if index.type is I64 and not index.is_constant and index.opname != "sext":
+                    raise UnsupportedError(
+                        f"`{describe(inst)}`: a 64-bit index under Shader64BitIndexingEXT"
+                    )
+
+
+def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[Block, Construct]:
+    """Runs the passes on a function. Gives the constructs that its blocks head."""
+    legaliser.run(function)
+    if "Shader64BitIndexingEXT" in legaliser.needs.stated:
+        _refuse_long_indices(function)
+    chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
+    used = {inst.type.scalar for inst in function.each()}
+    if symbols.out.has_address_pairs and not used.isdisjoint((I64, PHYSICAL)):
+        word_pairs.split(function, legaliser.b)
+    narrow.widen(function, used, legaliser.calls, legaliser.needs)
+    rounding.spell_out(function, legaliser.b)
+    return structure.Structurer(function).run()

@@ -1,0 +1,113 @@
+"""Splits a shader's local array or struct of pointers into one variable for each element.
+
+A shader cannot keep a pointer in memory, and only a variable that is used whole can become a value.
+So an access with an index that is not constant becomes a choice among the elements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+
+from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import constants
+from spv2llvm.ir.analysis.cfg import reverse_postorder
+from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import PURE, Function, Inst, Value
+from spv2llvm.writer.shader.offsets import Offset, total
+
+Slots = dict[int, Inst]  # by offset
+
+
+class Tables:
+    def __init__(
+        self, function: Function, layout: DataLayout, tables: Mapping[Value, Type]
+    ) -> None:
+        self.function, self.layout = function, layout
+        self.b = Folder(function.parent, function.blocks[0])
+        self.slots: dict[Value, Slots] = {
+            table: {at: self.b.alloca(leaf) for at, leaf in layout.leaves(type)}
+            for table, type in tables.items()
+        }
+
+    def _place(self, address: Value) -> tuple[Slots, Offset] | None:
+        offset = Offset()
+        while address.opname in ("getelementptr", "expression"):
+            if address.opname == "expression":
+                address = address.detail
+            else:
+                offset = offset.plus(*self.layout.steps(address.detail, address.operands[1:]))
+                address = address.operands[0]
+        return (self.slots[address], offset) if address in self.slots else None
+
+    def _choices(self, slots: Slots, offset: Offset, type: Type) -> list[tuple[Value, Inst]]:
+        """Each variable that a scalar's access may mean, with the condition under which it does."""
+        place = total(self.b, offset).value
+        found = [
+            (self.b.compare("eq", place, at), slot)
+            for at, slot in slots.items()
+            if slot.detail is type
+        ]
+        found = [(condition, slot) for condition, slot in found if condition.known != 0]
+        if not found:
+            raise UnsupportedError(f"a variable that holds pointers is used as {type}")
+        return found
+
+    def _load(self, slots: Slots, offset: Offset, type: Type) -> Value:
+        b = self.b
+        if type.is_aggregate or type.lanes:
+            parts = [
+                self._load(slots, offset.moved(self.layout.offset(type, at)), type.member(at))
+                for at in constants.members(type)
+            ]
+            return b.compose(type, parts)
+        (_, first), *others = self._choices(slots, offset, type)
+        value: Value = b.load(type, first)
+        for condition, slot in others:
+            value = b.select(condition, b.load(type, slot), value)
+        return value
+
+    def _store(self, slots: Slots, offset: Offset, value: Value) -> None:
+        b, type = self.b, value.type
+        if type.is_aggregate or type.lanes:
+            for at, part in enumerate(b.parts(value)):
+                self._store(slots, offset.moved(self.layout.offset(type, at)), part)
+            return
+        for condition, slot in self._choices(slots, offset, type):
+            b.store(b.select(condition, value, b.load(type, slot)), slot)
+
+    def run(self) -> None:
+        b = self.b
+        changes: dict[Value, Value] = {}
+        for block in reverse_postorder(self.function.blocks[0]):
+            original, block.instructions = block.instructions, []
+            b.move(block)
+            for inst in original:
+                inst.operands = [changes.get(each, each) for each in inst.operands]
+                place = self._place(inst.operands[-1]) if inst.opname in ("load", "store") else None
+                if place and inst.opname == "load":
+                    changes[inst] = self._load(*place, inst.type)
+                elif place:
+                    self._store(*place, inst.operands[0])
+                elif inst.opname == "extractvalue":
+                    changes[inst] = reduce(b.extract, inst.detail, inst.operands[0])
+                else:
+                    b.out.append(inst)
+        ssa.replace(self.function, changes)
+        ssa.remove_dead(self.function, self._is_kept)
+        if any(self._place(each) for inst in self.function.each() for each in inst.operands):
+            raise UnsupportedError("a variable that holds pointers can only be loaded and stored")
+
+    def _is_kept(self, inst: Inst) -> bool:
+        if inst.opname == "call" and inst.detail.name.startswith("llvm.lifetime"):
+            return False
+        return inst.opname not in PURE and inst.opname not in ("phi", "alloca")
+
+
+def split(function: Function, layout: DataLayout, tables: Mapping[Value, Type]) -> None:
+    """`tables` are variables, local or global, each with the type that it holds."""
+    if tables:
+        Tables(function, layout, tables).run()

@@ -1,0 +1,133 @@
+"""Computes 64-bit integers as two 32-bit words, for a shader whose original had no Int64.
+
+Arithmetic on a buffer's address is done in i64, and the optimiser computes offsets and copies in it
+too. Where such a number becomes an address, a narrower number or a truth value, it is computed
+again here, and the i64 is left unused. If one is still used, the module declares Int64 after all.
+"""
+
+from __future__ import annotations
+
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.types import I32, I64
+from spv2llvm.ir.values import Function, Inst, Value, add_incoming
+from spv2llvm.mapping.calls import name_of
+from spv2llvm.writer.emit.output import PHYSICAL, WORD_PAIR
+from spv2llvm.writer.legalise.builder import Legal, is_kept
+
+Pair = tuple[Expr, Expr]  # the low word first
+DEEPEST = 64  # a longer computation is left in 64 bits
+
+
+def _shifted(name: str, pair: Pair, count: int) -> Pair:
+    low, high = pair
+    if name == "shl":
+        if count >= 32:
+            return low.lift(0), low << (count - 32)
+        return low << count, (high << count) | low.lshr(32 - count)
+    fill = high >> 31 if name == "ashr" else high.lift(0)
+    if count >= 32:
+        return Expr(high.b, high.b.binary(name, high.value, count - 32)), fill
+    return low.lshr(count) | (high << (32 - count)), high.lshr(count) | (fill << (32 - count))
+
+
+class Pairs:
+    def __init__(self, b: Legal) -> None:
+        self.b = b
+        self.known: dict[Value, Pair] = {}  # in the current block
+        self.phis: dict[Value, tuple[Inst, Inst]] = {}
+
+    def _words(self, value: Value) -> Pair:
+        if value.opname == "bitcast":
+            value = value.operands[0]
+        if value.type is not WORD_PAIR:
+            value = self.b.emit("bitcast", WORD_PAIR, [value])
+        low, high = self.b.parts(value)
+        return Expr(self.b, low), Expr(self.b, high)
+
+    def _product(self, x: Pair, y: Pair) -> Pair:
+        both = self.b.op("UMulExtended", types.struct([I32, I32]), [x[0].value, y[0].value])
+        low, high = (Expr(self.b, each) for each in self.b.parts(both))
+        return low, high + x[0] * y[1] + x[1] * y[0]
+
+    def _computed(self, value: Value, depth: int) -> Pair:
+        b, name, operands = self.b, value.opname, value.operands
+        if value in self.phis:
+            return Expr(b, self.phis[value][0]), Expr(b, self.phis[value][1])
+        if value.is_constant:
+            number = value.known or 0
+            return Expr(b, constants.i32(number)), Expr(b, constants.i32(number >> 32))
+        if name in ("zext", "sext"):
+            low = Expr(b, operands[0]).to(I32, name == "sext")
+            return low, (low >> 31 if name == "sext" else low.lift(0))
+        if depth > DEEPEST:
+            return self._words(value)
+        if name == "ptrtoint":
+            return self.of(operands[0], depth + 1)
+        if name in ("shl", "lshr", "ashr") and operands[1].known in range(1, 64):
+            return _shifted(name, self.of(operands[0], depth + 1), operands[1].known)
+        if name not in ("add", "sub", "mul", "and", "or", "xor", "select"):
+            return self._words(value)
+        x, y = (self.of(each, depth + 1) for each in operands[-2:])
+        if name == "add":
+            return x[0] + y[0], x[1] + y[1] + (x[0] + y[0]).below(x[0]).to(I32, False)
+        if name == "sub":
+            return x[0] - y[0], x[1] - y[1] - x[0].below(y[0]).to(I32, False)
+        if name == "mul":
+            return self._product(x, y)
+        low, high = (
+            Expr(b, b.pure(name, I32, [*operands[:-2], left.value, right.value]))
+            for left, right in zip(x, y)
+        )
+        return low, high
+
+    def of(self, value: Value, depth: int = 0) -> Pair:
+        """The words of an i64 or an address."""
+        if value not in self.known:
+            self.known[value] = self._computed(value, depth)
+        return self.known[value]
+
+    def replacement(self, inst: Inst) -> Value | None:
+        b, name = self.b, inst.opname
+        if name in ("extractelement", "insertelement") and inst.operands[-1].type is I64:
+            inst.operands[-1] = self.of(inst.operands[-1])[0].value
+        if not inst.operands or inst.operands[0].type not in (I64, PHYSICAL):
+            return None
+        if name == "inttoptr" or name == "bitcast":
+            pair = b.compose(WORD_PAIR, [each.value for each in self.of(inst.operands[0])])
+            return pair if inst.type is WORD_PAIR else b.emit("bitcast", inst.type, [pair])
+        if name in ("trunc", "ptrtoint") and inst.type.width <= 32:
+            return self.of(inst.operands[0])[0].to(inst.type).value
+        if name != "icmp":
+            return None
+        x, y = map(self.of, inst.operands)
+        if inst.detail in ("eq", "ne"):
+            return b.compare(inst.detail, ((x[0] ^ y[0]) | (x[1] ^ y[1])).value, 0)
+        by_low = b.compare("u" + inst.detail[1:], x[0].value, y[0].value)
+        return b.select(x[1].eq(y[1]).value, by_low, b.compare(inst.detail, x[1].value, y[1].value))
+
+
+def split(function: Function, b: Legal) -> None:
+    changes: dict[Value, Value] = {}
+    pairs = Pairs(b)
+    for block in function.blocks:
+        for phi in [phi for phi in block.phis if phi.type is I64]:
+            pairs.phis[phi] = Inst("phi", I32, [], []), Inst("phi", I32, [], [])
+            block.instructions[:0] = pairs.phis[phi]
+    for block in function.blocks:
+        original, block.instructions, pairs.known = block.instructions, [], {}
+        b.move(block)
+        for inst in original:
+            if better := pairs.replacement(inst):
+                changes[inst] = better
+            b.out.append(inst)
+    for whole, words in pairs.phis.items():
+        for value, source in zip(whole.operands, whole.detail):
+            last, pairs.known = source.instructions.pop(), {}
+            b.move(source)
+            for made, word in zip(words, pairs.of(value)):
+                add_incoming(made, word.value, source)
+            b.out.append(last)
+    ssa.replace(function, changes)
+    ssa.remove_dead(function, lambda inst: is_kept(inst) and name_of(inst) != "UMulExtended")
