@@ -38,7 +38,7 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import i32, number
 from spv2llvm.ir.debug import LineTable, Location
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.layout import units_of
 from spv2llvm.ir.types import I8, I32, I64, PTR, VOID, Type
@@ -120,8 +120,8 @@ class Flat:
             "convergent", "nounwind", "null_pointer_is_valid", '"no-builtins"',
             '"no-jump-tables"="true"',
         }  # fmt: skip
-        self.top = Folder(self.module, self.function.append_basic_block())
-        self.b = Folder(self.module, self.function.append_basic_block())
+        self.top = FoldingBuilder(self.module, self.function.append_basic_block())
+        self.b = FoldingBuilder(self.module, self.function.append_basic_block())
         self.lines = LineTable(self.module)
         self.location: Location | None = None
 
@@ -184,7 +184,7 @@ class Flat:
 
     def constant(self, index: int, data: bytes) -> Value:
         """A region whose bytes LLVM may read while it optimises."""
-        value = constants.string(data)
+        value = constants.Bytes(data)
         address = Variable(self.module, value.type, f"region{index}")
         address.initializer, address.global_constant = value, True
         self.origins[address] = index, number(self.word_type, 0)

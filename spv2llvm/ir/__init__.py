@@ -1,1 +1,1 @@
-"""What llvmlite lacks: lean values, a parser, and control-flow tools. Knows nothing of SPIR-V."""
+"""A typed LLVM IR, with its text form, analyses and passes. It knows nothing of SPIR-V."""

@@ -1,16 +1,49 @@
-"""Appends instructions to a block, exactly as asked. `fold.Folder` simplifies as it goes."""
+"""Appends instructions to a block, exactly as asked. `fold` has a builder that simplifies."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, i64, number
-from spv2llvm.ir.types import I1, I8, PTR, VOID, Type
-from spv2llvm.ir.values import Block, Function, Inst, Module, Node, Value
+from spv2llvm.ir.instructions import (
+    Alloca,
+    Binary,
+    Call,
+    Cast,
+    Compare,
+    ExtractElement,
+    ExtractValue,
+    Gep,
+    InsertElement,
+    InsertValue,
+    Load,
+    Predicate,
+    Select,
+    Shuffle,
+    Store,
+    Unary,
+)
+from spv2llvm.ir.op import Opcode
+from spv2llvm.ir.types import I1, I8, VOID, Type
+from spv2llvm.ir.values import (
+    Block,
+    Branch,
+    Flags,
+    Function,
+    Inst,
+    Module,
+    Node,
+    Phi,
+    Return,
+    Switch,
+    Unreachable,
+    Value,
+)
 
+AnyInst = TypeVar("AnyInst", bound=Inst)
 Operand = Value | float  # a Python number takes the type of the operand beside it
 
 
@@ -19,6 +52,8 @@ def as_value(operand: Operand, type: Type) -> Value:
 
 
 class Builder:
+    """Makes instructions, and adds them to the list `out`."""
+
     def __init__(self, module: Module, block: Block | None = None) -> None:
         self.module = module
         self.location: dict[str, Node] = {}  # metadata for each new instruction
@@ -29,77 +64,78 @@ class Builder:
     def move(self, block: Block) -> None:
         self.block, self.function, self.out = block, block.parent, block.instructions
 
-    def emit(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> Inst:
-        inst = Inst(opname, type, operands, detail, flags)
+    def emit(self, inst: AnyInst) -> AnyInst:
         if self.location:
             inst.metadata = self.location
         self.out.append(inst)
         return inst
 
-    def pure(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> Value:
-        """An instruction without effects, which a subclass may fold or share."""
-        return self.emit(opname, type, operands, detail, flags)
+    def pure(self, inst: Inst) -> Value:
+        """Adds an instruction without effects. A subclass may give an equal value in its place."""
+        return self.emit(inst)
 
     # Arithmetic
 
-    def binary(self, opname: str, left: Value, right: Operand, flags: str = "") -> Value:
-        return self.pure(opname, left.type, [left, as_value(right, left.type)], None, flags)
+    def binary(self, opcode: Opcode, left: Value, right: Operand, flags: Flags = ()) -> Value:
+        return self.pure(Binary(opcode, left, as_value(right, left.type), flags))
 
     def add(self, left: Value, right: Operand) -> Value:
-        return self.binary("add", left, right)
+        return self.binary(op.ADD, left, right)
 
     def sub(self, left: Value, right: Operand) -> Value:
-        return self.binary("sub", left, right)
+        return self.binary(op.SUB, left, right)
 
     def mul(self, left: Value, right: Operand) -> Value:
-        return self.binary("mul", left, right)
+        return self.binary(op.MUL, left, right)
 
     def and_(self, left: Value, right: Operand) -> Value:
-        return self.binary("and", left, right)
+        return self.binary(op.AND, left, right)
 
     def or_(self, left: Value, right: Operand) -> Value:
-        return self.binary("or", left, right)
+        return self.binary(op.OR, left, right)
 
     def not_(self, value: Value) -> Value:
-        return self.binary("xor", value, -1)
+        return self.binary(op.XOR, value, -1)
 
-    def compare(self, predicate: str, left: Value, right: Operand) -> Value:
-        opname = "fcmp" if left.type.scalar.kind == "float" else "icmp"
-        return self.pure(opname, left.type.like(I1), [left, as_value(right, left.type)], predicate)
+    def fneg(self, value: Value, flags: Flags = ()) -> Value:
+        return self.pure(Unary(op.FNEG, value, flags))
+
+    def freeze(self, value: Value) -> Value:
+        return self.pure(Unary(op.FREEZE, value))
+
+    def compare(self, predicate: Predicate, left: Value, right: Operand) -> Value:
+        opcode = op.FCMP if left.type.scalar.kind == "float" else op.ICMP
+        return self.pure(Compare(opcode, predicate, left, as_value(right, left.type)))
 
     def select(self, condition: Value, yes: Value, no: Operand) -> Value:
-        return self.pure("select", yes.type, [condition, yes, as_value(no, yes.type)])
+        return self.pure(Select(condition, yes, as_value(no, yes.type)))
 
-    def cast(self, opname: str, value: Value, type: Type, flags: str = "") -> Value:
-        return value if value.type is type else self.pure(opname, type, [value], None, flags)
+    def cast(self, opcode: Opcode, value: Value, type: Type, flags: Flags = ()) -> Value:
+        return value if value.type is type else self.pure(Cast(opcode, value, type, flags))
 
     def resize(self, value: Value, scalar: Type, signed: bool = False) -> Value:
         """An integer or a float, lane by lane, at another width."""
         wider = scalar.width > value.type.scalar.width
         if scalar.kind == "float":
-            opname = "fpext" if wider else "fptrunc"
+            opcode = op.FPEXT if wider else op.FPTRUNC
         else:
-            opname = ("sext" if signed else "zext") if wider else "trunc"
-        return self.cast(opname, value, value.type.like(scalar))
+            opcode = (op.SEXT if signed else op.ZEXT) if wider else op.TRUNC
+        return self.cast(opcode, value, value.type.like(scalar))
 
     def bitcast(self, value: Value, type: Type) -> Value:
-        return self.cast("bitcast", value, type)
+        return self.cast(op.BITCAST, value, type)
 
     # Vectors and aggregates
 
     def extract(self, value: Value, index: int) -> Value:
         if value.type.lanes:
-            return self.pure("extractelement", value.type.element, [value, i32(index)])
-        return self.pure("extractvalue", value.type.member(index), [value], (index,))
+            return self.pure(ExtractElement(value, i32(index)))
+        return self.pure(ExtractValue(value, (index,)))
 
     def insert(self, value: Value, part: Value, index: int) -> Value:
         if value.type.lanes:
-            return self.pure("insertelement", value.type, [value, part, i64(index)])
-        return self.pure("insertvalue", value.type, [value, part], (index,))
+            return self.pure(InsertElement(value, part, i64(index)))
+        return self.pure(InsertValue(value, part, (index,)))
 
     def parts(self, value: Value) -> list[Value]:
         """The members of a vector or an aggregate. A scalar is its only part."""
@@ -113,16 +149,14 @@ class Builder:
         if len(parts) != type.size:
             raise ValueError(f"{len(parts)} parts for {type}")
         if all(part.is_constant for part in parts):
-            return constants.aggregate(type, parts)
-        value: Value = constants.poison(type)
+            return constants.Aggregate(type, parts)
+        value: Value = constants.Poison(type)
         for index, part in enumerate(parts):
             value = self.insert(value, part, index)
         return value
 
     def shuffle(self, left: Value, right: Value | None, mask: Sequence[int]) -> Value:
-        type = types.vector(left.type.element, len(mask))
-        operands = [left, right or constants.poison(left.type)]
-        return self.pure("shufflevector", type, operands, tuple(mask))
+        return self.pure(Shuffle(left, right or constants.Poison(left.type), mask))
 
     def splat(self, value: Value, lanes: int) -> Value:
         """With no lanes, the value itself."""
@@ -130,32 +164,25 @@ class Builder:
             return value
         type = types.vector(value.type, lanes)
         if value.is_constant:
-            return constants.aggregate(type, [value] * lanes)
-        return self.shuffle(self.insert(constants.poison(type), value, 0), None, [0] * lanes)
+            return constants.Aggregate(type, [value] * lanes)
+        return self.shuffle(self.insert(constants.Poison(type), value, 0), None, [0] * lanes)
 
     # Memory
 
-    def alloca(self, type: Type, align: int = 0) -> Inst:
+    def alloca(self, type: Type, align: int = 0) -> Alloca:
         """At the top of the function."""
-        inst = Inst("alloca", PTR, [], type)
-        inst.align = align
+        inst = Alloca(type, align=align)
         self.function.blocks[0].instructions.insert(0, inst)
         return inst
 
-    def load(self, type: Type, address: Value, align: int = 0, flags: str = "") -> Inst:
-        inst = self.emit("load", type, [address], None, flags)
-        inst.align = align
-        return inst
+    def load(self, type: Type, address: Value, align: int = 0, flags: Flags = ()) -> Load:
+        return self.emit(Load(type, address, align, flags))
 
-    def store(self, value: Value, address: Value, align: int = 0, flags: str = "") -> Inst:
-        inst = self.emit("store", VOID, [value, address], None, flags)
-        inst.align = align
-        return inst
+    def store(self, value: Value, address: Value, align: int = 0, flags: Flags = ()) -> Store:
+        return self.emit(Store(value, address, align, flags))
 
-    def gep(self, type: Type, address: Value, indices: Sequence[Value], flags: str = "") -> Value:
-        lanes = max([value.type.lanes for value in indices], default=0)
-        result = types.vector(address.type.scalar, lanes) if lanes else address.type
-        return self.pure("getelementptr", result, [address, *indices], type, flags)
+    def gep(self, type: Type, address: Value, indices: Sequence[Value], flags: Flags = ()) -> Value:
+        return self.pure(Gep(type, address, indices, flags))
 
     def offset(self, address: Value, distance: Operand) -> Value:
         """The address so many bytes on."""
@@ -163,14 +190,15 @@ class Builder:
 
     # Calls
 
-    def call(self, callee: Function, arguments: Sequence[Value], flags: str = "") -> Inst:
-        return self.emit("call", callee.ftype.return_type, list(arguments), callee, flags)
+    def call(self, callee: Function, arguments: Sequence[Value], flags: Flags = ()) -> Call:
+        return self.emit(Call(callee, arguments, flags))
 
     def declare(
         self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = ()
     ) -> Function:
-        found: Function | None = self.module.globals.get(name)
-        if found:
+        """The function of this name. If it is new, it takes the types of these arguments."""
+        found = self.module.globals.get(name)
+        if isinstance(found, Function):
             return found
         signature = types.function(type, [argument.type for argument in arguments])
         return self.module.declare(name, signature, attributes)
@@ -182,11 +210,11 @@ class Builder:
         suffix = "".join(f".{t.intrinsic_name}" for t in overloads or [arguments[0].type])
         type = type or arguments[0].type
         callee = self.declare(f"llvm.{name}{suffix}", type, arguments)
-        return self.pure("call", type, list(arguments), callee)
+        return self.pure(Call(callee, arguments))
 
     def copy_memory(
         self, target: Value, source: Value, size: Value, volatile: bool = False
-    ) -> Inst:
+    ) -> Call:
         arguments = [target, source, size, number(I1, volatile)]
         name = ".".join(["llvm.memcpy", *(value.type.intrinsic_name for value in arguments[:3])])
         return self.call(self.declare(name, VOID, arguments), arguments)
@@ -196,26 +224,34 @@ class Builder:
     def new_block(self, name: str = "") -> Block:
         return self.function.append_basic_block(name)
 
-    def jump(self, target: Block) -> Inst:
-        return self.emit("br", VOID, [], [target])
+    def jump(self, target: Block) -> Branch:
+        return self.emit(Branch([target]))
 
-    def branch(self, condition: Value, yes: Block, no: Block) -> Inst:
-        return self.emit("br", VOID, [condition], [yes, no])
+    def branch(self, condition: Value, yes: Block, no: Block) -> Branch:
+        return self.emit(Branch([yes, no], condition))
 
-    def ret(self, value: Value | None = None) -> Inst:
-        return self.emit("ret", VOID, [value] if value else [])
+    def switch(
+        self, selector: Value, default: Block, cases: Sequence[tuple[Value, Block]]
+    ) -> Switch:
+        return self.emit(Switch(selector, default, cases))
 
-    def phi(self, type: Type, incoming: Sequence[tuple[Value, Block]] = ()) -> Inst:
-        return self.emit("phi", type, [v for v, _ in incoming], [block for _, block in incoming])
+    def ret(self, value: Value | None = None) -> Return:
+        return self.emit(Return(value))
+
+    def unreachable(self) -> Unreachable:
+        return self.emit(Unreachable())
+
+    def phi(self, type: Type, incoming: Sequence[tuple[Value, Block]] = ()) -> Phi:
+        return self.emit(Phi(type, incoming))
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[Inst]:
+    def when(self, condition: Value) -> Iterator[Branch]:
         """The body runs if the condition holds. Yields the branch."""
         body, after = self.new_block(), self.new_block()
         branch = self.branch(condition, body, after)
         self.move(body)
         yield branch
-        if not self.block.terminator:
+        if not self.block.is_terminated:
             self.jump(after)
         self.move(after)
 
@@ -228,6 +264,5 @@ class Builder:
         index = self.phi(start.type, [(start, before)])
         with self.when(self.compare("ult", index, stop)):
             yield index
-            index.operands.append(self.add(index, step))
-            index.detail.append(self.block)
+            index.add(self.add(index, step), self.block)
             self.jump(head)

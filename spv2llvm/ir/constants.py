@@ -6,172 +6,241 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
-
-from llvmlite import ir
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.instructions import Gep
 from spv2llvm.ir.text.names import quote_bytes
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import MOST_KEPT, Inst, Integer, Value, integer
 
 FORMATS = {16: "<e", 32: "<f", 64: "<d"}
-MOST_KEPT = 1 << 14  # scalars of one type
 
 
-class Const(Value, ir.Constant):
-    """`opname` says which kind it is, and what `detail` holds:
+class Const(Value):
+    """A constant that is no integer and no global. Its text is made when it is first printed."""
 
-    int, float      the bits                 aggregate   nothing; it has `operands`
-    zero            nothing                  bytes       the bytes of an array of i8
-    undef, poison   nothing                  expression  an `Inst` on constants
-    metadata        the text of a call's metadata argument
-    """
-
-    type: Type
     is_constant = True
-
-    def __init__(self, opname: str, type: Type, detail: Any = None) -> None:
-        self.opname, self.type, self.detail = opname, type, detail
-
-    @property
-    def constant(self) -> Any:
-        if self.opname == "float":
-            return real(self)
-        return self.operands if self.opname == "aggregate" else self.detail
 
     @cached_property
     def ref(self) -> str:  # type: ignore[override]
-        kind, type = self.opname, self.type
-        if kind == "int":
-            return ("false", "true")[self.detail] if type.width == 1 else str(signed(self))
-        if kind == "float":
-            return _float_text(self)
-        if kind == "zero":
-            return {"pointer": "null", "token": "none"}.get(type.kind, "zeroinitializer")
-        if kind == "bytes":
-            return "c" + quote_bytes(self.detail)
-        if kind == "aggregate":
-            body = ", ".join([f"{part.type.text} {part.ref}" for part in self.operands])
-            if type.kind == "struct":
-                return f"<{{ {body} }}>" if type.packed else f"{{ {body} }}"
-            return f"<{body}>" if type.lanes else f"[{body}]"
-        if kind == "expression":
-            from spv2llvm.ir.text.printer import expression_text
+        return self.spell()
 
-            return expression_text(self.detail)
-        return str(self.detail or kind)
+    def spell(self) -> str:
+        raise NotImplementedError
 
 
-def from_bits(type: Type, bits: int) -> Const:
+class Float(Const):
+    """A floating-point constant."""
+
+    def __init__(self, type: Type, bits: int) -> None:
+        self.type, self.bits = type, bits
+
+    @property
+    def real(self) -> float:
+        bits, width = self.bits, self.type.width
+        if self.type is types.BFLOAT:
+            bits, width = bits << 16, 32
+        return float(struct.unpack(FORMATS[width], bits.to_bytes(width // 8, "little"))[0])
+
+    def spell(self) -> str:
+        bits, type = self.bits, self.type
+        if type.width == 16:
+            return f"0x{'H' if type is types.HALF else 'R'}{bits:04X}"
+        value = self.real
+        if math.isfinite(value) and float(f"{value:e}") == value:
+            return f"{value:e}"
+        if type.width == 32 and math.isnan(value):  # LLVM spells a float as the equal double
+            bits = ((bits >> 31) << 63) | (0x7FF << 52) | ((bits & 0x7FFFFF) << 29)
+        elif type.width == 32:
+            bits = int.from_bytes(struct.pack("<d", value), "little")
+        return f"0x{bits:016X}"
+
+
+Number = Integer | Float
+NUMBERS = (Integer, Float)  # for `isinstance`
+
+
+class Blank(Const):
+    """A constant of any type in which every part is alike: zero, undef or poison."""
+
+    def __init__(self, type: Type) -> None:
+        self.type = type
+
+    def of_type(self, type: Type) -> Value:
+        """The same kind of constant in another type."""
+        return self.__class__(type)
+
+
+class Zero(Blank):
+    """A null pointer, or a composite of zeros. A number that is zero is a plain number."""
+
+    def __init__(self, type: Type) -> None:
+        self.type = type
+        if type.scalar.kind == "int":
+            self.known = 0
+
+    def of_type(self, type: Type) -> Value:
+        return zero(type)
+
+    def spell(self) -> str:
+        return {"pointer": "null", "token": "none"}.get(self.type.kind, "zeroinitializer")
+
+
+class Undefined(Blank):
+    """`undef` or `poison`."""
+
+
+class Undef(Undefined):
+    """Any value, which may differ at each use."""
+
+    def spell(self) -> str:
+        return "undef"
+
+
+class Poison(Undefined):
+    """A value that makes poison of what is computed from it."""
+
+    def spell(self) -> str:
+        return "poison"
+
+
+class Aggregate(Const):
+    """A vector, an array or a struct. Its operands are its members."""
+
+    operands: list[Value]
+
+    def __init__(self, type: Type, members: Sequence[Value]) -> None:
+        self.type, self.operands = type, list(members)
+        if type.lanes and all(each is members[0] for each in members):
+            self.known = members[0].known
+
+    def spell(self) -> str:
+        body = _typed(self.operands)
+        if self.type.kind == "struct":
+            return f"<{{ {body} }}>" if self.type.packed else f"{{ {body} }}"
+        return f"<{body}>" if self.type.lanes else f"[{body}]"
+
+
+class Bytes(Const):
+    """An array of i8."""
+
+    def __init__(self, data: bytes) -> None:
+        self.type, self.data = types.array(types.I8, len(data)), data
+
+    def spell(self) -> str:
+        return "c" + quote_bytes(self.data)
+
+
+class Expression(Const):
+    """An instruction on constants. The two share one list of operands."""
+
+    operands: list[Value]
+
+    def __init__(self, inst: Inst) -> None:
+        self.type, self.operands, self.inst = inst.type, inst.operands, inst
+
+    def spell(self) -> str:
+        inst, operands = self.inst, _typed(self.operands)
+        if inst.opcode in op.CASTS:
+            return f"{inst.opcode.name} ({operands} to {inst.type.text})"
+        if isinstance(inst, Gep):
+            operands = f"{inst.source.text}, {operands}"
+        return f"{' '.join([inst.opcode.name, *inst.flags])} ({operands})"
+
+
+class MetadataArgument(Const):
+    """An argument of an intrinsic that is metadata, kept as its text."""
+
+    def __init__(self, text: str) -> None:
+        self.type, self.text = types.METADATA, text
+
+    def spell(self) -> str:
+        return self.text
+
+
+LITERALS = (Aggregate, Blank, Bytes)  # the constants that `part` can take apart
+
+
+def _typed(values: Sequence[Value]) -> str:
+    return ", ".join([f"{value.type.text} {value.ref}" for value in values])
+
+
+def from_bits(type: Type, bits: int) -> Number:
     """An integer or a float. `bits` is cut to the type's width."""
+    if type.kind == "int":
+        return integer(type, bits)
+    if not type.width:
+        raise TypeError(f"{type} is not a number")
     bits &= (1 << type.width) - 1
-    made: Const | None = type.constants.get(bits)
+    made: Float | None = type.constants.get(bits)
     if made is None:
-        if not type.width:
-            raise TypeError(f"{type} is not a number")
         if len(type.constants) > MOST_KEPT:
             type.constants = {}
-        made = type.constants[bits] = Const(type.kind, type, bits)
-        if type.kind == "int":
-            made.known = bits
+        made = type.constants[bits] = Float(type, bits)
     return made
 
 
-def number(type: Type, value: float) -> Const:
+def _float_bits(width: int, value: float) -> int:
+    try:
+        data = struct.pack(FORMATS[width], float(value))
+    except OverflowError:
+        data = struct.pack(FORMATS[width], math.copysign(math.inf, value))
+    return int.from_bytes(data, "little")
+
+
+def number(type: Type, value: float) -> Value:
     """In every lane, if the type is a vector."""
     if type.kind == "int":
-        return from_bits(type, int(value))
+        return integer(type, int(value))
     if type.lanes:
-        return aggregate(type, [number(type.element, value)] * type.lanes)
-    if type is types.BFLOAT:
-        bits = number(types.FLOAT, value).detail
-        return from_bits(type, bits + 0x7FFF + (bits >> 16 & 1) >> 16)
-    try:
-        data = struct.pack(FORMATS[type.width], float(value))
-    except OverflowError:
-        data = struct.pack(FORMATS[type.width], math.copysign(math.inf, value))
-    return from_bits(type, int.from_bytes(data, "little"))
+        return Aggregate(type, [number(type.element, value)] * type.lanes)
+    if type is types.BFLOAT:  # the upper half of a float, rounded to the nearest even
+        bits = _float_bits(32, value)
+        return from_bits(type, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
+    return from_bits(type, _float_bits(type.width, value))
 
 
-def i32(value: int) -> Const:
-    return from_bits(types.I32, value)
+def i32(value: int) -> Integer:
+    return integer(types.I32, value)
 
 
-def i64(value: int) -> Const:
-    return from_bits(types.I64, value)
+def i64(value: int) -> Integer:
+    return integer(types.I64, value)
 
 
-def zero(type: Type) -> Const:
-    if type.width:
-        return from_bits(type, 0)
-    made = Const("zero", type)
-    if type.scalar.kind == "int":
-        made.known = 0
-    return made
+def zero(type: Type) -> Value:
+    return from_bits(type, 0) if type.width else Zero(type)
 
 
-def undef(type: Type) -> Const:
-    return Const("undef", type)
-
-
-def poison(type: Type) -> Const:
-    return Const("poison", type)
-
-
-def aggregate(type: Type, parts: Sequence[Value]) -> Const:
-    made = Const("aggregate", type)
-    made.operands = list(parts)
-    if type.lanes and all(part is parts[0] for part in parts):
-        made.known = parts[0].known
-    return made
-
-
-def vector_of(element: Type, values: Sequence[float]) -> Const:
-    return aggregate(types.vector(element, len(values)), [number(element, v) for v in values])
-
-
-def string(data: bytes) -> Const:
-    return Const("bytes", types.array(types.I8, len(data)), data)
-
-
-def expression(inst: Inst) -> Const:
-    return Const("expression", inst.type, inst)
+def vector_of(element: Type, values: Sequence[float]) -> Aggregate:
+    return Aggregate(types.vector(element, len(values)), [number(element, v) for v in values])
 
 
 def signed(constant: Value) -> int:
+    """The value of an integer constant, read as signed."""
     value, width = constant.known, constant.type.scalar.width
     if value is None:
         raise TypeError("not an integer constant")
-    return value - (1 << width) if value >> width - 1 else value
-
-
-def real(constant: Value) -> float:
-    bits, width = constant.detail, constant.type.width
-    if constant.type is types.BFLOAT:
-        bits, width = bits << 16, 32
-    return float(struct.unpack(FORMATS[width], bits.to_bytes(width // 8, "little"))[0])
+    return value - (1 << width) if value >> (width - 1) else value
 
 
 def is_literal(value: Value) -> bool:
     """Whether `part` can take this value apart."""
-    return value.opname in ("aggregate", "zero", "undef", "poison", "bytes")
+    return isinstance(value, LITERALS)
 
 
-def part(constant: Value, index: int) -> Value:
-    type = constant.type.member(index)
-    if constant.opname == "aggregate":
-        found: Value = constant.operands[index]
-        return found
-    if constant.opname == "bytes":
-        return from_bits(type, constant.detail[index])
-    return zero(type) if constant.opname == "zero" else Const(constant.opname, type)
+def part(literal: Value, index: int) -> Value:
+    if isinstance(literal, Blank):
+        return literal.of_type(literal.type.member(index))
+    if isinstance(literal, Bytes):
+        return integer(types.I8, literal.data[index])
+    return literal.operands[index]
 
 
-def parts(constant: Value) -> list[Value]:
-    return [part(constant, index) for index in members(constant.type)]
+def parts(literal: Value) -> list[Value]:
+    return [part(literal, index) for index in members(literal.type)]
 
 
 def members(type: Type) -> range:
@@ -182,23 +251,9 @@ def members(type: Type) -> range:
 
 
 def check_size(type: Type, limit: int = limits.VALUE_ELEMENTS) -> None:
-    """Before work that visits every scalar, at whatever depth."""
+    """Called before work that visits every scalar, at whatever depth."""
     if type.leaves > limit:
         raise UnsupportedError(f"a value of {type.leaves} elements is past the limit of {limit}")
 
 
-def _float_text(constant: Const) -> str:
-    bits, type = constant.detail, constant.type
-    if type.width == 16:
-        return f"0x{'H' if type is types.HALF else 'R'}{bits:04X}"
-    value = real(constant)
-    if math.isfinite(value) and float(f"{value:e}") == value:
-        return f"{value:e}"
-    if type.width == 32 and math.isnan(value):
-        bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
-    elif type.width == 32:
-        bits = int.from_bytes(struct.pack("<d", value), "little")
-    return f"0x{bits:016X}"
-
-
-TRUE, FALSE = from_bits(types.I1, 1), from_bits(types.I1, 0)
+TRUE, FALSE = integer(types.I1, 1), integer(types.I1, 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.text.names import quote, unquote
 from spv2llvm.ir.values import Function, Module, Node, Value
 from spv2llvm.lazy import Lazy
@@ -14,6 +15,8 @@ LOCATION = re.compile(r"!DILocation\(line: ([1-9]\d*)(?:, column: (\d+))?, scope
 
 
 class Location(NamedTuple):
+    """A place in a source file."""
+
     file: str
     line: int
     column: int
@@ -96,5 +99,5 @@ class LineTable:
         """In a function with locations, LLVM wants one on every call that could be inlined."""
         if "dbg" in function.metadata:
             for inst in function.each():
-                if inst.opname == "call" and "dbg" not in inst.metadata:
+                if isinstance(inst, Call) and "dbg" not in inst.metadata:
                     inst.metadata = inst.metadata | self.attachment(function, Location("", 0, 0))

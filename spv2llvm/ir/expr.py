@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Predicate
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value
 
 Method = Callable[["Expr", "Expr | float"], "Expr"]
 
 
-def _operator(integer: str, real: str = "", swapped: bool = False) -> Method:
+def _operator(integer: Opcode, real: Opcode = op.NONE, swapped: bool = False) -> Method:
     def method(self: Expr, other: Expr | float) -> Expr:
         left, right = (self.lift(other), self) if swapped else (self, self.lift(other))
-        opname = real if self.is_float else integer
-        return Expr(self.b, self.b.binary(opname, left.value, right.value))
+        opcode = real if self.is_float else integer
+        return Expr(self.b, self.b.binary(opcode, left.value, right.value))
 
     return method
 
 
-def _comparison(integer: str, real: str = "") -> Method:
+def _comparison(integer: Predicate, real: Predicate) -> Method:
     def method(self: Expr, other: Expr | float) -> Expr:
         predicate = real if self.is_float else integer
         return Expr(self.b, self.b.compare(predicate, self.value, self.lift(other).value))
@@ -30,28 +32,33 @@ def _comparison(integer: str, real: str = "") -> Method:
 
 
 class Expr:
-    """Operators read integers as signed, and compare floats as ordered, except for `ne`."""
+    """A value, with the builder that its operators emit to.
+
+    Operators read integers as signed, and compare floats as ordered, except for `ne`.
+    """
 
     __slots__ = ("b", "value")
 
     def __init__(self, builder: Builder, value: Value) -> None:
         self.b, self.value = builder, value
 
-    __add__ = __radd__ = _operator("add", "fadd")
-    __mul__ = __rmul__ = _operator("mul", "fmul")
-    __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", swapped=True)
-    __truediv__, __rtruediv__ = _operator("sdiv", "fdiv"), _operator("sdiv", "fdiv", swapped=True)
-    __mod__, udiv, urem = _operator("srem", "frem"), _operator("udiv"), _operator("urem")
-    __and__, __or__, __xor__ = _operator("and"), _operator("or"), _operator("xor")
-    __lshift__, __rshift__, lshr = _operator("shl"), _operator("ashr"), _operator("lshr")
+    __add__ = __radd__ = _operator(op.ADD, op.FADD)
+    __mul__ = __rmul__ = _operator(op.MUL, op.FMUL)
+    __sub__ = _operator(op.SUB, op.FSUB)
+    __rsub__ = _operator(op.SUB, op.FSUB, swapped=True)
+    __truediv__ = _operator(op.SDIV, op.FDIV)
+    __rtruediv__ = _operator(op.SDIV, op.FDIV, swapped=True)
+    __mod__, udiv, urem = _operator(op.SREM, op.FREM), _operator(op.UDIV), _operator(op.UREM)
+    __and__, __or__, __xor__ = _operator(op.AND), _operator(op.OR), _operator(op.XOR)
+    __lshift__, __rshift__, lshr = _operator(op.SHL), _operator(op.ASHR), _operator(op.LSHR)
     __lt__, __le__ = _comparison("slt", "olt"), _comparison("sle", "ole")
     __gt__, __ge__ = _comparison("sgt", "ogt"), _comparison("sge", "oge")
     eq, ne = _comparison("eq", "oeq"), _comparison("ne", "une")
-    below, above = _comparison("ult"), _comparison("ugt")
+    below, above = _comparison("ult", "olt"), _comparison("ugt", "ogt")  # integers as unsigned
 
     def __neg__(self) -> Expr:
         if self.is_float:
-            return Expr(self.b, self.b.pure("fneg", self.type, [self.value]))
+            return Expr(self.b, self.b.fneg(self.value))
         return 0 - self
 
     def __invert__(self) -> Expr:
@@ -89,7 +96,7 @@ class Expr:
         return Expr(self.b, constants.number(self.type, other))
 
     def frozen(self) -> Expr:
-        return Expr(self.b, self.b.pure("freeze", self.type, [self.value]))
+        return Expr(self.b, self.b.freeze(self.value))
 
     def view(self, scalar: Type) -> Expr:
         return Expr(self.b, self.b.bitcast(self.value, self.type.like(scalar)))
@@ -101,9 +108,11 @@ class Expr:
             return self.to(types.FLOAT).to(scalar)
         if self.type.scalar.kind == scalar.kind:
             return Expr(self.b, self.b.resize(self.value, scalar, signed))
-        sign = "s" if signed else "u"
-        opname = f"fpto{sign}i" if self.is_float else f"{sign}itofp"
-        return Expr(self.b, self.b.cast(opname, self.value, self.type.like(scalar)))
+        if self.is_float:
+            opcode = op.FPTOSI if signed else op.FPTOUI
+        else:
+            opcode = op.SITOFP if signed else op.UITOFP
+        return Expr(self.b, self.b.cast(opcode, self.value, self.type.like(scalar)))
 
     def select(self, yes: Expr | float, no: Expr | float) -> Expr:
         """One of the two must be an `Expr`."""
@@ -131,7 +140,7 @@ class Expr:
         """1 where the division would trap: by 0, or with a quotient that overflows."""
         traps = self.eq(0)
         if signed and (self.value.known is None or self.eq(-1).value.known):
-            traps |= self.eq(-1) & dividend.eq(1 << self.width - 1)
+            traps |= self.eq(-1) & dividend.eq(1 << (self.width - 1))
         return traps.select(1, self)
 
     def count_zeros(self, intrinsic: str) -> Expr:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.constants import MetadataArgument
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import Value
 
@@ -63,7 +64,7 @@ def constraints(name: str, operands: Sequence[Value]) -> tuple[str, str, str]:
     floating-point exceptions, so what the call says about those does not matter.
     """
     operation = "fptrunc" if name == "fptrunc.round" else name.rpartition(".")[2]
-    notes = [each.detail.split('"')[1] for each in operands if each.opname == "metadata"]
+    notes = [each.text.split('"')[1] for each in operands if isinstance(each, MetadataArgument)]
     direction = next((note[6:] for note in notes if note.startswith("round.")), "dynamic")
     rounding = DIRECTIONS.get(direction)
     if rounding and operation in ("rint", "nearbyint"):
@@ -78,7 +79,7 @@ def combine(reduction: str, x: Expr, y: Expr) -> Expr:
     return (
         x.call(step[5:], y)
         if step.startswith("llvm.")
-        else Expr(x.b, x.b.binary(step, x.value, y.value))
+        else Expr(x.b, x.b.binary(op.BY_NAME[step], x.value, y.value))
     )
 
 
@@ -86,9 +87,9 @@ def overflowing(name: str, x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """Such as `sadd`: the wrapped result, and whether it wrapped."""
     signed = name[0] == "s"
     if name.endswith("add"):
-        return x + y, (x + y ^ x) & (x + y ^ y) < 0 if signed else (x + y).below(x)
+        return x + y, (((x + y) ^ x) & ((x + y) ^ y)) < 0 if signed else (x + y).below(x)
     if name.endswith("sub"):
-        return x - y, (x ^ y) & (x - y ^ x) < 0 if signed else x.below(y)
+        return x - y, ((x ^ y) & ((x - y) ^ x)) < 0 if signed else x.below(y)
     wide = types.integer(2 * x.width)
     high = (x.to(wide, signed) * y.to(wide, signed)).lshr(x.width).to(x.type.scalar)
-    return x * y, high.ne(x * y >> x.width - 1 if signed else 0)
+    return x * y, high.ne((x * y) >> (x.width - 1) if signed else 0)

@@ -1,23 +1,26 @@
-"""LLVM's types. Each is a subclass of llvmlite's and exists once, so `is` compares them."""
+"""LLVM's types. Each exists once, so `is` compares them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from weakref import WeakValueDictionary
-
-from llvmlite import ir
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.text.names import identifier, quote
 
+Kind = Literal[
+    "void", "int", "float", "pointer", "vector", "array", "struct", "target", "function", "token",
+    "label", "metadata",
+]  # fmt: skip
 
-class Type(ir.Type):
+
+class Type:
     """Holds the attributes of every kind of type, so that a test of `kind` is enough."""
 
-    kind: str  # void int float pointer vector array struct target function token label metadata
+    kind: Kind
     text: str
     scalar: Type  # a vector's element; any other type itself
     element: Type  # of a vector or an array
@@ -35,17 +38,7 @@ class Type(ir.Type):
     leaves = 1  # what is left when a value is taken apart as far as it goes
     constants: dict[int, Any]  # scalars of this type that have been made, by their bits
 
-    __hash__ = object.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, Type):
-            return self is other
-        return isinstance(other, ir.Type) and str(other) == self.text
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.text
 
     @property
@@ -85,11 +78,7 @@ class Type(ir.Type):
         return self.text
 
 
-def _subclass(base: type) -> type[Type]:
-    return type(base.__name__, (Type, base), {})
-
-
-class Struct(Type, ir.BaseStructType):
+class Struct(Type):
     """Identified if it has a name; such a struct belongs to one module."""
 
     opaque = False
@@ -98,26 +87,22 @@ class Struct(Type, ir.BaseStructType):
         self.kind, self.name, self.text, self.scalar = "struct", name, "%" + identifier(name), self
         self.opaque = True
 
-    @property
-    def elements(self) -> tuple[Type, ...] | None:
-        return None if self.opaque else self.fields
-
     def define(self, fields: Sequence[Type], packed: bool = False) -> None:
         self.fields, self.packed, self.opaque = tuple(fields), packed, False
         self.depth, self.leaves = _depth(fields), _leaves(fields)
 
-    def get_declaration(self) -> str:
+    @property
+    def definition(self) -> str:
+        """Its line in the module's text."""
         body = "opaque" if self.opaque else _struct_text(self.fields, self.packed)
         return f"{self.text} = type {body}"
 
 
 T = TypeVar("T", bound=Type)
-_Int, _Pointer = _subclass(ir.IntType), _subclass(ir.PointerType)
-_Vector, _Array, _Function = map(_subclass, (ir.VectorType, ir.ArrayType, ir.FunctionType))
 _composites: WeakValueDictionary[tuple[object, ...], Type] = WeakValueDictionary()
 
 
-def _make(cls: type[T], kind: str, text: str, **attributes: object) -> T:
+def _make(cls: type[T], kind: Kind, text: str, **attributes: object) -> T:
     made = object.__new__(cls)
     vars(made).update({"kind": kind, "text": text, "scalar": made, "constants": {}} | attributes)
     return made
@@ -150,13 +135,13 @@ def _struct_text(fields: Sequence[Type], packed: bool) -> str:
 def integer(width: int) -> Type:
     if not 0 < width <= limits.INTEGER_BITS:
         raise UnsupportedError(f"an integer must have 1 to {limits.INTEGER_BITS} bits, not {width}")
-    return _make(_Int, "int", f"i{width}", width=width)
+    return _make(Type, "int", f"i{width}", width=width)
 
 
 @cache
 def pointer(addrspace: int) -> Type:
     text = f"ptr addrspace({addrspace})" if addrspace else "ptr"
-    return _make(_Pointer, "pointer", text, addrspace=addrspace)
+    return _make(Type, "pointer", text, addrspace=addrspace)
 
 
 @cache
@@ -167,13 +152,13 @@ def vector(element: Type, lanes: int) -> Type:
         raise TypeError(f"a vector of {element}")
     text = f"<{lanes} x {element.text}>"
     sizes = {"count": lanes, "lanes": lanes, "leaves": lanes}
-    return _make(_Vector, "vector", text, element=element, scalar=element, **sizes)
+    return _make(Type, "vector", text, element=element, scalar=element, **sizes)
 
 
 def array(element: Type, count: int) -> Type:
     key = ("array", element, count)
     return _composites.get(key) or _composites.setdefault(key, _make(
-        _Array, "array", f"[{count} x {element.text}]",
+        Type, "array", f"[{count} x {element.text}]",
         element=element, count=count, depth=_depth([element]), leaves=count * element.leaves or 1,
     ))  # fmt: skip
 
@@ -202,18 +187,18 @@ def function(result: Type, parameters: Sequence[Type], var_arg: bool = False) ->
     text = f"{result.text} ({', '.join(_listed(parameters) + ['...'] * var_arg)})"
     fields = tuple(parameters)
     return _composites.setdefault(key, _make(
-        _Function, "function", text, return_type=result, fields=fields, args=fields, var_arg=var_arg
+        Type, "function", text, return_type=result, fields=fields, var_arg=var_arg
     ))  # fmt: skip
 
 
-VOID = _make(_subclass(ir.VoidType), "void", "void")
-LABEL = _make(_subclass(ir.LabelType), "label", "label")
-METADATA = _make(_subclass(ir.MetaDataType), "metadata", "metadata")
+VOID = _make(Type, "void", "void")
+LABEL = _make(Type, "label", "label")
+METADATA = _make(Type, "metadata", "metadata")
 TOKEN = _make(Type, "token", "token")
-HALF = _make(_subclass(ir.HalfType), "float", "half", width=16)
+HALF = _make(Type, "float", "half", width=16)
 BFLOAT = _make(Type, "float", "bfloat", width=16)
-FLOAT = _make(_subclass(ir.FloatType), "float", "float", width=32)
-DOUBLE = _make(_subclass(ir.DoubleType), "float", "double", width=64)
+FLOAT = _make(Type, "float", "float", width=32)
+DOUBLE = _make(Type, "float", "double", width=64)
 FLOATS = {16: HALF, 32: FLOAT, 64: DOUBLE}
 I1, I8, I16, I32, I64 = map(integer, (1, 8, 16, 32, 64))
 PTR = pointer(0)

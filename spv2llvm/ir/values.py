@@ -1,176 +1,241 @@
-"""Instructions, blocks, functions and modules: lean subclasses of llvmlite's.
+"""Values, and what holds them: blocks, functions and modules.
 
-Values keep no list of their users, and instructions are numbered only when they are printed.
+Phis and branches are here because they refer to blocks; `instructions` has the other instructions.
+A value keeps no list of its users, and instructions are numbered only when they are printed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, Self
 
-from llvmlite import ir
-from llvmlite.ir._utils import NameScope
-
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
 from spv2llvm.ir.text.names import identifier, quote
-from spv2llvm.ir.types import Struct, Type
+from spv2llvm.ir.types import VOID, Struct, Type
 
-BINARY = frozenset({
-    "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor",
-    "fadd", "fsub", "fmul", "fdiv", "frem",
-})  # fmt: skip
-CASTS = frozenset({
-    "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
-    "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast",
-})  # fmt: skip
-PURE = BINARY | CASTS | {
-    "icmp", "fcmp", "fneg", "select", "freeze", "extractelement", "insertelement", "shufflevector",
-    "extractvalue", "insertvalue", "getelementptr",
-}  # fmt: skip
-TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"})
+Flag = Literal[
+    "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile", "weak",
+    "fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc",
+]  # fmt: skip
+Flags = tuple[Flag, ...]  # in the order in which they are printed
+VOLATILE: Flags = ("volatile",)
+CONTRACT: Flags = ("contract",)
+MOST_KEPT = 1 << 14  # constants of one type that are remembered
 
 
-class Value(ir.Value):
+class Value:
+    """Anything that can be an operand.
+
+    Every value has an opcode, operands and flags, so that a pattern can be matched without first
+    testing for an instruction.
+    """
+
     type: Type
     ref = "%?"  # its text as an operand
     name = ""
-    opname = ""  # an instruction's opcode, or which other kind of value this is
-    operands: Any = ()
-    detail: Any = None
-    flags = ""  # such as "nuw nsw ", each with a space after it
+    opcode = op.NONE
+    operands: Sequence[Value] = ()
+    flags: Flags = ()
     known: int | None = None  # of an integer constant, or of a vector that repeats one: unsigned
     is_constant = False
     metadata: dict[str, Node] = {}  # replaced, never changed in place
-
-    __hash__ = object.__hash__
-    __eq__ = object.__eq__
-    __ne__ = object.__ne__
-
-    def get_reference(self) -> str:
-        return self.ref
 
     def set_metadata(self, name: str, node: Node) -> None:
         self.metadata = {**self.metadata, name: node}
 
     def __repr__(self) -> str:
-        return f"<{self.opname} {self.type} {self.ref}>"
-
-    def __str__(self) -> str:
-        return f"{self.type.text} {self.ref}"
+        return f"<{type(self).__name__} {self.type} {self.ref}>"
 
 
-class Inst(Value, ir.Instruction):
-    """What `detail` holds, by opcode:
+class Integer(Value):
+    """An integer constant. It is here because metadata needs it; `constants` has the others."""
 
-    icmp, fcmp          the predicate
-    alloca              the allocated type; an operand, if any, is the count
-    getelementptr       the source element type
-    extractvalue, insertvalue, shufflevector   the indices (-1 for a poison lane)
-    atomicrmw           the operation
-    call                the callee; for "call_indirect" the function type, and operand 0 is called
-    br, switch          the targets, the default first; a switch's cases follow its selector
-    phi                 the predecessors, each once (the printer repeats one for each edge)
-    """
+    is_constant = True
+    known: int
 
-    type: Type
-    flags: str  # type: ignore[assignment]  # llvmlite keeps a list; printing text is faster
-    align = 0
-    ordering = ""  # of an atomic access; for cmpxchg, both orderings
-    syncscope = ""
-    token: Value | None = None  # a call's convergence token
+    def __init__(self, type: Type, bits: int) -> None:
+        self.type, self.known = type, bits
 
-    def __init__(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> None:
-        self.opname = opname
-        self.type = type
-        self.operands = operands
-        self.detail = detail
-        self.flags = flags
+    @property
+    def bits(self) -> int:
+        return self.known
 
-    def copy(self) -> Inst:
-        twin = object.__new__(Inst)
+    @cached_property
+    def ref(self) -> str:  # type: ignore[override]
+        bits, width = self.known, self.type.width
+        if width == 1:
+            return "true" if bits else "false"
+        return str(bits - (1 << width) if bits >> (width - 1) else bits)
+
+
+def integer(type: Type, bits: int) -> Integer:
+    """`bits` is cut to the type's width. Equal constants are nearly always the same object."""
+    bits &= (1 << type.width) - 1
+    made: Integer | None = type.constants.get(bits)
+    if made is None:
+        if len(type.constants) > MOST_KEPT:
+            type.constants = {}
+        made = type.constants[bits] = Integer(type, bits)
+    return made
+
+
+class Inst(Value):
+    """An instruction. Each shape of instruction has a subclass, with its own fields."""
+
+    operands: list[Value]
+    token: Inst | None = None  # its convergence token
+
+    @property
+    def immediate(self) -> Hashable:
+        """What decides its result besides its opcode, its type, its flags and its operands."""
+        return None
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         twin.operands = list(self.operands)
         return twin
 
-    def become(self, other: Value) -> None:
+    def like(self, type: Type, operands: list[Value], flags: Flags = ()) -> Self:
+        """The same operation on other operands, with no name, metadata or token."""
+        twin = object.__new__(self.__class__)
+        twin.__dict__.update(self.__dict__)
+        twin.type, twin.operands, twin.flags = type, operands, flags
+        twin.name, twin.metadata, twin.token = "", Value.metadata, None
+        return twin
+
+    def become(self, other: Inst) -> None:
         """Takes another instruction's place, which saves changing this one's users."""
-        self.__dict__ = vars(other) | {"name": self.name}
+        self.__class__, self.__dict__ = type(other), vars(other) | {"name": self.name}
+
+
+class Phi(Inst):
+    """Has each predecessor once. The printer repeats one that has several edges to the block."""
+
+    opcode = op.PHI
+
+    def __init__(self, type: Type, incoming: Iterable[tuple[Value, Block]] = ()) -> None:
+        self.type, self.operands = type, []
+        self.sources: list[Block] = []  # the predecessor that each operand comes from
+        for value, source in incoming:
+            self.operands.append(value)
+            self.sources.append(source)
 
     @property
-    def callee(self) -> Function:
-        callee: Function = self.detail
-        return callee
+    def incoming(self) -> Iterator[tuple[Value, Block]]:
+        return zip(self.operands, self.sources)
 
-    @property
-    def args(self) -> list[Value]:
-        return list(self.operands)
+    def add(self, value: Value, source: Block) -> None:
+        self.operands.append(value)
+        self.sources.append(source)
 
-    def __str__(self) -> str:
-        from spv2llvm.ir.text.printer import instruction_lines
+    def value_from(self, source: Block) -> Value:
+        return self.operands[self.sources.index(source)]
 
-        return instruction_lines([self])[0].strip()
+    def set_incoming(self, incoming: Iterable[tuple[Value, Block]]) -> None:
+        pairs = list(incoming)
+        self.operands, self.sources = [v for v, _ in pairs], [block for _, block in pairs]
 
-
-# Python sizes an instance for the attributes that its class has seen, and adding another is slow.
-_first = Inst("", types.VOID, [])
-_first.ref, _first.name, _first.align, _first.metadata, _first.parent = "", "", 0, {}, None
-
-
-def add_incoming(phi: Value, value: Value, source: Block) -> None:
-    phi.operands.append(value)
-    phi.detail.append(source)
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin.sources = list(self.sources)
+        return twin
 
 
-class Block(Value, ir.Block):
-    parent: Function
-    opname, type = "block", types.LABEL
+class Terminator(Inst):
+    """The last instruction of a block. Its `targets` are replaced, never changed in place."""
+
+    type = VOID
+    targets: Sequence[Block] = ()
+
+
+class Branch(Terminator):
+    """With a condition, the first target is taken where it holds."""
+
+    opcode = op.BR
+
+    def __init__(self, targets: Sequence[Block], condition: Value | None = None) -> None:
+        self.targets, self.operands = targets, [condition] if condition else []
+
+
+class Switch(Terminator):
+    """The first operand is the selector and the first target the default. The rest pair up."""
+
+    opcode = op.SWITCH
+
+    def __init__(
+        self, selector: Value, default: Block, cases: Sequence[tuple[Value, Block]]
+    ) -> None:
+        self.operands = [selector, *(value for value, _ in cases)]
+        self.targets = [default, *(target for _, target in cases)]
+
+
+class Return(Terminator):
+    """Leaves the function."""
+
+    opcode = op.RET
+
+    def __init__(self, value: Value | None = None) -> None:
+        self.operands = [value] if value else []
+
+
+class Unreachable(Terminator):
+    """Ends a block that is never left."""
+
+    opcode = op.UNREACHABLE
+
+    def __init__(self) -> None:
+        self.operands = []
+
+
+class Block(Value):
+    """A basic block: phis, then other instructions, then one terminator."""
+
+    type = types.LABEL
 
     def __init__(self, parent: Function, name: str = "") -> None:
         self.parent, self.name, self.ref = parent, name, "%?"
         self.instructions: list[Inst] = []
 
     @property
-    def scope(self) -> NameScope:
-        return self.parent.scope
+    def is_terminated(self) -> bool:
+        return bool(self.instructions) and isinstance(self.instructions[-1], Terminator)
 
     @property
-    def terminator(self) -> Any:
-        last = self.instructions[-1:]
-        return last[0] if last and last[0].opname in TERMINATORS else None
-
-    @terminator.setter
-    def terminator(self, _: object) -> None:
-        """llvmlite's builder sets this, having appended the instruction."""
+    def terminator(self) -> Terminator:
+        """Of a block that is complete."""
+        return self.instructions[-1]  # type: ignore[return-value]
 
     @property
-    def successors(self) -> list[Block]:
-        return self.instructions[-1].detail or []
+    def successors(self) -> Sequence[Block]:
+        last: Terminator = self.instructions[-1]  # type: ignore[assignment]
+        return last.targets
 
     @property
-    def phis(self) -> list[Inst]:
-        count = 0
-        while self.instructions[count].opname == "phi":
-            count += 1
-        return self.instructions[:count]
+    def phis(self) -> list[Phi]:
+        found = []
+        for inst in self.instructions:
+            if not isinstance(inst, Phi):
+                break
+            found.append(inst)
+        return found
 
     def retarget(self, old: Block, new: Block) -> None:
-        last = self.instructions[-1]
-        last.detail = [new if target is old else target for target in last.detail]
+        last = self.terminator
+        last.targets = [new if target is old else target for target in last.targets]
 
     def rename_predecessor(self, old: Block, new: Block) -> None:
         for phi in self.phis:
-            phi.detail = [new if block is old else block for block in phi.detail]
+            phi.sources = [new if block is old else block for block in phi.sources]
 
 
-class Argument(Value, ir.Argument):
-    type: Type
-    opname = "argument"
-    attributes: Any = ()  # each as it is written, such as "align 4"
+class Argument(Value):
+    """A parameter of a function."""
+
+    attributes: Sequence[str] = ()  # each as it is written, such as "align 4"
     by_value: Type | None = None  # byval's type
     returned_in: Type | None = None  # sret's type
 
@@ -179,16 +244,16 @@ class Argument(Value, ir.Argument):
 
 
 class Global(Value):
-    """A variable or a function."""
+    """A variable or a function. As a value, it is its own address."""
 
     is_constant = True
     linkage = ""
     section = ""
     align = 0
 
-    def _enter(self, module: Module, name: str, addrspace: int) -> None:
+    def __init__(self, module: Module, name: str, addrspace: int) -> None:
         self.parent, self.type, self.addrspace = module, types.pointer(addrspace), addrspace
-        self.name = module.scope.register(name or "unnamed", deduplicate=True)
+        self.name = module.global_names.register(name or "unnamed")
         self.ref = "@" + identifier(self.name)
         module.globals[self.name] = self
 
@@ -196,50 +261,37 @@ class Global(Value):
     def is_local(self) -> bool:
         return self.linkage in ("internal", "private")
 
-    def __str__(self) -> str:
-        from spv2llvm.ir.text.printer import global_text
-
-        return global_text(self)
-
 
 def source_name(value: Value) -> str:
+    """Empty if the name was made up."""
     return "" if value.name.partition(".")[0] == "unnamed" else value.name
 
 
-class Variable(Global, ir.GlobalVariable):
-    type: Type
-    align: int
-    opname = "variable"
-    initializer: Any = None
+class Variable(Global):
+    """A global variable. Without an initialiser, it is defined elsewhere."""
+
+    initializer: Value | None = None
     global_constant = False
     externally_initialized = False
 
     def __init__(self, module: Module, type: Type, name: str, addrspace: int = 0) -> None:
-        self._enter(module, name, addrspace)
-        self.value_type: Type = type
+        super().__init__(module, name, addrspace)
+        self.value_type = type
 
 
-class Function(Global, ir.Function):
-    type: Type
-    opname = "function"
+class Function(Global):
+    """A definition, or without blocks a declaration."""
+
     calling_convention = ""
     return_attributes: Sequence[str] = ()
     has_unread_body = False  # the parser leaves bodies until they are asked for
 
     def __init__(self, module: Module, type: Type, name: str, addrspace: int = 0) -> None:
-        self._enter(module, name, addrspace)
-        self.ftype: Type = type
-        self.args: Any = [Argument(parameter) for parameter in type.fields]
+        super().__init__(module, name, addrspace)
+        self.ftype = type
+        self.args = [Argument(parameter) for parameter in type.fields]
         self.blocks: list[Block] = []
-        self.attributes: Any = set()
-
-    @cached_property
-    def scope(self) -> NameScope:  # type: ignore[override]
-        return NameScope()
-
-    @property
-    def function_type(self) -> Type:
-        return self.ftype
+        self.attributes: set[str] = set()
 
     @property
     def is_defined(self) -> bool:
@@ -250,20 +302,22 @@ class Function(Global, ir.Function):
         return self.blocks[-1]
 
     def each(self) -> Iterator[Inst]:
+        """All its instructions."""
         return chain.from_iterable(map(attrgetter("instructions"), self.blocks))
 
     def free_body(self) -> None:
-        """Cuts the cycles, so that the memory is used again with the collector paused."""
+        """Cuts the cycles, so that the memory is used again while the collector is paused."""
         for block in self.blocks:
             for phi in block.phis:
                 phi.operands = []
             block.instructions = []
 
 
-class Node(Value, ir.MDValue):
+class Node(Value):
     """A metadata node: a tuple of strings, values, nodes and None, or else just its `text`."""
 
-    opname, type = "node", types.METADATA
+    type = types.METADATA
+    operands: Sequence[Any] = ()
     text = ""
     path: str | None = None  # of a debug scope's file, once it has been looked up
 
@@ -280,42 +334,65 @@ class Node(Value, ir.MDValue):
         """The operands, with each integer constant as an `int`."""
         return [v if getattr(v, "known", None) is None else v.known for v in self.operands]
 
-    def __str__(self) -> str:
+    @property
+    def definition(self) -> str:
+        """Its line in the module's text."""
         return f"{self.ref} = {self.text or '!{' + ', '.join(map(_operand, self.operands)) + '}'}"
 
 
-def _operand(value: Any) -> str:
+def _operand(value: Value | str | None) -> str:
     if isinstance(value, Value):
-        return value.ref if value.opname == "node" else f"{value.type.text} {value.ref}"
+        return value.ref if isinstance(value, Node) else f"{value.type.text} {value.ref}"
     return "null" if value is None else "!" + quote(value)
 
 
-class Module(ir.Module):
+class UniqueNames:
+    """Gives each name once. A name that is taken gets a number after it."""
+
+    def __init__(self) -> None:
+        self.taken: dict[str, int] = {}  # each with the last number that was put after it
+
+    def register(self, wanted: str) -> str:
+        name = wanted
+        while name in self.taken:
+            self.taken[wanted] += 1
+            name = f"{wanted}.{self.taken[wanted]}"
+        self.taken[name] = 0
+        return name
+
+
+class Module:
+    """Globals, named struct types and metadata. `printer.module_text` gives its text."""
+
     def __init__(self, triple: str = "", data_layout: str = "") -> None:
-        ir.Module.__init__(self, context=ir.Context())
         self.triple, self.data_layout = triple, data_layout
+        self.globals: dict[str, Global] = {}
+        self.structs: dict[str, Struct] = {}
+        self.metadata: list[Node] = []
+        self.named_metadata: dict[str, list[Node]] = {}
         self.other_lines: list[str] = []  # parsed and not understood, such as comdats
+        self.global_names, self._struct_names = UniqueNames(), UniqueNames()
         self._nodes: dict[tuple[Any, ...], Node] = {}
 
     def struct(self, name: str) -> Struct:
         """A new identified struct, opaque until it is defined."""
-        made = Struct(self.context.scope.register(name or "struct", deduplicate=True))
-        self.context.identified_types[made.name] = made
+        made = Struct(self._struct_names.register(name or "struct"))
+        self.structs[made.name] = made
         return made
 
     def declare(self, name: str, type: Type, attributes: Iterable[str] = ()) -> Function:
-        if name not in self.globals:
-            Function(self, type, name).attributes.update(attributes)
-        function: Function = self.globals[name]
-        return function
+        """The function of this name, which is added if it is new."""
+        found = self.globals.get(name)
+        if not isinstance(found, Function):
+            found = Function(self, type, name)
+            found.attributes.update(attributes)
+        return found
 
     def node(self, *operands: Any) -> Node:
         """An `int` becomes an i32, and a tuple a node of its own."""
-        from spv2llvm.ir.constants import number
-
         if operands not in self._nodes:
             made = [
-                number(types.I32, v) if isinstance(v, int) else
+                integer(types.I32, v) if isinstance(v, int) else
                 self.node(*v) if isinstance(v, tuple) else v
                 for v in operands
             ]  # fmt: skip
@@ -324,23 +401,15 @@ class Module(ir.Module):
 
     def extend_named(self, name: str, *nodes: Node) -> None:
         """Adds to the named metadata, which is made if it is new."""
-        self.namedmetadata.setdefault(name, ir.NamedMetaData(self)).operands += nodes
+        self.named_metadata.setdefault(name, []).extend(nodes)
 
     def named(self, name: str) -> list[Node]:
-        return list(self.namedmetadata[name].operands) if name in self.namedmetadata else []
+        return list(self.named_metadata.get(name, ()))
 
     @property
     def variables(self) -> list[Variable]:
         return [value for value in self.globals.values() if isinstance(value, Variable)]
 
-    def set_parents(self) -> None:
-        """llvmlite's builder asks an instruction for its block. Nothing else here does."""
-        for function in self.functions:
-            for block in function.blocks:
-                for inst in block.instructions:
-                    inst.parent = block
-
-    def __repr__(self) -> str:
-        from spv2llvm.ir.text.printer import module_text
-
-        return module_text(self)
+    @property
+    def functions(self) -> list[Function]:
+        return [value for value in self.globals.values() if isinstance(value, Function)]

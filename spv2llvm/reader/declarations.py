@@ -9,7 +9,7 @@ from spv2llvm import limits
 from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
 from spv2llvm.ir import constants
 from spv2llvm.ir.constants import i32
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.types import I1, Type
 from spv2llvm.ir.values import CASTS, Inst, Value
 from spv2llvm.mapping import calls
@@ -39,7 +39,7 @@ OPAQUE_CONSTANTS = (
 PARTIAL = {"udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr"}
 
 
-class ConstantBuilder(Folder):
+class ConstantBuilder(FoldingBuilder):
     """Leaves `out` empty if the result is a constant. Addresses become constant expressions."""
 
     def emit(
@@ -48,7 +48,7 @@ class ConstantBuilder(Folder):
         addresses = {"getelementptr", "add", "sub", "xor"} | CASTS - {"zext", "sext"}
         pointed = any(value.opname in ("variable", "function", "expression") for value in operands)
         if opname in addresses and (pointed or type.kind == "pointer"):
-            return constants.expression(Inst(opname, type, operands, detail, flags))
+            return constants.Expression(Inst(opname, type, operands, detail, flags))
         if opname in PARTIAL and all(v.known is not None or v.type.lanes for v in operands):
             if not type.lanes:
                 return constants.zero(type)
@@ -136,9 +136,9 @@ def scalar(context: ModuleContext, inst: Instruction) -> None:
 @notes("ConstantNull", "Undef", "PoisonKHR")
 def filled(context: ModuleContext, inst: Instruction) -> None:
     decl, type = _declare(context, inst), context.types[inst[1]]
-    make = {"Undef": constants.undef, "PoisonKHR": constants.poison}.get(decl.op, constants.zero)
+    make = {"Undef": constants.Undef, "PoisonKHR": constants.Poison}.get(decl.op, constants.zero)
     if decl.op == "ConstantNull" and type.name.endswith("Image"):  # LLVM has no null image
-        make = constants.undef
+        make = constants.Undef
     context.values[inst[2]] = make(type)
 
 
@@ -217,7 +217,7 @@ def by_default(context: ModuleContext, id: int) -> Value:
     body = Body(context, ConstantBuilder(context.module))
     body.values.update(context.defaults)
     value = body.values[id]
-    return value if value.is_constant else constants.undef(value.type)
+    return value if value.is_constant else constants.Undef(value.type)
 
 
 @notes("ConstantSampler", "ConstantPipeStorage")
@@ -235,7 +235,7 @@ def opaque(context: ModuleContext, inst: Instruction) -> None:
         parts = [
             constants.from_bits(type.element, bits >> at * width) for at in constants.members(type)
         ]
-        context.values[inst[2]] = constants.aggregate(type, parts)
+        context.values[inst[2]] = constants.Aggregate(type, parts)
     elif OP.by_name[decl.op].has_type:
         type, index = context.types[inst[1]], i32(context.encoder.index(decl))
         context.deferred[inst[2]] = lambda r: context.calls.call(r.b, calls.DECLARED, type, [index])

@@ -221,7 +221,7 @@ class Reader:
             return operand
         decl = self.context.decls[operand]
         if decl.op.startswith("Type"):
-            return constants.poison(self.context.types[operand])
+            return constants.Poison(self.context.types[operand])
         return decl if decl.known is None else decl.known
 
     def define(self, function: Function) -> None:

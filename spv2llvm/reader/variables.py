@@ -59,7 +59,7 @@ def stored_form(value: Value, memory: Memory) -> Value:
         stored_form(each, part)
         for each, (_, part) in zip(value.operands, memory.parts(), strict=True)
     ]
-    return constants.aggregate(type, parts)
+    return constants.Aggregate(type, parts)
 
 
 @notes("Variable", "UntypedVariableKHR")
@@ -97,7 +97,7 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
             raise InvalidModuleError("its initialiser has another type")
         made.initializer = stored_form(value, memory)
     elif own and not (is_open or shares_memory or built_in is not None):
-        fill = constants.zero if storage == "CrossWorkgroup" else constants.undef
+        fill = constants.zero if storage == "CrossWorkgroup" else constants.Undef
         made.initializer = fill(type)
     if is_open:
         made.set_metadata("spirv.Initializer", context.encoder.node(context.decls[initialiser[0]]))
@@ -152,7 +152,7 @@ def keep_alive(context: ModuleContext) -> None:
     """Stops LLVM's optimiser from removing unused parts of a shader's interface."""
     kept = [each for each in context.module.variables if each.addrspace and not each.is_local]
     if kept:
-        pointers = [constants.expression(Inst("addrspacecast", types.PTR, [each])) for each in kept]
-        listed = constants.aggregate(types.array(types.PTR, len(kept)), pointers)
+        pointers = [constants.Expression(Inst("addrspacecast", types.PTR, [each])) for each in kept]
+        listed = constants.Aggregate(types.array(types.PTR, len(kept)), pointers)
         used = Variable(context.module, listed.type, "llvm.compiler.used")
         used.linkage, used.initializer, used.section = "appending", listed, "llvm.metadata"

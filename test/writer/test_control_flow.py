@@ -177,7 +177,7 @@ def test_a_variable_that_is_stored_once_before_its_loads_needs_no_phi(seed):
     lines.append(f"b{blocks}:")
     lines += [f"%x{at} = load i32, ptr %v{at}\nstore i32 %x{at}, ptr %out" for at in variables]
     function = spv2llvm.to_llvm("\n".join([*lines, "ret void }"])).get_global("f")
-    ssa.promote(function, ssa.promotable(function), constants.undef)
+    ssa.promote(function, ssa.promotable(function), constants.Undef)
     stored = [inst.operands[0].known for inst in function.each() if inst.opname == "store"]
     assert stored == list(variables)
     assert not any(block.phis for block in function.blocks)

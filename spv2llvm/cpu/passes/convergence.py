@@ -14,7 +14,7 @@ from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.transforms.inline import copy_blocks
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, funnel, make_reducible
-from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.values import Block, Function, Inst, Value
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.opcodes import SCOPE
@@ -67,7 +67,7 @@ def _after_meeting(graph: Graph, loop: Loop, meetings: list[Block]) -> set[Block
 def _unshare_latch(graph: Graph, latch: Block, sources: list[Block]) -> Block:
     """Gives these predecessors a copy of a latch that only goes back to its header."""
     function, (header,) = graph.function, latch.successors
-    slots = Slots(function)
+    slots = Allocas(function)
     slots.demote_phis(header)
     slots.demote_phis(latch)
     (twin,) = copy_blocks([latch], function, {})

@@ -22,7 +22,7 @@ def _numbered(value: Value, numbers: dict[Function, Value]) -> Value:
     """The constant, with a number in place of each function in it."""
     if isinstance(value, Function):
         number = numbers.setdefault(value, constants.i64(SPACING * (len(numbers) + 1)))
-        return constants.expression(Inst("inttoptr", value.type, [number]))
+        return constants.Expression(Inst("inttoptr", value.type, [number]))
     if value.opname in ("aggregate", "expression"):
         operands = (value.detail if value.opname == "expression" else value).operands
         operands[:] = [_numbered(each, numbers) for each in operands]
@@ -49,7 +49,7 @@ def _switch(call: Inst, block: Block, numbers: dict[Function, Value]) -> Value:
         results.append(b.call(target, arguments))
         b.jump(after)
     if call.type is VOID or not targets:
-        return constants.undef(call.type)
+        return constants.Undef(call.type)
     after.instructions.insert(0, Inst("phi", call.type, results, arms))
     return after.instructions[0]
 

@@ -20,7 +20,7 @@ from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.debug import location_of
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64, PTR, VOID, Type
@@ -65,7 +65,7 @@ class Lowering:
     def __init__(self, flat: Flat, function: Function) -> None:
         self.flat, self.function, self.regions = flat, function, list(flat.regions)
         self.layout = DataLayout(flat.module.data_layout)
-        self.b = Folder(function.parent)
+        self.b = FoldingBuilder(function.parent)
         self.inputs: dict[Value, Input] = dict(zip(function.args, flat.inputs))
         self.arguments = {each[:2]: argument for argument, each in self.inputs.items()}
         self.ranges = Ranges(self.inputs)

@@ -120,7 +120,7 @@ def _split_odd_accesses(function: Function) -> None:
     changes: dict[Value, Value] = {}
     for block in [each for each in function.blocks if any(map(_is_odd_access, each.instructions))]:
         original, block.instructions = block.instructions, []
-        b = fold.Folder(function.parent, block)
+        b = fold.FoldingBuilder(function.parent, block)
         for inst in original:
             if not _is_odd_access(inst):
                 b.out.append(inst)

@@ -16,7 +16,7 @@ from spv2llvm.cpu.vectorise.polling import NEEDS_NO_POLL
 from spv2llvm.ir import constants
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.values import Block, Inst, Value, add_incoming
 
 PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
@@ -103,18 +103,18 @@ class Walk:
             turns //= 2
         return turns
 
-    def _start(self, b: Folder, value: Value, now: dict[Value, Value]) -> Value:
+    def _start(self, b: FoldingBuilder, value: Value, now: dict[Value, Value]) -> Value:
         """Its value in the turn that starts now."""
         if value not in self.inside or value in now:
             return now.get(value, value)
         operands = [self._start(b, each, now) for each in value.operands]
         return b.pure(value.opname, value.type, operands, value.detail)
 
-    def _precede(self) -> tuple[Folder, Block, dict[Value, Value]]:
+    def _precede(self) -> tuple[FoldingBuilder, Block, dict[Value, Value]]:
         """A builder in a new block on the way in, the block before it, and the phis' starts."""
         body, phis = self.body, self.body.phis
         before = next(block for block in phis[0].detail if block is not self.latch)
-        b = Folder(body.parent.parent, body.parent.append_basic_block())
+        b = FoldingBuilder(body.parent.parent, body.parent.append_basic_block())
         before.retarget(body, b.block)
         body.rename_predecessor(before, b.block)
         return b, before, {phi: phi.operands[phi.detail.index(b.block)] for phi in phis}
@@ -176,7 +176,7 @@ class Walk:
 
     def _copy(
         self,
-        b: Folder,
+        b: FoldingBuilder,
         inst: Inst,
         now: dict[Value, Value],
         pieces: dict[Value, Inst],

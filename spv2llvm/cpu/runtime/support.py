@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spv2llvm.cpu.library.maths.floats import bias, fraction_bits
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from spv2llvm.ir.values import Function, Module
 
@@ -89,6 +89,6 @@ def text(name: str, triple: str, layout: str) -> str:
     """A module that defines one routine."""
     module, (result, parameters, body) = Module(triple, layout), ROUTINES[name]
     function = Function(module, types.function(result, parameters), name)
-    b = Folder(module, function.append_basic_block())
+    b = FoldingBuilder(module, function.append_basic_block())
     b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)
     return str(module)

@@ -43,7 +43,7 @@ class Widener:
         for slot in self.masks.values():
             b.store(constants.zero(slot.detail), slot)
         for slot in self.phis.values():
-            b.store(constants.undef(slot.detail), slot)
+            b.store(constants.Undef(slot.detail), slot)
         b.jump(self.starts[self.flow.order[0]])
         for block in self.flow.order:
             b.move(self.starts[block])
@@ -72,7 +72,7 @@ class Widener:
         slot = self.masks.get(block)
         x.mask = self._take(slot, constants.zero) if slot else x.entry_mask
         for phi in block.phis:
-            x.values[phi] = self._take(self.phis[phi], constants.undef)
+            x.values[phi] = self._take(self.phis[phi], constants.Undef)
         if flow.has_guard(block) and not self._is_short(block):
             body = b.new_block()
             b.branch(x.any(x.mask), body, self.starts[flow.next(block, ())])
@@ -167,5 +167,5 @@ def repair_dominance(x: Lanes) -> None:
     for value, slot in slots.items():
         x.slots.store_at_end(homes[value], value, slot)
         if loop := graph.loop_of.get(homes[value]):  # nothing needs the value of an earlier turn
-            forget = Inst("store", VOID, [constants.undef(value.type), slot])
+            forget = Inst("store", VOID, [constants.Undef(value.type), slot])
             loop.header.instructions.insert(len(loop.header.phis), forget)

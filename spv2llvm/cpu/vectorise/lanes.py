@@ -13,8 +13,8 @@ from spv2llvm.cpu.passes.lower_memory import Lowering
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
-from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import I1, I8, I32, I64, PTR, Type
 from spv2llvm.ir.values import Block, Function, Module, Node, Value, add_incoming
 
@@ -29,9 +29,9 @@ class Lanes:
         self.width, self.row_lanes, self.rows = width, row_lanes, width // row_lanes
         self.function = Function(module, types.function(I32, [PTR, PTR, I64, I64]), "run")
         self.launch, self.worker, self.first_unit, self.last_unit = self.function.args
-        self.top = Folder(module, self.function.append_basic_block())
-        self.b = Folder(module, self.function.append_basic_block())
-        self.slots = Slots(self.function)
+        self.top = FoldingBuilder(module, self.function.append_basic_block())
+        self.b = FoldingBuilder(module, self.function.append_basic_block())
+        self.slots = Allocas(self.function)
 
         self.values: dict[Value, Any] = {}  # a scalar, a vector, or for a read a list of either
         self.varying: set[Value] = set()
@@ -43,7 +43,7 @@ class Lanes:
         self.reporting: Value = self.all_lanes  # the lanes whose faults count
         self.fault_block = Block(self.function)
         self.fault_phis = [
-            Folder(module, self.fault_block).phi(type) for type in (I32, I64, I64, I32)
+            FoldingBuilder(module, self.fault_block).phi(type) for type in (I32, I64, I64, I32)
         ]
         self.spare = self.top.alloca(types.array(I8, 0), 64)
         self.stop_block = Block(self.function)

@@ -224,7 +224,7 @@ class Emitter(Addressing):
         if self.reads:
             fields = deinterleave(x, [self._masked(place, mask) for place in places])
             return [fields[(at - self.positions[0]) // size] for at in self.positions]
-        padded = [*values, *[constants.undef(values[0].type)] * (scalars - len(values))]
+        padded = [*values, *[constants.Undef(values[0].type)] * (scalars - len(values))]
         is_own = [at % scalars < len(values) for at in range(scalars * lanes)]
         wanted = x.slices(constants.vector_of(I1, is_own), lanes)
         for place, own, vector in zip(places, wanted, interleave(x, padded)):
@@ -334,7 +334,7 @@ class Emitter(Addressing):
 
     def _store_rows(self, index: Value, values: Results) -> Results:
         x, count = self.x, len(values)
-        padded = [*values, *[constants.undef(values[0].type)] * (power_of_two(count) - count)]
+        padded = [*values, *[constants.Undef(values[0].type)] * (power_of_two(count) - count)]
         places = self._lane_addresses(index)
         for place, row in zip(places, self._regroup(interleave(x, padded), len(padded))):
             self.b.store(self.b.shuffle(row, None, range(count)), place, 1)

@@ -15,7 +15,7 @@ def reverse_postorder(entry: Block) -> list[Block]:
         for successor in stack[-1][1]:
             if successor not in seen:
                 seen.add(successor)
-                stack.append((successor, reversed(successor.instructions[-1].detail or ())))
+                stack.append((successor, reversed(successor.successors)))
                 break
         else:
             order.append(stack.pop()[0])
@@ -23,6 +23,8 @@ def reverse_postorder(entry: Block) -> list[Block]:
 
 
 class Loop:
+    """A natural loop. Its latches are the blocks that branch back to its header."""
+
     parent: Loop | None = None
     depth = 1
     # Loops are numbered so that those inside one follow it.
@@ -37,7 +39,7 @@ class Loop:
 
 
 def _number(loops: list[Loop]) -> None:
-    """Each comes before those inside it."""
+    """Numbers the loops for `holds`. In the list, each must come before those inside it."""
     for loop in reversed(loops):
         if loop.parent:
             loop.parent.count += loop.count
@@ -50,7 +52,7 @@ def _number(loops: list[Loop]) -> None:
 
 
 class Graph:
-    """Of the reachable blocks, as they are when it is made."""
+    """The control-flow graph of the reachable blocks. It is stale once an edge changes."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -62,17 +64,19 @@ class Graph:
                 self.predecessors[successor].append(block)
 
     def prune(self) -> None:
-        """Removes the other blocks, and their entries in phis."""
+        """Removes the unreachable blocks, and their entries in phis."""
         blocks, index = self.function.blocks, self.index
         if len(blocks) > len(index):
             blocks[:] = [block for block in blocks if block in index]
             for phi in [phi for block in blocks for phi in block.phis]:
-                phi.operands = [v for v, block in zip(phi.operands, phi.detail) if block in index]
-                phi.detail = [block for block in phi.detail if block in index]
+                phi.set_incoming(pair for pair in phi.incoming if pair[1] in index)
 
     @cached_property
     def idom(self) -> dict[Block, Block]:
-        """The entry is its own. Cooper, Harvey and Kennedy's iteration."""
+        """Each block's immediate dominator, by Cooper, Harvey and Kennedy's iteration.
+
+        The entry is its own.
+        """
         sources = [[self.index[p] for p in reversed(self.predecessors[b])] for b in self.order]
         parents, changed = [0] + [-1] * (len(sources) - 1), True
         while changed:
@@ -153,7 +157,7 @@ class Graph:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        """Each before those inside it."""
+        """All the loops, each before those inside it."""
         return [loop for b in self.order if (loop := self.loop_of.get(b)) and loop.header is b]
 
     def inside(self, block: Block, loop: Loop) -> bool:

@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import instructions as shapes
+from spv2llvm.ir import op, types
+from spv2llvm.ir.instructions import AtomicOperation, Ordering, Predicate
 from spv2llvm.ir.layout import MOST_ALIGNMENT
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.text.names import unquote
-from spv2llvm.ir.text.syntax import Cursor, Names, number, result_type, shuffle_mask
-from spv2llvm.ir.types import I1, VOID, Type
-from spv2llvm.ir.values import BINARY, CASTS, Function, Inst, Value
-
-FLAGS = re.compile(
-    r"((?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds|volatile|weak"
-    r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) )*)(.*)"
+from spv2llvm.ir.text.syntax import FLAG_WORDS, Cursor, Names, number, operation
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import (
+    Block,
+    Branch,
+    Flags,
+    Function,
+    Inst,
+    Phi,
+    Return,
+    Switch,
+    Unreachable,
+    Value,
 )
-FLAG_WORDS = frozenset(re.findall(r"\w+", FLAGS.pattern))
+
 NO_NESTED_COMMA = re.compile(r"(?:[^<\[{(]++|\(\d++\)|<\d++ x \w++>|\[\d++ x \w++\])*+")
 ORDERING = re.compile(
     r'(?: syncscope\(("[^"]*")\))?((?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+)'
     r"(?=, align|$)"
 )
 CALLEE = re.compile(r" ([@%][^\s(]+)\(")
-SLOT = re.compile(r"%(\d+)")
-WORD = re.compile(r"%\d+|-?\d[\w.+-]*")  # a slot or a number
+LOCAL = re.compile(r"%(\d+)")
+WORD = re.compile(r"%\d+|-?\d[\w.+-]*")  # a local name or a number
 BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
 
 
@@ -44,14 +54,16 @@ def split(text: str) -> list[str]:
     return joined
 
 
-class Slot(Value):
-    """Stands for the value or the block that has the local name at this place in the line."""
+class Placeholder(Inst, Block):
+    """Stands for the value or the block whose name is at a place in the line."""
 
-    def __init__(self, ref: str, type: Type) -> None:
+    def __init__(self, ref: str, type: Type = types.LABEL) -> None:
         self.place, self.type = int(ref[1:]), type
 
 
 class LineParser:
+    """Makes the model of an instruction, whose local operands are placeholders."""
+
     def __init__(self, names: Names) -> None:
         self.names = names
         self.constants: dict[str, Value] = {}  # by their text, type included
@@ -60,15 +72,18 @@ class LineParser:
 
     def parse(self, line: str, refs: Sequence[str]) -> Inst:
         self.refs, self.type_places = refs, set()
-        opname, _, rest = line.removeprefix("%0 = ").partition(" ")
-        return PARSERS.get(opname, _unknown)(self, opname, rest)
+        name, _, rest = line.removeprefix("%0 = ").partition(" ")
+        opcode = op.CALL if name in ("tail", "musttail", "notail") else op.BY_NAME.get(name)
+        if not opcode:
+            raise UnsupportedError(f"the instruction {name} is not handled")
+        return PARSERS[opcode](self, opcode, rest)
 
-    def _type_name(self, slot: re.Match[str]) -> str:
-        self.type_places.add(int(slot[1]))
-        return "%" + self.refs[int(slot[1])]
+    def _type_name(self, local: re.Match[str]) -> str:
+        self.type_places.add(int(local[1]))
+        return "%" + self.refs[int(local[1])]
 
     def _with_type_names(self, text: str) -> str:
-        return SLOT.sub(self._type_name, text) if "%" in text else text
+        return LOCAL.sub(self._type_name, text) if "%" in text else text
 
     def type(self, text: str) -> Type:
         return self.names.parsed(Cursor.first_type, self._with_type_names(text))
@@ -83,7 +98,7 @@ class LineParser:
 
     def untyped(self, type: Type, text: str) -> Value:
         if text[0] == "%":
-            return Slot(text, type)
+            return Placeholder(text, type)
         if type.width and text[0] in "-0123456789":
             return number(type, text)
         text = self._with_type_names(text)
@@ -92,93 +107,97 @@ class LineParser:
         return self.constants[key]
 
 
-def _block(ref: str) -> Slot:
-    return Slot(ref, types.LABEL)
+def _flags(text: str) -> tuple[Flags, str]:
+    """Those at the start of the text, and the rest of it."""
+    flags: Flags = ()
+    while flag := FLAG_WORDS.get(text[: text.find(" ")]):
+        flags, text = (*flags, flag), text[len(flag) + 1 :]
+    return flags, text
 
 
-def _flags(text: str) -> tuple[str, str]:
-    if text[: text.find(" ")] not in FLAG_WORDS:
-        return "", text
-    return FLAGS.match(text).groups()  # type: ignore[union-attr,return-value]
-
-
-def _unknown(parser: LineParser, opname: str, rest: str) -> Inst:
-    raise UnsupportedError(f"the instruction {opname} is not handled")
-
-
-def _binary(parser: LineParser, opname: str, rest: str) -> Inst:
-    flags, rest = _flags(rest)
-    first, second = split(rest)
+def _pair(parser: LineParser, text: str) -> tuple[Value, Value]:
+    """Two operands, of which only the first has its type written."""
+    first, second = split(text)
     left = parser.typed(first)
-    return Inst(opname, left.type, [left, parser.untyped(left.type, second)], None, flags)
+    return left, parser.untyped(left.type, second)
 
 
-def _compare(parser: LineParser, opname: str, rest: str) -> Inst:
+def _binary(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
+    flags, rest = _flags(rest)
+    return shapes.Binary(opcode, *_pair(parser, rest), flags)
+
+
+def _compare(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
     predicate, _, rest = rest.partition(" ")
-    inst = _binary(parser, opname, rest)
-    inst.type, inst.detail, inst.flags = inst.type.like(I1), predicate, flags
-    return inst
+    return shapes.Compare(opcode, cast(Predicate, predicate), *_pair(parser, rest), flags)
 
 
-def _cast(parser: LineParser, opname: str, rest: str) -> Inst:
+def _cast(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
     value, _, type = rest.rpartition(" to ")
-    return Inst(opname, parser.type(type), [parser.typed(value)], None, flags)
+    return shapes.Cast(opcode, parser.typed(value), parser.type(type), flags)
 
 
-def _plain(parser: LineParser, opname: str, rest: str) -> Inst:
+def _plain(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
-    operands = [parser.typed(piece) for piece in split(rest)]
-    type = operands[1].type if opname == "select" else result_type(opname, operands)
-    mask = shuffle_mask(operands.pop()) if opname == "shufflevector" else None
-    return Inst(opname, type, operands, mask, flags)
+    return operation(opcode, [parser.typed(piece) for piece in split(rest)], flags)
 
 
-def _indexed(parser: LineParser, opname: str, rest: str) -> Inst:
-    pieces, count = split(rest), 1 if opname == "extractvalue" else 2
-    operands, indices = [parser.typed(p) for p in pieces[:count]], tuple(map(int, pieces[count:]))
-    type = operands[0].type
-    for index in indices if count == 1 else ():
-        type = type.member(index)
-    return Inst(opname, type, operands, indices)
+def _extract_value(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
+    aggregate, *indices = split(rest)
+    return shapes.ExtractValue(parser.typed(aggregate), tuple(map(int, indices)))
 
 
-def _address(parser: LineParser, opname: str, rest: str) -> Inst:
+def _insert_value(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
+    aggregate, member, *indices = split(rest)
+    path = tuple(map(int, indices))
+    return shapes.InsertValue(parser.typed(aggregate), parser.typed(member), path)
+
+
+def _gep(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
-    element, *pieces = split(rest)
-    operands = [parser.typed(piece) for piece in pieces]
-    return Inst(opname, result_type(opname, operands), operands, parser.type(element), flags)
+    source, *pieces = split(rest)
+    address, *indices = [parser.typed(piece) for piece in pieces]
+    return shapes.Gep(parser.type(source), address, indices, flags)
 
 
-def _access(parser: LineParser, opname: str, rest: str) -> Inst:
+def _access(parser: LineParser, opcode: Opcode, rest: str, flags: Flags) -> shapes.MemoryInst:
+    if opcode is op.FENCE:
+        return shapes.Fence("")
+    first, *others = split(rest)
+    operands = [parser.typed(piece) for piece in others]
+    if opcode is op.LOAD:
+        return shapes.Load(parser.type(first), operands[0], flags=flags)
+    if opcode is op.STORE:
+        return shapes.Store(parser.typed(first), operands[0], flags=flags)
+    if opcode is op.CMPXCHG:
+        return shapes.CmpXchg(parser.typed(first), operands[0], operands[1], flags)
+    name, _, pointer = first.partition(" ")
+    return shapes.AtomicRMW(cast(AtomicOperation, name), parser.typed(pointer), operands[0], flags)
+
+
+def _memory(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     atomic = None
-    if opname in ("atomicrmw", "cmpxchg", "fence") or rest.startswith("atomic "):
+    if opcode not in (op.LOAD, op.STORE) or rest.startswith("atomic "):
         rest = " " + rest.removeprefix("atomic ")
         if atomic := ORDERING.search(rest):
             rest = rest[1 : atomic.start()] + rest[atomic.end() :]
     flags, rest = _flags(rest)
     rest, _, align = rest.rpartition(", align ")
-    if opname == "load":
-        type, address = split(rest)
-        inst = Inst(opname, parser.type(type), [parser.typed(address)], None, flags)
-    elif opname == "atomicrmw":
-        operation, _, rest = rest.partition(" ")
-        operands = [parser.typed(piece) for piece in split(rest)]
-        inst = Inst(opname, operands[1].type, operands, operation, flags)
-    else:
-        inst = Inst(opname, VOID, [parser.typed(p) for p in split(rest) if p], None, flags)
-        if opname == "cmpxchg":
-            inst.type = types.struct([inst.operands[1].type, I1])
+    inst = _access(parser, opcode, rest, flags)
     inst.align = min(int(align or 0), MOST_ALIGNMENT)
     if atomic:
-        inst.syncscope, inst.ordering = unquote(atomic[1] or ""), atomic[2][1:]
+        orderings = cast(list[Ordering], atomic[2].split())
+        inst.syncscope, inst.ordering = unquote(atomic[1] or ""), orderings[0]
+        if isinstance(inst, shapes.CmpXchg):
+            inst.failure_ordering = orderings[1]
     return inst
 
 
-def _alloca(parser: LineParser, opname: str, rest: str) -> Inst:
+def _alloca(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     type, *pieces = split(rest)
-    inst = Inst(opname, types.PTR, [], parser.type(type))
+    inst = shapes.Alloca(parser.type(type))
     for piece in pieces:
         if piece.startswith("align "):
             inst.align = min(int(piece[6:]), MOST_ALIGNMENT)
@@ -194,7 +213,7 @@ def _alignment(argument: str) -> int:
     return min(int(found[1]), MOST_ALIGNMENT) if found else 1
 
 
-def _call(parser: LineParser, opname: str, rest: str) -> Inst:
+def _call(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     match = CALLEE.search(rest := " " + rest.removeprefix("call "))
     if not match or " asm " in rest[: match.start()]:
         what = "inline assembly" if " asm " in rest else "a call through a constant expression"
@@ -211,56 +230,59 @@ def _call(parser: LineParser, opname: str, rest: str) -> Inst:
     else:
         space = re.search(r"addrspace\((\d+)\) ", re.sub(r"ptr addrspace", "", head))
         callee = parser.untyped(types.pointer(int(space[1]) if space else 0), ref)
+    inst: Inst
     if isinstance(callee, Function) and callee.ftype is type:
-        inst = Inst("call", type.return_type, arguments, callee, flags)
+        inst = call = shapes.Call(callee, arguments, flags)
+        if ref.startswith("@llvm.mem"):
+            call.align = min(_alignment(each) for each in split(listed) if each.startswith("ptr"))
     else:
-        inst = Inst("call_indirect", type.return_type, [callee, *arguments], type, flags)
-    if ref.startswith("@llvm.mem"):  # the alignment that all its pointers have
-        pointers = [piece for piece in split(listed) if piece.startswith("ptr")]
-        inst.align = min(_alignment(piece) for piece in pointers)
+        inst = shapes.IndirectCall(type, callee, arguments, flags)
     if bundles and (token := BUNDLE.search('"' + bundles)):
-        inst.token = parser.untyped(types.TOKEN, token[1])
+        inst.token = Placeholder(token[1], types.TOKEN)
     return inst
 
 
-def _phi(parser: LineParser, opname: str, rest: str) -> Inst:
+def _phi(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
     head, _, rest = rest.partition(" [ ")
     type, pairs = parser.type(head), [p.rpartition(", ") for p in rest[:-2].split(" ], [ ") if p]
-    values = [parser.untyped(type, value) for value, _, _ in pairs]
-    return Inst(opname, type, values, [_block(block) for _, _, block in pairs], flags)
+    phi = Phi(type, [(parser.untyped(type, value), Placeholder(ref)) for value, _, ref in pairs])
+    phi.flags = flags
+    return phi
 
 
-def _branch(parser: LineParser, opname: str, rest: str) -> Inst:
+def _branch(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     if rest[0] == "l":
-        return Inst(opname, VOID, [], [_block(rest[6:])])
+        return Branch([Placeholder(rest[6:])])
     condition, yes, no = rest.split(", label ")
-    return Inst(opname, VOID, [parser.typed(condition)], [_block(yes), _block(no)])
+    return Branch([Placeholder(yes), Placeholder(no)], parser.typed(condition))
 
 
-def _switch(parser: LineParser, opname: str, rest: str) -> Inst:
+def _switch(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     pieces = split(rest.replace(" [, ", ", ").removesuffix(" ["))
-    targets = [_block(piece[6:]) for piece in pieces[1::2]]
-    return Inst(opname, VOID, [parser.typed(piece) for piece in pieces[::2]], targets)
+    pairs = [(parser.typed(v), Placeholder(to[6:])) for v, to in zip(pieces[::2], pieces[1::2])]
+    return Switch(*pairs[0], pairs[1:])
 
 
-def _leave(parser: LineParser, opname: str, rest: str) -> Inst:
-    return Inst(opname, VOID, [] if rest in ("", "void") else [parser.typed(rest)])
+def _return(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
+    return Return(None if rest == "void" else parser.typed(rest))
 
 
-PARSERS: dict[str, Callable[[LineParser, str, str], Inst]] = {
-    **dict.fromkeys(BINARY, _binary),
-    **dict.fromkeys(CASTS, _cast),
-    **dict.fromkeys(("icmp", "fcmp"), _compare),
-    **dict.fromkeys(("fneg", "freeze", "select", "shufflevector"), _plain),
-    **dict.fromkeys(("extractelement", "insertelement"), _plain),
-    **dict.fromkeys(("extractvalue", "insertvalue"), _indexed),
-    **dict.fromkeys(("load", "store", "atomicrmw", "cmpxchg", "fence"), _access),
-    **dict.fromkeys(("call", "tail", "musttail", "notail"), _call),
-    **dict.fromkeys(("ret", "unreachable"), _leave),
-    "getelementptr": _address,
-    "alloca": _alloca,
-    "phi": _phi,
-    "br": _branch,
-    "switch": _switch,
+PARSERS: dict[Opcode, Callable[[LineParser, Opcode, str], Inst]] = {
+    **dict.fromkeys(op.BINARY, _binary),
+    **dict.fromkeys(op.CASTS, _cast),
+    **dict.fromkeys((op.ICMP, op.FCMP), _compare),
+    **dict.fromkeys((op.FNEG, op.FREEZE, op.SELECT, op.SHUFFLEVECTOR), _plain),
+    **dict.fromkeys((op.EXTRACTELEMENT, op.INSERTELEMENT), _plain),
+    **dict.fromkeys((op.LOAD, op.STORE, op.ATOMICRMW, op.CMPXCHG, op.FENCE), _memory),
+    op.EXTRACTVALUE: _extract_value,
+    op.INSERTVALUE: _insert_value,
+    op.GEP: _gep,
+    op.ALLOCA: _alloca,
+    op.CALL: _call,
+    op.PHI: _phi,
+    op.BR: _branch,
+    op.SWITCH: _switch,
+    op.RET: _return,
+    op.UNREACHABLE: lambda *_: Unreachable(),
 }

@@ -5,88 +5,142 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import chain, count
-from typing import Any
+from typing import Any, TypeVar
 
-from llvmlite import ir
-
+from spv2llvm.ir import instructions as shapes
 from spv2llvm.ir.text.names import identifier, quote
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import (
-    BINARY,
-    CASTS,
     Argument,
     Block,
+    Branch,
+    Flags,
     Function,
     Global,
     Inst,
     Module,
+    Node,
+    Phi,
+    Return,
+    Switch,
+    Terminator,
+    UniqueNames,
+    Unreachable,
     Value,
     Variable,
 )
+from spv2llvm.lazy import Lazy
 
 OLDER_SPELLINGS = {"captures(none)": "nocapture"}  # which more versions of LLVM read
 NUMBERED = [f"%{number}" for number in range(512)]
 LONGEST_NAME = 900  # LLVM refuses local names past 1024 characters
+FLAGS = Lazy[Flags, str](lambda flags: "".join(f"{flag} " for flag in flags))
+
+Format = TypeVar("Format", bound=Callable[[Any], str])
+FORMATS: dict[type[Inst], Callable[[Any], str]] = {}
 
 
-def _typed(values: Iterable[Value]) -> str:
+def prints(*classes: type[Inst]) -> Callable[[Format], Format]:
+    """Registers the function that gives an instruction's text, without its result or metadata."""
+
+    def register(format: Format) -> Format:
+        FORMATS.update(dict.fromkeys(classes, format))
+        return format
+
+    return register
+
+
+def typed(values: Iterable[Value]) -> str:
+    """Operands, each after its type."""
     text = ""
     for value in values:  # for a few, quicker than a join
         text += f", {value.type.text} {value.ref}"
     return text[2:]
 
 
+@prints(shapes.Unary, shapes.Select, shapes.ExtractElement, shapes.InsertElement)
 def _plain(inst: Inst) -> str:
-    return f"{inst.opname} {inst.flags}{_typed(inst.operands)}"
+    return f"{inst.opcode.name} {FLAGS[inst.flags]}{typed(inst.operands)}"
 
 
-def _binary(inst: Inst) -> str:
+@prints(shapes.Binary)
+def _binary(inst: shapes.Binary) -> str:
     left, right = inst.operands
-    return f"{inst.opname} {inst.flags}{inst.type.text} {left.ref}, {right.ref}"
+    return f"{inst.opcode.name} {FLAGS[inst.flags]}{inst.type.text} {left.ref}, {right.ref}"
 
 
-def _compare(inst: Inst) -> str:
-    left, right = inst.operands
-    return f"{inst.opname} {inst.flags}{inst.detail} {left.type.text} {left.ref}, {right.ref}"
+@prints(shapes.Compare)
+def _compare(inst: shapes.Compare) -> str:
+    (left, right), head = inst.operands, f"{inst.opcode.name} {FLAGS[inst.flags]}{inst.predicate}"
+    return f"{head} {left.type.text} {left.ref}, {right.ref}"
 
 
-def _cast(inst: Inst) -> str:
-    value = inst.operands[0]
-    return f"{inst.opname} {inst.flags}{value.type.text} {value.ref} to {inst.type.text}"
+@prints(shapes.Cast)
+def _cast(inst: shapes.Cast) -> str:
+    value, head = inst.operands[0], f"{inst.opcode.name} {FLAGS[inst.flags]}"
+    return f"{head}{value.type.text} {value.ref} to {inst.type.text}"
 
 
-def _access(inst: Inst) -> str:
-    """What follows the operands of an instruction on memory."""
+def access_tail(inst: shapes.MemoryInst) -> str:
+    """What follows the operands: the scope, the ordering and the alignment."""
     text = f", align {inst.align}" if inst.align else ""
     if not inst.ordering:
         return text
     scope = f" syncscope({quote(inst.syncscope)})" if inst.syncscope else ""
-    return f"{scope} {inst.ordering}{text}"
+    failure = f" {inst.failure_ordering}" if isinstance(inst, shapes.CmpXchg) else ""
+    return f"{scope} {inst.ordering}{failure}{text}"
 
 
-def _load(inst: Inst) -> str:
+@prints(shapes.Load)
+def _load(inst: shapes.Load) -> str:
     head, address = "load atomic" if inst.ordering else "load", inst.operands[0]
-    return f"{head} {inst.flags}{inst.type.text}, {address.type.text} {address.ref}{_access(inst)}"
+    operands = f"{inst.type.text}, {address.type.text} {address.ref}"
+    return f"{head} {FLAGS[inst.flags]}{operands}{access_tail(inst)}"
 
 
-def _store(inst: Inst) -> str:
+@prints(shapes.Store)
+def _store(inst: shapes.Store) -> str:
     head = "store atomic" if inst.ordering else "store"
-    return f"{head} {inst.flags}{_typed(inst.operands)}{_access(inst)}"
+    return f"{head} {FLAGS[inst.flags]}{typed(inst.operands)}{access_tail(inst)}"
 
 
-def _alloca(inst: Inst) -> str:
+@prints(shapes.AtomicRMW)
+def _update(inst: shapes.AtomicRMW) -> str:
+    head = f"atomicrmw {FLAGS[inst.flags]}{inst.operation}"
+    return f"{head} {typed(inst.operands)}{access_tail(inst)}"
+
+
+@prints(shapes.CmpXchg, shapes.Fence)
+def _ordered(inst: shapes.MemoryInst) -> str:
+    return _plain(inst).rstrip() + access_tail(inst)
+
+
+@prints(shapes.Alloca)
+def _alloca(inst: shapes.Alloca) -> str:
     count = "".join(f", {value.type.text} {value.ref}" for value in inst.operands)
+    align = f", align {inst.align}" if inst.align else ""
     space = f", addrspace({inst.type.addrspace})" if inst.type.addrspace else ""
-    return f"alloca {inst.detail.text}{count}{_access(inst)}{space}"
+    return f"alloca {inst.allocated.text}{count}{align}{space}"
 
 
-def _shuffle(inst: Inst) -> str:
-    mask = ", ".join([f"i32 {lane}" if lane >= 0 else "i32 poison" for lane in inst.detail])
-    mask = f"<{mask}>" if any(inst.detail) else "zeroinitializer"
-    return f"{_plain(inst)}, <{len(inst.detail)} x i32> {mask}"
+@prints(shapes.Gep)
+def _gep(inst: shapes.Gep) -> str:
+    return f"getelementptr {FLAGS[inst.flags]}{inst.source.text}, {typed(inst.operands)}"
 
 
-def _abi_attributes(argument: Argument) -> list[str]:
+@prints(shapes.Shuffle)
+def _shuffle(inst: shapes.Shuffle) -> str:
+    mask = ", ".join([f"i32 {lane}" if lane >= 0 else "i32 poison" for lane in inst.mask])
+    mask = f"<{mask}>" if any(inst.mask) else "zeroinitializer"
+    return f"{_plain(inst)}, <{len(inst.mask)} x i32> {mask}"
+
+
+@prints(shapes.ExtractValue, shapes.InsertValue)
+def _indexed(inst: shapes.MemberAccess) -> str:
+    return f"{_plain(inst)}, {', '.join(map(str, inst.indices))}"
+
+
+def abi_attributes(argument: Argument) -> list[str]:
     return [
         *[OLDER_SPELLINGS.get(word, word) for word in argument.attributes],
         *([f"byval({argument.by_value})"] if argument.by_value else []),
@@ -94,18 +148,21 @@ def _abi_attributes(argument: Argument) -> list[str]:
     ]
 
 
-def _call(inst: Inst) -> str:
-    callee = inst.detail
+@prints(shapes.Call)
+def _call(inst: shapes.Call) -> str:
+    callee = inst.callee
     arguments = ""
     for at, value in enumerate(inst.operands):
         words = ""
         if value.type.kind == "pointer" and at < len(callee.args):
             parameter = callee.args[at]
             if parameter.by_value or parameter.returned_in:
-                words = " ".join(_abi_attributes(parameter)) + " "
+                words = " ".join(abi_attributes(parameter)) + " "
         arguments += f", {value.type.text} {words}{value.ref}"
     type = callee.ftype if callee.ftype.var_arg else inst.type
-    head = inst.flags + callee.calling_convention + " " if callee.calling_convention else inst.flags
+    head = FLAGS[inst.flags]
+    if callee.calling_convention:
+        head += callee.calling_convention + " "
     if callee.addrspace:
         head += f"addrspace({callee.addrspace}) "
     bundle = f' [ "convergencectrl"(token {inst.token.ref}) ]' if inst.token else ""
@@ -114,59 +171,43 @@ def _call(inst: Inst) -> str:
     return f"call {head}{type.text} {callee.ref}({arguments[2:]}){bundle}"
 
 
-def _call_indirect(inst: Inst) -> str:
+@prints(shapes.IndirectCall)
+def _indirect_call(inst: shapes.IndirectCall) -> str:
     callee, *arguments = inst.operands
-    space = f"addrspace({callee.type.addrspace})"
-    return f"call {inst.flags}{space} {inst.detail.text} {callee.ref}({_typed(arguments)})"
+    head = f"call {FLAGS[inst.flags]}addrspace({callee.type.addrspace})"
+    return f"{head} {inst.signature.text} {callee.ref}({typed(arguments)})"
 
 
-def _branch(inst: Inst) -> str:
-    targets = inst.detail
+@prints(Branch)
+def _branch(inst: Branch) -> str:
+    targets = inst.targets
     if not inst.operands:
         return f"br label {targets[0].ref}"
     return f"br i1 {inst.operands[0].ref}, label {targets[0].ref}, label {targets[1].ref}"
 
 
-def _switch(inst: Inst) -> str:
-    first, *cases = [_typed(pair) for pair in zip(inst.operands, inst.detail)]
+@prints(Switch)
+def _switch(inst: Switch) -> str:
+    first, *cases = [typed(pair) for pair in zip(inst.operands, inst.targets)]
     return f"switch {first} [\n" + "".join(f"    {case}\n" for case in cases) + "  ]"
 
 
-def _phi(inst: Inst) -> str:
-    text = f"phi {inst.flags}{inst.type.text}"
-    for value, block in zip(inst.operands, inst.detail):
+@prints(Return)
+def _return(inst: Return) -> str:
+    return _plain(inst) if inst.operands else "ret void"
+
+
+@prints(Unreachable)
+def _unreachable(inst: Unreachable) -> str:
+    return "unreachable"
+
+
+@prints(Phi)
+def _phi(inst: Phi) -> str:
+    text = f"phi {FLAGS[inst.flags]}{inst.type.text}"
+    for value, block in zip(inst.operands, inst.sources):
         text += f" [ {value.ref}, {block.ref} ],"
     return text.removesuffix(",")
-
-
-def _indexed(inst: Inst) -> str:
-    return f"{_plain(inst)}, {', '.join(map(str, inst.detail))}"
-
-
-FORMATS: dict[str, Callable[[Inst], str]] = {
-    **dict.fromkeys(BINARY, _binary),
-    **dict.fromkeys(CASTS, _cast),
-    **dict.fromkeys(("fneg", "freeze", "select", "extractelement", "insertelement"), _plain),
-    "icmp": _compare,
-    "fcmp": _compare,
-    "load": _load,
-    "store": _store,
-    "alloca": _alloca,
-    "getelementptr": lambda i: f"getelementptr {i.flags}{i.detail.text}, {_typed(i.operands)}",
-    "atomicrmw": lambda i: f"atomicrmw {i.flags}{i.detail} {_typed(i.operands)}{_access(i)}",
-    "cmpxchg": lambda i: _plain(i) + _access(i),
-    "fence": lambda i: "fence" + _access(i),
-    "shufflevector": _shuffle,
-    "extractvalue": _indexed,
-    "insertvalue": _indexed,
-    "call": _call,
-    "call_indirect": _call_indirect,
-    "phi": _phi,
-    "br": _branch,
-    "switch": _switch,
-    "ret": lambda i: _plain(i) if i.operands else "ret void",
-    "unreachable": lambda _: "unreachable",
-}
 
 
 def _attachments(value: Value, separator: str) -> str:
@@ -176,10 +217,7 @@ def _attachments(value: Value, separator: str) -> str:
 def instruction_lines(insts: Iterable[Inst]) -> list[str]:
     lines = []
     for inst in insts:
-        if type(inst) is not Inst:  # users may add llvmlite's own instructions to our blocks
-            lines.append(f"  {inst}")
-            continue
-        text = FORMATS[inst.opname](inst)
+        text = FORMATS[type(inst)](inst)
         if inst.metadata:
             text += _attachments(inst, ", ")
         lines.append(f"  {text}" if inst.type is VOID else f"  {inst.ref} = {text}")
@@ -187,61 +225,53 @@ def instruction_lines(insts: Iterable[Inst]) -> list[str]:
 
 
 def describe(inst: Inst) -> str:
-    """For a message."""
-    if inst.opname == "call":
-        return f"call {inst.detail.ref}"
-    return " ".join([inst.opname, *[str(inst.type)] * (inst.type is not VOID)])
-
-
-def expression_text(inst: Inst) -> str:
-    operands = _typed(inst.operands)
-    if inst.opname in CASTS:
-        return f"{inst.opname} ({operands} to {inst.type.text})"
-    if inst.opname == "getelementptr":
-        operands = f"{inst.detail.text}, {operands}"
-    return f"{inst.opname} {inst.flags}({operands})"
+    """A few words that tell a user which instruction is meant."""
+    if isinstance(inst, shapes.Call):
+        return f"call {inst.callee.ref}"
+    return inst.opcode.name if inst.type is VOID else f"{inst.opcode.name} {inst.type}"
 
 
 def name_values(function: Function) -> None:
-    taken: dict[str, int] = {}
-
-    def unique(name: str) -> str:
-        name = stem = name[:LONGEST_NAME]
-        while name in taken:
-            taken[stem] += 1
-            name = f"{stem}.{taken[stem]}"
-        taken[name] = 0
-        return "%" + identifier(name)
-
-    values: list[Any] = [*function.args]
+    """Sets the `ref` of its arguments, blocks and instructions."""
+    names = UniqueNames()
+    values: list[Value] = [*function.args]
     for block in function.blocks:
         values.append(block)
         values += block.instructions
     numbers = chain(NUMBERED, map("%{}".format, count(len(NUMBERED))))
     for value in values:
-        if not value.name:
-            if value.type is not VOID:
-                value.ref = next(numbers)
-        elif isinstance(value, Value) and value.type is not VOID:
-            value.ref = unique(value.name)
+        if value.type is VOID:
+            continue
+        if value.name:
+            value.ref = "%" + identifier(names.register(value.name[:LONGEST_NAME]))
+        else:
+            value.ref = next(numbers)
+
+
+def repeated_edges(function: Function) -> dict[Block, dict[Block, int]]:
+    """LLVM wants a phi entry for each edge, where we keep one for each predecessor.
+
+    Gives the number of edges by target and by source, for sources that repeat a target.
+    """
+    repeats: dict[Block, dict[Block, int]] = {}
+    for block in function.blocks:
+        last = block.instructions[-1] if block.instructions else None
+        targets = last.targets if isinstance(last, Terminator) else ()
+        if len(targets) > 1 and len(set(targets)) < len(targets):
+            for target, edges in Counter(targets).items():
+                repeats.setdefault(target, {})[block] = edges
+    return repeats
 
 
 def _with_repeated_edges(block: Block, repeats: dict[Block, int]) -> list[Inst]:
-    """LLVM wants a phi entry for each edge, where we keep one for each predecessor."""
     phis = [phi.copy() for phi in block.phis]
     for phi in phis:
-        pairs = [p for p in zip(phi.operands, phi.detail) for _ in range(repeats.get(p[1], 1))]
-        phi.operands, phi.detail = [v for v, _ in pairs], [b for _, b in pairs]
-    return phis + block.instructions[len(phis) :]
+        phi.set_incoming(pair for pair in phi.incoming for _ in range(repeats.get(pair[1], 1)))
+    return [*phis, *block.instructions[len(phis) :]]
 
 
 def _body(function: Function) -> list[str]:
-    repeats: dict[Block, dict[Block, int]] = {}
-    for block in function.blocks:
-        targets = getattr(block.instructions[-1], "detail", None) if block.instructions else None
-        if isinstance(targets, list) and len(targets) > 1 and len(set(targets)) < len(targets):
-            for target, edges in Counter(targets).items():
-                repeats.setdefault(target, {})[block] = edges
+    repeats = repeated_edges(function)
     lines: list[str] = []
     for block in function.blocks:
         if lines or block.name:
@@ -257,7 +287,7 @@ def function_text(function: Function) -> str:
     name_values(function)
     defined, type = bool(function.blocks), function.ftype
     parameters = [
-        " ".join([arg.type.text, *_abi_attributes(arg), *[arg.ref] * defined])
+        " ".join([arg.type.text, *abi_attributes(arg), *[arg.ref] * defined])
         for arg in function.args
     ]
     attachments = _attachments(function, " ")[1:]
@@ -292,13 +322,17 @@ def _variable_text(variable: Variable) -> str:
     return " ".join(filter(None, words)) + section + align + _attachments(variable, ", ")
 
 
-def global_text(value: Global) -> str:
+def definition(value: Global | Node) -> str:
+    """Its lines in the module's text."""
     if isinstance(value, Function):
         return function_text(value)
-    return _variable_text(value) if isinstance(value, Variable) else str(value)
+    if isinstance(value, Variable):
+        return _variable_text(value)
+    assert isinstance(value, Node)
+    return value.definition
 
 
-def module_text(module: Module, text_of: Callable[[Value], str] = str) -> str:
+def module_text(module: Module, text_of: Callable[[Global | Node], str] = definition) -> str:
     head = [
         f'target datalayout = "{module.data_layout}"',
         f"target triple = {quote(module.triple)}",
@@ -306,16 +340,15 @@ def module_text(module: Module, text_of: Callable[[Value], str] = str) -> str:
     variables = [*module.other_lines]
     functions: list[str] = []
     for value in module.globals.values():
-        (functions if isinstance(value, ir.Function) else variables).append(text_of(value))
+        (functions if isinstance(value, Function) else variables).append(text_of(value))
     named = [
-        f"!{name} = !{{{', '.join([node.get_reference() for node in nodes.operands])}}}"
-        for name, nodes in module.namedmetadata.items()
+        f"!{name} = !{{{', '.join([node.ref for node in nodes])}}}"
+        for name, nodes in module.named_metadata.items()
     ]
-    structs = [type.get_declaration() for type in module.context.identified_types.values()]
+    structs = [type.definition for type in module.structs.values()]
     sections = [
         *map("\n".join, (head, structs, variables)),
-        *[text.rstrip() for text in functions],  # llvmlite's own end in a line break
+        *functions,
         *map("\n".join, (named, map(text_of, module.metadata))),
     ]
-    *most, last = filter(None, sections)
-    return "\n\n".join([*most, last + "\n"])
+    return "\n\n".join(filter(None, sections)) + "\n"

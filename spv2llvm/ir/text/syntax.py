@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
-from spv2llvm.ir.constants import Const
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir import instructions as shapes
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.text.names import unquote, unquote_bytes
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import BINARY, CASTS, Inst, Module, Node, Value
+from spv2llvm.ir.values import Flag, Flags, Inst, Module, Node, Value
 
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|[-+\w.$%@!#\\]+|\S')
 ATTACHMENT = re.compile(r"!([-\w.$\\]+) !(\d+)")
@@ -33,7 +34,18 @@ TYPE_START = re.compile(r"(i\d+|ptr|target|\w*fp(80|128)|x86_amx|[\[<{]|%.*)$")
 CONSTANT_START = re.compile(
     r'(-?\d.*|true|false|null|none|undef|poison|zeroinitializer|splat|[\[<{]|[@%].*|c".*)$'
 )
-EXPRESSIONS = BINARY | CASTS | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
+EXPRESSIONS = {
+    each.name
+    for each in (
+        *op.BINARY,
+        *op.CASTS,
+        op.GEP,
+        op.EXTRACTELEMENT,
+        op.INSERTELEMENT,
+        op.SHUFFLEVECTOR,
+    )
+}
+FLAG_WORDS: dict[str, Flag] = {flag: flag for flag in get_args(Flag)}
 ADDRESS_FORMS = {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth", "asm"}
 MOST_KNOWN = 4096
 
@@ -85,6 +97,8 @@ class Names:
 
 
 class Cursor:
+    """Reads the tokens of a piece of text from left to right."""
+
     def __init__(self, text: str, names: Names) -> None:
         self.tokens = [*TOKEN.findall(text), ""]
         self.at, self.names = 0, names
@@ -178,7 +192,7 @@ class Cursor:
         """A constant after its type."""
         type = self.first_type()
         if type is types.METADATA:
-            return Const("metadata", type, "".join(self.tokens[self.at :]))
+            return constants.MetadataArgument("".join(self.tokens[self.at :]))
         self.words(self.at_value)
         return self.constant(type)
 
@@ -192,7 +206,7 @@ class Cursor:
         if token[0] == "@":
             return self.names.global_value(token)
         if token in ("undef", "poison"):
-            return Const(token, type)
+            return constants.Undef(type) if token == "undef" else constants.Poison(type)
         if token in ("null", "none", "zeroinitializer", "false"):
             return constants.zero(type)
         if token in EXPRESSIONS:
@@ -203,35 +217,30 @@ class Cursor:
             return constants.TRUE if token == "true" else number(type, token)
         if token == "splat":
             self.next()
-            return constants.aggregate(type, self.listed(self.typed, ")") * type.lanes)
+            return constants.Aggregate(type, self.listed(self.typed, ")") * type.lanes)
         if token[0] == "c":
-            return constants.string(unquote_bytes(token[1:]))
+            return constants.Bytes(unquote_bytes(token[1:]))
         packed = type.packed and self.accept("{")
         parts = self.listed(self.typed, {"array": "]", "vector": ">", "struct": "}"}[type.kind])
         self.at += packed
-        return constants.aggregate(type, parts)
+        return constants.Aggregate(type, parts)
 
-    def _expression(self, opname: str) -> Value:
-        flags = ""
+    def _expression(self, name: str) -> Value:
+        opcode, flags = op.BY_NAME[name], list[Flag]()
         while not self.accept("("):
             word = self.next()
             if word == "inrange":
                 self.group()
             else:
-                flags += word + " "
-        detail: Type | tuple[int, ...] | None = None
-        if opname == "getelementptr":
-            detail, _ = self.type(), self.next()
-        operands = [self.typed()]
-        if self.accept("to"):
-            type, _ = self.type(), self.next()
-        else:
-            self.accept(",")
-            operands += self.listed(self.typed, ")")
-            type = result_type(opname, operands)
-        if opname == "shufflevector":
-            detail = shuffle_mask(operands.pop())
-        return constants.expression(Inst(opname, type, operands, detail, flags))
+                flags.append(FLAG_WORDS[word])
+        if opcode is op.GEP:
+            source, _ = self.type(), self.next()
+            address, *indices = self.listed(self.typed, ")")
+            return constants.Expression(shapes.Gep(source, address, indices, tuple(flags)))
+        if opcode in op.CASTS:
+            value, _, type, _ = self.typed(), self.next(), self.type(), self.next()
+            return constants.Expression(shapes.Cast(opcode, value, type, tuple(flags)))
+        return constants.Expression(operation(opcode, self.listed(self.typed, ")"), tuple(flags)))
 
     def metadata_operand(self) -> Any:
         token = self.peek()
@@ -244,21 +253,21 @@ class Cursor:
         return self.typed()
 
 
-def result_type(opname: str, operands: list[Value]) -> Type:
-    first = operands[0].type
-    if opname == "extractelement":
-        return first.element
-    if opname == "shufflevector":
-        return operands[2].type.like(first.element)
-    if opname == "getelementptr":
-        for index in operands[1:]:
-            if index.type.lanes:
-                return index.type.like(first.scalar)
-    return first
-
-
-def shuffle_mask(mask: Value) -> tuple[int, ...]:
-    return tuple(-1 if lane.known is None else lane.known for lane in constants.parts(mask))
+def operation(opcode: Opcode, operands: list[Value], flags: Flags) -> Inst:
+    """An instruction that is spelled as nothing but its flags and its operands."""
+    first, last = operands[0], operands[-1]
+    if opcode is op.SELECT:
+        return shapes.Select(first, operands[1], last, flags)
+    if opcode is op.EXTRACTELEMENT:
+        return shapes.ExtractElement(first, last)
+    if opcode is op.INSERTELEMENT:
+        return shapes.InsertElement(first, operands[1], last)
+    if opcode is op.SHUFFLEVECTOR:
+        mask = [-1 if lane.known is None else lane.known for lane in constants.parts(last)]
+        return shapes.Shuffle(first, operands[1], mask)
+    if opcode in op.BINARY:
+        return shapes.Binary(opcode, first, last, flags)
+    return shapes.Unary(opcode, first, flags)
 
 
 def number(type: Type, token: str) -> Value:
@@ -269,6 +278,7 @@ def number(type: Type, token: str) -> Value:
     bits = int(token[3:] if type.width == 16 else token[2:], 16)
     if type.width != 32:
         return constants.from_bits(type, bits)
-    if bits >> 52 & 0x7FF == 0x7FF:  # a float is written as the double of the same value
-        return constants.from_bits(type, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
+    if (bits >> 52) & 0x7FF == 0x7FF:  # a float is written as the double of the same value
+        sign, payload = bits >> 63, (bits >> 29) & 0x7FFFFF
+        return constants.from_bits(type, (sign << 31) | (0xFF << 23) | payload)
     return constants.number(type, struct.unpack("<d", bits.to_bytes(8, "little"))[0])

@@ -8,41 +8,38 @@ from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Alloca, Call, callee_name
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, split_block
-from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Block, Function, Inst, Value, Variable
-
-WITH_BLOCKS = ("br", "switch", "phi")
-NUMBERS = ("int", "float")
+from spv2llvm.ir.values import Block, Branch, Function, Global, Inst, Phi, Return, Value, Variable
 
 
 def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Value]) -> list[Block]:
     """`copies` gives what to use for outside values, and gains every block and instruction."""
-    made = []
+    twins: dict[Block, Block] = {}
     for block in blocks:
-        made.append(into.append_basic_block(block.name))
-        copies[block] = made[-1]
+        copies[block] = twins[block] = into.append_basic_block(block.name)
         for inst in block.instructions:
             if inst not in copies:
                 copies[inst] = twin = inst.copy()
-                made[-1].instructions.append(twin)
-    for block in made:
+                twins[block].instructions.append(twin)
+    for block in twins.values():
         for inst in block.instructions:
             inst.operands = [copies.get(operand, operand) for operand in inst.operands]
-            if inst.opname in WITH_BLOCKS:
-                inst.detail = [copies.get(other, other) for other in inst.detail]
-            elif inst.token:
-                inst.token = copies[inst.token]
-    return made
+            if inst.token and isinstance(token := copies[inst.token], Inst):
+                inst.token = token
+        for phi in block.phis:
+            phi.sources = [twins.get(source, source) for source in phi.sources]
+        block.terminator.targets = [twins.get(target, target) for target in block.successors]
+    return list(twins.values())
 
 
 def _callees(function: Function) -> list[Function]:
-    return [inst.detail for inst in function.each() if inst.opname == "call"]
+    return [inst.callee for inst in function.each() if isinstance(inst, Call)]
 
 
-def used_globals(roots: Iterable[Function]) -> set[Value]:
+def used_globals(roots: Iterable[Function]) -> set[Global]:
     """The variables and functions that these functions can reach."""
     seen: set[Value] = set()
     pending: list[Value] = list(roots)
@@ -53,18 +50,13 @@ def used_globals(roots: Iterable[Function]) -> set[Value]:
         seen.add(value)
         if isinstance(value, Function):
             for inst in value.each():
-                pending += [
-                    each
-                    for each in inst.operands
-                    if each.is_constant and each.opname not in NUMBERS
-                ]
-                if inst.opname == "call":
-                    pending.append(inst.detail)
+                pending += [v for v in inst.operands if v.is_constant and v.known is None]
+            pending += _callees(value)
         elif isinstance(value, Variable):
             pending += [value.initializer] if value.initializer else []
         else:
-            pending += value.detail.operands if value.opname == "expression" else value.operands
-    return {value for value in seen if value.opname in ("variable", "function")}
+            pending += value.operands
+    return {value for value in seen if isinstance(value, Global)}
 
 
 def bottom_up(
@@ -93,7 +85,7 @@ def inline_calls(function: Function, wanted: Callable[[Function], bool] = bool) 
     """Also the calls that come with the inlined bodies."""
     sizes: dict[Function, int] = {}
     for each in bottom_up([function], wanted):
-        sizes[each] = sum(sizes.get(i.detail, 1) if i.opname == "call" else 1 for i in each.each())
+        sizes[each] = sum(sizes.get(i.callee, 1) if isinstance(i, Call) else 1 for i in each.each())
     if sizes[function] > limits.INLINED_INSTRUCTIONS:
         raise UnsupportedError(
             f"with its calls inlined, {function.ref} is past the limit of "
@@ -104,40 +96,42 @@ def inline_calls(function: Function, wanted: Callable[[Function], bool] = bool) 
     for block in function.blocks:  # which grows meanwhile
         for at in range(len(block.instructions) - 1, -1, -1):
             call = block.instructions[at]
-            if call.opname == "call" and call.detail in sizes:
+            if isinstance(call, Call) and call.callee in sizes:
                 results[call] = _inline(call, block, split_block(block, at + 1), variables)
     entry = function.blocks[0].instructions
-    first = int(entry[0].opname == "call" and entry[0].detail.name == ENTRY_TOKEN)
+    first = int(callee_name(entry[0]) == ENTRY_TOKEN)
     entry[first:first] = variables
     ssa.replace(function, results)
 
 
-def _inline(call: Inst, before: Block, after: Block, variables: list[Inst]) -> Value:
+def _inline(call: Call, before: Block, after: Block, variables: list[Inst]) -> Value:
+    """Gives the call's result, and adds the callee's variables to `variables`."""
     callee, function = call.callee, before.parent
     copies: dict[Value, Value] = dict(zip(callee.args, call.operands))
     del before.instructions[-2:]
     b = Builder(function.parent, before)
     for parameter in callee.args:
         if parameter.by_value:
-            variables.append(Inst("alloca", parameter.type, [], parameter.by_value))
+            variables.append(Alloca(parameter.by_value))
+            variables[-1].type = parameter.type
             size = DataLayout(b.module.data_layout).size(parameter.by_value)
             b.copy_memory(variables[-1], copies[parameter], constants.i64(size))
             copies[parameter] = variables[-1]
     for inst in callee.blocks[0].instructions:
-        if call.token and inst.opname == "call" and inst.detail.name == ENTRY_TOKEN:
+        if call.token and callee_name(inst) == ENTRY_TOKEN:
             copies[inst] = call.token
-        elif inst.opname == "alloca" and not inst.operands:
+        elif isinstance(inst, Alloca) and not inst.operands:
             variables.append(inst.copy())
             copies[inst] = variables[-1]
     blocks = copy_blocks(callee.blocks, function, copies)
     b.jump(blocks[0])
-    result = Inst("phi", call.type, [], [])
+    result = Phi(call.type)
     for block in blocks:
-        if block.instructions[-1].opname == "ret":
-            result.operands += block.instructions[-1].operands
-            result.detail.append(block)
-            block.instructions[-1] = Inst("br", VOID, [], [after])
+        if isinstance(block.terminator, Return):
+            for value in block.terminator.operands:
+                result.add(value, block)
+            block.instructions[-1] = Branch([after])
     if len(result.operands) < 2:
-        return result.operands[0] if result.operands else constants.undef(call.type)
+        return result.operands[0] if result.operands else constants.Undef(call.type)
     after.instructions.insert(0, result)
     return result

@@ -1,4 +1,7 @@
-"""Puts any control flow into the shape that the vectoriser and the structurer both need."""
+"""Puts any control flow into loop form, which the vectoriser and the structurer both need.
+
+It is what LLVM calls loop-simplify form and LCSSA; `normalise` states it.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.constants import i32
-from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.instructions import Alloca, Call, Load, Store, callee_name
+from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import I32, VOID
-from spv2llvm.ir.values import Block, Function, Inst, Value, add_incoming
+from spv2llvm.ir.values import Block, Branch, Function, Inst, Phi, Switch, Value
 
 ENTRY_TOKEN = "llvm.experimental.convergence.entry"
 LOOP_TOKEN = "llvm.experimental.convergence.loop"
@@ -17,14 +21,17 @@ PIN = "llvm.fake.use"
 
 
 def pin(token: Inst, block: Block) -> None:
-    """Uses it at once, or LLVM would sink it past a loop, or delete the loop and then abort."""
+    """Adds a use just after a token.
+
+    Without one, LLVM may sink the token past its loop, or delete the loop and then abort.
+    """
     use = block.parent.parent.declare(PIN, types.function(VOID, [], True))
-    block.instructions.insert(block.instructions.index(token) + 1, Inst("call", VOID, [token], use))
+    block.instructions.insert(block.instructions.index(token) + 1, Call(use, [token]))
 
 
 def block_to(target: Block) -> Block:
     block = target.parent.append_basic_block()
-    block.instructions.append(Inst("br", VOID, [], [target]))
+    block.instructions.append(Branch([target]))
     return block
 
 
@@ -39,7 +46,7 @@ def split_block(block: Block, at: int) -> Block:
     """Moves the instructions from `at` on into a new block, to which this one then jumps."""
     rest = block.parent.append_basic_block()
     rest.instructions = block.instructions[at:]
-    block.instructions[at:] = [Inst("br", VOID, [], [rest])]
+    block.instructions[at:] = [Branch([rest])]
     for successor in dict.fromkeys(rest.successors):
         successor.rename_predecessor(block, rest)
     return rest
@@ -51,14 +58,12 @@ def funnel(sources: Sequence[Block], target: Block) -> Block:
     for source in sources:
         source.retarget(target, middle)
     for phi in target.phis:
-        pairs = list(zip(phi.operands, phi.detail))
-        values = [value for value, block in pairs if block in chosen]
-        if any(value is not values[0] for value in values):
-            blocks = [block for _, block in pairs if block in chosen]
-            values = [Inst("phi", phi.type, values, blocks)]
-            middle.instructions.insert(-1, values[0])
-        phi.operands = [*(value for value, block in pairs if block not in chosen), values[0]]
-        phi.detail = [*(block for _, block in pairs if block not in chosen), middle]
+        led = [pair for pair in phi.incoming if pair[1] in chosen]
+        merged = led[0][0]
+        if any(value is not merged for value, _ in led):
+            merged = Phi(phi.type, led)
+            middle.instructions.insert(-1, merged)
+        phi.set_incoming([*(p for p in phi.incoming if p[1] not in chosen), (merged, middle)])
     return middle
 
 
@@ -93,28 +98,28 @@ def make_reducible(function: Function) -> Graph:
         entries = [
             b for b in graph.order if b in cycle and not cycle.issuperset(graph.predecessors[b])
         ]
-        slots, header = Slots(function), function.append_basic_block()
-        choice = slots.new(I32)
+        allocas, header = Allocas(function), function.append_basic_block()
+        choice = allocas.new(I32)
         for number, entry in enumerate(entries):
-            slots.demote_phis(entry)
+            allocas.demote_phis(entry)
             for source in graph.predecessors[entry]:
                 way = block_to(header)
                 source.retarget(entry, way)
-                slots.store_at_end(way, i32(number), choice)
-        chosen = Inst("load", I32, [choice])
-        cases = [i32(number) for number in range(1, len(entries))]
-        header.instructions += [chosen, Inst("switch", VOID, [chosen, *cases], entries)]
-        slots.promote()
+                allocas.store_at_end(way, i32(number), choice)
+        chosen = Load(I32, choice)
+        cases = [(i32(number), entry) for number, entry in enumerate(entries)]
+        header.instructions += [chosen, Switch(chosen, entries[0], cases[1:])]
+        allocas.promote()
 
 
 def _is_token_or_pin(inst: Inst) -> bool:
-    return inst.type is types.TOKEN or (inst.opname == "call" and inst.detail.name == PIN)
+    return inst.type is types.TOKEN or callee_name(inst) == PIN
 
 
 def _loops_named(graph: Graph, homes: Mapping[Inst, Block], inst: Inst) -> Iterator[Loop]:
     """The loops whose iterations an instruction's token tells apart, the innermost first."""
     token = inst.token
-    while isinstance(token, Inst) and token.token:
+    while token and token.token:
         loop = graph.loop_of.get(homes[token])
         if loop and loop.header is homes[token]:
             yield loop
@@ -145,9 +150,9 @@ def apply_tokens(function: Function) -> None:
         for loop in sorted(ends, key=lambda loop: (-ends[loop], loop.depth)):
             rest = split_block(block, ends[loop])
             fork = split_edge(block, rest)
-            fork.instructions[-1] = Inst("br", VOID, [constants.TRUE], [rest, loop.header])
+            fork.instructions[-1] = Branch([rest, loop.header], constants.TRUE)
             for phi in loop.header.phis:
-                add_incoming(phi, constants.undef(phi.type), fork)
+                phi.add(constants.Undef(phi.type), fork)
     for block in function.blocks:
         block.instructions[:] = [i for i in block.instructions if not _is_token_or_pin(i)]
         for inst in block.instructions:
@@ -166,8 +171,9 @@ def _exits(graph: Graph) -> list[tuple[Block, Block, Loop]]:
 
 
 def normalise(function: Function) -> Graph:
-    """Afterwards every cycle is a natural loop, with one block before it, one latch that only
-    jumps back, and a block of its own on each edge out. Values leave only through phis in those.
+    """Makes every cycle a natural loop with a preheader, and one latch that only jumps back.
+
+    Each edge out of a loop gets a block of its own, and values leave only through phis there.
     """
     apply_tokens(function)
     graph = make_reducible(function)
@@ -175,23 +181,23 @@ def normalise(function: Function) -> Graph:
         return graph
     for loop in graph.loops:
         header, sources = loop.header, graph.predecessors[loop.header]
-        hints = loop.latches[0].instructions[-1].metadata
+        hints = loop.latches[0].terminator.metadata
         funnel([source for source in sources if source not in loop.latches], header)
         funnel(loop.latches, header).instructions[-1].metadata = hints
     for block, target, _ in _exits(Graph(function)):
         split_edge(block, target)
     graph = Graph(function)
-    _close(function, graph)
+    _form_lcssa(function, graph)
     return graph
 
 
-def _close(function: Function, graph: Graph) -> None:
+def _form_lcssa(function: Function, graph: Graph) -> None:
     """Gives a value a phi on the way out of each loop that one of its uses is outside."""
     homes: dict[Value, Block] = {
         i: block for block in graph.order if block in graph.loop_of for i in block.instructions
     }
-    slots = Slots(function)
-    escaped: dict[Value, Inst] = {}
+    allocas = Allocas(function)
+    escaped: dict[Value, Alloca] = {}
     outermost: dict[Value, Loop] = {}  # of the loops that it has to leave
     loads: dict[tuple[Block, Value], Inst] = {}
 
@@ -202,15 +208,15 @@ def _close(function: Function, graph: Graph) -> None:
         while loop.parent and not graph.inside(place, loop.parent):
             loop = loop.parent
         if value not in escaped:
-            escaped[value] = slots.new(value.type)
+            escaped[value] = allocas.new(value.type)
         outermost[value] = loop
-        return loads.setdefault((place, value), Inst("load", value.type, [escaped[value]]))
+        return loads.setdefault((place, value), Load(value.type, escaped[value]))
 
     for block in graph.order:
         for inst in block.instructions:
             for at, value in enumerate(inst.operands):
                 if value in homes:
-                    place = inst.detail[at] if inst.opname == "phi" else block
+                    place = inst.sources[at] if isinstance(inst, Phi) else block
                     inst.operands[at] = at_hand(value, place)
     ways_out: dict[Loop, dict[Block, Block]] = {}  # the source of each edge, by its target
     for source, target, innermost in _exits(graph):
@@ -218,8 +224,8 @@ def _close(function: Function, graph: Graph) -> None:
         while loop and not graph.inside(target, loop):
             ways_out.setdefault(loop, {})[target] = source
             loop = loop.parent
-    stores = []
-    for value, slot in escaped.items():
+    stores: list[tuple[Block, Inst]] = []
+    for value, variable in escaped.items():
         edges: dict[Block, Block] = {}
         loop = graph.loop_of[homes[value]]
         while loop and outermost[value].holds(loop):
@@ -227,9 +233,9 @@ def _close(function: Function, graph: Graph) -> None:
             loop = loop.parent
         for target, source in edges.items():
             if graph.dominates(homes[value], source):
-                phi = Inst("phi", value.type, [at_hand(value, source)], [source])
+                phi = Phi(value.type, [(at_hand(value, source), source)])
                 target.instructions.insert(0, phi)
-                stores.append((target, Inst("store", VOID, [phi, slot])))
+                stores.append((target, Store(phi, variable)))
     for block, inst in [*((place, load) for (place, _), load in loads.items()), *stores]:
         block.instructions.insert(len(block.phis), inst)
-    slots.promote()
+    allocas.promote()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 
-from spv2llvm.ir import constants
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph
-from spv2llvm.ir.types import PTR, VOID, Type
-from spv2llvm.ir.values import TERMINATORS, Block, Function, Inst, Value
+from spv2llvm.ir.constants import Undef
+from spv2llvm.ir.instructions import Alloca, Call, Load, Store
+from spv2llvm.ir.types import VOID, Type
+from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 
-EFFECTS = TERMINATORS | {"store", "atomicrmw", "cmpxchg", "fence", "call", "call_indirect"}
+EFFECTS = op.TERMINATORS | {op.STORE, op.ATOMICRMW, op.CMPXCHG, op.FENCE, op.INDIRECT_CALL}
 
 
 def replace(function: Function, changes: Mapping[Value, Value]) -> None:
@@ -35,76 +37,76 @@ def users(function: Function) -> dict[Value, list[Inst]]:
 
 
 def has_effect(inst: Inst) -> bool:
-    if inst.opname == "call" and inst.detail.name.startswith("llvm."):
+    if not isinstance(inst, Call):
+        return inst.opcode in EFFECTS or "volatile" in inst.flags
+    if inst.callee.name.startswith("llvm."):
         return inst.type is VOID or inst.token is not None
-    if inst.opname == "call":
-        return "memory(none)" not in inst.detail.attributes
-    return inst.opname in EFFECTS or inst.flags == "volatile "
+    return "memory(none)" not in inst.callee.attributes
 
 
 def remove_dead(function: Function, is_root: Callable[[Inst], bool] = has_effect) -> None:
-    pending: list[Value] = [inst for inst in function.each() if is_root(inst)]
+    """Keeps only the roots, and what they use."""
+    pending = [inst for inst in function.each() if is_root(inst)]
     live = set(pending)
     while pending:
         inst = pending.pop()
-        token = getattr(inst, "token", None)
-        for operand in [*inst.operands, token] if token else inst.operands:
-            if operand not in live and not operand.is_constant:
+        for operand in [*inst.operands, inst.token] if inst.token else inst.operands:
+            if operand not in live and isinstance(operand, Inst):
                 live.add(operand)
                 pending.append(operand)
     for block in function.blocks:
         block.instructions[:] = [inst for inst in block.instructions if inst in live]
 
 
-class Slots:
-    """Variables that carry values while the control flow changes, until `promote`."""
+class Allocas:
+    """Temporary variables that carry values while the control flow changes, until `promote`."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.made: list[Inst] = []
+        self.made: list[Alloca] = []
 
-    def new(self, type: Type) -> Inst:
-        self.made.append(Inst("alloca", PTR, [], type))
+    def new(self, type: Type) -> Alloca:
+        self.made.append(Alloca(type))
         return self.made[-1]
 
-    def store_at_end(self, block: Block, value: Value, slot: Value) -> None:
-        block.instructions.insert(-1, Inst("store", VOID, [value, slot]))
+    def store_at_end(self, block: Block, value: Value, variable: Value) -> None:
+        block.instructions.insert(-1, Store(value, variable))
 
     def demote_phis(self, block: Block) -> None:
         """Each phi turns into a load, after which its variable is dead."""
         phis = block.phis
         kills = []
         for phi in phis:
-            slot = self.new(phi.type)
-            for value, source in zip(phi.operands, phi.detail):
-                self.store_at_end(source, value, slot)
-            phi.opname, phi.operands, phi.detail, phi.flags = "load", [slot], None, ""
-            kills.append(Inst("store", VOID, [constants.undef(phi.type), slot]))
+            variable = self.new(phi.type)
+            for value, source in phi.incoming:
+                self.store_at_end(source, value, variable)
+            load = Load(phi.type, variable)
+            load.metadata = phi.metadata
+            phi.become(load)
+            kills.append(Store(Undef(phi.type), variable))
         block.instructions[len(phis) : len(phis)] = kills
 
-    def promote(self, default: Callable[[Type], Value] = constants.undef) -> None:
+    def promote(self, default: Callable[[Type], Value] = Undef) -> None:
         promote(self.function, set(self.made), default)
         self.made = []
 
 
-def promotable(function: Function) -> set[Value]:
+def promotable(function: Function) -> set[Alloca]:
     """The variables that are only loaded and stored, whole."""
-    found: set[Value] = {i for i in function.each() if i.opname == "alloca" and not i.operands}
+    found = {i for i in function.each() if isinstance(i, Alloca) and not i.operands}
     for inst in function.each():
         for at, operand in enumerate(inst.operands):
-            if operand in found:
-                loads = inst.opname == "load" and inst.type is operand.detail
-                stores = (
-                    inst.opname == "store" and at == 1 and inst.operands[0].type is operand.detail
-                )
-                if not (loads or stores):
+            if operand in found and isinstance(operand, Alloca):
+                loads = isinstance(inst, Load) and inst.type is operand.allocated
+                stores = isinstance(inst, Store) and at == 1
+                if not (loads or (stores and inst.operands[0].type is operand.allocated)):
                     found.remove(operand)
     return found
 
 
 def promote(
     function: Function,
-    slots: Collection[Value],
+    variables: Collection[Alloca],
     default: Callable[[Type], Value],
     forgetting: Collection[Block] = (),
 ) -> None:
@@ -112,70 +114,74 @@ def promote(
 
     No variable carries a value through a block in `forgetting`, so searches for one end there.
     """
-    if not slots:
+    if not variables:
         return
     graph = Graph(function)
     graph.prune()
+    allocated: dict[Value, Type] = {each: each.allocated for each in variables}
     changes: dict[Value, Value] = {}
     at_end: dict[tuple[Block, Value], Value] = {}
     at_start: dict[tuple[Block, Value], Value] = {}
-    exposed: list[tuple[Inst, Block]] = []
+    exposed: list[tuple[Inst, Block]] = []  # the loads that see what their block is entered with
     for block in function.blocks:
         kept = []
         for inst in block.instructions:
-            if inst.opname == "store" and inst.operands[1] in slots:
+            if inst.opcode is op.STORE and inst.operands[1] in allocated:
                 at_end[block, inst.operands[1]] = inst.operands[0]
-            elif inst.opname == "load" and inst.operands[0] in slots:
+            elif inst.opcode is op.LOAD and inst.operands[0] in allocated:
                 if stored := at_end.get((block, inst.operands[0])):
                     changes[inst] = stored
                 else:
                     exposed.append((inst, block))
-            elif inst not in slots:
+            elif inst not in allocated:
                 kept.append(inst)
         block.instructions[:] = kept
-    phis: list[tuple[Inst, Block, Value]] = []
+    phis: list[tuple[Phi, Block, Value]] = []
     writers: dict[Value, list[Block]] = {}
-    for block, slot in at_end:
-        writers.setdefault(slot, []).append(block)
+    for block, variable in at_end:
+        writers.setdefault(variable, []).append(block)
 
-    def on_exit(block: Block, slot: Value) -> Value | None:
+    def on_exit(block: Block, variable: Value) -> Value | None:
         """None if it is the value with which the block is entered."""
-        stored = at_end.get((block, slot))
-        return default(slot.detail) if not stored and block in forgetting else stored
+        stored = at_end.get((block, variable))
+        return default(allocated[variable]) if not stored and block in forgetting else stored
 
-    def on_entry(block: Block, slot: Value) -> Value:
+    def on_entry(block: Block, variable: Value) -> Value:
         chain = []
-        while not (value := at_start.get((block, slot))):
+        while not (value := at_start.get((block, variable))):
             chain.append(block)
             sources = graph.predecessors[block]
             if len(sources) > 1:
-                value = Inst("phi", slot.detail, [], list(sources))
-                value.name = slot.name
-                phis.append((value, block, slot))
+                value = phi = Phi(allocated[variable])
+                phi.name, phi.sources = variable.name, list(sources)
+                phis.append((phi, block, variable))
                 break
-            if value := on_exit(sources[0], slot) if sources else default(slot.detail):
+            if value := on_exit(sources[0], variable) if sources else default(allocated[variable]):
                 break
             block = sources[0]
         for each in chain:
-            at_start[each, slot] = value
+            at_start[each, variable] = value
         return value
 
-    def dominated(block: Block, slot: Value) -> Value | None:
-        """Once the searches have cost more than the dominators do, those end what they can."""
-        if len(phis) <= len(graph.order) or len(writers.get(slot, ())) != 1:
+    def dominated(block: Block, variable: Value) -> Value | None:
+        """The value of a variable's only store, if that dominates the block.
+
+        This ends a search early. It is tried only once the searches have cost more than finding
+        the dominators does.
+        """
+        if len(phis) <= len(graph.order) or len(writers.get(variable, ())) != 1:
             return None
-        (writer,) = writers[slot]
-        return (
-            at_end[writer, slot] if writer is not block and graph.dominates(writer, block) else None
-        )
+        (writer,) = writers[variable]
+        is_before = writer is not block and graph.dominates(writer, block)
+        return at_end[writer, variable] if is_before else None
 
     for load, block in exposed:
         changes[load] = on_entry(block, load.operands[0])
-    for phi, block, slot in phis:  # which grows meanwhile
-        if not dominated(block, slot):
-            phi.operands = [on_exit(each, slot) or on_entry(each, slot) for each in phi.detail]
+    for phi, block, variable in phis:  # which grows meanwhile
+        if not dominated(block, variable):
+            phi.operands = [on_exit(b, variable) or on_entry(b, variable) for b in phi.sources]
     # The earlier phis too, or they would be left in cycles that do not look trivial.
-    changes |= {phi: value for phi, block, slot in phis if (value := dominated(block, slot))}
+    changes |= {phi: value for phi, block, each in phis if (value := dominated(block, each))}
     _drop_trivial([phi for phi, _, _ in phis], changes)
     for phi, block, _ in phis:
         if phi not in changes:
@@ -183,7 +189,9 @@ def promote(
     replace(function, changes)
 
 
-def _drop_trivial(phis: list[Inst], changes: dict[Value, Value]) -> None:
+def _drop_trivial(phis: list[Phi], changes: dict[Value, Value]) -> None:
+    """Adds a change for each phi that has only one value besides itself."""
+
     def settled(value: Value) -> Value:
         start = value
         while value in changes:
@@ -192,15 +200,15 @@ def _drop_trivial(phis: list[Inst], changes: dict[Value, Value]) -> None:
             changes[start] = value
         return value
 
-    waiting: dict[Value, dict[Inst, None]] = {}
+    waiting: dict[Value, dict[Phi, None]] = {}
     pending = dict.fromkeys(phis)
     while pending:
         phi, _ = pending.popitem()
         if phi in changes:
             continue
         values = [value for value in dict.fromkeys(map(settled, phi.operands)) if value is not phi]
-        if len(values) == 1 or all(value.opname == "undef" for value in values):
-            changes[phi] = values[0] if values else constants.undef(phi.type)
+        if len(values) == 1 or all(isinstance(value, Undef) for value in values):
+            changes[phi] = values[0] if values else Undef(phi.type)
             pending |= waiting.pop(phi, {})
         else:
             for value in values:

@@ -9,7 +9,7 @@ from spv2llvm.errors import MISFITS, UnsupportedError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import FLOAT, I1, I32, VOID, Type
@@ -33,7 +33,7 @@ DEFAULTS = dict(names.WORK_ITEMS.values())
 class Call:
     """One call that is being replaced."""
 
-    def __init__(self, b: Folder, calls: Calls, inst: Inst) -> None:
+    def __init__(self, b: FoldingBuilder, calls: Calls, inst: Inst) -> None:
         self.b, self.calls, self.inst = b, calls, inst
         self.args, self.type = inst.operands, inst.type
         self.name, self.parameters = demangle(inst.detail.name)
@@ -433,7 +433,7 @@ def standard(c: Call, _: re.Match[str]) -> Value | None:
 
 class Rewriter:
     def __init__(self, module: Module, calls: Calls) -> None:
-        self.b, self.calls = Folder(module), calls
+        self.b, self.calls = FoldingBuilder(module), calls
         self.rules = Lazy(_rule)
         self.renamed: dict[Function, Function] = {}  # where a call only changes its callee
 

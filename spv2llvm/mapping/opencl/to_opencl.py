@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import i32
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
@@ -44,7 +44,9 @@ def _parameter(type: Type, unsigned: bool = False) -> CType:
 
 
 class Call:
-    def __init__(self, b: Folder, calls: Calls, inst: Inst, found: Builtin, modern: bool) -> None:
+    def __init__(
+        self, b: FoldingBuilder, calls: Calls, inst: Inst, found: Builtin, modern: bool
+    ) -> None:
         self.b, self.calls, self.inst, self.found, self.modern = b, calls, inst, found, modern
         self.name, self.args, self.type = found.name, list(inst.operands), inst.type
         self.unsigned = bool(UNSIGNED.match(found.name))
@@ -369,7 +371,7 @@ def image_channels(c: Call) -> Value:
     return c.b.sub(c.call(name, I32, c.args), start)
 
 
-def _work_item(b: Folder, calls: Calls, inst: Inst) -> Value | None:
+def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst) -> Value | None:
     """A load from a built-in variable, or from one of its lanes."""
     address, lanes = inst.operands[0], range(inst.type.lanes or 1)
     indices: Sequence[Value] = [i32(lane) for lane in lanes]
@@ -391,7 +393,7 @@ def _work_item(b: Folder, calls: Calls, inst: Inst) -> Value | None:
 
 def rewrite(module: Module, modern: bool) -> None:
     """`modern` picks OpenCL 2.0's functions over 1.2's."""
-    b, calls = Folder(module), Calls(module)
+    b, calls = FoldingBuilder(module), Calls(module)
     for function in module.functions:
         changes: dict[Value, Value] = {}
         for block in function.blocks:

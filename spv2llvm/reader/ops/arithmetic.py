@@ -180,7 +180,7 @@ def assume(r: Body, inst: Instruction) -> None:
 @reads("Undef", "PoisonKHR")
 def undefined_value(r: Body, inst: Instruction) -> Value:
     _, type_id, _ = inst
-    return (constants.undef if name_of(inst) == "Undef" else constants.poison)(r.types[type_id])
+    return (constants.Undef if name_of(inst) == "Undef" else constants.Poison)(r.types[type_id])
 
 
 @reads("FreezeKHR")

@@ -25,11 +25,11 @@ SHARED_TEXEL = table("ImageOperands")["VolatileTexel"] | table("ImageOperands")[
 
 def declared(context: ModuleContext, decl: Decl) -> Value:
     """A value that stands for a type, layout and all."""
-    return constants.poison(types.target(DECLARED, [], [context.encoder.index(decl)]))
+    return constants.Poison(types.target(DECLARED, [], [context.encoder.index(decl)]))
 
 
 def string(context: ModuleContext, text: str) -> Value:
-    data = constants.string(text.encode(errors="surrogateescape") + b"\0")
+    data = constants.Bytes(text.encode(errors="surrogateescape") + b"\0")
     variable = Variable(context.module, data.type, "string", SPACE["UniformConstant"])
     variable.linkage, variable.global_constant, variable.initializer = "private", True, data
     return variable
@@ -42,7 +42,7 @@ def _argument(r: Body, id: int) -> Value:
     decl = context.decls.get(id)
     if decl and decl.op.startswith("Type"):
         type = r.types[id]
-        return constants.poison(type) if type.kind == "target" else declared(context, decl)
+        return constants.Poison(type) if type.kind == "target" else declared(context, decl)
     return r.values[id]
 
 

@@ -61,7 +61,7 @@ def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
         pairs = zip(columns[::2], columns[1::2])
         halves = [b.shuffle(left, right, (row, row + size)) for left, right in pairs]
         return b.shuffle(halves[0], halves[1], range(4)) if size == 4 else halves[0]
-    value: Value = constants.poison(type)
+    value: Value = constants.Poison(type)
     for index, column in enumerate(columns):
         value = b.insert(value, b.extract(column, row), index)
     return value
@@ -71,7 +71,7 @@ def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
 def transpose(r: Body, inst: Instruction) -> Value:
     _, type_id, _, matrix = inst
     type, columns = r.types[type_id], r.b.parts(r.values[matrix])
-    result: Value = constants.poison(type)
+    result: Value = constants.Poison(type)
     for row in constants.members(type):
         result = r.b.insert(result, _row(r.b, columns, row, type.element), row)
     return result

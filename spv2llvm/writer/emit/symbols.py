@@ -220,13 +220,13 @@ class Symbols:
             words = [
                 int.from_bytes(data[at : at + step], "little") for at in range(0, len(data), step)
             ]
-            value = constants.aggregate(
+            value = constants.Aggregate(
                 held, [constants.from_bits(held.element, word) for word in words]
             )
         if (cut := self.held(variable)) is not held:
             parts = (constants.part(value, at) for at in range(held.count))
-            pieces = [constants.aggregate(f, list(islice(parts, f.count))) for f in cut.fields]
-            value = constants.aggregate(cut, pieces)
+            pieces = [constants.Aggregate(f, list(islice(parts, f.count))) for f in cut.fields]
+            value = constants.Aggregate(cut, pieces)
         return [
             self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)
         ]

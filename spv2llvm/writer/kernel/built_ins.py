@@ -9,7 +9,7 @@ from __future__ import annotations
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.values import Function, Inst, Value, Variable
@@ -43,7 +43,7 @@ def _part(b: Builder, load: Inst, layout: DataLayout) -> Value | None:
 
 
 def load_whole(function: Function, layout: DataLayout) -> None:
-    b = Folder(function.parent)
+    b = FoldingBuilder(function.parent)
     changes: dict[Value, Value] = {}
     for block in function.blocks:
         original, block.instructions = block.instructions, []

@@ -17,7 +17,7 @@ Parts = dict[Value, list[Value]]  # the image and the sampler of each sampled im
 
 def _undefined(type: types.Type) -> list[Value]:
     image = types.target("spirv.Image", type.fields, type.numbers)
-    return [constants.undef(image), constants.undef(types.target("spirv.Sampler"))]
+    return [constants.Undef(image), constants.Undef(types.target("spirv.Sampler"))]
 
 
 def _parts(function: Function) -> Parts:

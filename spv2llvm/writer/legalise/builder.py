@@ -14,9 +14,9 @@ from typing import Any
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import align_at, units_of
-from spv2llvm.ir.transforms.ssa import Slots
+from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
 from spv2llvm.ir.values import BINARY, CASTS, PURE, Function, Inst, Value
 from spv2llvm.mapping.calls import Calls
@@ -67,7 +67,7 @@ class Variable:
         )
 
 
-class Legal(Folder):
+class Legal(FoldingBuilder):
     def __init__(
         self,
         function: Function,
@@ -78,7 +78,7 @@ class Legal(Folder):
     ) -> None:
         super().__init__(function.parent)
         self.types, self.calls, self.needs, self.expand = kinds, calls, needs, expand
-        self.is_shader, self.layout, self.slots = kinds.is_shader, kinds.layout, Slots(function)
+        self.is_shader, self.layout, self.slots = kinds.is_shader, kinds.layout, Allocas(function)
 
     def variable(self, value: Value) -> Variable:
         return Variable(self, value)
@@ -202,7 +202,7 @@ class Legal(Folder):
             return (
                 Pieces(value.type, parts)
                 if isinstance(value, Pieces)
-                else constants.aggregate(value.type, parts)
+                else constants.Aggregate(value.type, parts)
             )
         return value
 
@@ -290,7 +290,7 @@ class Legal(Folder):
                 lanes[0],
             )
         if opname == "shufflevector":
-            lanes = [*self.pieces(first), *self.pieces(operands[1]), constants.undef(type.element)]
+            lanes = [*self.pieces(first), *self.pieces(operands[1]), constants.Undef(type.element)]
             return self.compose(type, [lanes[at] for at in detail])
         if opname == "bitcast" and type.scalar.kind != "pointer":
             return self._bitcast(first, type)

@@ -57,7 +57,7 @@ class Legaliser:
             parts = [self.get(each) for each in value.operands]
             if not self.kinds.is_legal(value.type):
                 return Pieces(value.type, parts)
-            made: Value = constants.undef(value.type)
+            made: Value = constants.Undef(value.type)
             for at, part in enumerate(parts):  # which `b.insert` would fold into a constant again
                 if made.type.lanes:
                     made = self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])

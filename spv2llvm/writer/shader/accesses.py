@@ -52,7 +52,7 @@ class Accesses:
         b = self.b
         if len(ways) == 1 and ways[0][0].known:
             return ways[0][1]()
-        nothing = constants.undef if type.kind == "target" else constants.zero
+        nothing = constants.Undef if type.kind == "target" else constants.zero
         result = None if type is VOID else b.variable(nothing(type))
         for condition, action in ways:
             with nullcontext() if condition.known else b.when(condition):

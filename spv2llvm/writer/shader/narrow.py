@@ -11,7 +11,7 @@ from spv2llvm.ir import constants, types
 from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import BINARY, Function, Inst, Value, add_incoming
@@ -61,7 +61,7 @@ class Widener:
         if value.opname in ("undef", "poison", "zero"):
             return constants.zero(type)
         if value.is_constant:
-            return Folder(self.b.module).resize(self._defined(value), type.scalar, signed)
+            return FoldingBuilder(self.b.module).resize(self._defined(value), type.scalar, signed)
         if value not in self.wide:  # a parameter
             return self.b.resize(value, type.scalar, signed)
         if signed and type.scalar is types.I32:
@@ -71,7 +71,7 @@ class Widener:
 
     def _defined(self, constant: Value) -> Value:
         if constant.opname == "aggregate":
-            return constants.aggregate(constant.type, list(map(self._defined, constant.operands)))
+            return constants.Aggregate(constant.type, list(map(self._defined, constant.operands)))
         return constant if constant.opname in ("int", "float") else constants.zero(constant.type)
 
     def _down(self, value: Value) -> Value:

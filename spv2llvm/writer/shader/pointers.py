@@ -279,7 +279,7 @@ def choose_pointers_not_handles(function: Function) -> None:
         if value in pointers:
             return pointers[value]
         if value.opname in ("undef", "poison"):
-            return constants.undef(type)
+            return constants.Undef(type)
         if value.opname != "load":
             raise UnsupportedError(
                 "a choice between images that were made by instructions has no SPIR-V form"

@@ -75,7 +75,7 @@ def _keep_in_values(function: Function, holders: list[Variable], layout: DataLay
     held |= {each: each.detail for each in _special_variables(function) if each.detail.is_aggregate}
     tables.split(function, layout, held)
     if special := _special_variables(function):
-        ssa.promote(function, ssa.promotable(function) & set(special), constants.undef)
+        ssa.promote(function, ssa.promotable(function) & set(special), constants.Undef)
 
 
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:

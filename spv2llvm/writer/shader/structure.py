@@ -74,7 +74,7 @@ class Structurer:
                 result = done.value
         self._join_blocks()
         ssa.promote(
-            self.function, {self.choice, *self.slots.values()}, constants.undef, self.placed
+            self.function, {self.choice, *self.slots.values()}, constants.Undef, self.placed
         )
         self._skip_empty_arms()
         return self.constructs

@@ -12,14 +12,14 @@ from functools import reduce
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants
 from spv2llvm.ir.analysis.cfg import reverse_postorder
-from spv2llvm.ir.fold import Folder
+from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import PURE, Function, Inst, Value
 from spv2llvm.writer.shader.offsets import Offset, total
 
-Slots = dict[int, Inst]  # by offset
+Allocas = dict[int, Inst]  # by offset
 
 
 class Tables:
@@ -27,13 +27,13 @@ class Tables:
         self, function: Function, layout: DataLayout, tables: Mapping[Value, Type]
     ) -> None:
         self.function, self.layout = function, layout
-        self.b = Folder(function.parent, function.blocks[0])
-        self.slots: dict[Value, Slots] = {
+        self.b = FoldingBuilder(function.parent, function.blocks[0])
+        self.slots: dict[Value, Allocas] = {
             table: {at: self.b.alloca(leaf) for at, leaf in layout.leaves(type)}
             for table, type in tables.items()
         }
 
-    def _place(self, address: Value) -> tuple[Slots, Offset] | None:
+    def _place(self, address: Value) -> tuple[Allocas, Offset] | None:
         offset = Offset()
         while address.opname in ("getelementptr", "expression"):
             if address.opname == "expression":
@@ -43,7 +43,7 @@ class Tables:
                 address = address.operands[0]
         return (self.slots[address], offset) if address in self.slots else None
 
-    def _choices(self, slots: Slots, offset: Offset, type: Type) -> list[tuple[Value, Inst]]:
+    def _choices(self, slots: Allocas, offset: Offset, type: Type) -> list[tuple[Value, Inst]]:
         """Each variable that a scalar's access may mean, with the condition under which it does."""
         place = total(self.b, offset).value
         found = [
@@ -56,7 +56,7 @@ class Tables:
             raise UnsupportedError(f"a variable that holds pointers is used as {type}")
         return found
 
-    def _load(self, slots: Slots, offset: Offset, type: Type) -> Value:
+    def _load(self, slots: Allocas, offset: Offset, type: Type) -> Value:
         b = self.b
         if type.is_aggregate or type.lanes:
             parts = [
@@ -70,7 +70,7 @@ class Tables:
             value = b.select(condition, b.load(type, slot), value)
         return value
 
-    def _store(self, slots: Slots, offset: Offset, value: Value) -> None:
+    def _store(self, slots: Allocas, offset: Offset, value: Value) -> None:
         b, type = self.b, value.type
         if type.is_aggregate or type.lanes:
             for at, part in enumerate(b.parts(value)):
