@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from spv2llvm.ir import types
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Function, Inst, Module, Value, Variable
+from spv2llvm.ir.values import Flags, Function, Module, Value, Variable
 from spv2llvm.mapping import mangling
 from spv2llvm.mapping.mangling import CType
 from spv2llvm.mapping.opcodes import FINAL, ROUNDINGS
@@ -100,9 +101,9 @@ def parse_name(symbol: str) -> Builtin | None:
 
 def builtin(value: Value) -> Builtin | None:
     """Which instruction a call stands for."""
-    if value.opname != "call" or value.detail.is_defined:
+    if not isinstance(value, Call) or value.callee.is_defined:
         return None
-    return parse_name(value.detail.name)
+    return parse_name(value.callee.name)
 
 
 def name_of(value: Value) -> str:
@@ -191,13 +192,13 @@ class Calls:
         arguments: Sequence[Value],
         postfix: str = "",
         pointee: Type = types.I8,
-        flags: str = "",
-    ) -> Inst:
+        flags: Flags = (),
+    ) -> Call:
         key = (name, postfix, type, pointee, *[argument.type for argument in arguments])
         callee = self.functions.get(key)
         if not callee:
             callee = self.functions[key] = self.declare(*_declaration(*key))
-        return b.emit("call", type, list(arguments), callee, flags)
+        return b.call(callee, arguments, flags)
 
     def variable(self, built_in: str, type: Type) -> Variable:
         found = self.variables.get(built_in) or self.module.globals.get(BUILT_IN + built_in)

@@ -7,7 +7,8 @@ from typing import Any
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import constants
-from spv2llvm.ir.values import Module, Node, Value
+from spv2llvm.ir.instructions import Alloca
+from spv2llvm.ir.values import Global, Module, Node, Value
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import DECORATION, OP, STORAGE
 from spv2llvm.spirv.module import join_words, split_words
@@ -105,10 +106,10 @@ class Decl:
         self.op, self.operands, self.is_open = "ConstantNull", [type], False
         if value.type.width == 1:
             self.op = "ConstantTrue" if value.known else "ConstantFalse"
-        elif value.opname in ("int", "float"):
-            bits = constants.signed(value) if type.is_signed else value.detail
+        elif isinstance(value, constants.NUMBERS):
+            bits = constants.signed(value) if type.is_signed else value.bits
             self.op, self.operands = "Constant", [type, *split_words(bits, value.type.width)]
-        elif value.opname in ("aggregate", "bytes"):
+        elif isinstance(value, (constants.Aggregate, constants.Bytes)):
             self.op = "ConstantComposite"
             for index, part in enumerate(constants.parts(value)):
                 self.operands.append(Decl("", type.member(index)))
@@ -225,7 +226,7 @@ class Decoder:
         if not node:
             return []
         untrue = []
-        if value.opname not in ("variable", "alloca", "function"):
+        if not isinstance(value, (Global, Alloca)):
             untrue = [] if "afn" in value.flags or "fast" in value.flags else [RELAXED]
         elif value.type.addrspace in OWN_SPACES:
             untrue = [NON_WRITABLE]  # its initialiser may have become a store

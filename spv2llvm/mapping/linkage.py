@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.text.parser import Alias
 from spv2llvm.ir.types import VOID
@@ -14,11 +14,12 @@ from spv2llvm.mapping.entries import MODE, EntryPoint
 from spv2llvm.mapping.storage import is_shader
 
 CONSTRUCTORS = {"llvm.global_ctors": "Initializer", "llvm.global_dtors": "Finalizer"}
+POINTER_CASTS = (op.ADDRSPACECAST, op.BITCAST)
 
 
 def _uncast(value: Value) -> Value:
-    while value.opname == "expression" and value.detail.opname in ("addrspacecast", "bitcast"):
-        value = value.detail.operands[0]
+    while isinstance(value, constants.Expression) and value.inst.opcode in POINTER_CASTS:
+        value = value.operands[0]
     return value
 
 
@@ -61,9 +62,10 @@ def export_aliases(aliases: Sequence[Alias], entries: list[EntryPoint]) -> dict[
 
 def _in_order(listed: Variable) -> list[Function]:
     """Constructors run by rising priority, and destructors in the opposite order."""
-    rows = [constants.parts(row) for row in constants.parts(listed.initializer)]
+    initialiser = listed.initializer
+    rows = [constants.parts(row) for row in constants.parts(initialiser)] if initialiser else []
     rows.sort(key=lambda row: row[0].known or 0)
-    called = [_uncast(row[1]) for row in rows if row[1].opname != "zero"]
+    called = [_uncast(row[1]) for row in rows if not isinstance(row[1], constants.Zero)]
     functions = [each for each in called if isinstance(each, Function) and not each.args]
     if functions != called:
         raise UnsupportedError(f"{listed.ref} lists what is not a function without parameters")
@@ -74,7 +76,7 @@ def add_constructors(module: Module, entries: list[EntryPoint]) -> None:
     """One entry point calls them all, as SPIR-V does not say in which order several would run."""
     for name, mode in CONSTRUCTORS.items():
         listed = module.globals.get(name)
-        functions = _in_order(listed) if listed and listed.initializer else []
+        functions = _in_order(listed) if isinstance(listed, Variable) else []
         if not functions:
             continue
         if is_shader(module.triple):
@@ -91,13 +93,13 @@ def add_constructors(module: Module, entries: list[EntryPoint]) -> None:
 
 
 def _holds_function(value: Value) -> bool:
-    parts = value.detail.operands if value.opname == "expression" else value.operands
-    return value.opname == "function" or any(map(_holds_function, parts))
+    return isinstance(value, Function) or any(map(_holds_function, value.operands))
 
 
 def is_discardable(variable: Variable) -> bool:
     """Whether it is a vtable that each user defines. Writing one takes a vendor's extension."""
-    return variable.linkage.startswith("linkonce") and _holds_function(variable.initializer)
+    value = variable.initializer
+    return variable.linkage.startswith("linkonce") and value is not None and _holds_function(value)
 
 
 def localise(module: Module) -> None:

@@ -2,39 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TypeVar
+
+from spv2llvm.ir import op
+from spv2llvm.ir.instructions import AtomicOperation, Ordering, Predicate
+from spv2llvm.ir.values import Flag
 from spv2llvm.spirv.grammar import table
 
-BINARY = {
-    "IAdd": "add", "ISub": "sub", "IMul": "mul", "UDiv": "udiv", "SDiv": "sdiv", "UMod": "urem",
-    "SRem": "srem", "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor",
-}  # fmt: skip
-FLOAT_BINARY = {"FAdd": "fadd", "FSub": "fsub", "FMul": "fmul", "FDiv": "fdiv", "FRem": "frem"}
-LOGICAL = {"LogicalAnd": "and", "LogicalOr": "or", "LogicalNotEqual": "xor"}
-SHIFTS = {"ShiftLeftLogical": "shl", "ShiftRightLogical": "lshr", "ShiftRightArithmetic": "ashr"}
+K = TypeVar("K")
+V = TypeVar("V")
 
-_ORDERS = {"LessThan": "lt", "LessThanEqual": "le", "GreaterThan": "gt", "GreaterThanEqual": "ge"}
-_EQUALITIES = {"Equal": "eq", "NotEqual": "ne"}
-INTEGER_COMPARES = {f"I{name}": test for name, test in _EQUALITIES.items()} | {
-    sign + name: sign.lower() + test for sign in "SU" for name, test in _ORDERS.items()
-}
-FLOAT_COMPARES = {"Ordered": "ord", "Unordered": "uno"} | {
-    f"F{order}{name}": order[0].lower() + test
-    for order in ("Ord", "Unord")
-    for name, test in (_ORDERS | _EQUALITIES).items()
-}
+BINARY = {
+    "IAdd": op.ADD, "ISub": op.SUB, "IMul": op.MUL, "UDiv": op.UDIV, "SDiv": op.SDIV,
+    "UMod": op.UREM, "SRem": op.SREM, "BitwiseAnd": op.AND, "BitwiseOr": op.OR,
+    "BitwiseXor": op.XOR,
+}  # fmt: skip
+FLOAT_BINARY = {"FAdd": op.FADD, "FSub": op.FSUB, "FMul": op.FMUL, "FDiv": op.FDIV, "FRem": op.FREM}
+LOGICAL = {"LogicalAnd": op.AND, "LogicalOr": op.OR, "LogicalNotEqual": op.XOR}
+SHIFTS = {
+    "ShiftLeftLogical": op.SHL, "ShiftRightLogical": op.LSHR, "ShiftRightArithmetic": op.ASHR,
+}  # fmt: skip
+
+INTEGER_COMPARES: dict[str, Predicate] = {
+    "IEqual": "eq", "INotEqual": "ne",
+    "SLessThan": "slt", "SLessThanEqual": "sle", "SGreaterThan": "sgt", "SGreaterThanEqual": "sge",
+    "ULessThan": "ult", "ULessThanEqual": "ule", "UGreaterThan": "ugt", "UGreaterThanEqual": "uge",
+}  # fmt: skip
+FLOAT_COMPARES: dict[str, Predicate] = {
+    "Ordered": "ord", "Unordered": "uno",
+    "FOrdLessThan": "olt", "FOrdLessThanEqual": "ole", "FOrdGreaterThan": "ogt",
+    "FOrdGreaterThanEqual": "oge", "FOrdEqual": "oeq", "FOrdNotEqual": "one",
+    "FUnordLessThan": "ult", "FUnordLessThanEqual": "ule", "FUnordGreaterThan": "ugt",
+    "FUnordGreaterThanEqual": "uge", "FUnordEqual": "ueq", "FUnordNotEqual": "une",
+}  # fmt: skip
 
 CASTS = {
-    "ConvertFToU": "fptoui", "ConvertFToS": "fptosi", "ConvertUToF": "uitofp",
-    "ConvertSToF": "sitofp", "ConvertPtrToU": "ptrtoint", "ConvertUToPtr": "inttoptr",
+    "ConvertFToU": op.FPTOUI, "ConvertFToS": op.FPTOSI, "ConvertUToF": op.UITOFP,
+    "ConvertSToF": op.SITOFP, "ConvertPtrToU": op.PTRTOINT, "ConvertUToPtr": op.INTTOPTR,
 }  # fmt: skip
-RESIZES = {"UConvert": ("zext", "trunc"), "SConvert": ("sext",), "FConvert": ("fpext", "fptrunc")}
+RESIZES = {
+    "UConvert": (op.ZEXT, op.TRUNC), "SConvert": (op.SEXT,), "FConvert": (op.FPEXT, op.FPTRUNC),
+}  # fmt: skip
 INTRINSICS = {
     "BitCount": "ctpop", "BitReverse": "bitreverse", "FmaKHR": "fma",
     "ArithmeticFenceEXT": "arithmetic.fence",
 }  # fmt: skip
 WITH_OVERFLOW = {"IAddCarry": "uadd.with.overflow", "ISubBorrow": "usub.with.overflow"}
 
-ATOMICS = {
+ATOMICS: dict[str, AtomicOperation] = {
     "AtomicExchange": "xchg", "AtomicIAdd": "add", "AtomicISub": "sub", "AtomicSMin": "min",
     "AtomicUMin": "umin", "AtomicSMax": "max", "AtomicUMax": "umax", "AtomicAnd": "and",
     "AtomicOr": "or", "AtomicXor": "xor", "AtomicFAddEXT": "fadd", "AtomicFMinEXT": "fmin",
@@ -46,20 +62,19 @@ SYNC_SCOPES = {
     SCOPE["Subgroup"]: "subgroup", SCOPE["Invocation"]: "singlethread",
     SCOPE["QueueFamily"]: "queuefamily",
 }  # fmt: skip
-ORDERINGS = {
+ORDERINGS: dict[Ordering, int] = {
     "unordered": 0, "monotonic": 0, "acquire": SEMANTICS["Acquire"],
     "release": SEMANTICS["Release"], "acq_rel": SEMANTICS["AcquireRelease"],
     "seq_cst": SEMANTICS["SequentiallyConsistent"],
 }  # fmt: skip
 
-FAST_MATH = {
-    flag: table("FPFastMathMode")[name]
-    for flag, name in {
-        "reassoc": "AllowReassoc", "nnan": "NotNaN", "ninf": "NotInf", "nsz": "NSZ",
-        "arcp": "AllowRecip", "contract": "AllowContract", "fast": "Fast",
-    }.items()
+_MODE = table("FPFastMathMode")
+FAST_MATH: dict[Flag, int] = {
+    "reassoc": _MODE["AllowReassoc"], "nnan": _MODE["NotNaN"], "ninf": _MODE["NotInf"],
+    "nsz": _MODE["NSZ"], "arcp": _MODE["AllowRecip"], "contract": _MODE["AllowContract"],
+    "fast": _MODE["Fast"],
 }  # fmt: skip
-WRAPS = {"NoUnsignedWrap": "nuw", "NoSignedWrap": "nsw"}
+WRAPS: dict[str, Flag] = {"NoUnsignedWrap": "nuw", "NoSignedWrap": "nsw"}
 ROUNDINGS = ("rte", "rtz", "rtp", "rtn")  # by FPRoundingMode
 FUNCTION_CONTROLS = {"Inline": "alwaysinline", "DontInline": "noinline"}
 PARAMETER_ATTRIBUTES = {
@@ -74,5 +89,5 @@ FINAL = frozenset({
 })  # fmt: skip
 
 
-def inverse(names: dict[str, str]) -> dict[str, str]:
+def inverse(names: Mapping[K, V]) -> dict[V, K]:
     return {value: key for key, value in names.items()}

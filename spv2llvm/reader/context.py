@@ -9,7 +9,7 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.debug import LineTable
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Block, Function, Inst, Module, Value
+from spv2llvm.ir.values import Block, Flags, Function, Inst, Module, Phi, Value
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.calls import Calls
@@ -101,7 +101,7 @@ class Body:
         self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
         self.controls = controls or Controls((), True)
         self.prologue: list[Inst] = []
-        self.phis: list[tuple[Inst, Instruction]] = []
+        self.phis: list[tuple[Phi, Instruction]] = []
         self.loops: dict[Block, tuple[Block, list[Any]]] = {}  # see `loops.Loops`
         self.pointees: dict[int, Memory] = {}  # where a pointer's type does not tell the layout
 
@@ -121,7 +121,7 @@ class Body:
         """None for an untyped pointer."""
         return self.pointees.get(id) or self.context.pointees[self.type_ids[id]]
 
-    def flags(self, id: int, type: Type) -> str:
+    def flags(self, id: int, type: Type) -> Flags:
         """The fast-math flags of a result that is computed on this type."""
         return self.controls.flags(type, self.decorations.get(id))
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from spv2llvm import limits
 from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.types import I1, Type
-from spv2llvm.ir.values import CASTS, Inst, Value
+from spv2llvm.ir.values import Global, Inst, Value
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.declarations import Decl, first, is_chosen_later
 from spv2llvm.reader.annotations import notes, resolved
@@ -36,26 +36,29 @@ OPAQUE_CONSTANTS = (
     "SpecConstantStringAMDX", "GraphConstantARM",
 )  # fmt: skip
 # Where these do not fold, SPIR-V lets the result be any value. LLVM would make it poison, or trap.
-PARTIAL = {"udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr"}
+PARTIAL = op.DIVISIONS | op.SHIFTS
+# What LLVM allows in a constant expression.
+ON_ADDRESSES = {op.GEP, op.ADD, op.SUB, op.XOR} | (op.CASTS - {op.ZEXT, op.SEXT})
 
 
 class ConstantBuilder(FoldingBuilder):
-    """Leaves `out` empty if the result is a constant. Addresses become constant expressions."""
+    """Gives a constant wherever there is one. Work on addresses becomes a constant expression."""
 
-    def emit(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> Any:
-        addresses = {"getelementptr", "add", "sub", "xor"} | CASTS - {"zext", "sext"}
-        pointed = any(value.opname in ("variable", "function", "expression") for value in operands)
-        if opname in addresses and (pointed or type.kind == "pointer"):
-            return constants.Expression(Inst(opname, type, operands, detail, flags))
-        if opname in PARTIAL and all(v.known is not None or v.type.lanes for v in operands):
+    def pure(self, inst: Inst) -> Value:
+        value = super().pure(inst)
+        if not isinstance(value, Inst):
+            return value
+        opcode, type, operands = value.opcode, value.type, value.operands
+        has_address = any(isinstance(each, (Global, constants.Expression)) for each in operands)
+        if opcode in ON_ADDRESSES and (has_address or type.kind == "pointer"):
+            return constants.Expression(value)
+        if opcode in PARTIAL and all(v.known is not None or v.type.lanes for v in operands):
             if not type.lanes:
                 return constants.zero(type)
             if all(map(constants.is_literal, operands)):
                 rows = zip(*map(constants.parts, operands))
-                return self.compose(type, [self.binary(opname, x, y) for x, y in rows])
-        return super().emit(opname, type, operands, detail, flags)
+                return self.compose(type, [self.binary(opcode, x, y) for x, y in rows])
+        return value
 
 
 def _declare(context: ModuleContext, inst: Instruction) -> Decl:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
+from spv2llvm.ir import op
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Compare
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Module, Value
+from spv2llvm.ir.values import Flags, Inst, Module, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.mapping.declarations import Decoration, first, has
@@ -22,13 +23,14 @@ ENVIRONMENT_DECORATIONS = (
     "FunctionRoundingModeINTEL", "FunctionDenormModeINTEL", "FunctionFloatingPointModeINTEL",
 )  # fmt: skip
 CALLED = opcodes.inverse(opcodes.FLOAT_BINARY) | {
-    "fptrunc": "FConvert", "fpext": "FConvert", "sitofp": "ConvertSToF", "uitofp": "ConvertUToF",
+    op.FPTRUNC: "FConvert", op.FPEXT: "FConvert", op.SITOFP: "ConvertSToF",
+    op.UITOFP: "ConvertUToF",
 }  # fmt: skip
 COMPARES = {test: name for name, test in opcodes.FLOAT_COMPARES.items() if name[0] == "F"}
 
 
-def flags_of(mask: int) -> str:
-    return "".join(f"{flag} " for flag, bit in opcodes.FAST_MATH.items() if mask & bit)
+def flags_of(mask: int) -> Flags:
+    return tuple(flag for flag, bit in opcodes.FAST_MATH.items() if mask & bit)
 
 
 def _default_mask(entry: EntryPoint, type: Type) -> int:
@@ -47,9 +49,9 @@ class Controls:
     def __init__(self, entries: Sequence[EntryPoint], mode_says_all: bool) -> None:
         """`mode_says_all`: FPFastMathMode decides on fusing too, as it does not in old kernels."""
         self.entries, self.mode_says_all = entries, mode_says_all
-        self.defaults: dict[Type, str] = {}
+        self.defaults: dict[Type, Flags] = {}
 
-    def default(self, scalar: Type) -> str:
+    def default(self, scalar: Type) -> Flags:
         if scalar not in self.defaults:
             mask = -1 if self.entries else opcodes.FAST_MATH["contract"]
             for entry in self.entries:
@@ -57,11 +59,11 @@ class Controls:
             self.defaults[scalar] = flags_of(mask)
         return self.defaults[scalar]
 
-    def flags(self, type: Type, decorations: Sequence[Decoration] | None) -> str:
+    def flags(self, type: Type, decorations: Sequence[Decoration] | None) -> Flags:
         """The fast-math flags of an operation on this type."""
         if not decorations:
             return self.default(type.scalar)
-        default = "" if has(decorations, "NoContraction") else self.default(type.scalar)
+        default = () if has(decorations, "NoContraction") else self.default(type.scalar)
         mask = first(decorations, "FPFastMathMode")
         if mask is None:
             return default
@@ -82,11 +84,11 @@ class CallingBuilder(Builder):
         super().__init__(module)
         self.calls = calls
 
-    def pure(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> Value:
-        name = COMPARES.get(detail) if opname == "fcmp" else CALLED.get(opname)
+    def pure(self, inst: Inst) -> Value:
+        name = CALLED.get(inst.opcode)
+        if isinstance(inst, Compare) and inst.opcode is op.FCMP:
+            name = COMPARES.get(inst.predicate)
         if not name:
-            return self.emit(opname, type, operands, detail, flags)
-        own = flags if type.scalar.kind == "float" else ""  # only such calls may have flags
-        return self.calls.call(self, name, type, operands, flags=own)
+            return self.emit(inst)
+        flags = inst.flags if inst.type.scalar.kind == "float" else ()  # no other call has flags
+        return self.calls.call(self, name, inst.type, inst.operands, flags=flags)

@@ -34,20 +34,24 @@ def _describe(
 ) -> list[Decoration]:
     """Returns the decorations that no attribute says."""
     is_pointer, rest = argument.type.kind == "pointer", []
-    argument.attributes = []
+    attributes: list[str] = []
+    argument.attributes = attributes
     for note in notes:
         name = table("FunctionParameterAttribute").name(note[1]) if note[0] == ATTRIBUTE else ""
         if name in ("ByVal", "Sret") and (memory := context.pointees[type_id]):
-            setattr(argument, "by_value" if name == "ByVal" else "returned_in", memory.type)
+            if name == "ByVal":
+                argument.by_value = memory.type
+            else:
+                argument.returned_in = memory.type
         elif name in opcodes.PARAMETER_ATTRIBUTES:
             if (argument.type.kind == "int") if name.endswith("ext") else is_pointer:
-                argument.attributes.append(opcodes.PARAMETER_ATTRIBUTES[name])
+                attributes.append(opcodes.PARAMETER_ATTRIBUTES[name])
         elif note[0] != ALIGNMENT:
             rest.append(note)
     if is_pointer and (align := alignment(notes)):
-        argument.attributes.append(f"align {align}")
-    if "readnone" in argument.attributes and "readonly" in argument.attributes:
-        argument.attributes.remove("readonly")
+        attributes.append(f"align {align}")
+    if "readnone" in attributes and "readonly" in attributes:
+        attributes.remove("readonly")
     return rest
 
 
@@ -89,7 +93,7 @@ def declare(
         )
         if "noalias" in argument.attributes and sections.synchronises(id):
             # To LLVM, `noalias` also says that no other invocation writes there during a barrier.
-            argument.attributes.remove("noalias")
+            argument.attributes = [each for each in argument.attributes if each != "noalias"]
             others[-1].append(NO_ALIAS)
         if context.types[parameter_type] is not argument.type:
             raise TypeError("a parameter has another type than the function's type says")

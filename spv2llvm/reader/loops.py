@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Call, Compare
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, pin
 from spv2llvm.ir.values import Block, Function, Inst, Node
 from spv2llvm.mapping import opcodes
@@ -34,7 +35,7 @@ def mark_unrolling(function: Function, loops: Loops) -> None:
 
 
 def _is_convergent(inst: Inst) -> bool:
-    return inst.opname == "call" and "convergent" in inst.detail.attributes
+    return isinstance(inst, Call) and "convergent" in inst.callee.attributes
 
 
 def _needs_token(call: Inst) -> bool:
@@ -51,10 +52,11 @@ def _hide_equalities(block: Block, calls: Calls) -> None:
     """Where `a == b` holds, LLVM uses either for the other, though only one may be uniform."""
     b = Builder(block.parent.parent)
     for inst in block.instructions:
-        is_equality = inst.opname == "icmp" and inst.detail in EQUALITIES
-        if is_equality and all(v.type.width > 1 and not v.is_constant for v in inst.operands):
+        if not isinstance(inst, Compare) or inst.predicate not in EQUALITIES:
+            continue
+        if all(v.type.width > 1 and not v.is_constant for v in inst.operands):
             b.location = inst.metadata
-            inst.become(calls.call(b, EQUALITIES[inst.detail], inst.type, inst.operands))
+            inst.become(calls.call(b, EQUALITIES[inst.predicate], inst.type, inst.operands))
 
 
 def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
@@ -63,8 +65,8 @@ def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
     across_lanes = False
     for function in bodies:
         for inst in function.each():
-            if inst.opname == "call":
-                callers.setdefault(inst.detail, []).append(function)
+            if isinstance(inst, Call):
+                callers.setdefault(inst.callee, []).append(function)
                 across_lanes |= _needs_token(inst)
     pending = [callee for callee in callers if "convergent" in callee.attributes]
     while pending:
@@ -81,13 +83,13 @@ def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
     """A loop also gets an effect that uses its token, as inlining drops the use that pins it."""
     declare, at = block.parent.parent.declare, len(block.phis)
-    token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
+    token = Call(declare(name, types.function(types.TOKEN, [])), [])
     token.token = outer
     block.instructions.insert(at, token)
     pin(token, block)
     if outer:
         effect = declare("llvm.sideeffect", types.function(types.VOID, []))
-        block.instructions.insert(at + 2, anchor := Inst("call", types.VOID, [], effect))
+        block.instructions.insert(at + 2, anchor := Call(effect, []))
         anchor.token = token
     return token
 

@@ -15,9 +15,9 @@ from spv2llvm.errors import (
     UnsupportedError,
     located,
 )
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.values import Function, Module
+from spv2llvm.ir.values import Function, Module, Value
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import entries, storage
 from spv2llvm.mapping.declarations import RELAXED, first
@@ -52,7 +52,7 @@ CONSUMED = {
         "SaturatedToLargestFloat8NormalConversionEXT",
     )
 }  # fmt: skip
-TAKE_FLAGS = {*FLOAT_BINARY.values(), "fneg", "call"}
+TAKE_FLAGS = {*FLOAT_BINARY.values(), op.FNEG, op.CALL}
 
 
 def _handler(first_word: int) -> tuple[Handler, bool]:
@@ -153,7 +153,7 @@ class Reader:
         self._declare_function(self.sections.functions.get(function) or undefined(function))
         b = declarations.ConstantBuilder(self.module)
         context.values[id] = b.cast(
-            "addrspacecast", context.values[function], context.types[type_id]
+            op.ADDRSPACECAST, context.values[function], context.types[type_id]
         )
         context.type_ids[id] = type_id
 
@@ -240,7 +240,7 @@ class Reader:
         for phi, self.current in r.phis:
             control.finish_phi(r, phi, self.current)
         self.current = source.head
-        if not function.blocks or not function.blocks[-1].terminator:
+        if not function.blocks or not function.blocks[-1].is_terminated:
             raise InvalidModuleError("its last block has no end")
         if len(r.blocks) > len(function.blocks):
             undefined(next(id for id, block in r.blocks.items() if not block.instructions))
@@ -268,14 +268,14 @@ class Reader:
         finally:
             self.current = inst
 
-    def _annotate(self, value: Any, id: int) -> None:
+    def _annotate(self, value: Value, id: int) -> None:
         context = self.context
         value.name = value.name or context.name(id)
         kept = [each for each in context.decorations.get(id, ()) if each[0] not in CONSUMED]
-        if RELAXED in kept and value.opname != "alloca":
+        if RELAXED in kept and value.opcode is not op.ALLOCA:
             # LLVM keeps one instruction's metadata when it merges two, but only the flags of both.
-            if value.opname in TAKE_FLAGS and value.type.scalar.kind == "float":
-                value.flags += "afn "
+            if value.opcode in TAKE_FLAGS and value.type.scalar.kind == "float":
+                value.flags += ("afn",)
             else:
                 kept.remove(RELAXED)
         if kept:

@@ -11,8 +11,8 @@ from functools import partial
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.debug import is_location
 from spv2llvm.ir.native import verifier
-from spv2llvm.ir.text.printer import module_text
-from spv2llvm.ir.values import Function, Value
+from spv2llvm.ir.text.printer import definition, module_text
+from spv2llvm.ir.values import Function, Global, Node
 from spv2llvm.lazy import Lazy
 from spv2llvm.reader.module import Reader
 from spv2llvm.workers import Task
@@ -35,12 +35,12 @@ def _stand_in(function: Function) -> str:
 
 
 def verified(reader: Reader, keeps_bodies: bool) -> str:
-    module, texts = reader.module, Lazy[Value, str](str)
+    module, texts = reader.module, Lazy(definition)
     checks: list[Task[bool]] = []
-    piece: dict[Value, str] = {}
+    piece: dict[Global | Node, str] = {}
     locations, size = reader.context.lines.locations, 0
 
-    def text_elsewhere(value: Value) -> str:
+    def text_elsewhere(value: Global | Node) -> str:
         if isinstance(value, Function) and value in reader.sources:
             return _stand_in(value)
         return "" if is_location(value) else texts[value]

@@ -6,27 +6,29 @@ it touches, and lets LLVM delete the store that it reaches.
 
 from __future__ import annotations
 
+from spv2llvm.ir import op
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import Aggregate
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import Value
 
 
 def frozen(b: Builder, value: Value) -> Value:
-    return value if value.is_constant else b.pure("freeze", value.type, [value])
+    return value if value.is_constant else b.freeze(value)
 
 
 def is_below(value: Value, limit: int) -> bool:
     """Whether each lane is plainly less than the limit, as a constant or a masked count is."""
     if value.known is not None:
         return value.known < limit
-    if value.opname in ("aggregate", "zext"):
+    if isinstance(value, Aggregate) or value.opcode is op.ZEXT:
         return all(is_below(each, limit) for each in value.operands)
-    return value.opname == "and" and is_below(value.operands[1], limit)
+    return value.opcode is op.AND and is_below(value.operands[1], limit)
 
 
 def safe_divisor(b: Builder, dividend: Value, divisor: Value, signed: bool) -> Value:
     """With 1 in each lane whose division LLVM would take to be unreachable."""
-    lanes = divisor.operands if divisor.opname == "aggregate" else [divisor]
+    lanes = divisor.operands if isinstance(divisor, Aggregate) else [divisor]
     risky = (None, 0, (1 << divisor.type.scalar.width) - 1 if signed else 0)
     if all(lane.known not in risky for lane in lanes):
         return divisor

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spv2llvm.errors import InvalidModuleError
-from spv2llvm.ir import constants, types
-from spv2llvm.ir.values import Global, Inst, Value, Variable
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.instructions import Cast
+from spv2llvm.ir.values import Global, Value, Variable
 from spv2llvm.mapping.calls import BUILT_IN
 from spv2llvm.mapping.declarations import Decoration, alignment, find, first, has
 from spv2llvm.mapping.memory import Memory
@@ -53,8 +54,10 @@ def stored_form(value: Value, memory: Memory) -> Value:
     type = memory.type
     if value.type is type:
         return value
-    if value.opname != "aggregate":
-        return constants.Const("zero" if value.known == 0 else value.opname, type)
+    if isinstance(value, constants.Blank):
+        return value.of_type(type)
+    if value.known == 0 and not isinstance(value, constants.Aggregate):
+        return constants.zero(type)
     parts = [
         stored_form(each, part)
         for each, (_, part) in zip(value.operands, memory.parts(), strict=True)
@@ -152,7 +155,7 @@ def keep_alive(context: ModuleContext) -> None:
     """Stops LLVM's optimiser from removing unused parts of a shader's interface."""
     kept = [each for each in context.module.variables if each.addrspace and not each.is_local]
     if kept:
-        pointers = [constants.Expression(Inst("addrspacecast", types.PTR, [each])) for each in kept]
+        pointers = [constants.Expression(Cast(op.ADDRSPACECAST, each, types.PTR)) for each in kept]
         listed = constants.Aggregate(types.array(types.PTR, len(kept)), pointers)
         used = Variable(context.module, listed.type, "llvm.compiler.used")
         used.linkage, used.initializer, used.section = "appending", listed, "llvm.metadata"

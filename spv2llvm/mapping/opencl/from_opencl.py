@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from spv2llvm.errors import MISFITS, UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import Alloca, Call, ExtractElement, Load
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import FLOAT, I1, I32, VOID, Type
@@ -30,16 +31,16 @@ UNMANGLED = ("printf", "tan", "tanf")  # the optimiser makes the last two of a s
 DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
-class Call:
+class CallSite:
     """One call that is being replaced."""
 
-    def __init__(self, b: FoldingBuilder, calls: Calls, inst: Inst) -> None:
+    def __init__(self, b: FoldingBuilder, calls: Calls, inst: Call) -> None:
         self.b, self.calls, self.inst = b, calls, inst
         self.args, self.type = inst.operands, inst.type
-        self.name, self.parameters = demangle(inst.detail.name)
+        self.name, self.parameters = demangle(inst.callee.name)
 
-    def op(self, name: str, type: Type, args: Sequence[Value], postfix: str = "") -> Value:
-        flags = self.inst.flags if type.scalar.kind == "float" else ""
+    def spirv(self, name: str, type: Type, args: Sequence[Value], postfix: str = "") -> Value:
+        flags = self.inst.flags if type.scalar.kind == "float" else ()
         return self.calls.call(self.b, name, type, args, postfix, flags=flags)
 
     def kind(self, index: int, type: Type | None = None) -> int:
@@ -75,57 +76,59 @@ class Call:
         return order
 
 
-Rule = Callable[[Call, re.Match[str]], Value | None]
+Rule = Callable[[CallSite, re.Match[str]], Value | None]
 RULES: Rules[Rule] = Rules()
 rewrites = RULES.add
 
 
 @rewrites(*names.WORK_ITEMS, BUILT_IN + r"\w+")
-def work_item(c: Call, _: re.Match[str]) -> Value:
-    b, name = c.b, built_in_name(c.inst.detail) or names.WORK_ITEMS[c.name][0]
+def work_item(c: CallSite, _: re.Match[str]) -> Value:
+    b, name = c.b, built_in_name(c.inst.callee) or names.WORK_ITEMS[c.name][0]
     type = types.vector(c.type, 3) if c.args else c.type
     value = b.load(type, c.calls.variable(name, type))
     if not c.args:
         return value
     inside = b.compare("ult", c.args[0], 3)
-    lane = b.pure("extractelement", c.type, [value, b.select(inside, c.args[0], 0)])
+    lane = b.pure(ExtractElement(value, b.select(inside, c.args[0], 0)))
     return b.select(inside, lane, DEFAULTS.get(name) or 0)
 
 
 @rewrites(*names.COMPARISONS, *names.TESTS)
-def relation(c: Call, _: re.Match[str]) -> Value:
+def relation(c: CallSite, _: re.Match[str]) -> Value:
     if c.name in names.COMPARISONS:
         return c.truth(c.b.compare(names.COMPARISONS[c.name], *c.args))
-    return c.truth(c.op(names.TESTS[c.name], c.type.like(I1), c.args))
+    return c.truth(c.spirv(names.TESTS[c.name], c.type.like(I1), c.args))
 
 
 @rewrites("any", "all")
-def any_or_all(c: Call, _: re.Match[str]) -> Value:
+def any_or_all(c: CallSite, _: re.Match[str]) -> Value:
     negative = c.b.compare("slt", c.args[0], 0)
-    return c.truth(c.op(c.name.title(), I1, [negative]) if negative.type.lanes else negative)
+    return c.truth(c.spirv(c.name.title(), I1, [negative]) if negative.type.lanes else negative)
 
 
 @rewrites(r"dot(_acc_sat)?(?:_4x8packed_([us][us])_u?int)?")
-def dot(c: Call, match: re.Match[str]) -> Value:
+def dot(c: CallSite, match: re.Match[str]) -> Value:
     left, right, *rest = c.args
     if c.type.kind == "float":
-        return c.op("Dot", c.type, c.args) if left.type.lanes else c.b.binary("fmul", left, right)
+        return (
+            c.spirv("Dot", c.type, c.args) if left.type.lanes else c.b.binary(op.FMUL, left, right)
+        )
     signs = match[2] or "su"[c.kind(0)] + "su"[c.kind(1)]
     operands = [right, left] if signs == "us" else [left, right]
     name = {"ss": "SDot", "uu": "UDot"}.get(signs, "SUDot") + "AccSat" * bool(match[1])
-    return c.op(name, c.type, [*operands, *rest, *[i32(0)] * bool(match[2])])
+    return c.spirv(name, c.type, [*operands, *rest, *[i32(0)] * bool(match[2])])
 
 
 @rewrites(*names.DIRECT)
-def direct(c: Call, _: re.Match[str]) -> Value:
+def direct(c: CallSite, _: re.Match[str]) -> Value:
     name = names.DIRECT[c.name]
     if name == "BitReverse":
         return c.b.intrinsic("bitreverse", c.args)
-    return c.op(name, c.type, c.args)
+    return c.spirv(name, c.type, c.args)
 
 
 @rewrites(r"convert_(u?)(?:char|short|int|long|half|float|double)\d*(_sat)?(_rt[ezpn])?")
-def convert(c: Call, match: re.Match[str]) -> Value:
+def convert(c: CallSite, match: re.Match[str]) -> Value:
     (value,), source = c.args, c.kind(0)
     target = REAL if c.type.scalar.kind == "float" else int(bool(match[1]))
     saturate, rounding = match[2] or "", (match[3] or "") * (REAL in (source, target))
@@ -134,54 +137,56 @@ def convert(c: Call, match: re.Match[str]) -> Value:
         return Expr(c.b, value).to(c.type.scalar, is_signed).value
     first, second = "SUF"[source], "SUF"[target]
     if source == target:
-        return c.op(f"{first}Convert", c.type, c.args, saturate + rounding)
+        return c.spirv(f"{first}Convert", c.type, c.args, saturate + rounding)
     if REAL not in (source, target):
-        return c.op(f"SatConvert{first}To{second}", c.type, c.args)
-    return c.op(f"Convert{first}To{second}", c.type, c.args, saturate * (target != REAL) + rounding)
+        return c.spirv(f"SatConvert{first}To{second}", c.type, c.args)
+    return c.spirv(
+        f"Convert{first}To{second}", c.type, c.args, saturate * (target != REAL) + rounding
+    )
 
 
 @rewrites(r"(vloada?|vstorea?)(_half)?(\d*)(?:_(rt[ezpn]))?")
-def vector_memory(c: Call, match: re.Match[str]) -> Value:
+def vector_memory(c: CallSite, match: re.Match[str]) -> Value:
     verb, half, lanes, rounding = match.groups("")
     name, args = f"ocl_{verb}{half}n" if lanes else f"ocl_{verb.removesuffix('a')}{half}", c.args
     if rounding:
         name, args = name + "_r", [*args, i32(ROUNDINGS.index(rounding))]
     elif lanes and "load" in verb:
         args = [*args, i32(int(lanes))]
-    return c.op(name, c.type, args)
+    return c.spirv(name, c.type, args)
 
 
 @rewrites("barrier", "work_group_barrier", "sub_group_barrier")
-def barrier(c: Call, _: re.Match[str]) -> Value:
+def barrier(c: CallSite, _: re.Match[str]) -> Value:
     who = i32(SCOPE["Subgroup" if c.name.startswith("sub") else "Workgroup"])
     scope = c.pick(c.args[1], names.SCOPES) if c.args[1:] else who
     order = c.b.select(c.b.compare("ne", c.args[0], 0), i32(SEMANTICS["SequentiallyConsistent"]), 0)
-    return c.op("ControlBarrier", VOID, [who, scope, c.fences(c.args[0], order)])
+    return c.spirv("ControlBarrier", VOID, [who, scope, c.fences(c.args[0], order)])
 
 
 @rewrites("(read_|write_|)mem_fence", "atomic_work_item_fence")
-def fence(c: Call, match: re.Match[str]) -> Value:
+def fence(c: CallSite, match: re.Match[str]) -> Value:
     if match[1] is None:
         order, scope = c.pick(c.args[1], names.ORDERS), c.pick(c.args[2], names.SCOPES)
     else:
         name = {"read_": "Acquire", "write_": "Release"}.get(match[1], "AcquireRelease")
         order, scope = i32(SEMANTICS[name]), i32(SCOPE["Workgroup"])
-    return c.op("MemoryBarrier", VOID, [scope, c.fences(c.args[0], order)])
+    return c.spirv("MemoryBarrier", VOID, [scope, c.fences(c.args[0], order)])
 
 
 @rewrites("atomic_init")
-def atomic_init(c: Call, _: re.Match[str]) -> Value:
+def atomic_init(c: CallSite, _: re.Match[str]) -> Value:
     return c.b.store(c.args[1], c.args[0])
 
 
 @rewrites(r"atomic_compare_exchange_(?:strong|weak)(?:_explicit)?")
-def compare_exchange(c: Call, _: re.Match[str]) -> Value:
+def compare_exchange(c: CallSite, _: re.Match[str]) -> Value:
     b, (address, slot, new, *rest) = c.b, c.args
     orders = [c.semantics(order) for order in rest[:2] or [SEQ_CST] * 2]
     scope = c.pick(rest[2] if rest[2:] else DEVICE, names.SCOPES)
     word = types.integer(new.type.width)
     expected = b.load(word, slot)
-    old = c.op(
+    old = c.spirv(
         "AtomicCompareExchange", word, [address, scope, *orders, b.bitcast(new, word), expected]
     )
     b.store(old, slot)
@@ -189,7 +194,7 @@ def compare_exchange(c: Call, _: re.Match[str]) -> Value:
 
 
 @rewrites(rf"atom(?:ic)?_(fetch_)?({'|'.join(names.ATOMICS)})(?:_explicit)?")
-def atomic(c: Call, match: re.Match[str]) -> Value:
+def atomic(c: CallSite, match: re.Match[str]) -> Value:
     verb, (address, *rest) = match[2], c.args
     count = 2 if verb == "cmpxchg" else 0 if re.match("inc|dec|load|flag", verb) else 1
     values, rest = rest[:count][::-1], rest[count:]
@@ -199,18 +204,18 @@ def atomic(c: Call, match: re.Match[str]) -> Value:
     scope = c.pick(rest[1] if rest[1:] else DEVICE, names.SCOPES)
     kind = c.kind(0, c.type)
     if (verb, kind) == ("sub", REAL):
-        values = [c.b.pure("fneg", c.type, values)]
+        values = [c.b.fneg(values[0])]
     name = "Atomic" + names.ATOMICS[verb][kind]
-    return c.op(name, c.type, [address, scope, *[order] * max(count, 1), *values])
+    return c.spirv(name, c.type, [address, scope, *[order] * max(count, 1), *values])
 
 
-def _group_operation(c: Call, name: str, operands: list[Value], takes_bool: bool) -> Value:
+def _group_operation(c: CallSite, name: str, operands: list[Value], takes_bool: bool) -> Value:
     """OpenCL C has an int wherever SPIR-V has a bool."""
     args = list(c.args)
     if takes_bool:
         args[0] = c.b.compare("ne", args[0], 0)
     gives_bool = re.search("All|Any|Elect|Logical|InverseBallot|BitExtract", name)
-    result = c.op(name, I1 if gives_bool else c.type, operands + args)
+    result = c.spirv(name, I1 if gives_bool else c.type, operands + args)
     return c.truth(result) if gives_bool else result
 
 
@@ -218,7 +223,7 @@ def _group_operation(c: Call, name: str, operands: list[Value], takes_bool: bool
     rf"(?:intel_)?(work_group|sub_group)_(non_uniform_)?({'|'.join(names.GROUP_OPERATIONS)})"
     rf"_({'|'.join(names.GROUP_ARITHMETIC)})"
 )
-def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
+def group_arithmetic(c: CallSite, match: re.Match[str]) -> Value:
     scope, non_uniform, operation, verb = match.groups()
     name = names.GROUP_ARITHMETIC[verb][c.kind(0)]
     if non_uniform or operation == "clustered_reduce":
@@ -233,7 +238,7 @@ def group_arithmetic(c: Call, match: re.Match[str]) -> Value:
 
 
 @rewrites(rf"(?:__|intel_)?(work_group|sub_group)_({'|'.join(names.GROUP_OTHERS)})")
-def group_other(c: Call, match: re.Match[str]) -> Value:
+def group_other(c: CallSite, match: re.Match[str]) -> Value:
     name, *operation = names.GROUP_OTHERS[match[2]]
     if name == "GroupBroadcast" and len(c.args) > 2:
         c.args = [c.args[0], c.b.compose(types.vector(c.args[1].type, len(c.args) - 1), c.args[1:])]
@@ -244,13 +249,13 @@ def group_other(c: Call, match: re.Match[str]) -> Value:
 
 
 @rewrites(r"intel_sub_group_block_(read|write)(?:_u[csil])?\d*")
-def block_access(c: Call, match: re.Match[str]) -> Value:
+def block_access(c: CallSite, match: re.Match[str]) -> Value:
     image = "Image" * (c.args[0].type.kind == "target")
-    return c.op(f"Subgroup{image}Block{match[1].title()}INTEL", c.type, c.args)
+    return c.spirv(f"Subgroup{image}Block{match[1].title()}INTEL", c.type, c.args)
 
 
 @rewrites("async_work_group_(strided_)?copy")
-def async_copy(c: Call, match: re.Match[str]) -> Value:
+def async_copy(c: CallSite, match: re.Match[str]) -> Value:
     args, pointee = list(c.args), c.parameters[0].pointee
     if not match[1]:
         args.insert(3, constants.number(args[2].type, 1))
@@ -263,56 +268,56 @@ def async_copy(c: Call, match: re.Match[str]) -> Value:
 
 
 @rewrites("wait_group_events")
-def wait_events(c: Call, _: re.Match[str]) -> Value:
-    return c.op("GroupWaitEvents", VOID, [i32(SCOPE["Workgroup"]), *c.args])
+def wait_events(c: CallSite, _: re.Match[str]) -> Value:
+    return c.spirv("GroupWaitEvents", VOID, [i32(SCOPE["Workgroup"]), *c.args])
 
 
 @rewrites(r"clock_read_(?:hilo_)?(device|work_group|sub_group)")
-def clock(c: Call, match: re.Match[str]) -> Value:
-    return c.op("ReadClockKHR", c.type, [i32(names.GROUP_SCOPES.get(match[1], SCOPE["Device"]))])
+def clock(c: CallSite, match: re.Match[str]) -> Value:
+    return c.spirv("ReadClockKHR", c.type, [i32(names.GROUP_SCOPES.get(match[1], SCOPE["Device"]))])
 
 
 @rewrites(rf"(?:__)?({'|'.join(names.PRIVATE_CASTS)})")
-def checked_cast(c: Call, match: re.Match[str]) -> Value:
+def checked_cast(c: CallSite, match: re.Match[str]) -> Value:
     storage = i32(STORAGE[names.PRIVATE_CASTS[match[1]]])
-    return c.op("GenericCastToPtrExplicit", c.type, [c.args[0], storage])
+    return c.spirv("GenericCastToPtrExplicit", c.type, [c.args[0], storage])
 
 
 @rewrites("get_fence")
-def get_fence(c: Call, _: re.Match[str]) -> Value:
-    return c.b.binary("lshr", c.op("GenericPtrMemSemantics", I32, c.args), 8)
+def get_fence(c: CallSite, _: re.Match[str]) -> Value:
+    return c.b.binary(op.LSHR, c.spirv("GenericPtrMemSemantics", I32, c.args), 8)
 
 
-def _sampler(c: Call, number: Value) -> Value:
+def _sampler(c: CallSite, number: Value) -> Value:
     """From OpenCL C's CLK_ flags, which SPIR 1.2 passes in place of a sampler."""
-    source = number.operands[0] if number.opname == "load" else None
+    source = number.operands[0] if isinstance(number, Load) else None
     if isinstance(source, Variable) and source.global_constant and source.initializer:
         number = source.initializer
     if number.known is None:
         raise UnsupportedError(f"{c.name} is given a sampler as a number that is not constant")
     bits, type = number.known, types.target("spirv.Sampler")
-    return c.op("ConstantSampler", type, [i32(bits >> 1 & 7), i32(bits & 1), i32(bits >> 5 & 1)])
+    return c.spirv("ConstantSampler", type, [i32(bits >> 1 & 7), i32(bits & 1), i32(bits >> 5 & 1)])
 
 
 @rewrites("__translate_sampler_initializer")
-def sampler(c: Call, _: re.Match[str]) -> Value:
+def sampler(c: CallSite, _: re.Match[str]) -> Value:
     return _sampler(c, c.args[0])
 
 
-def _image_operands(suffix: str, named: dict[str, Sequence[Value]]) -> list[Value]:
+def _image_operands(suffix: str, named: Mapping[str, Sequence[Value]]) -> list[Value]:
     extension = {"i": "SignExtend", "ui": "ZeroExtend"}.get(suffix, "None")
     mask = IMAGE_OPERANDS[extension] + sum(IMAGE_OPERANDS[name] for name in named if named[name])
     return [i32(mask), *(value for values in named.values() for value in values)] if mask else []
 
 
 @rewrites("read_image(f|i|ui|h)")
-def read_image(c: Call, match: re.Match[str]) -> Value:
+def read_image(c: CallSite, match: re.Match[str]) -> Value:
     image, *rest = c.args
     if rest[0].type is I32 and c.parameters[1].leaf.endswith("ocl_sampler"):
         rest[0] = _sampler(c, rest[0])
     if rest[0].type.kind != "target":
         kind = "Sample" if image.type.numbers[3] else "Lod"
-        return c.op(
+        return c.spirv(
             "ImageRead", c.type, [image, rest[0], *_image_operands(match[1], {kind: rest[1:]})]
         )
     sampler, coordinate, *level = rest
@@ -321,44 +326,44 @@ def read_image(c: Call, match: re.Match[str]) -> Value:
         level = [c.b.shuffle(each, None, range(3)) for each in level]
     named = {"Grad" if len(level) == 2 else "Lod": level or [constants.zero(FLOAT)]}
     operands = [
-        c.op("SampledImage", type, [image, sampler]),
+        c.spirv("SampledImage", type, [image, sampler]),
         coordinate,
         *_image_operands(match[1], named),
     ]
-    texel = c.op("ImageSampleExplicitLod", types.vector(c.type.scalar, 4), operands)
+    texel = c.spirv("ImageSampleExplicitLod", types.vector(c.type.scalar, 4), operands)
     return texel if c.type.lanes else c.b.extract(texel, 0)
 
 
 @rewrites("write_image(f|i|ui|h)")
-def write_image(c: Call, match: re.Match[str]) -> Value:
+def write_image(c: CallSite, match: re.Match[str]) -> Value:
     image, coordinate, *level, texel = c.args
-    return c.op(
+    return c.spirv(
         "ImageWrite", VOID, [image, coordinate, texel, *_image_operands(match[1], {"Lod": level})]
     )
 
 
 @rewrites("get_image_(width|height|depth|array_size|dim)")
-def image_size(c: Call, match: re.Match[str]) -> Value:
+def image_size(c: CallSite, match: re.Match[str]) -> Value:
     dim, _, arrayed, multisampled = c.args[0].type.numbers[:4]
     count = (dim + 1 if dim < 3 else 1) + arrayed
     type = types.vector(I32, count) if count > 1 else I32
     if dim == 5 or multisampled:
-        sizes = c.b.parts(c.op("ImageQuerySize", type, c.args))
+        sizes = c.b.parts(c.spirv("ImageQuerySize", type, c.args))
     else:
-        sizes = c.b.parts(c.op("ImageQuerySizeLod", type, [c.args[0], i32(0)]))
+        sizes = c.b.parts(c.spirv("ImageQuerySizeLod", type, [c.args[0], i32(0)]))
     if match[1] == "dim":
         return c.b.compose(c.type, [*sizes, i32(0)][: c.type.lanes])
     return c.b.resize(sizes[{"width": 0, "height": 1, "depth": 2}.get(match[1], -1)], c.type)
 
 
 @rewrites(*names.CHANNEL_QUERIES)
-def image_channels(c: Call, _: re.Match[str]) -> Value:
+def image_channels(c: CallSite, _: re.Match[str]) -> Value:
     name, start = names.CHANNEL_QUERIES[c.name]
-    return c.b.add(c.op(name, I32, c.args), start)
+    return c.b.add(c.spirv(name, I32, c.args), start)
 
 
 @rewrites(r"ndrange_\dD")
-def nd_range(c: Call, _: re.Match[str]) -> Value:
+def nd_range(c: CallSite, _: re.Match[str]) -> Value | None:
     result, *sizes = c.args
     count = int(c.name[8])
     if count > 1:
@@ -366,24 +371,27 @@ def nd_range(c: Call, _: re.Match[str]) -> Value:
         sizes = [c.b.load(types.array(word, count), address) for address in sizes]
     zero = constants.zero(sizes[0].type)
     ordered = [*sizes[1:], sizes[0]] if len(sizes) == 3 else [*sizes, zero, zero][:3]
-    return c.b.store(c.op("BuildNDRange", c.inst.detail.args[0].returned_in, ordered), result)
+    type = c.inst.callee.args[0].returned_in
+    return c.b.store(c.spirv("BuildNDRange", type, ordered), result) if type else None
 
 
-def _block(c: Call, invoke: Value, literal: Value) -> list[Value]:
+def _uncast(value: Value) -> Value:
+    inst = value.inst if isinstance(value, constants.Expression) else value
+    return _uncast(inst.operands[0]) if inst.opcode in (op.ADDRSPACECAST, op.BITCAST) else value
+
+
+def _block(c: CallSite, invoke: Value, literal: Value) -> list[Value]:
     """The operands that describe a block: its function, its data, and that data's size."""
-    roots = []
-    for value in (invoke, literal):
-        while value.opname in ("expression", "addrspacecast", "bitcast"):
-            value = value.detail if value.opname == "expression" else value.operands[0]
-        roots.append(value)
-    type = roots[1].detail if roots[1].opname == "alloca" else getattr(roots[1], "value_type", None)
-    if not type or roots[0].opname != "function":
+    function, data = _uncast(invoke), _uncast(literal)
+    type = data.allocated if isinstance(data, Alloca) else None
+    type = data.value_type if isinstance(data, Variable) else type
+    if not type or not isinstance(function, Function):
         raise UnsupportedError(f"{c.name} is given a block that is not known when compiling")
-    return [roots[0], literal, i32(c.layout.size(type)), i32(c.layout.align(type))]
+    return [function, literal, i32(c.layout.size(type)), i32(c.layout.align(type))]
 
 
 @rewrites(r"__enqueue_kernel(?:_basic)?(_events)?(_varargs)?")
-def enqueue(c: Call, match: re.Match[str]) -> Value:
+def enqueue(c: CallSite, match: re.Match[str]) -> Value:
     queue, flags, shape, *rest = c.args
     nothing = constants.zero(types.pointer(4))
     events, rest = (rest[:3], rest[3:]) if match[1] else ([i32(0), nothing, nothing], rest)
@@ -394,24 +402,24 @@ def enqueue(c: Call, match: re.Match[str]) -> Value:
             c.b.load(word, c.b.gep(word, rest[3], [i32(at)]))
             for at in range(constants.signed(rest[2]))
         ]
-    return c.op(
+    return c.spirv(
         "EnqueueKernel", c.type, [queue, flags, shape, *events, *_block(c, *rest[:2]), *sizes]
     )
 
 
 @rewrites(*names.BLOCK_QUERIES)
-def block_query(c: Call, _: re.Match[str]) -> Value:
+def block_query(c: CallSite, _: re.Match[str]) -> Value:
     *shape, invoke, literal = c.args
-    return c.op(names.BLOCK_QUERIES[c.name], c.type, [*shape, *_block(c, invoke, literal)])
+    return c.spirv(names.BLOCK_QUERIES[c.name], c.type, [*shape, *_block(c, invoke, literal)])
 
 
 @rewrites("tanf")
-def float_tangent(c: Call, _: re.Match[str]) -> Value:
-    return c.op("ocl_tan", c.type, c.args)
+def float_tangent(c: CallSite, _: re.Match[str]) -> Value:
+    return c.spirv("ocl_tan", c.type, c.args)
 
 
 @rewrites(r"\w+")
-def standard(c: Call, _: re.Match[str]) -> Value | None:
+def standard(c: CallSite, _: re.Match[str]) -> Value | None:
     """OpenCL.std, whose operands all have as many lanes as the result."""
     name = c.name
     if c.args and c.args[0].type.scalar.kind == "float":
@@ -428,7 +436,7 @@ def standard(c: Call, _: re.Match[str]) -> Value | None:
         ]
     if name == "prefetch" and (pointee := c.parameters[0].pointee) and pointee.type:
         return c.calls.call(c.b, "ocl_prefetch", VOID, args, pointee=pointee.type)
-    return c.op("ocl_" + name, c.type, args)
+    return c.spirv("ocl_" + name, c.type, args)
 
 
 class Rewriter:
@@ -440,12 +448,12 @@ class Rewriter:
     def rewrite(self, function: Function) -> None:
         changes: dict[Value, Value] = {}
         for block in function.blocks:
-            expansions = {}
+            expansions: dict[Inst, list[Inst]] = {}
             for inst in block.instructions:
-                if inst.opname == "call":
-                    if inst.detail in self.renamed:
-                        inst.detail = self.renamed[inst.detail]
-                    elif found := self.rules[inst.detail]:
+                if isinstance(inst, Call):
+                    if inst.callee in self.renamed:
+                        inst.callee = self.renamed[inst.callee]
+                    elif found := self.rules[inst.callee]:
                         expansions[inst] = self._expand(block, inst, *found, changes)
             if expansions:
                 pieces = [expansions.get(inst, (inst,)) for inst in block.instructions]
@@ -455,7 +463,7 @@ class Rewriter:
     def _expand(
         self,
         block: Block,
-        inst: Inst,
+        inst: Call,
         rule: Rule,
         match: re.Match[str],
         changes: dict[Value, Value],
@@ -465,16 +473,17 @@ class Rewriter:
         b.move(Block(block.parent))
         b.location = inst.metadata
         try:
-            value = rule(Call(b, self.calls, inst), match)
+            value = rule(CallSite(b, self.calls, inst), match)
         except MISFITS:
             value = None
         if not value or value.type is not inst.type:
             return [inst]
-        if b.out[-1:] != [value]:
+        if not isinstance(value, Inst) or b.out[-1:] != [value]:
             changes[inst] = value
             return b.out
-        if rule is standard and value.operands == inst.operands and not inst.callee.ftype.var_arg:
-            self.renamed[inst.callee] = value.detail
+        is_renamed = rule is standard and value.operands == inst.operands
+        if is_renamed and isinstance(value, Call) and not inst.callee.ftype.var_arg:
+            self.renamed[inst.callee] = value.callee
         inst.become(value)
         return [*b.out[:-1], inst]
 

@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.instructions import Alloca, Call, Load, Store
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, Type
@@ -23,7 +24,7 @@ RESULTS = {
     "async_work_group_strided_copy": "event", "create_user_event": "clkevent",
     "get_default_queue": "queue",
 }  # fmt: skip
-PASS_ON = ("phi", "select", "call", "ret", "store")
+PASS_ON = (op.PHI, op.SELECT, op.CALL, op.RET, op.STORE)
 
 
 def _as_mangled(type: str, access: str) -> str:
@@ -57,16 +58,16 @@ def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
 
 def _flows(function: Function, inst: Inst) -> list[tuple[Hashable, Value]]:
     """What must have the same type. A tuple stands for what its pointer points at."""
-    if inst.opname in ("phi", "select"):
+    if inst.opcode in (op.PHI, op.SELECT):
         return [(inst, each) for each in inst.operands]
-    if inst.opname == "call" and inst.callee.name.startswith("llvm."):
+    if isinstance(inst, Call) and inst.callee.name.startswith("llvm."):
         return []
-    if inst.opname == "call":
+    if isinstance(inst, Call):
         return [(inst.callee, inst), *zip(inst.callee.args, inst.operands)]
-    if inst.opname == "ret":
+    if inst.opcode is op.RET:
         return [(function, each) for each in inst.operands]
-    if inst.opname in ("load", "store"):
-        return [((inst.operands[-1],), inst if inst.opname == "load" else inst.operands[0])]
+    if isinstance(inst, (Load, Store)):
+        return [((inst.pointer,), inst if isinstance(inst, Load) else inst.operands[0])]
     return []
 
 
@@ -94,7 +95,7 @@ def _fold_constant_loads(function: Function) -> None:
     """A sampler at program scope is a constant variable that holds its flags."""
     changes: dict[Value, Value] = {}
     for inst in function.each():
-        source = inst.operands[0] if inst.opname == "load" and inst.type is I32 else None
+        source = inst.operands[0] if isinstance(inst, Load) and inst.type is I32 else None
         if not isinstance(source, Variable) or source.externally_initialized:
             continue
         if source.global_constant and source.initializer and source.value_type is I32:
@@ -105,40 +106,40 @@ def _fold_constant_loads(function: Function) -> None:
 def _constant_sampler(function: Function, flags: Value, type: Type) -> Value:
     """As later clangs make one, at the top of the function."""
     maker = function.parent.declare("__translate_sampler_initializer", types.function(type, [I32]))
-    made = Inst("call", type, [flags], maker)
+    made = Call(maker, [flags])
     function.blocks[0].instructions.insert(0, made)
     return made
 
 
 def _retype_instruction(function: Function, inst: Inst, found: dict[Hashable, Type]) -> None:
     handles = [each for each in inst.operands if each in found and not each.is_constant]
-    is_made = inst in found and inst.opname not in (*PASS_ON, "load")
-    is_address = inst.opname == "store" and inst.operands[1] in handles
-    if is_made or is_address or (handles and inst.opname not in PASS_ON):
+    is_made = inst in found and inst.opcode not in (*PASS_ON, op.LOAD)
+    is_address = isinstance(inst, Store) and inst.pointer in handles
+    if is_made or is_address or (handles and inst.opcode not in PASS_ON):
         raise UnsupportedError(
             f"in {function.ref}: `{describe(inst)}`: it uses an OpenCL object as an address"
         )
     if (
-        inst.opname == "load"
+        isinstance(inst, Load)
         and inst.type is I32
         and inst in found
-        and inst.operands[0].opname != "alloca"
+        and not isinstance(inst.pointer, Alloca)
     ):
         raise UnsupportedError(f"in {function.ref}: a sampler is a number that is not constant")
     wanted: list[Type | None] = [found.get(inst)] * len(inst.operands)
-    if inst.opname == "call":
+    if isinstance(inst, Call):
         wanted = [found.get(each) for each in inst.callee.args]
-    elif inst.opname in ("ret", "store"):
-        wanted = [found.get(function if inst.opname == "ret" else (inst.operands[1],))]
+    elif inst.opcode in (op.RET, op.STORE):
+        wanted = [found.get(function if inst.opcode is op.RET else (inst.operands[1],))]
     for at, (operand, type) in enumerate(zip(inst.operands, wanted)):
         if type and operand.is_constant and operand.type is I32:
             inst.operands[at] = _constant_sampler(function, operand, type)
         if type and operand.is_constant and operand.type.kind == "pointer":
-            if operand.opname not in ("zero", "undef", "poison"):
+            if not isinstance(operand, constants.Blank):
                 raise UnsupportedError(f"in {function.ref}: {operand.ref} is used as {type}")
-            inst.operands[at] = constants.Const(operand.opname, type)
-    if inst.opname == "alloca" and (inst.detail.kind == "pointer" or inst.detail is I32):
-        inst.detail = found.get((inst,), inst.detail)
+            inst.operands[at] = operand.of_type(type)
+    if isinstance(inst, Alloca) and (inst.allocated.kind == "pointer" or inst.allocated is I32):
+        inst.allocated = found.get((inst,), inst.allocated)
     inst.type = found.get(inst, inst.type)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from spv2llvm.ir import types
+from spv2llvm.ir.instructions import Predicate
 from spv2llvm.ir.types import Type
 from spv2llvm.mapping.opcodes import SCOPE, SEMANTICS
 from spv2llvm.spirv.grammar import table
@@ -29,7 +30,7 @@ WORK_ITEMS = {
 }  # fmt: skip
 # Float functions that OpenCL.std names otherwise. Integer ones gain `s_` or `u_`.
 FLOAT_NAMES = {"min": "fmin_common", "max": "fmax_common", "clamp": "fclamp"}
-COMPARISONS = {
+COMPARISONS: dict[str, Predicate] = {
     "isequal": "oeq", "isnotequal": "une", "isgreater": "ogt", "isgreaterequal": "oge",
     "isless": "olt", "islessequal": "ole", "islessgreater": "one", "isordered": "ord",
     "isunordered": "uno",

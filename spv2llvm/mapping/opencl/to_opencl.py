@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import Call, Gep, Load
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import I1, I32, VOID, Type
-from spv2llvm.ir.values import Inst, Module, Value
+from spv2llvm.ir.values import Inst, Module, Value, Variable
 from spv2llvm.mapping.calls import UNSIGNED, Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
 from spv2llvm.mapping.opcodes import ROUNDINGS, inverse
@@ -24,12 +25,12 @@ from spv2llvm.spirv.grammar import STORAGE, table
 UINT, ORDER, SCOPE = CType("j"), named("memory_order"), named("memory_scope")
 WORK_ITEMS = {built_in: name for name, (built_in, _) in names.WORK_ITEMS.items()}
 FLOAT_NAMES, TESTS = inverse(names.FLOAT_NAMES), inverse(names.TESTS)
-DIRECT = {op: name for name, op in reversed(names.DIRECT.items())}
-ATOMICS = {op: verb for verb, ops in reversed(names.ATOMICS.items()) for op in ops}
-ARITHMETIC = {op: verb for verb, ops in names.GROUP_ARITHMETIC.items() for op in ops}
+DIRECT = {opcode: name for name, opcode in reversed(names.DIRECT.items())}
+ATOMICS = {opcode: verb for verb, ops in reversed(names.ATOMICS.items()) for opcode in ops}
+ARITHMETIC = {opcode: verb for verb, ops in names.GROUP_ARITHMETIC.items() for opcode in ops}
 GROUP_OTHERS = {value: name for name, value in reversed(names.GROUP_OTHERS.items())}
 GROUP_SCOPES = {scope: name for name, scope in names.GROUP_SCOPES.items()}
-CHANNEL_QUERIES = {op: (name, start) for name, (op, start) in names.CHANNEL_QUERIES.items()}
+CHANNEL_QUERIES = {opcode: (name, start) for name, (opcode, start) in names.CHANNEL_QUERIES.items()}
 IMAGE_OPERANDS, SCOPES = table("ImageOperands"), table("Scope")
 SPELLED_OPERANDS = sum(
     IMAGE_OPERANDS[name]
@@ -43,9 +44,9 @@ def _parameter(type: Type, unsigned: bool = False) -> CType:
     return named("ocl_" + names.mangled_name(type))
 
 
-class Call:
+class CallSite:
     def __init__(
-        self, b: FoldingBuilder, calls: Calls, inst: Inst, found: Builtin, modern: bool
+        self, b: FoldingBuilder, calls: Calls, inst: Call, found: Builtin, modern: bool
     ) -> None:
         self.b, self.calls, self.inst, self.found, self.modern = b, calls, inst, found, modern
         self.name, self.args, self.type = found.name, list(inst.operands), inst.type
@@ -59,7 +60,7 @@ class Call:
         parameters = [c or _parameter(arg.type, self.unsigned) for arg, c in zip(args, given)]
         signature = types.function(type, [arg.type for arg in args])
         symbol = name if name.startswith("__") else mangle(name, parameters)
-        attributes = self.inst.detail.attributes - {"nomerge"}
+        attributes = self.inst.callee.attributes - {"nomerge"}
         return self.b.call(self.calls.declare([symbol], signature, attributes), args)
 
     def lookup(self, value: Value, choices: Sequence[int], mask: int = -1) -> Value:
@@ -82,18 +83,18 @@ class Call:
         return flags
 
 
-Rule = Callable[[Call], Value | None]
+Rule = Callable[[CallSite], Value | None]
 RULES: Rules[Rule] = Rules()
 rewrites = RULES.add
 
 
 @rewrites("ocl_printf")
-def printf(c: Call) -> Value:
-    return c.b.call(c.calls.declare(["printf"], c.inst.detail.ftype, {"nounwind"}), c.args)
+def printf(c: CallSite) -> Value:
+    return c.b.call(c.calls.declare(["printf"], c.inst.callee.ftype, {"nounwind"}), c.args)
 
 
 @rewrites(r"ocl_v(load|store)\w+")
-def vector_memory(c: Call) -> Value:
+def vector_memory(c: CallSite) -> Value:
     name, loads = c.name[4:], "load" in c.name
     rounding = "_" + ROUNDINGS[constants.signed(c.args[3])] if name.endswith("_r") else ""
     args, type = c.args[: 2 if loads else 3], c.type if loads else c.args[0].type
@@ -104,7 +105,7 @@ def vector_memory(c: Call) -> Value:
 
 
 @rewrites(r"ocl_\w+")
-def standard(c: Call) -> Value:
+def standard(c: CallSite) -> Value:
     name, spelled = re.sub("^[su]_", "", c.name[4:]), list(c.found.parameters)
     if name in ("nan", "upsample", "shuffle", "shuffle2", "prefetch"):
         spelled[-1] = c_type(c.args[-1].type, True)
@@ -114,19 +115,19 @@ def standard(c: Call) -> Value:
 
 
 @rewrites(*TESTS)
-def test(c: Call) -> Value:
+def test(c: CallSite) -> Value:
     type = c.type.like(types.integer(c.args[0].type.scalar.width)) if c.type.lanes else I32
     return c.b.compare("ne", c.call(TESTS[c.name], type, c.args), 0)
 
 
 @rewrites("Any", "All")
-def any_or_all(c: Call) -> Value:
+def any_or_all(c: CallSite) -> Value:
     lanes = c.b.resize(c.args[0], types.I8, signed=True)
     return c.b.compare("ne", c.call(c.name.lower(), I32, [lanes]), 0)
 
 
 @rewrites(r"(Sat)?Convert[FSU]To[FSU]", "[FSU]Convert")
-def convert(c: Call) -> Value | None:
+def convert(c: CallSite) -> Value | None:
     if c.type.kind == "target":
         return None
     target = c_name(c.type, bool(re.search("ToU|^U", c.name)))
@@ -136,7 +137,7 @@ def convert(c: Call) -> Value | None:
 
 
 @rewrites("[SU]+Dot(AccSat)?")
-def integer_dot(c: Call) -> Value | None:
+def integer_dot(c: CallSite) -> Value | None:
     """OpenCL C has these for four bytes, in a vector or packed, with a 32-bit result."""
     signs = {"SD": "ss", "UD": "uu", "SU": "su"}[c.name[:2]]
     name, count = ("dot_acc_sat", 3) if c.name.endswith("Sat") else ("dot", 2)
@@ -150,7 +151,7 @@ def integer_dot(c: Call) -> Value | None:
 
 
 @rewrites("Subgroup(Image)?Block(Read|Write)INTEL")
-def block_access(c: Call) -> Value:
+def block_access(c: CallSite) -> Value:
     reads = "Read" in c.name
     data = c.type if reads else c.args[-1].type
     suffix = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}[data.scalar.width] + str(data.lanes or "")
@@ -164,7 +165,7 @@ def block_access(c: Call) -> Value:
 
 
 @rewrites("ReadClockKHR")
-def clock(c: Call) -> Value | None:
+def clock(c: CallSite) -> Value | None:
     scope = {SCOPES["Device"]: "device", **GROUP_SCOPES}.get(c.args[0].known or 0)
     return (
         c.call(f"clock_read_{'hilo_' * bool(c.type.lanes)}{scope}", c.type, []) if scope else None
@@ -172,20 +173,20 @@ def clock(c: Call) -> Value | None:
 
 
 @rewrites("EnqueueMarker")
-def marker(c: Call) -> Value:
+def marker(c: CallSite) -> Value:
     event = named("ocl_clkevent")
     events = [pointer_to(event, v.type.addrspace, const) for v, const in zip(c.args[2:], ("K", ""))]
     return c.call("enqueue_marker", c.type, c.args, [None, UINT, *events])
 
 
 @rewrites("CaptureEventProfilingInfo")
-def profile(c: Call) -> Value:
+def profile(c: CallSite) -> Value:
     place = pointer_to(CType("v"), c.args[2].type.addrspace)
     return c.call(DIRECT[c.name], c.type, c.args, [None, None, place])
 
 
 @rewrites(*DIRECT)
-def direct(c: Call) -> Value:
+def direct(c: CallSite) -> Value:
     name = DIRECT[c.name]
     count = 2 if name.startswith("bitfield") else 1 if name.startswith("intel_sub_group") else 0
     values, positions = c.args[: len(c.args) - count], c.args[len(c.args) - count :]
@@ -194,7 +195,7 @@ def direct(c: Call) -> Value:
 
 
 @rewrites("ControlBarrier")
-def barrier(c: Call) -> Value | None:
+def barrier(c: CallSite) -> Value | None:
     who, scope, semantics = c.args
     if who.known not in GROUP_SCOPES:
         return None
@@ -205,7 +206,7 @@ def barrier(c: Call) -> Value | None:
 
 
 @rewrites("MemoryBarrier")
-def fence(c: Call) -> Value:
+def fence(c: CallSite) -> Value:
     scope, semantics = c.args
     if not c.modern:
         return c.call("mem_fence", VOID, [c.fences(semantics)], [UINT])
@@ -213,8 +214,8 @@ def fence(c: Call) -> Value:
     return c.call("atomic_work_item_fence", VOID, args, [UINT, ORDER, SCOPE])
 
 
-@rewrites(*(f"Atomic{op}(Weak)?" for op in ATOMICS))
-def atomic(c: Call) -> Value:
+@rewrites(*(f"Atomic{opcode}(Weak)?" for opcode in ATOMICS))
+def atomic(c: CallSite) -> Value:
     verb = ATOMICS[c.name.removeprefix("Atomic").removesuffix("Weak")]
     count = 2 if verb == "cmpxchg" else 1
     address, scope, *rest = c.args
@@ -237,16 +238,18 @@ def atomic(c: Call) -> Value:
     return old if c.type is VOID else c.b.bitcast(old, c.type)
 
 
-def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[Value]) -> Value:
+def _c11_atomic(
+    c: CallSite, verb: str, type: Type, args: list[Value], ending: list[Value]
+) -> Value:
     b, generic = c.b, types.pointer(SPACE["Generic"])
-    args[0] = b.cast("addrspacecast", args[0], generic)
+    args[0] = b.cast(op.ADDRSPACECAST, args[0], generic)
     spelled: list[CType | None] = [
         pointer_to(CType("U7_Atomic", c_type(type, c.unsigned)), generic.addrspace, "V")
     ]
     if verb == "cmpxchg":
         slot = b.alloca(type)
         b.store(args[1], slot)
-        args[1] = b.cast("addrspacecast", slot, generic)
+        args[1] = b.cast(op.ADDRSPACECAST, slot, generic)
         spelled += [pointer_to(c_type(type), generic.addrspace), None, ORDER, ORDER, SCOPE]
         c.call("atomic_compare_exchange_strong_explicit", I1, args + ending, spelled)
         return b.load(type, slot)
@@ -261,7 +264,7 @@ def _c11_atomic(c: Call, verb: str, type: Type, args: list[Value], ending: list[
 
 
 @rewrites("GroupAsyncCopy")
-def async_copy(c: Call) -> Value:
+def async_copy(c: CallSite) -> Value:
     _, target, source, count, _, _ = c.args
     element = c.found.parameters[1].pointee or CType("c")
     size = c_type(count.type, True)
@@ -275,13 +278,13 @@ def async_copy(c: Call) -> Value:
 
 
 @rewrites("GroupWaitEvents")
-def wait_events(c: Call) -> Value:
+def wait_events(c: CallSite) -> Value:
     events = pointer_to(named("ocl_event"), c.args[2].type.addrspace)
     return c.call("wait_group_events", VOID, c.args[1:], [None, events])
 
 
 @rewrites(r"Group\w+")
-def group(c: Call) -> Value | None:
+def group(c: CallSite) -> Value | None:
     scope, *args = c.args
     has_operation = bool(c.found.entry and "GroupOperation" in c.found.entry.operands)
     number = constants.signed(args.pop(0)) if has_operation else -1
@@ -308,26 +311,26 @@ def group(c: Call) -> Value | None:
 
 
 @rewrites("GenericCastToPtrExplicit")
-def checked_cast(c: Call) -> Value:
+def checked_cast(c: CallSite) -> Value:
     name = inverse(names.PRIVATE_CASTS)[STORAGE.name(constants.signed(c.args[1]))]
     return c.call("__" + name, c.type, c.args[:1])
 
 
 @rewrites("GenericPtrMemSemantics")
-def get_fence(c: Call) -> Value:
+def get_fence(c: CallSite) -> Value:
     flags = c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])])
-    return c.b.binary("shl", flags, 8)  # to where MemorySemantics has the same bits
+    return c.b.binary(op.SHL, flags, 8)  # to where MemorySemantics has the same bits
 
 
 @rewrites("ConstantSampler")
-def sampler(c: Call) -> Value:
+def sampler(c: CallSite) -> Value:
     addressing, normalised, filter = map(constants.signed, c.args)
     bits = addressing << 1 | normalised | 16 << filter
     return c.call("__translate_sampler_initializer", c.type, [i32(bits)])
 
 
 @rewrites("ImageRead", "ImageSampleExplicitLod", "ImageWrite")
-def image_access(c: Call) -> Value | None:
+def image_access(c: CallSite) -> Value | None:
     writes = c.name == "ImageWrite"
     image, coordinate, *rest = c.args
     texel = [rest.pop(0)] if writes else []
@@ -336,10 +339,10 @@ def image_access(c: Call) -> Value | None:
         return None
     handles = [image]
     if c.name == "ImageSampleExplicitLod":
-        if image.opname != "call" or len(image.operands) != 2:
+        if not isinstance(image, Call) or len(image.operands) != 2:
             return None
         handles = image.operands
-        extra = [] if extra[0].opname == "float" and not extra[0].detail else extra
+        extra = [] if isinstance(extra[0], constants.Float) and not extra[0].bits else extra
         extra = [c.b.shuffle(v, None, [0, 1, 2, 2]) if v.type.lanes == 3 else v for v in extra]
     scalar = (texel[0].type if writes else c.type).scalar
     unsigned = bool(mask & IMAGE_OPERANDS["ZeroExtend"])
@@ -353,7 +356,7 @@ def image_access(c: Call) -> Value | None:
 
 
 @rewrites("ImageQuerySize(Lod)?")
-def image_size(c: Call) -> Value | None:
+def image_size(c: CallSite) -> Value | None:
     image, *level = c.args
     if level and level[0].known != 0:
         return None
@@ -366,7 +369,7 @@ def image_size(c: Call) -> Value | None:
 
 
 @rewrites(*CHANNEL_QUERIES)
-def image_channels(c: Call) -> Value:
+def image_channels(c: CallSite) -> Value:
     name, start = CHANNEL_QUERIES[c.name]
     return c.b.sub(c.call(name, I32, c.args), start)
 
@@ -375,9 +378,9 @@ def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst) -> Value | None:
     """A load from a built-in variable, or from one of its lanes."""
     address, lanes = inst.operands[0], range(inst.type.lanes or 1)
     indices: Sequence[Value] = [i32(lane) for lane in lanes]
-    if address.opname == "getelementptr":
+    if isinstance(address, Gep):
         address, indices = address.operands[0], [b.resize(address.operands[-1], I32)]
-    name = WORK_ITEMS.get(built_in_name(address)) if address.opname == "variable" else None
+    name = WORK_ITEMS.get(built_in_name(address)) if isinstance(address, Variable) else None
     if not name:
         return None
     attributes = {"nounwind", "willreturn", "memory(none)"}
@@ -401,10 +404,10 @@ def rewrite(module: Module, modern: bool) -> None:
             b.move(block)
             for inst in original:
                 b.location, found, value = inst.metadata, builtin(inst), None
-                if found:
+                if found and isinstance(inst, Call):
                     matched = RULES.find(found.name)
-                    value = matched[0](Call(b, calls, inst, found, modern)) if matched else None
-                elif inst.opname == "load":
+                    value = matched[0](CallSite(b, calls, inst, found, modern)) if matched else None
+                elif isinstance(inst, Load):
                     value = _work_item(b, calls, inst)
                 if value:
                     changes[inst] = value
@@ -419,6 +422,6 @@ def rewrite(module: Module, modern: bool) -> None:
 
 
 def _is_leftover(inst: Inst) -> bool:
-    if inst.opname == "getelementptr":
-        return inst.operands[0].opname == "variable" and bool(built_in_name(inst.operands[0]))
-    return inst.opname == "call" and "__spirv_SampledImage" in inst.detail.name
+    if isinstance(inst, Gep):
+        return isinstance(inst.operands[0], Variable) and bool(built_in_name(inst.operands[0]))
+    return isinstance(inst, Call) and "__spirv_SampledImage" in inst.callee.name

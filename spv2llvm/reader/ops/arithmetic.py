@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.instructions import Binary, Compare, Predicate, Select
+from spv2llvm.ir.op import Opcode
+from spv2llvm.ir.values import Flags, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.declarations import has
 from spv2llvm.reader import undefined
@@ -17,24 +17,24 @@ from spv2llvm.spirv.module import Instruction
 
 INTEGER = by_opcode(opcodes.BINARY | opcodes.LOGICAL | opcodes.SHIFTS)
 FLOAT = by_opcode(opcodes.FLOAT_BINARY)
-INTEGER_COMPARES = opcodes.INTEGER_COMPARES | {
+INTEGER_COMPARES: dict[str, Predicate] = opcodes.INTEGER_COMPARES | {
     "LogicalEqual": "eq",
     "PtrEqual": "eq",
     "PtrNotEqual": "ne",
 }
-FLOAT_COMPARES = opcodes.FLOAT_COMPARES | {"LessOrGreater": "one"}
-COMPARES = by_opcode({name: ("icmp", test) for name, test in INTEGER_COMPARES.items()})
-COMPARES |= by_opcode({name: ("fcmp", test) for name, test in FLOAT_COMPARES.items()})
-WRAPS = {(DECORATION[name],): f"{flag} " for name, flag in opcodes.WRAPS.items()}
-DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
-MAY_WRAP = {"add", "sub", "mul", "shl"}
+FLOAT_COMPARES: dict[str, Predicate] = opcodes.FLOAT_COMPARES | {"LessOrGreater": "one"}
+COMPARES = by_opcode({name: (op.ICMP, test) for name, test in INTEGER_COMPARES.items()})
+COMPARES |= by_opcode({name: (op.FCMP, test) for name, test in FLOAT_COMPARES.items()})
+WRAPS = {(DECORATION[name],): flag for name, flag in opcodes.WRAPS.items()}
+MAY_WRAP = {op.ADD, op.SUB, op.MUL, op.SHL}
+MAKE_POISON = {"nnan", "ninf", "fast"}
 
 
-def _wrap_flags(r: Body, id: int, opname: str) -> str:
+def _wrap_flags(r: Body, id: int, opcode: Opcode) -> Flags:
     decorations = r.decorations.get(id)
-    if not decorations or opname not in MAY_WRAP:
-        return ""
-    return "".join([flag for decoration, flag in WRAPS.items() if decoration in decorations])
+    if not decorations or opcode not in MAY_WRAP:
+        return ()
+    return tuple(flag for decoration, flag in WRAPS.items() if decoration in decorations)
 
 
 def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
@@ -46,24 +46,24 @@ def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
 @reads(*opcodes.BINARY, *opcodes.LOGICAL)
 def integer(r: Body, inst: Instruction) -> Value:
     head, type_id, id, left, right = inst
-    type, opname, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
+    type, opcode, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
     if type.kind == "target":
         return generic.read(r, inst)
-    if opname in DIVISIONS:
-        amount = _divisor(r, r.values[left], amount, signed=opname[0] == "s")
-    flags = _wrap_flags(r, id, opname) if id in r.decorations else ""
-    return r.b.pure(opname, type, [r.values[left], amount], None, flags)
+    if opcode in op.DIVISIONS:
+        amount = _divisor(r, r.values[left], amount, signed=opcode in op.SIGNED)
+    flags = _wrap_flags(r, id, opcode) if id in r.decorations else ()
+    return r.b.pure(Binary(opcode, r.values[left], amount, flags))
 
 
 @reads(*opcodes.SHIFTS)
 def shift(r: Body, inst: Instruction) -> Value:
     head, type_id, id, left, right = inst
-    type, opname, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
+    type, opcode, amount = r.types[type_id], INTEGER[head & 0xFFFF], r.values[right]
     if type.kind == "target":
         return generic.read(r, inst)
     is_defined = undefined.is_below(amount, type.scalar.width)
     amount = r.b.resize(amount, type.scalar)  # SPIR-V reads it as unsigned, at any width
-    value = r.b.pure(opname, type, [r.values[left], amount], None, _wrap_flags(r, id, opname))
+    value = r.b.binary(opcode, r.values[left], amount, _wrap_flags(r, id, opcode))
     return value if is_defined else undefined.frozen(r.b, value)
 
 
@@ -74,19 +74,19 @@ def real(r: Body, inst: Instruction) -> Value:
     if type.kind == "target" or (id in r.decorations and has(r.decorations[id], "FPRoundingMode")):
         return generic.read(r, inst)
     return r.b.pure(
-        FLOAT[head & 0xFFFF], type, [r.values[left], r.values[right]], None, r.flags(id, type)
+        Binary(FLOAT[head & 0xFFFF], r.values[left], r.values[right], r.flags(id, type))
     )
 
 
 @reads(*INTEGER_COMPARES, *FLOAT_COMPARES)
 def compare(r: Body, inst: Instruction) -> Value:
-    head, type_id, id, left, right = inst
-    (opname, predicate), operands = COMPARES[head & 0xFFFF], [r.values[left], r.values[right]]
-    if opname == "icmp" or not r.context.has_float_controls:
-        return r.b.pure(opname, r.types[type_id], operands, predicate)
-    flags = r.flags(id, operands[0].type)
-    value = r.b.pure(opname, r.types[type_id], operands, predicate, flags)
-    return undefined.frozen(r.b, value) if re.search("nnan|ninf|fast", flags) else value
+    head, _, id, left, right = inst
+    (opcode, predicate), x, y = COMPARES[head & 0xFFFF], r.values[left], r.values[right]
+    if opcode is op.ICMP or not r.context.has_float_controls:
+        return r.b.pure(Compare(opcode, predicate, x, y))
+    flags = r.flags(id, x.type)
+    value = r.b.pure(Compare(opcode, predicate, x, y, flags))
+    return value if MAKE_POISON.isdisjoint(flags) else undefined.frozen(r.b, value)
 
 
 @reads("IsNan")
@@ -102,8 +102,8 @@ def negate(r: Body, inst: Instruction) -> Value:
     if type.kind == "target":
         return generic.read(r, inst)
     if name_of(inst) == "FNegate":
-        return r.b.pure("fneg", type, [x], None, r.flags(id, type))
-    return r.b.binary("sub", constants.zero(type), x, _wrap_flags(r, id, "sub"))
+        return r.b.fneg(x, r.flags(id, type))
+    return r.b.binary(op.SUB, constants.zero(type), x, _wrap_flags(r, id, op.SUB))
 
 
 @reads("Not", "LogicalNot")
@@ -118,9 +118,9 @@ def modulo(r: Body, inst: Instruction) -> Value:
     _, type_id, id, left, right = inst
     b, dividend, divisor = r.b, r.values[left], r.values[right]
     if name_of(inst) == "FMod":
-        remainder, add, flags = "frem", "fadd", r.flags(id, r.types[type_id])
+        remainder, add, flags = op.FREM, op.FADD, r.flags(id, r.types[type_id])
     else:
-        remainder, add, flags = "srem", "add", ""
+        remainder, add, flags = op.SREM, op.ADD, ()
         divisor = _divisor(r, dividend, divisor, signed=True)
     rest = Expr(b, b.binary(remainder, dividend, divisor, flags))
     differs = rest.ne(0) & ((rest < 0) ^ (Expr(b, divisor) < 0))
@@ -129,10 +129,10 @@ def modulo(r: Body, inst: Instruction) -> Value:
 
 @reads("Select")
 def select(r: Body, inst: Instruction) -> Value:
-    _, type_id, id, condition, yes, no = inst
+    _, _, id, condition, yes, no = inst
     if yes in r.pointees:
         r.pointees[id] = r.pointees[yes]
-    return r.b.pure("select", r.types[type_id], [r.values[condition], r.values[yes], r.values[no]])
+    return r.b.pure(Select(r.values[condition], r.values[yes], r.values[no]))
 
 
 @reads(*opcodes.INTRINSICS)
@@ -185,5 +185,5 @@ def undefined_value(r: Body, inst: Instruction) -> Value:
 
 @reads("FreezeKHR")
 def freeze(r: Body, inst: Instruction) -> Value:
-    _, type_id, _, value = inst
-    return r.b.pure("freeze", r.types[type_id], [r.values[value]])
+    _, _, _, value = inst
+    return r.b.freeze(r.values[value])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spv2llvm.ir import types
+from spv2llvm.ir.instructions import Access, AtomicRMW, CmpXchg
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import SEMANTICS
@@ -31,16 +31,17 @@ def atomic(r: Body, inst: Instruction) -> Value:
         or type.lanes
     ):
         return generic.read(r, inst)
+    access: Access
     if name == "AtomicLoad":
         access = b.load(type, address)
     elif name == "AtomicStore":
         access = b.store(values[0], address)
     elif name == "AtomicCompareExchange":
         new, expected = values
-        access = b.emit("cmpxchg", types.struct([type, types.I1]), [address, expected, new])
+        access = b.emit(CmpXchg(address, expected, new))
     else:
-        access = b.emit("atomicrmw", type, [address, *values], opcodes.ATOMICS[name])
-    access.ordering = " ".join(["monotonic"] * count)
+        access = b.emit(AtomicRMW(opcodes.ATOMICS[name], address, values[0]))
+    access.ordering = "monotonic"
     access.syncscope = opcodes.SYNC_SCOPES[scope.known]
     access.align = r.context.layouts.data.size(type)
     return b.extract(access, 0) if count == 2 else access

@@ -8,6 +8,7 @@ from spv2llvm import limits
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import constants
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import ExtractElement, InsertElement
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value
 from spv2llvm.reader.context import Body, reads
@@ -60,7 +61,7 @@ def _composed(b: Builder, type: Type, parts: Sequence[Value]) -> Value:
         raise InvalidModuleError(f"{type} is not a composite type")
     if any(part.type is not type.member(at) for at, part in enumerate(parts)):
         raise InvalidModuleError("a member does not have the type of its place")
-    if any(part.opname == "aggregate" for part in parts):
+    if any(isinstance(part, constants.Aggregate) for part in parts):
         constants.check_size(type, limits.CONSTANT_ELEMENTS)
     return b.compose(type, parts)
 
@@ -108,12 +109,11 @@ def shuffle(r: Body, inst: Instruction) -> Value:
 
 @reads("VectorExtractDynamic", "VectorInsertDynamic")
 def dynamic_lane(r: Body, inst: Instruction) -> Value:
-    _, type_id, _, *operands = inst
+    _, _, _, *operands = inst
     values = [r.values[operand] for operand in operands]
     if values[0].type.kind == "target":
         return generic.read(r, inst)
-    opname = "extractelement" if len(values) == 2 else "insertelement"
-    made = r.b.pure(opname, r.types[type_id], values)
+    made = r.b.pure(ExtractElement(*values) if len(values) == 2 else InsertElement(*values))
     return made if is_below(values[-1], values[0].type.lanes) else frozen(r.b, made)
 
 

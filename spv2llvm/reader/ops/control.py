@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import constants, types
+from spv2llvm.ir.instructions import IndirectCall
 from spv2llvm.ir.intrinsics import TRAP_MARKER
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import TERMINATORS, Function, Value
+from spv2llvm.ir.values import Function, Phi, Value
 from spv2llvm.mapping import loop_controls
 from spv2llvm.reader.context import Body, reads
 from spv2llvm.spirv.module import Instruction, join_words
@@ -16,7 +17,7 @@ from spv2llvm.spirv.module import Instruction, join_words
 def label(r: Body, inst: Instruction) -> None:
     _, id = inst
     blocks, block = r.function.blocks, r.blocks[id]
-    if blocks and not (r.b.out and r.b.out[-1].opname in TERMINATORS):
+    if blocks and not blocks[-1].is_terminated:
         raise InvalidModuleError("the block before it has no end")
     if block.instructions:
         raise InvalidModuleError(f"%{id} is defined twice")
@@ -42,34 +43,37 @@ def branch_conditional(r: Body, inst: Instruction) -> None:
 @reads("Switch")
 def switch(r: Body, inst: Instruction) -> None:
     _, selector, default, *words = inst
-    operands, targets = [r.values[selector]], [r.blocks[default]]
-    type = operands[0].type
-    width = (type.width + 31) // 32
-    for at in range(0, len(words), width + 1):
-        operands.append(constants.from_bits(type, join_words(words[at : at + width])))
-        targets.append(r.blocks[words[at + width]])
-    r.b.emit("switch", VOID, operands, targets)
+    value, otherwise = r.values[selector], r.blocks[default]
+    width = (value.type.width + 31) // 32
+    cases = [
+        (
+            constants.from_bits(value.type, join_words(words[at : at + width])),
+            r.blocks[words[at + width]],
+        )
+        for at in range(0, len(words), width + 1)
+    ]
+    r.b.switch(value, otherwise, cases)
 
 
 @reads("Return", "ReturnValue")
 def leave(r: Body, inst: Instruction) -> None:
-    r.b.emit("ret", VOID, [r.values[id] for id in inst[1:]])
+    r.b.ret(r.values[inst[1]] if inst[1:] else None)
 
 
 @reads("Unreachable")
 def unreachable(r: Body, inst: Instruction) -> None:
-    r.b.emit("unreachable", VOID, [])
+    r.b.unreachable()
 
 
 @reads("Phi")
 def phi(r: Body, inst: Instruction) -> Value:
     """Its values may be defined later, so `finish_phi` fills them in."""
-    made = r.b.emit("phi", r.types[inst[1]], [], [])
+    made = r.b.phi(r.types[inst[1]])
     r.phis.append((made, inst))
     return made
 
 
-def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
+def finish_phi(r: Body, made: Phi, inst: Instruction) -> None:
     """llvm-spirv 19 repeats a parent for each case of a switch that leads here. It counts once."""
     seen: dict[int, int] = {}
     for at in range(3, len(inst), 2):
@@ -81,8 +85,7 @@ def finish_phi(r: Body, made: Value, inst: Instruction) -> None:
         value = r.values[inst[at]]
         if value.type is not made.type:
             raise TypeError("a value of another type")
-        made.operands.append(value)
-        made.detail.append(r.blocks[inst[at + 1]])
+        made.add(value, r.blocks[inst[at + 1]])
 
 
 @reads("LoopMerge")
@@ -117,12 +120,7 @@ def call(r: Body, inst: Instruction) -> Value:
 
 @reads("FunctionPointerCallINTEL")
 def call_indirect(r: Body, inst: Instruction) -> Value:
-    _, type_id, _, *operands = inst
-    signature = r.context.value_types.of(r.type_of(operands[0]).element)
-    return r.b.emit(
-        "call_indirect",
-        r.types[type_id],
-        [r.values[id] for id in operands],
-        signature,
-        "spir_func ",
-    )
+    _, _, _, pointer, *operands = inst
+    signature = r.context.value_types.of(r.type_of(pointer).element)
+    call = IndirectCall(signature, r.values[pointer], [r.values[id] for id in operands])
+    return r.b.emit(call)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.declarations import has
@@ -19,7 +19,7 @@ BETWEEN_SPACES = (
     "PtrCastToGeneric", "GenericCastToPtr", "PtrCastToCrossWorkgroupALTERA",
     "CrossWorkgroupCastToPtrALTERA",
 )  # fmt: skip
-CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(BETWEEN_SPACES, "addrspacecast"))
+CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(BETWEEN_SPACES, op.ADDRSPACECAST))
 SIGNED_RESIZE = OP["SConvert"]
 # These change a conversion's result, which LLVM's casts cannot say.
 MODIFIERS = ("FPRoundingMode", "SaturatedConversion", "SaturatedToLargestFloat8NormalConversionEXT")
@@ -37,7 +37,7 @@ def convert(r: Body, inst: Instruction) -> Value:
         return generic.read(r, inst)
     if opcode in CASTS:
         made = r.b.cast(CASTS[opcode], value, type)
-        return frozen(r.b, made) if CASTS[opcode].startswith("fpto") else made
+        return frozen(r.b, made) if CASTS[opcode] in (op.FPTOSI, op.FPTOUI) else made
     if widths == (16, 16) and type is not value.type:  # between half and bfloat
         value = r.b.resize(value, types.FLOAT)
     return r.b.resize(value, type.scalar, opcode == SIGNED_RESIZE)
@@ -56,11 +56,11 @@ def bitcast(r: Body, inst: Instruction) -> Value:
         # Or LLVM makes float operations of tests on the bits, and a driver flushes denormals there.
         r.function.attributes.add("noimplicitfloat")
     if kinds == ("pointer", "pointer"):
-        return b.cast("addrspacecast", value, type)
+        return b.cast(op.ADDRSPACECAST, value, type)
     if kinds[0] == "pointer":
-        return b.cast("inttoptr", b.bitcast(value, types.integer(value.type.bits)), type)
+        return b.cast(op.INTTOPTR, b.bitcast(value, types.integer(value.type.bits)), type)
     if kinds[1] == "pointer":
-        value = b.cast("ptrtoint", value, types.integer(type.bits))
+        value = b.cast(op.PTRTOINT, value, types.integer(type.bits))
     return b.bitcast(value, type)
 
 
@@ -68,9 +68,11 @@ def bitcast(r: Body, inst: Instruction) -> Value:
 def quantize(r: Body, inst: Instruction) -> Value:
     _, _, _, operand = inst
     value = r.values[operand]
-    if value.opname != "float":
+    if not isinstance(value, constants.Float):
         return generic.read(r, inst)
-    rounded = constants.real(constants.number(types.HALF, constants.real(value)))
+    half = constants.number(types.HALF, value.real)
+    assert isinstance(half, constants.Float)
+    rounded = half.real
     return constants.number(
         value.type, math.copysign(0, rounded) if abs(rounded) < 2**-14 else rounded
     )

@@ -64,8 +64,7 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     if callee := r.context.extended.get((type_id, set_id, number)):
         arguments = [*map(r.values.__getitem__, operands)]
         if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:
-            type = r.types[type_id]
-            return r.b.emit("call", type, arguments, callee, r.flags(id, type))
+            return r.b.call(callee, arguments, r.flags(id, r.types[type_id]))
     imported = r.context.sets.get(set_id) or undefined(set_id)
     if imported not in SETS:
         if not WITHOUT_MEANING.match(imported):
@@ -86,7 +85,7 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     made = generic.call(r, name, type, id, entry.operands, operands)
     on_numbers = all(each.type.scalar.width for each in made.operands)
     if type.scalar.kind == "float" and on_numbers and entry.operands == ["IdRef"] * len(operands):
-        r.context.extended[type_id, set_id, number] = made.detail
+        r.context.extended[type_id, set_id, number] = made.callee
     return made
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import constants, types
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import I8, VOID, Type
-from spv2llvm.ir.values import Value, Variable
+from spv2llvm.ir.values import Function, Value, Variable
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.declarations import Decl, first, has
 from spv2llvm.mapping.storage import SPACE
@@ -74,7 +75,7 @@ def call(
     kinds: Sequence[str],
     words: Sequence[int],
     postfix: str = "",
-) -> Value:
+) -> Call:
     """Ids are passed as their values, and all other operands as i32 constants."""
     values, ids = r.values, words
     if len(kinds) == len(words) == kinds.count("IdRef"):
@@ -85,11 +86,11 @@ def call(
         ids = [word for _, word in operands]
     pointee = I8
     for argument, word in zip(arguments, ids):
-        if argument.type.kind == "pointer" and argument.opname != "function":
+        if argument.type.kind == "pointer" and not isinstance(argument, Function):
             has_type = word in r.type_ids or word in r.context.type_ids
             memory = r.pointee(word) if has_type else None
             pointee = memory.type if memory and memory.type.scalar.width else pointee
-    flags = r.flags(id, type) if type.scalar.kind == "float" else ""
+    flags = r.flags(id, type) if type.scalar.kind == "float" else ()
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
 
 
@@ -131,5 +132,5 @@ def read(r: Body, inst: Instruction) -> Value:
     if entry.name == "BufferPointerEXT" and r.context.decls[inst[1]].op == "TypePointer":
         value.set_metadata("spirv.Type", r.context.encoder.node(r.context.decls[inst[1]].element))
     if entry.name in opcodes.FINAL:
-        r.b.emit("unreachable", VOID, [])
+        r.b.unreachable()
     return value

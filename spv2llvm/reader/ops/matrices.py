@@ -6,24 +6,24 @@ from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import cycle
 
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import Flags, Value
 from spv2llvm.reader.context import Body, name_of, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.module import Instruction
 
 
-def _scaled(b: Builder, vector: Value, scalar: Value, flags: str) -> Value:
-    return b.binary("fmul", vector, b.splat(scalar, vector.type.lanes), flags)
+def _scaled(b: Builder, vector: Value, scalar: Value, flags: Flags) -> Value:
+    return b.binary(op.FMUL, vector, b.splat(scalar, vector.type.lanes), flags)
 
 
-def _sum(b: Builder, terms: Sequence[Value], flags: str) -> Value:
-    return reduce(lambda total, term: b.binary("fadd", total, term, flags), terms)
+def _sum(b: Builder, terms: Sequence[Value], flags: Flags) -> Value:
+    return reduce(lambda total, term: b.binary(op.FADD, total, term, flags), terms)
 
 
-def _combination(b: Builder, columns: Sequence[Value], weights: Value, flags: str) -> Value:
+def _combination(b: Builder, columns: Sequence[Value], weights: Value, flags: Flags) -> Value:
     pairs = zip(columns, b.parts(weights), strict=True)
     return _sum(b, [_scaled(b, column, weight, flags) for column, weight in pairs], flags)
 
@@ -48,7 +48,7 @@ def product(r: Body, inst: Instruction) -> Value:
     elif name == "OuterProduct":
         parts = [_scaled(b, left, scalar, flags) for scalar in b.parts(right)]
     elif name == "VectorTimesMatrix":
-        parts = [_sum(b, b.parts(b.binary("fmul", left, c, flags)), flags) for c in b.parts(right)]
+        parts = [_sum(b, b.parts(b.binary(op.FMUL, left, c, flags)), flags) for c in b.parts(right)]
     else:
         columns = b.parts(left)
         parts = [_combination(b, columns, weights, flags) for weights in b.parts(right)]
@@ -77,7 +77,7 @@ def transpose(r: Body, inst: Instruction) -> Value:
     return result
 
 
-def determinant_or_inverse(b: Builder, matrix: Value, flags: str, inverse: bool) -> Value:
+def determinant_or_inverse(b: Builder, matrix: Value, flags: Flags, inverse: bool) -> Value:
     """By cofactors, each minor computed once."""
     cells = [b.parts(column) for column in b.parts(matrix)]
     every = tuple(range(len(cells)))
@@ -93,23 +93,23 @@ def determinant_or_inverse(b: Builder, matrix: Value, flags: str, inverse: bool)
         if len(rows) == 1:
             return first[rows[0]]
         terms = (
-            b.binary("fmul", first[row], minor(columns[1:], without(rows, row)), flags)
+            b.binary(op.FMUL, first[row], minor(columns[1:], without(rows, row)), flags)
             for row in rows
         )
         total = next(terms)
-        for opname, term in zip(cycle(("fsub", "fadd")), terms):
-            total = b.binary(opname, total, term, flags)
+        for opcode, term in zip(cycle((op.FSUB, op.FADD)), terms):
+            total = b.binary(opcode, total, term, flags)
         return total
 
     determinant = minor(every, every)
     if not inverse:
         return determinant
-    scale = b.binary("fdiv", constants.number(determinant.type, 1), determinant, flags)
-    signs = [scale, b.pure("fneg", scale.type, [scale])]
+    scale = b.binary(op.FDIV, constants.number(determinant.type, 1), determinant, flags)
+    signs = [scale, b.fneg(scale)]
 
     def cell(column: int, row: int) -> Value:
         cofactor = minor(without(every, row), without(every, column))
-        return b.binary("fmul", cofactor, signs[(column + row) % 2], flags)
+        return b.binary(op.FMUL, cofactor, signs[(column + row) % 2], flags)
 
     columns = [b.compose(matrix.type.element, [cell(c, row) for row in every]) for c in every]
     return b.compose(matrix.type, columns)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import i32
+from spv2llvm.ir.instructions import Alloca, Gep
 from spv2llvm.ir.layout import align_at
 from spv2llvm.ir.types import I8, VOID, Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import Flags, Value
 from spv2llvm.mapping.declarations import Decl, alignment, first
 from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.reader.context import Body, by_opcode, name_of, reads
@@ -24,9 +25,10 @@ VOLATILE, ALIGNED, NONTEMPORAL = ACCESS["Volatile"], ACCESS["Aligned"], ACCESS["
 # The Vulkan memory model's operands, which LLVM's load and store cannot say.
 AVAILABLE, VISIBLE = ACCESS["MakePointerAvailable"], ACCESS["MakePointerVisible"]
 VISIBILITY = AVAILABLE | VISIBLE | ACCESS["NonPrivatePointer"]
+IN_BOUNDS: Flags = ("inbounds",)
 CHAINS = {  # whether it is untyped, whether its first index steps over the base, and its flags
     f"{untyped}{in_bounds}{steps}AccessChain{'KHR' * bool(untyped)}": (
-        bool(untyped), bool(steps), "inbounds " * bool(in_bounds)
+        bool(untyped), bool(steps), IN_BOUNDS if in_bounds else ()
     )
     for untyped in ("", "Untyped") for in_bounds in ("", "InBounds") for steps in ("", "Ptr")
 }  # fmt: skip
@@ -43,7 +45,7 @@ def _member(memory: Memory, index: Value) -> int:
 class Path:
     """Gathers indices into as few getelementptr instructions as the layout allows."""
 
-    def __init__(self, b: Builder, address: Value, memory: Memory, flags: str = "") -> None:
+    def __init__(self, b: Builder, address: Value, memory: Memory, flags: Flags = ()) -> None:
         self.b, self.address, self.memory, self.flags = b, address, memory, flags
         self.source = memory.type
         self.indices: list[Value] = [ZERO]
@@ -94,7 +96,7 @@ def access_chain(r: Body, inst: Instruction) -> Value:
     if memory is None:
         raise TypeError("the base is an untyped pointer")
     if steps and len(indices) == 1 and not (pointer.decorations or memory.is_open) and memory.size:
-        return r.b.pure("getelementptr", address.type, [address, *indices], memory.type, flags)
+        return r.b.pure(Gep(memory.type, address, indices, flags))
     path = Path(r.b, address, memory, flags)
     if steps and indices[0].known != 0:
         if memory.is_open or first(pointer.decorations, "ArrayStrideIdEXT"):
@@ -146,7 +148,8 @@ def _inside(r: Body, memory: Memory, index: Value, storage: str) -> Memory:
 class Access:
     """The memory operands of one load or store."""
 
-    align, flags, nontemporal = 0, "", False
+    align, nontemporal = 0, False
+    flags: Flags = ()
     is_only_coherent = False  # whether it is `volatile` for no other reason than Coherent
     mask = 0  # unless it has one of the Vulkan memory model's operands
     scopes: Mapping[int, Value] = {}  # by their bits in the mask
@@ -155,7 +158,7 @@ class Access:
         self.r, self.used = r, 0
         # An image's variable holds only its handle. What is volatile is the texels.
         if pointer in r.context.volatile and r.type_of(pointer).storage != "UniformConstant":
-            self.flags, self.is_only_coherent = "volatile ", pointer in r.context.only_coherent
+            self.flags, self.is_only_coherent = ("volatile",), pointer in r.context.only_coherent
         if not words:
             return
         mask = words[0]
@@ -163,7 +166,7 @@ class Access:
         self.used = 1 + bool(mask & ALIGNED)
         if mask & ~ALIGNED:
             if mask & VOLATILE:
-                self.flags, self.is_only_coherent = "volatile ", False
+                self.flags, self.is_only_coherent = ("volatile",), False
             self.nontemporal = bool(mask & NONTEMPORAL)
             operands = Words(words).walk(["MemoryAccess"])
             scopes = [r.values[word] for kind, word in operands if kind == "IdScope"]
@@ -291,7 +294,7 @@ def variable(r: Body, inst: Instruction) -> Value:
         raise TypeError("not a variable of a function")
     memory = r.context.layouts.of(decl, False)
     r.context.layouts.data.size(memory.type)  # which refuses one past the limit
-    address = r.b.emit("alloca", types.PTR, [], memory.type)
+    address = r.b.emit(Alloca(memory.type))
     address.align = alignment(r.decorations.get(inst[2], ()))
     for id in initialiser:
         Access(r, ()).store(r.values[id], address, memory)
@@ -302,7 +305,7 @@ def variable(r: Body, inst: Instruction) -> Value:
 def variable_length_array(r: Body, inst: Instruction) -> Value:
     _, type_id, _, length = inst
     memory = r.context.layouts.of(r.context.decls[type_id].element, False)
-    return r.b.emit("alloca", types.PTR, [r.values[length]], memory.type)
+    return r.b.emit(Alloca(memory.type, r.values[length]))
 
 
 @reads("LifetimeStart", "LifetimeStop")
@@ -310,7 +313,7 @@ def lifetime(r: Body, inst: Instruction) -> None:
     """Outside its lifetime memory is merely undefined, so only a whole variable is marked."""
     _, pointer, size = inst
     address = r.values[pointer]
-    if address.opname == "alloca" and size in (0, r.context.layouts.data.size(address.detail)):
+    if isinstance(address, Alloca) and size in (0, r.context.layouts.data.size(address.allocated)):
         name = "start" if name_of(inst) == "LifetimeStart" else "end"
         r.b.call(r.b.declare(f"llvm.lifetime.{name}.p0", VOID, [address]), [address])
 
@@ -321,11 +324,11 @@ def pointer_difference(r: Body, inst: Instruction) -> Value:
     b, memory = r.b, r.pointee(left)
     stride = _pointer_stride(r, r.type_of(left), memory.size if memory else 1)
     word = types.integer(r.context.layouts.data.bits(r.values[left].type))
-    ends = [b.cast("ptrtoint", r.values[each], word) for each in (left, right)]
+    ends = [b.cast(op.PTRTOINT, r.values[each], word) for each in (left, right)]
     distance = b.sub(*ends)
     if r.context.is_shader and r.type_of(left).storage != "PhysicalStorageBuffer":
         distance = b.resize(distance, types.I32)  # as a shader's offsets are
-    return b.resize(b.binary("sdiv", distance, stride), r.types[type_id], signed=True)
+    return b.resize(b.binary(op.SDIV, distance, stride), r.types[type_id], signed=True)
 
 
 @reads("SizeOf")
