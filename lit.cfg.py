@@ -19,6 +19,8 @@ config.environment["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), *tools, os.environ["PATH"]]
 )
 config.environment["SPV2LLVM_CACHE"] = ""
+config.environment["SPV2LLVM_VERIFY"] = "1"
+config.environment["SPV2LLVM_SKIP_PASSES"] = os.environ.get("SPV2LLVM_SKIP_PASSES", "")
 config.substitutions += [
     ("FileCheck", "filecheck"),
     ("%clang", "clang-19 -target spir64 -cl-std=CL3.0 -emit-llvm -c"),

@@ -3,12 +3,19 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from spv2llvm.errors import Error, InvalidModuleError, KernelError, LaunchError, UnsupportedError
+from spv2llvm.errors import (
+    Error,
+    InternalError,
+    InvalidModuleError,
+    KernelError,
+    LaunchError,
+    UnsupportedError,
+)
+from spv2llvm.version import __version__ as __version__
 
-__version__ = "0.1.0"
 __all__ = [
-    "Error", "Image", "InvalidModuleError", "Kernel", "KernelError", "LaunchError", "LocalMemory",
-    "Sampler", "UnsupportedError", "info", "jit", "to_llvm", "to_spirv",
+    "Error", "Image", "InternalError", "InvalidModuleError", "Kernel", "KernelError", "LaunchError",
+    "LocalMemory", "Sampler", "UnsupportedError", "info", "jit", "to_llvm", "to_spirv",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

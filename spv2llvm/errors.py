@@ -21,6 +21,14 @@ class KernelError(Error):
     """The kernel went wrong while running."""
 
 
+class InternalError(Exception):
+    """A bug in spv2llvm. It is no refusal, so code that expects an `Error` does not hide it."""
+
+    def __str__(self) -> str:
+        (cause,) = self.args
+        return f"a bug in spv2llvm, whatever the input is: {type(cause).__name__}: {cause}"
+
+
 # What Python raises when operands lack the number, kind or type that an instruction requires.
 # Translation is not slowed by testing for each; the loop over the instructions catches these.
 MISFITS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, StopIteration)

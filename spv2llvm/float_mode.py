@@ -7,6 +7,8 @@ on constants follows that mode, and so does a kernel and every thread that it st
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 # Variables, so that Python does not fold the arithmetic on them when it compiles this file.
@@ -32,3 +34,12 @@ def restore(saved: Any) -> None:
         import ctypes
 
         ctypes.CDLL(None).fesetenv(saved)
+
+
+@contextmanager
+def default() -> Iterator[None]:
+    saved = reset()
+    try:
+        yield
+    finally:
+        restore(saved)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from spv2llvm import float_mode
-from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.errors import Error, InternalError, InvalidModuleError, UnsupportedError
 from spv2llvm.ir.native.helper import BITCODE_MAGIC
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import LATEST
@@ -27,6 +27,8 @@ LANGUAGES = (
 
 
 class Input(NamedTuple):
+    """A module as it was given, in one of the five forms."""
+
     form: str  # spv, spvasm, spt, ll or bc
     content: Any  # bytes for the binary forms, and else text
 
@@ -53,7 +55,7 @@ def load(source: Any) -> Input:
     if isinstance(source, os.PathLike):
         with open(source, "rb") as file:
             source = file.read()
-    if type(source).__name__ == "ModuleRef" or hasattr(source, "namedmetadata"):
+    if any(cls.__module__.startswith("llvmlite.") for cls in type(source).__mro__):
         return Input("ll", str(source))
     if not isinstance(source, str):
         data = bytes(memoryview(source))
@@ -90,17 +92,23 @@ def _text_form(text: str) -> str:
 
 @contextmanager
 def translating() -> Iterator[None]:
-    """Pauses the cyclic collector, which would more than double the time.
+    """What all translating and compiling runs in.
 
-    Constants are computed in the default floating-point mode, whatever the caller's is.
+    It pauses the cyclic collector, which would more than double the time, and computes constants in
+    the default floating-point mode. An exception that no check has raised on purpose is our bug,
+    and is reported as that.
     """
-    was_enabled, mode = gc.isenabled(), float_mode.reset()
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
-        yield
+        with float_mode.default():
+            yield
     except RecursionError:
         raise UnsupportedError("types, constants or metadata are nested too deeply") from None
+    except (Error, InternalError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise InternalError(error) from error
     finally:
-        float_mode.restore(mode)
         if was_enabled:
             gc.enable()

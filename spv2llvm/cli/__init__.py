@@ -9,22 +9,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from spv2llvm.errors import Error
+from spv2llvm.cli.messages import REPORTED, problem
+from spv2llvm.ir.native import process
 
-SUBCOMMANDS = {"info": "info", "run": "launch"}
-is_whole_process = False  # rather than called from a program
-
-
-def problem(error: Error | OSError | MemoryError) -> str:
-    """One line, in which no name from a module can act on a terminal."""
-    text = str(error) or "there is not enough memory"
-    if isinstance(error, OSError) and error.strerror:
-        text = f"{error.filename}: " * bool(error.filename) + error.strerror
-    return printable(text)
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+SUBCOMMANDS = {"info": "info", "run": "launch", "opt": "opt"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(stop.code or 0)
     except BrokenPipeError:
         return 1
-    except (Error, OSError, MemoryError) as error:
+    except REPORTED as error:
         print(f"spv2llvm: error: {problem(error)}", file=sys.stderr)
         return 1
     return status
@@ -46,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """`main` as a process. It skips freeing the objects, which takes a tenth of the time."""
-    global is_whole_process
-    is_whole_process = True
+    process.may_fork = True
     gc.disable()
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed

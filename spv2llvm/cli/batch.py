@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from spv2llvm import sources
-from spv2llvm.cli import files, printable, problem
+from spv2llvm.cli import files
 from spv2llvm.cli.convert import FORMS, Request, convert
+from spv2llvm.cli.messages import printable, problem
 from spv2llvm.cli.options import Parser
-from spv2llvm.errors import Error
+from spv2llvm.errors import Error, InternalError
 from spv2llvm.workers import each_result
 
 BAR = 30
@@ -76,7 +77,7 @@ def _translate(request: Request, job: Job) -> str:
         files.write(output, data)
     except (Error, OSError) as error:
         return problem(error)
-    except MemoryError as error:
+    except (InternalError, MemoryError) as error:
         return f"{printable(path)}: {problem(error)}"
     finally:
         if gc.get_count()[0] > 500_000:  # the collector is off, and a module is full of cycles

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from spv2llvm import api
-from spv2llvm.cli import files, options, printable, values
+from spv2llvm.cli import files, options, values
+from spv2llvm.cli.messages import printable
 from spv2llvm.cpu.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating

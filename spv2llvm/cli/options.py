@@ -14,6 +14,8 @@ INTEGER_TYPES = ("i1", "i8", "i16", "i32", "i64")
 
 
 class Parser(argparse.ArgumentParser):
+    """The parser of one subcommand."""
+
     def __init__(self, program: str, usage: str, description: str, examples: str) -> None:
         super().__init__(
             program,
@@ -58,7 +60,7 @@ def _typed(type: str, text: str) -> Typed:
     width = int(type[1:])
     if type in INTEGER_TYPES:
         value = number(text)
-        if isinstance(value, float) or not -(1 << width) <= 2 * value < 2 << width:
+        if isinstance(value, float) or not -(1 << width) <= 2 * value < (2 << width):
             raise ValueError(text)
         return Typed(value, width, value % (1 << width))
     code = FLOAT_BITS[type]

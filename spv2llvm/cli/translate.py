@@ -6,16 +6,19 @@ import argparse
 import os
 import sys
 
-from spv2llvm import __version__, api
+from spv2llvm import api
 from spv2llvm.cli import files, options
 from spv2llvm.cli.convert import BINARY, FORMS, Request, convert
 from spv2llvm.errors import Error
+from spv2llvm.translate import TARGET_ENVS
+from spv2llvm.version import __version__
 from spv2llvm.workers import cores
 from spv2llvm.writer.target import Target
 
 USAGE = """spv2llvm INPUT... [-o OUTPUT] [options]
        spv2llvm info INPUT [--json]
-       spv2llvm run INPUT [ARGUMENT...] [options]"""
+       spv2llvm run INPUT [ARGUMENT...] [options]
+       spv2llvm opt --passes=A,B INPUT [options]"""
 DESCRIPTION = """Translates between SPIR-V and LLVM IR.
 An input's kind is read from its content, and an output's from its extension."""
 EXAMPLES = """examples:
@@ -47,7 +50,7 @@ def _parser() -> options.Parser:
         "spirv-ext", "extensions that may be used (default: +all)", action="append", metavar="+A,-B"
     )
     flag("spirv-max-version", "the newest SPIR-V that may be written", metavar="1.N")
-    flag("spirv-target-env", "how built-ins are named in LLVM IR", choices=api.TARGET_ENVS)
+    flag("spirv-target-env", "how built-ins are named in LLVM IR", choices=TARGET_ENVS)
     parser.spec_constants()
     flag("spec-const-info", "list the spec constants", action="store_true")
     flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")

@@ -14,10 +14,10 @@ import numpy as np
 
 from spv2llvm.cpu.program import Program, Slot
 from spv2llvm.errors import LaunchError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I8, I32, Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import Inst, Value
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.reflection import Binding
 
@@ -84,25 +84,25 @@ def _in_struct(type: Type) -> set[Type]:
     return set[Type]().union(*map(_in_struct, set(type.member_types)))
 
 
-def _accessed(users: dict[Value, Any], pointer: Value) -> set[Type]:
+def _accessed(users: dict[Value, list[Inst]], pointer: Value) -> set[Type]:
     """The types that are loaded and stored through a pointer. Any other use counts as void."""
     found, seen, pending = set(), {pointer}, [pointer]
     while pending:
         value = pending.pop()
         for user in users.get(value, ()):
-            if user.opname in ("getelementptr", "addrspacecast", "bitcast", "phi", "select"):
+            if user.opcode in (op.GEP, op.ADDRSPACECAST, op.BITCAST, op.PHI, op.SELECT):
                 pending += [] if user in seen else [user]
                 seen.add(user)
-            elif user.opname == "load":
+            elif user.opcode is op.LOAD:
                 found.add(user.type.scalar)
-            elif user.opname == "store" and user.operands[0] is not value:
+            elif user.opcode is op.STORE and user.operands[0] is not value:
                 found.add(user.operands[0].type.scalar)
-            elif user.opname != "icmp":
+            elif user.opcode is not op.ICMP:
                 found.add(types.VOID)
     return found
 
 
-def _of_argument(program: Program, index: int, users: dict[Value, Any]) -> set[Type]:
+def _of_argument(program: Program, index: int, users: dict[Value, list[Inst]]) -> set[Type]:
     """A translator has to guess a pointer's type, so how the kernel uses it counts too.
 
     Where llvm-spirv has no guess it says `char*`, and a `void*` is written in the same way.
@@ -111,7 +111,7 @@ def _of_argument(program: Program, index: int, users: dict[Value, Any]) -> set[T
     spelled = str(node.operands[index]) if node and index < len(node.operands) else ""
     if not (match := C_POINTER.fullmatch(spelled)):
         name = "struct." + spelled.removeprefix("struct ").removesuffix("*")
-        struct = program.module.context.identified_types.get(name)
+        struct = program.module.structs.get(name)
         return _in_struct(struct) if struct and spelled.endswith("*") else set()
     declared, used = C_TYPES[match[1]], _accessed(users, program.function.args[index])
     if declared is I8:

@@ -14,6 +14,8 @@ from typing import Any
 
 import llvmlite
 
+from spv2llvm.version import __version__
+
 MOST_BYTES = 256 << 20
 Entry = tuple[bytes, Any]  # object code, and what JSON can hold
 
@@ -29,8 +31,6 @@ def folder() -> Path | None:
 @cache
 def _release() -> str:
     """The version, and also the state of the source, which changes more often in a checkout."""
-    from spv2llvm import __version__
-
     root = Path(__file__).parents[2]
     files = sorted(path for pattern in ("*.py", "*.ll") for path in root.rglob(pattern))
     states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]

@@ -9,9 +9,11 @@ from itertools import product
 from typing import NamedTuple
 
 from spv2llvm.cpu.library.maths.floats import bias, fraction_bits
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.op import Opcode
+from spv2llvm.ir.text.printer import module_text
 from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from spv2llvm.ir.values import Function, Module
 
@@ -49,9 +51,9 @@ def _narrowed(x: Expr, target: Type) -> Expr:
     return bits.to(types.I16).view(target)
 
 
-def _divided(opname: str, x: Expr, y: Expr, target: Type) -> Expr:
-    left, right = (each.to(WRITTEN_OUT, opname[0] == "s").value for each in (x, y))
-    return Expr(x.b, x.b.binary(opname, left, right)).to(target)
+def _divided(opcode: Opcode, x: Expr, y: Expr, target: Type) -> Expr:
+    left, right = (each.to(WRITTEN_OUT, opcode in op.SIGNED).value for each in (x, y))
+    return Expr(x.b, x.b.binary(opcode, left, right)).to(target)
 
 
 def _to_integer(signed: bool, x: Expr, target: Type) -> Expr:
@@ -68,8 +70,8 @@ def _routines() -> Iterator[tuple[str, Routine]]:
         yield f"__extendhf{MODES[wide]}2", Routine(wide, [HALF], _widened)
         for narrow in (HALF, BFLOAT):
             yield f"__trunc{MODES[wide]}{MODES[narrow]}2", Routine(narrow, [wide], _narrowed)
-    for name, opname in {"div": "sdiv", "udiv": "udiv", "mod": "srem", "umod": "urem"}.items():
-        yield f"__{name}ti3", Routine(I128, [I128, I128], partial(_divided, opname))
+    for name, opcode in {"div": op.SDIV, "udiv": op.UDIV, "mod": op.SREM, "umod": op.UREM}.items():
+        yield f"__{name}ti3", Routine(I128, [I128, I128], partial(_divided, opcode))
     for type, signed in product((HALF, FLOAT, DOUBLE), (True, False)):
         fix, real = ("fix", "float") if signed else ("fixuns", "floatun")
         yield f"__{fix}{MODES[type]}ti", Routine(I128, [type], partial(_to_integer, signed))
@@ -91,4 +93,4 @@ def text(name: str, triple: str, layout: str) -> str:
     function = Function(module, types.function(result, parameters), name)
     b = FoldingBuilder(module, function.append_basic_block())
     b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)
-    return str(module)
+    return module_text(module)

@@ -65,23 +65,24 @@ def _spawn() -> Popen[bytes]:
     )
 
 
+may_fork = False  # the command sets this, as a program that calls the API may have threads
 _process: Popen[bytes] | Fork | None = None
 _has_started = False
 _lock = threading.RLock()
 _inherited: list[object] = []  # a parent's helper, which a forked child must leave alone
 
 
-def start(is_fresh: bool = False) -> Popen[bytes] | Fork:
+def start(is_early: bool = False) -> Popen[bytes] | Fork:
     """Calling this early lets LLVM load while we do other work.
 
-    A process that `is_fresh`, with one thread and little memory, is forked, which is quicker.
+    While it `is_early`, the command has one thread and little memory. It then forks, to save time.
     """
     global _process, _has_started
     with _lock:
         if _process is None or _process.poll() is not None:
             _stop()
-            may_fork = is_fresh and not _has_started and sys.platform == "linux"
-            _process, _has_started = Fork() if may_fork else _spawn(), True
+            forks = may_fork and is_early and not _has_started and sys.platform == "linux"
+            _process, _has_started = Fork() if forks else _spawn(), True
         return _process
 
 

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
+from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import types
 from spv2llvm.ir.text.body_parser import BodyParser
 from spv2llvm.ir.text.names import name_in, unquote
@@ -180,10 +180,7 @@ class Parser:
 
 
 def parse(text: str) -> Module:
-    try:
-        parser = Parser(text)
-        for function in parser.bodies:
-            parser.body(function)
-    except MISFITS as error:
-        raise UnsupportedError("in the module: LLVM's printout of it cannot be parsed") from error
+    parser = Parser(text)
+    for function in parser.bodies:
+        parser.body(function)
     return parser.module

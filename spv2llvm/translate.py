@@ -1,0 +1,75 @@
+"""The two translations, as the API, the command and the JIT all use them.
+
+Each imports only what it needs, to keep starting quick.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from spv2llvm import sources
+from spv2llvm.ir.native import process, verifier
+from spv2llvm.spirv import module as spirv
+from spv2llvm.workers import Task
+from spv2llvm.writer.target import Target
+
+if TYPE_CHECKING:
+    from spv2llvm.ir.values import Module
+
+SpecConstants = Mapping[Any, Any]
+TARGET_ENVS = ("SPV-IR", "CL1.2", "CL2.0")
+
+
+def read(
+    given: sources.Input,
+    spec_constants: SpecConstants | None = None,
+    target_env: str = "SPV-IR",
+    specialise_all: bool = False,
+    entry: str | None = None,
+) -> Module:
+    """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs."""
+    from spv2llvm.reader import module as reader
+    from spv2llvm.reader.context import Options
+
+    options = Options(spec_constants or {}, specialise_all, target_env, entry)
+    return reader.read(given.spirv(), options)
+
+
+def parse(given: sources.Input) -> Module:
+    """LLVM IR, once LLVM has verified it."""
+    from spv2llvm.ir.text import parser
+
+    return parser.parse(verifier.canonical(given.content))
+
+
+def read_verified(
+    given: sources.Input, spec_constants: SpecConstants | None, target_env: str, keeps_bodies: bool
+) -> tuple[Module, str]:
+    """The module and its text. LLVM IR goes through SPIR-V, which is where the options apply."""
+    process.start()
+    from spv2llvm.reader import text
+    from spv2llvm.reader.context import Options
+    from spv2llvm.reader.module import Reader
+
+    source = given if given.is_spirv else as_spirv(given)
+    reader = Reader(source.spirv(), Options(spec_constants or {}, target_env=target_env))
+    return reader.module, text.verified(reader, keeps_bodies)
+
+
+def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
+    """With several `jobs`, this process may be forked."""
+    if given.is_spirv:
+        return spirv.encode(given.spirv(target.max_version))
+    process.start()
+    printout = partial(verifier.canonical, given.content)
+    wait = Task(printout).result if jobs > 1 else printout  # LLVM works during the import
+    from spv2llvm.writer import pipeline as writer
+
+    return writer.write(wait(), target, jobs)
+
+
+def as_spirv(given: sources.Input) -> sources.Input:
+    """LLVM IR, written with the default options."""
+    return sources.load(write(given, Target.of(None, None)))
