@@ -102,7 +102,10 @@ def _take(writer: Writer, share: Share) -> bool:
     symbols.ids |= {named[name]: final[id - FIRST_ID] for name, id in share.ids.items()}
     for name, used in share.references.items():
         symbols.references[named[name]] = dict.fromkeys([named[each] for each in used])
-    writer.bodies |= {named[name]: renumbered(words) for name, words in share.bodies.items()}
+    for name, words in share.bodies.items():
+        function = named[name]
+        assert isinstance(function, Function)
+        writer.bodies[function] = renumbered(words)
     writer.unfused.update(named[name] for name in share.unfused)
     out.needs.add(share.needs)
     out.spans_workgroup |= share.spans_workgroup

@@ -6,6 +6,7 @@ import re
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
+from spv2llvm.ir.constants import Float
 from spv2llvm.ir.types import I8, VOID
 from spv2llvm.ir.values import Inst
 from spv2llvm.mapping.calls import Builtin
@@ -65,5 +66,5 @@ def note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
             )
     elif name == "ImageSampleExplicitLod" and not out.is_shader:
         levels = [each for each in operands[3:] if each.type.scalar.kind == "float"]
-        if any(each.detail != 0 for each in levels):
+        if not all(isinstance(each, Float) and not each.bits for each in levels):
             need("ImageMipmap")

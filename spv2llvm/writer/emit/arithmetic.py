@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.constants import Zero
+from spv2llvm.ir.instructions import Compare, MemberAccess, Shuffle
 from spv2llvm.ir.types import I1
-from spv2llvm.ir.values import CASTS, Inst
+from spv2llvm.ir.values import Flags, Inst
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import inverse
 from spv2llvm.writer.emit.code import CASTABLE, Code, writes
 from spv2llvm.writer.emit.output import PHYSICAL
+from spv2llvm.writer.instructions import FLOAT_CASTS
 
 INTEGER = inverse(opcodes.BINARY | opcodes.SHIFTS)
-FLOAT = inverse(opcodes.FLOAT_BINARY) | {"fneg": "FNegate"}
-LOGICAL = inverse(opcodes.LOGICAL) | {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
-COMPARES = {"icmp": inverse(opcodes.INTEGER_COMPARES), "fcmp": inverse(opcodes.FLOAT_COMPARES)}
+FLOAT = inverse(opcodes.FLOAT_BINARY) | {op.FNEG: "FNegate"}
+LOGICAL = inverse(opcodes.LOGICAL)
+LOGICAL_COMPARES = {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
+COMPARES = {op.ICMP: inverse(opcodes.INTEGER_COMPARES), op.FCMP: inverse(opcodes.FLOAT_COMPARES)}
 CORE_FAST_MATH = 0xFFFF  # the bits that need no extension
 CONVERSIONS = inverse(opcodes.CASTS) | {
     cast: name for name, casts in opcodes.RESIZES.items() for cast in casts
@@ -25,24 +29,24 @@ CONVERSIONS = inverse(opcodes.CASTS) | {
 def integer(c: Code, inst: Inst) -> int:
     ids, out, (left, right) = c.ids, c.out, inst.operands
     is_logical = inst.type.scalar is I1
-    if inst.opname == "xor" and right.known == (1 << inst.type.scalar.width) - 1:
+    if inst.opcode is op.XOR and right.known == (1 << inst.type.scalar.width) - 1:
         return c.op("LogicalNot" if is_logical else "Not", out.type(inst.type), ids[left])
-    if inst.opname == "srem" and out.is_shader:
+    if inst.opcode is op.SREM and out.is_shader:
         # Vulkan leaves OpSRem undefined for a negative operand.
         type = out.type(inst.type)
         quotient = c.op("SDiv", type, ids[left], ids[right])
         return c.op("ISub", type, ids[left], c.op("IMul", type, quotient, ids[right]))
-    name = (LOGICAL if is_logical else INTEGER)[inst.opname]
+    name = (LOGICAL if is_logical else INTEGER)[inst.opcode]
     id = c.op(name, out.type(inst.type), ids[left], ids[right])
-    if inst.flags and c.symbols.keeps_wraps and inst.opname in ("add", "sub", "mul", "shl"):
+    if inst.flags and c.symbols.keeps_wraps and inst.opcode in (op.ADD, op.SUB, op.MUL, op.SHL):
         for decoration, flag in opcodes.WRAPS.items():
             if flag in inst.flags:
                 out.mark(id, decoration)
     return id
 
 
-def _fast_math_mask(flags: str) -> int:
-    return sum(opcodes.FAST_MATH.get(flag, 0) for flag in set(flags.split()))
+def _fast_math_mask(flags: Flags) -> int:
+    return sum(opcodes.FAST_MATH.get(flag, 0) for flag in flags)
 
 
 def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
@@ -59,7 +63,7 @@ def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
         is_strict = "contract" not in flags and "fast" not in flags
         if is_strict and out.is_shader:
             out.mark(id, "NoContraction")
-        elif is_strict and inst.opname in ("fmul", "fadd", "fsub"):
+        elif is_strict and inst.opcode in (op.FMUL, op.FADD, op.FSUB):
             c.fuses = False  # a product may reach a sum through memory, a call or a lane
         if flags and not out.is_shader and (mask := _fast_math_mask(flags) & CORE_FAST_MATH):
             out.mark(id, "FPFastMathMode", mask)
@@ -72,15 +76,15 @@ def real(c: Code, inst: Inst) -> int:
     if inst.type.scalar is types.BFLOAT:  # which can only be converted
         wide = out.type(inst.type.like(types.FLOAT))
         result = c.op(
-            FLOAT[inst.opname], wide, *(c.op("FConvert", wide, each) for each in operands)
+            FLOAT[inst.opcode], wide, *(c.op("FConvert", wide, each) for each in operands)
         )
         return c.op("FConvert", out.type(inst.type), result)
-    id = c.op(FLOAT[inst.opname], out.type(inst.type), *operands)
-    return mark_float(c, inst, id, may_fuse=inst.opname != "fneg")
+    id = c.op(FLOAT[inst.opcode], out.type(inst.type), *operands)
+    return mark_float(c, inst, id, may_fuse=inst.opcode is not op.FNEG)
 
 
-@writes("icmp", "fcmp")
-def compare(c: Code, inst: Inst) -> int:
+@writes(op.ICMP, op.FCMP)
+def compare(c: Code, inst: Compare) -> int:
     out, (left, right), type = c.out, inst.operands, inst.operands[0].type
     operands = [c.ids[left], c.ids[right]]
     if type.kind == "pointer" and not out.is_shader:
@@ -94,14 +98,15 @@ def compare(c: Code, inst: Inst) -> int:
         ]
     elif type.scalar is types.BFLOAT:
         operands = [c.op("FConvert", out.type(type.like(types.FLOAT)), each) for each in operands]
-    names = LOGICAL if type.scalar is I1 else COMPARES[inst.opname]
-    id = c.op(names[inst.detail], out.type(inst.type), *operands)
-    return mark_float(c, inst, id) if inst.opname == "fcmp" else id
+    test = inst.predicate
+    name = LOGICAL_COMPARES[test] if type.scalar is I1 else COMPARES[inst.opcode][test]
+    id = c.op(name, out.type(inst.type), *operands)
+    return mark_float(c, inst, id) if inst.opcode is op.FCMP else id
 
 
-@writes(*CASTS)
+@writes(*op.CASTS)
 def cast(c: Code, inst: Inst) -> int:
-    out, (value,), opname = c.out, inst.operands, inst.opname
+    out, (value,), opcode = c.out, inst.operands, inst.opcode
     if PHYSICAL in (inst.type, value.type):
         if out.has_address_pairs:
             type = out.type(inst.type)
@@ -115,25 +120,25 @@ def cast(c: Code, inst: Inst) -> int:
     if inst.type.kind == "pointer":
         if out.is_shader:
             raise UnsupportedError("a shader cannot cast a pointer")
-        if opname == "inttoptr":
+        if opcode is op.INTTOPTR:
             c.places[inst] = c.nominal(inst.type)
             return c.op("ConvertUToPtr", c.pointer_type(c.places[inst]), c.ids[value])
         storage, pointee = c.place(value)
         # What cannot be cast stays as it is, in the hope that it is only loaded from.
-        if storage in (*CASTABLE, "Generic") or value.opname == "zero":
+        if storage in (*CASTABLE, "Generic") or isinstance(value, Zero):
             storage = out.storage(inst.type)
         c.places[inst] = storage, pointee
         return c.coerce(value, c.places[inst])
-    if opname == "ptrtoint":
+    if opcode is op.PTRTOINT:
         storage, pointee = c.place(value)
         wanted = out.storage(value.type), pointee
         source = c.coerce(value, wanted) if storage in CASTABLE else c.ids[value]
         return c.op("ConvertPtrToU", out.type(inst.type), source)
-    id = c.op(CONVERSIONS.get(opname, "Bitcast"), out.type(inst.type), c.ids[value])
-    return mark_float(c, inst, id) if "fp" in opname else id
+    id = c.op(CONVERSIONS.get(opcode, "Bitcast"), out.type(inst.type), c.ids[value])
+    return mark_float(c, inst, id) if opcode in FLOAT_CASTS else id
 
 
-@writes("select")
+@writes(op.SELECT)
 def select(c: Code, inst: Inst) -> int:
     condition, *choices = inst.operands
     if inst.type.kind == "pointer" and not c.out.is_shader:
@@ -151,16 +156,17 @@ def select(c: Code, inst: Inst) -> int:
     return mark_float(c, inst, id) if inst.type.scalar.kind == "float" else id
 
 
-@writes("extractvalue", "insertvalue")
-def member(c: Code, inst: Inst) -> int:
-    name = "CompositeExtract" if inst.opname == "extractvalue" else "CompositeInsert"
-    return c.op(name, c.result_type(inst), *map(c.value, reversed(inst.operands)), *inst.detail)
+@writes(op.EXTRACTVALUE, op.INSERTVALUE)
+def member(c: Code, inst: MemberAccess) -> int:
+    name = "CompositeExtract" if inst.opcode is op.EXTRACTVALUE else "CompositeInsert"
+    return c.op(name, c.result_type(inst), *map(c.value, reversed(inst.operands)), *inst.indices)
 
 
-@writes("extractelement", "insertelement")
+@writes(op.EXTRACTELEMENT, op.INSERTELEMENT)
 def lane(c: Code, inst: Inst) -> int:
     *values, index = inst.operands
-    verb, type = inst.opname[:-7].title(), c.out.type(inst.type)
+    verb = "Extract" if inst.opcode is op.EXTRACTELEMENT else "Insert"
+    type = c.out.type(inst.type)
     if index.known is None:
         return c.op(f"Vector{verb}Dynamic", type, *(c.ids[operand] for operand in inst.operands))
     return c.op(
@@ -171,9 +177,9 @@ def lane(c: Code, inst: Inst) -> int:
     )
 
 
-@writes("shufflevector")
-def shuffle(c: Code, inst: Inst) -> int:
-    lanes = [max(lane, 0) for lane in inst.detail]
+@writes(op.SHUFFLEVECTOR)
+def shuffle(c: Code, inst: Shuffle) -> int:
+    lanes = [max(lane, 0) for lane in inst.mask]
     return c.op(
         "VectorShuffle",
         c.out.type(inst.type),

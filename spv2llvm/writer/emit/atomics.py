@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.instructions import Access, CmpXchg, Fence, MemoryInst, Ordering
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS, inverse
+from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.writer.capabilities.requirements import CAPABILITY
 from spv2llvm.writer.emit.code import Code, writes
+from spv2llvm.writer.instructions import accessed_type, atomic_operation, pointee_of, written_values
 
-ATOMICS = inverse(opcodes.ATOMICS) | {
+ATOMICS: dict[str, str] = {
+    **{operation: name for name, operation in opcodes.ATOMICS.items()},
     "load": "AtomicLoad", "store": "AtomicStore", "cmpxchg": "AtomicCompareExchange",
 }  # fmt: skip
 SCOPES = {name: number for number, name in opcodes.SYNC_SCOPES.items()}
@@ -21,6 +25,7 @@ SCOPES |= {
     "sub_group": SCOPES["subgroup"],
     "work_group": SCOPES["workgroup"],
 }
+ONE_WAY: dict[Opcode, Ordering] = {op.LOAD: "acquire", op.STORE: "release"}
 KERNEL_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["CrossWorkgroupMemory"]
 SHADER_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["UniformMemory"] | SEMANTICS["ImageMemory"]
 
@@ -46,11 +51,15 @@ def check_writable(c: Code, pointer: Value) -> None:
         raise UnsupportedError(f"{storage} storage cannot be written")
 
 
-def _scope(c: Code, inst: Inst) -> int:
+def _orderings(inst: MemoryInst) -> list[Ordering]:
+    return [inst.ordering, inst.failure_ordering] if isinstance(inst, CmpXchg) else [inst.ordering]
+
+
+def _scope(c: Code, inst: MemoryInst) -> int:
     """Where the environment lacks LLVM's scope, a wider one serves."""
     needs, name = c.out.needs, SCOPE.name(SCOPES.get(inst.syncscope, SCOPE["CrossDevice"]))
     has_queues = CAPABILITY.name(CAPABILITY["VulkanMemoryModel"]) in needs.stated
-    is_ordered = any(ORDERINGS[each] for each in inst.ordering.split())
+    is_ordered = any(ORDERINGS[each] for each in _orderings(inst))
     if c.out.is_shader and name == "Invocation" and is_ordered:
         name = "QueueFamily"
     if (c.out.is_shader and name == "CrossDevice") or (name.startswith("Queue") and not has_queues):
@@ -60,38 +69,35 @@ def _scope(c: Code, inst: Inst) -> int:
     return c.out.word(SCOPE[name])
 
 
-def _semantics(c: Code, ordering: str, one_way: str = "acq_rel") -> int:
+def _semantics(c: Code, ordering: Ordering, one_way: Ordering = "acq_rel") -> int:
     """LLVM orders every kind of memory. Vulkan has no sequential consistency."""
     order = ORDERINGS[one_way if ordering == "seq_cst" and c.out.is_shader else ordering]
     memories = SHADER_MEMORY if c.out.is_shader else KERNEL_MEMORY
     return c.out.word(order and order | memories)
 
 
-@writes("atomicrmw", "cmpxchg")
-def atomic(c: Code, inst: Inst) -> int | None:
-    at = int(inst.opname == "store")
-    pointer, values = inst.operands[at], (inst.operands[:at] + inst.operands[at + 1 :])[::-1]
-    type = values[0].type if values else inst.type
-    name = ATOMICS[inst.detail or inst.opname]
+@writes(op.ATOMICRMW, op.CMPXCHG)
+def atomic(c: Code, inst: Access) -> int | None:
+    pointer, values, type = inst.pointer, written_values(inst)[::-1], accessed_type(inst)
+    name = ATOMICS[atomic_operation(inst)]
     note_atomic(c, name, type)
     check_writable(c, pointer)
-    orderings = inst.ordering.split()
-    one_way = {"load": "acquire", "store": "release"}.get(inst.opname, "acq_rel")
+    orderings, one_way = _orderings(inst), ONE_WAY.get(inst.opcode, "acq_rel")
     if orderings[1:] and ORDERINGS[orderings[1]]:  # success may not be weaker than failure
         orderings = ["seq_cst" if "seq_cst" in orderings else "acq_rel", "acquire"]
-    decl = pointer.detail.pointee if c.out.is_shader else c.out.decl(type)
+    decl = pointee_of(pointer) if c.out.is_shader else c.out.decl(type)
     operands = [
         c.ids[pointer] if c.out.is_shader else c.pointing_at(pointer, type),
         _scope(c, inst),
         *(_semantics(c, ordering, one_way) for ordering in orderings),
         *(c.as_declared(value, decl) for value in values),
     ]
-    if inst.opname == "store":
+    if inst.opcode is op.STORE:
         c.effect(name, *operands)
         return None
     return c.from_declared(c.op(name, c.out.declare(decl), *operands), decl, type)
 
 
-@writes("fence")
-def fence(c: Code, inst: Inst) -> None:
+@writes(op.FENCE)
+def fence(c: Code, inst: Fence) -> None:
     c.effect("MemoryBarrier", _scope(c, inst), _semantics(c, inst.ordering))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.constants import Bytes, Poison
 from spv2llvm.ir.types import HALF, I8, I32, VOID, Type
 from spv2llvm.ir.values import Function, Inst, Value, Variable
 from spv2llvm.mapping import opcodes
@@ -16,6 +17,7 @@ from spv2llvm.mapping.types import SMALL_FLOATS
 from spv2llvm.spirv.grammar import STORAGE
 from spv2llvm.writer.emit.code import HANDLERS, Code
 from spv2llvm.writer.emit.initialisers import ConstantCode
+from spv2llvm.writer.instructions import Chain
 
 ENCODINGS = {name: number for number, name in SMALL_FLOATS.items()}
 GIVES_TEXEL = re.compile(
@@ -27,7 +29,7 @@ POINTS_AT_EVENT = {
     "EnqueueKernel": "DeviceEvent",
     "EnqueueMarker": "DeviceEvent",
 }
-SPECIALISABLE = {*opcodes.BINARY.values(), *opcodes.SHIFTS.values(), "select", "icmp"}
+SPECIALISABLE = {*opcodes.BINARY.values(), *opcodes.SHIFTS.values(), op.SELECT, op.ICMP}
 # Where SPIR-V wants a constant: by opcode, the operand's place.
 CONSTANT_OPERANDS = {"GroupNonUniformQuadSwap": 2, "GroupNonUniformRotateKHR": 3}
 
@@ -86,18 +88,18 @@ def lifted(c: Code, value: Value) -> int:
         found = builtin(each)
         if found and found.name in ("SpecConstant", DECLARED):
             code.ids[each] = c.ids[each]
-        elif isinstance(each, Inst) and each.opname in SPECIALISABLE:
+        elif isinstance(each, Inst) and each.opcode in SPECIALISABLE:
             order.append(each)
             pending += each.operands
         elif not each.is_constant:
             return c.ids[value]
     for each in reversed(order):
-        code.ids[each] = HANDLERS[each.opname](code, each) or 0
+        code.ids[each] = HANDLERS[each.opcode](code, each) or 0
     return code.ids[value]
 
 
 def _sampled_type(c: Code, image: Value) -> Decl:
-    decl = image.detail.pointee if image.opname == "chain" else c.out.decl(image.type)
+    decl = image.pointee if isinstance(image, Chain) else c.out.decl(image.type)
     texel: Decl = (decl.operands[0] if decl.op == "TypeSampledImage" else decl).operands[0]
     return texel
 
@@ -146,9 +148,12 @@ def result(c: Code, inst: Inst, found: Builtin) -> Decl:
         texel = type.fields[1] if "Sparse" in name else type
         signed = _like(texel, Decl("TypeInt", texel.scalar.width, 1))
         return Decl("TypeStruct", out.decl(type.fields[0]), signed) if "Sparse" in name else signed
-    if operands and operands[0].opname == "chain" and (name.startswith("Atomic") or name == "Load"):
-        pointed_at: Decl = operands[0].detail.pointee
-        return pointed_at
+    if (
+        operands
+        and isinstance(operands[0], Chain)
+        and (name.startswith("Atomic") or name == "Load")
+    ):
+        return operands[0].pointee
     if name in ("CompositeExtract", "VectorExtractDynamic") and operands[0].type.kind == "target":
         return _part(out.decl(operands[0].type), operands[1:])
     if re.search("ToWorld|ToObject", name):
@@ -164,7 +169,7 @@ def _part(decl: Decl, indices: list[Value]) -> Decl:
 
 def operand(c: Code, inst: Inst, found: Builtin, at: int) -> int:
     out, name, value = c.out, found.name, inst.operands[at]
-    if (value.opname == "poison" and value.type.name == DECLARED_TYPE) or TAKES_TYPE.fullmatch(
+    if (isinstance(value, Poison) and value.type.name == DECLARED_TYPE) or TAKES_TYPE.fullmatch(
         name
     ):
         return out.type(value.type)
@@ -174,7 +179,7 @@ def operand(c: Code, inst: Inst, found: Builtin, at: int) -> int:
     if name == "debug_DebugPrintf" and not at:
         if not isinstance(value, Variable) or not value.initializer:
             raise UnsupportedError("its format must be a constant string")
-        text = value.initializer.detail or b""
+        text = value.initializer.data if isinstance(value.initializer, Bytes) else b""
         return out.string(text.rstrip(b"\0").decode(errors="surrogateescape"))
     if value.type.kind == "pointer" and not out.is_shader:
         storage = c.place(value)[0]
@@ -196,13 +201,13 @@ def operand(c: Code, inst: Inst, found: Builtin, at: int) -> int:
         wanted = _like(value.type, Decl("TypeInt", value.type.scalar.width, 1))
     elif (
         at
-        and inst.operands[0].opname == "chain"
+        and isinstance(inst.operands[0], Chain)
         and (
             (name == "Store" and at == 1)
             or (name.startswith("Atomic") and at > 2 + ("Compare" in name))
         )
     ):
-        wanted = inst.operands[0].detail.pointee
+        wanted = inst.operands[0].pointee
     elif (
         name.startswith("Composite")
         and inst.type.kind == "target"

@@ -6,9 +6,10 @@ import re
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
+from spv2llvm.ir.constants import NUMBERS
+from spv2llvm.ir.instructions import Call, IndirectCall
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Inst
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
@@ -20,6 +21,7 @@ from spv2llvm.writer.emit import call_operands, call_types
 from spv2llvm.writer.emit.arithmetic import mark_float
 from spv2llvm.writer.emit.code import Code, writes
 from spv2llvm.writer.emit.initialisers import ConstantCode
+from spv2llvm.writer.instructions import Chain
 
 ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
 MAY_FUSE = re.compile(
@@ -30,9 +32,9 @@ SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
 EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["ZeroExtend"]
 
 
-def _spec_constant(c: Code, inst: Inst) -> int:
+def _spec_constant(c: Code, inst: Call) -> int:
     number, default = inst.operands
-    if number.known is None or default.opname not in ("int", "float"):
+    if number.known is None or not isinstance(default, NUMBERS):
         raise UnsupportedError("a spec constant's id and default must be constants")
     out, own = c.out, c.out.decl(inst.type)
     for decl in out.decoder.listed:
@@ -50,12 +52,12 @@ def _spec_constant(c: Code, inst: Inst) -> int:
     if inst.type.width == 1:
         made = Decl("SpecConstantTrue" if default.known else "SpecConstantFalse", own)
     else:
-        made = Decl("SpecConstant", own, *split_words(default.detail, inst.type.width))
+        made = Decl("SpecConstant", own, *split_words(default.bits, inst.type.width))
     made.decorations = [(DECORATION["SpecId"], number.known)]
     return out.declare(made)
 
 
-def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[int]:
+def _arguments(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> list[int]:
     places = list(range(len(inst.operands)))
 
     def convert(kind: str, at: int) -> Any:
@@ -78,7 +80,7 @@ def _arguments(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> list[in
     return pack(c.out.operands(kinds, places, convert))
 
 
-def _is_arithmetic(inst: Inst, found: Builtin, kinds: list[str]) -> bool:
+def _is_arithmetic(inst: Call, found: Builtin, kinds: list[str]) -> bool:
     """Whether this is an extended instruction that just takes the ids of numbers and gives one."""
     return (
         found.imported in ("OpenCL.std", "GLSL.std.450")
@@ -88,7 +90,7 @@ def _is_arithmetic(inst: Inst, found: Builtin, kinds: list[str]) -> bool:
     )
 
 
-def _rounds(c: Code, inst: Inst, found: Builtin) -> bool:
+def _rounds(c: Code, inst: Call, found: Builtin) -> bool:
     """Whether a conversion has anything to round: one between integers has not."""
     if not found.entry or found.entry.family != "Conversion":
         raise UnsupportedError(f"{found.name} cannot have an FPRoundingMode")
@@ -99,7 +101,7 @@ def _rounds(c: Code, inst: Inst, found: Builtin) -> bool:
     return True
 
 
-def _mark_call(c: Code, inst: Inst, id: int) -> int:
+def _mark_call(c: Code, inst: Call, id: int) -> int:
     """Passes on a call's fast-math flags, if it computes with floats."""
     if not (c.out.is_shader or c.symbols.has_fast_math_default):
         return id
@@ -109,7 +111,7 @@ def _mark_call(c: Code, inst: Inst, id: int) -> int:
     return id
 
 
-def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
+def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
     out, name, entry = c.out, found.name, found.entry
     if name == "SpecConstant":
         return _spec_constant(c, inst)
@@ -160,9 +162,9 @@ def _instruction(c: Code, inst: Inst, found: Builtin) -> int | None:
     return id if inst.type.kind == "pointer" else c.from_declared(id, result, inst.type)
 
 
-@writes("call")
-def call(c: Code, inst: Inst) -> int | None:
-    if start := c.symbols.extended.get(inst.detail):
+@writes(op.CALL)
+def call(c: Code, inst: Call) -> int | None:
+    if start := c.symbols.extended.get(inst.callee):
         return _mark_call(c, inst, c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands)))
     out, found = c.out, builtin(inst)
     if found:
@@ -174,9 +176,8 @@ def call(c: Code, inst: Inst) -> int | None:
     signature = c.symbols.signature(callee)
     arguments = []
     for operand, place, decl in zip(inst.operands, signature.places, signature.decl.operands[1:]):
-        if operand.opname == "chain" and (
-            len(operand.operands) > 1
-            or out.declare(operand.detail.pointee) != out.declare(decl.element)
+        if isinstance(operand, Chain) and (
+            len(operand.operands) > 1 or out.declare(operand.pointee) != out.declare(decl.element)
         ):
             raise UnsupportedError(
                 "a shader can only pass a whole variable of the parameter's own type"
@@ -184,7 +185,7 @@ def call(c: Code, inst: Inst) -> int | None:
         if place:
             arguments.append(c.coerce(operand, place))
         else:
-            is_pointer = operand.opname == "chain"
+            is_pointer = isinstance(operand, Chain)
             arguments.append(c.ids[operand] if is_pointer else c.as_declared(operand, decl))
     result = signature.decl.operands[0]
     id = c.op("FunctionCall", out.declare(result), c.symbols.function(callee), *arguments)
@@ -193,8 +194,8 @@ def call(c: Code, inst: Inst) -> int | None:
     return c.from_declared(id, result, inst.type)
 
 
-@writes("call_indirect")
-def call_indirect(c: Code, inst: Inst) -> int:
+@writes(op.INDIRECT_CALL)
+def call_indirect(c: Code, inst: IndirectCall) -> int:
     callee, *operands = inst.operands
     if c.out.is_shader:
         raise UnsupportedError("a shader cannot call through a pointer")

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import chain
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import Blank
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import I8, Type
 from spv2llvm.ir.values import Block, Inst, Value
 from spv2llvm.lazy import Lazy
@@ -90,7 +92,7 @@ class Code:
         return self.ids[pointer] if own is pointee else self.coerce(pointer, (storage, pointee))
 
     def coerce(self, pointer: Value, wanted: Place) -> int:
-        if pointer.opname in ("zero", "undef", "poison"):
+        if isinstance(pointer, Blank):
             return self.out.once("declarations", "ConstantNull", [], [self.pointer_type(wanted)])
         own = self.place(pointer)
         if own == wanted:
@@ -165,13 +167,15 @@ class Code:
         return self.converted(id, decl, self.out.decl(type))
 
 
-Handler = Callable[[Code, Inst], int | None]
-HANDLERS: dict[str, Handler] = {}
+Handler = TypeVar("Handler", bound=Callable[..., int | None])
+HANDLERS: dict[Opcode, Callable[[Code, Inst], int | None]] = {}
 
 
-def writes(*opnames: str) -> Callable[[Handler], Handler]:
+def writes(*opcodes: Opcode) -> Callable[[Handler], Handler]:
+    """Registers the function that emits these instructions, and gives the id of any result."""
+
     def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(opnames, handler))
+        HANDLERS.update(dict.fromkeys(opcodes, handler))
         return handler
 
     return register

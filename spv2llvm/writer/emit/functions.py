@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from itertools import chain
 
 from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
+from spv2llvm.ir import op
 from spv2llvm.ir.debug import Location, location_of
+from spv2llvm.ir.instructions import Alloca
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Value
+from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Phi, Terminator, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, has
@@ -50,7 +52,7 @@ class FunctionCode(Code):
         self.function, self.constructs, self.controls = function, constructs, controls
         self.signature = symbols.signature(function)
         # A kernel's pointer phis: what each block passes to them, and their operands so far.
-        self.passed: dict[Block, list[tuple[Inst, Value]]] = {}
+        self.passed: dict[Block, list[tuple[Phi, Value]]] = {}
         self.incoming: dict[Value, list[int]] = {}
         self.dead_ends: list[int] = []
         self.location: Location | None = None
@@ -104,10 +106,10 @@ class FunctionCode(Code):
         out, ids = self.out, self.ids
         parameters = self.header(self.symbols.function(self.function))
         ids.update(zip(order, out.new_ids(len(order))))
-        phis = {block: block.phis for block in order if block.instructions[0].opname == "phi"}
+        phis = {block: block.phis for block in order if isinstance(block.instructions[0], Phi)}
         for phi in chain.from_iterable(() if out.is_shader else phis.values()):
             if phi.type.kind == "pointer":
-                for value, source in zip(phi.operands, phi.detail):
+                for value, source in phi.incoming:
                     self.passed.setdefault(source, []).append((phi, value))
         gaps = []
         for block in order:
@@ -129,21 +131,21 @@ class FunctionCode(Code):
             self.effect("Unreachable")
         self.effect("FunctionEnd")
 
-    def _phi(self, phi: Inst) -> Instruction:
+    def _phi(self, phi: Phi) -> Instruction:
         ids = self.ids
         if phi in self.incoming:
             words = [self.pointer_type(self.places[phi]), ids[phi], *self.incoming[phi]]
         else:
             words = [self.out.type(phi.type), ids[phi]]
-            for value, source in zip(phi.operands, phi.detail):
+            for value, source in phi.incoming:
                 words += ids[value], ids[source]
         return instruction(PHI, words)
 
     def _start(self, parameters: list[int]) -> None:
         """Variables come first."""
         for inst in self.function.each():
-            if inst.opname == "alloca" and not inst.operands:
-                self.ids[inst] = HANDLERS["alloca"](self, inst) or 0
+            if isinstance(inst, Alloca) and not inst.operands:
+                self.ids[inst] = HANDLERS[op.ALLOCA](self, inst) or 0
                 self._annotate(inst)
         decl, places = self.signature
         for argument, id, place, own in zip(
@@ -156,7 +158,7 @@ class FunctionCode(Code):
 
     def _annotate(self, inst: Inst) -> None:
         id = self.ids[inst]
-        if self.words[-1][2:3] != (id,) and inst.opname != "phi":  # it is another's result
+        if self.words[-1][2:3] != (id,) and not isinstance(inst, Phi):  # it is another's result
             return
         self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata:
@@ -172,18 +174,19 @@ class FunctionCode(Code):
                 self.effect("NoLine")
 
     def _block(self, block: Block) -> None:
-        ids, inst = self.ids, (last := block.instructions[-1])
+        ids, last = self.ids, block.terminator
+        inst: Inst = last
         try:
             for inst in block.instructions[:-1]:
                 if inst in ids:
                     continue
                 if self.location or "dbg" in inst.metadata:
                     self._locate(inst)
-                if id := HANDLERS[inst.opname](self, inst):
+                if id := HANDLERS[inst.opcode](self, inst):
                     ids[inst] = id
                     if inst.name or "spirv.Decorations" in inst.metadata:
                         self._annotate(inst)
-            if last.opname != "unreachable" or name_of(inst) not in opcodes.FINAL:
+            if last.opcode is not op.UNREACHABLE or name_of(inst) not in opcodes.FINAL:
                 inst = last
                 for phi, value in self.passed.get(block, ()):
                     self._pass_on(block, phi, value)
@@ -200,9 +203,9 @@ class FunctionCode(Code):
         place = self.places.setdefault(phi, (self.out.storage(phi.type), self.place(value)[1]))
         self.incoming.setdefault(phi, []).extend((self.coerce(value, place), self.ids[block]))
 
-    def _end(self, block: Block, inst: Inst) -> None:
-        ids, targets, operand = self.ids, inst.detail, 0
-        if inst.operands and inst.opname == "ret" and self.out.is_shader:
+    def _end(self, block: Block, inst: Terminator) -> None:
+        ids, targets, operand = self.ids, inst.targets, 0
+        if inst.operands and inst.opcode is op.RET and self.out.is_shader:
             operand = self.as_declared(inst.operands[0], self.signature.decl.operands[0])
         elif inst.operands:
             operand = self.value(inst.operands[0])
@@ -213,10 +216,10 @@ class FunctionCode(Code):
         if not targets and operand:
             self.effect("ReturnValue", operand)
         elif not targets:
-            self.effect("Return" if inst.opname == "ret" else "Unreachable")
+            self.effect("Return" if inst.opcode is op.RET else "Unreachable")
         elif targets.count(targets[0]) == len(targets):
             self.effect("Branch", ids[targets[0]])
-        elif inst.opname == "br":
+        elif inst.opcode is op.BR:
             self.effect("BranchConditional", operand, ids[targets[0]], ids[targets[1]])
         else:
             if len(targets) - 1 > MOST_CASES:
@@ -224,7 +227,7 @@ class FunctionCode(Code):
             cases = [
                 word
                 for case, target in zip(inst.operands[1:], targets[1:])
-                for word in (*split_words(case.known, case.type.width), ids[target])
+                for word in (*split_words(case.known or 0, case.type.width), ids[target])
             ]
             self.effect("Switch", operand, ids[targets[0]], *cases)
 

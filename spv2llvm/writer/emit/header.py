@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Module, Value
+from spv2llvm.ir.values import Module, Value, Variable
 from spv2llvm.lazy import remembered
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
 from spv2llvm.spirv.grammar import OP, STORAGE, table, version_word
@@ -65,7 +65,7 @@ def _argument_types(writer: Writer, entry: EntryPoint) -> None:
 
 def _entry_point(
     writer: Writer, entry: EntryPoint, called: set[Value]
-) -> tuple[list[int], list[Value]]:
+) -> tuple[list[int], list[Variable]]:
     """The first operands of its instruction, and the variables that it uses."""
     out, symbols, function = writer.out, writer.symbols, entry.function
     if function.ftype.return_type is not VOID:
@@ -80,7 +80,7 @@ def _entry_point(
     model = MODEL.by_name[entry.model]
     out.needs.need(model, f"the ExecutionModel {model.name}")
     used = dict.fromkeys([*entry.interface, *reached])
-    variables = [each for each in used if each.opname == "variable" and each in symbols.ids]
+    variables = [each for each in used if isinstance(each, Variable) and each in symbols.ids]
     return [model.number, id, *pack_string(entry.name)], variables
 
 

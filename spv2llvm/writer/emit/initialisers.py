@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from spv2llvm.ir import constants
+from spv2llvm.ir.constants import NUMBERS, Aggregate, Bytes, Expression, Zero
+from spv2llvm.ir.instructions import Gep
 from spv2llvm.ir.types import I1, I8
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import Value, Variable
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import split_words
 from spv2llvm.writer.emit.code import HANDLERS, OPCODES, Code
@@ -21,26 +23,26 @@ class ConstantCode(Code):
         return id
 
     def _evaluate(self, value: Value) -> None:
-        if value.opname == "expression" and value not in self.ids:
-            inst = value.detail
+        if isinstance(value, Expression) and value not in self.ids:
+            inst = value.inst
             for operand in inst.operands:
                 self._evaluate(operand)
-            if inst.opname == "getelementptr" and not self.symbols.kinds.is_storable(inst.detail):
-                distance = self.out.layouts.data.steps(inst.detail, inst.operands[1:])[0]
-                inst = Inst(inst.opname, inst.type, [inst.operands[0], constants.i32(distance)], I8)
-            self.ids[value] = HANDLERS[inst.opname](self, inst) or 0
+            if isinstance(inst, Gep) and not self.symbols.kinds.is_storable(inst.source):
+                distance = self.out.layouts.data.steps(inst.source, inst.operands[1:])[0]
+                inst = Gep(I8, inst.operands[0], [constants.i32(distance)])
+            self.ids[value] = HANDLERS[inst.opcode](self, inst) or 0
             if inst in self.places:
                 self.places[value] = self.places[inst]
 
     def stored(self, value: Value, used: dict[Value, None]) -> int:
         """A composite that holds an operation is itself a spec constant."""
         self.used = used
-        if value.opname not in ("aggregate", "bytes"):
+        if not isinstance(value, (Aggregate, Bytes)):
             self._evaluate(value)
             return self.value(value)
         parts = [self.stored(constants.part(value, at), used) for at in range(value.type.size)]
         is_spec = not self.symbols.spec_constants.isdisjoint(parts) or any(
-            each.opname == "variable" for each in value.operands
+            isinstance(each, Variable) for each in value.operands
         )
         id = self.out.composite(
             "SpecConstantComposite" if is_spec else "ConstantComposite",
@@ -58,16 +60,16 @@ def literal(out: Output, value: Value) -> int:
         return out.once(
             "declarations", "ConstantTrue" if value.known else "ConstantFalse", [], [type]
         )
-    if value.opname in ("int", "float"):
+    if isinstance(value, NUMBERS):
         return out.once(
-            "declarations", "Constant", split_words(value.detail, value.type.width), [type]
+            "declarations", "Constant", split_words(value.bits, value.type.width), [type]
         )
     has_null = value.type.kind != "target" or not any(
         word in value.type.name for word in ("Image", "Sampler", "Pipe")
     )
     return out.once(
         "declarations",
-        "ConstantNull" if value.opname == "zero" and has_null else "Undef",
+        "ConstantNull" if isinstance(value, Zero) and has_null else "Undef",
         [],
         [type],
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.transforms.loop_form import split_block
 from spv2llvm.ir.values import Block, Function
@@ -38,7 +39,7 @@ def controls(function: Function, needs: Requirements) -> Controls:
 def constructs(function: Function, headers: Controls) -> dict[Block, Construct]:
     """A kernel needs no structure, so its OpLoopMerge only carries the controls."""
     for header in headers:
-        if header.instructions and header.instructions[-1].opname == "switch":
+        if header.instructions and header.instructions[-1].opcode is op.SWITCH:
             split_block(header, len(header.instructions) - 1)
     graph, found = Graph(function), {}
     merges: set[Block | None] = set()

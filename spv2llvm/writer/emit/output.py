@@ -7,7 +7,7 @@ from typing import Any
 
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import types
-from spv2llvm.ir.types import Type
+from spv2llvm.ir.types import Struct, Type
 from spv2llvm.ir.values import Module
 from spv2llvm.lazy import Lazy, remembered
 from spv2llvm.mapping import storage
@@ -141,7 +141,7 @@ class Output:
         if kind.startswith("Id"):
             return self.word(value) if isinstance(value, int) else self.type(value.type)
         if isinstance(value, str) != (kind == "LiteralString"):
-            value = value.detail  # a float's bits
+            value = value.bits  # of a float
         return value if isinstance(value, str) else value & 0xFFFFFFFF
 
     def _decoration(self, decoration: Decoration) -> tuple[str, list[int]]:
@@ -223,7 +223,7 @@ class Output:
         if kind == "struct":
             made = (
                 Decl("TypeOpaque", type.name)
-                if getattr(type, "opaque", False)
+                if isinstance(type, Struct) and type.opaque
                 else Decl("TypeStruct", *map(self.decl, type.fields))
             )
             made.name, made.decorations = (

@@ -7,8 +7,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.constants import NUMBERS, Aggregate, Blank, Bytes, Expression, Undefined, Zero
 from spv2llvm.ir.data import initial_bytes
+from spv2llvm.ir.instructions import Alloca, Gep
 from spv2llvm.ir.text.parser import Alias
 from spv2llvm.ir.types import I8, VOID, Type
 from spv2llvm.ir.values import Argument, Function, Global, Value, Variable, source_name
@@ -75,7 +77,7 @@ class Symbols:
     def held(self, variable: Variable) -> Type:
         """A kernel's initialiser that is too long for one instruction is cut into several."""
         type, value = self._whole(variable), variable.initializer
-        is_listed = value and value.opname in ("aggregate", "bytes")
+        is_listed = isinstance(value, (Aggregate, Bytes))
         if is_listed and type.count > MOST_PARTS and not self.out.is_shader:
             counts = [min(MOST_PARTS, type.count - at) for at in range(0, type.count, MOST_PARTS)]
             return types.struct([types.array(type.element, count) for count in counts])
@@ -118,8 +120,8 @@ class Symbols:
             held = self.pointee(image)
             return out.layouts.of(held.decl.innermost.operands[0], False) if held else None
         decl = (
-            out.decl(root.detail)
-            if root.opname == "alloca"
+            out.decl(root.allocated)
+            if isinstance(root, Alloca)
             else self.parameters.get(root) or out.decoder.type_of(root)
         )
         return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
@@ -189,10 +191,10 @@ class Symbols:
 
     def _check_in_shader(self, variable: Variable, storage: str) -> None:
         value = variable.initializer
-        is_set = value and value.opname not in ("undef", "poison")
+        is_set = value and not isinstance(value, Undefined)
         if storage == "CrossWorkgroup" or (is_set and storage == "UniformConstant"):
             raise UnsupportedError(f"a shader cannot keep {variable.ref} in {storage} storage")
-        is_zero = is_set and (value.opname == "zero" or (value.type.width and value.detail == 0))
+        is_zero = isinstance(value, Zero) or (isinstance(value, NUMBERS) and not value.bits)
         if storage == "Workgroup" and is_set and not is_zero:
             raise UnsupportedError(f"{variable.ref} is in Workgroup storage, and is not all zeros")
 
@@ -203,11 +205,11 @@ class Symbols:
         if "spirv.Initializer" in variable.metadata:
             return [self._open_initialiser(variable, decl)]
         if not value or (
-            value.opname in ("undef", "poison") and (out.is_shader or storage != "UniformConstant")
+            isinstance(value, Undefined) and (out.is_shader or storage != "UniformConstant")
         ):
             return []
-        is_null = value.opname in ("int", "float") and not value.detail
-        if value.opname in ("zero", "undef", "poison") or (is_null and storage == "Workgroup"):
+        is_null = isinstance(value, NUMBERS) and not value.bits
+        if isinstance(value, Blank) or (is_null and storage == "Workgroup"):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
         held = self._whole(variable)
         if held is not variable.value_type:
@@ -248,7 +250,7 @@ class Symbols:
     def _declared(self, value: Value, decl: Decl) -> int:
         """A shader's constant, in the type that its variable states."""
         made = Decl("", decl)
-        made.become(constants.zero(value.type) if value.opname in ("undef", "poison") else value)
+        made.become(constants.zero(value.type) if isinstance(value, Undefined) else value)
         return self.out.declare(made)
 
     def constant(self, value: Value, used: dict[Value, None]) -> int:
@@ -263,10 +265,10 @@ class Symbols:
             return self.out.once(
                 "declarations", "ConstantFunctionPointerINTEL", [self.function(value)], [type]
             )
-        if value.opname in ("aggregate", "bytes", "expression"):
+        if isinstance(value, (Aggregate, Bytes, Expression)):
             return ConstantCode(self).stored(value, used)
         id = literal(self.out, value)
-        if value.opname in ("int", "float"):
+        if isinstance(value, NUMBERS):
             self.numbers[value] = id
         return id
 
@@ -335,10 +337,9 @@ class Symbols:
         self.read_body(function)
         argument = function.args[index]
         for inst in function.each():
-            if argument in inst.operands[inst.opname == "store" :][:1]:
-                if inst.opname == "getelementptr" and inst.detail is not I8:
-                    source: Type = inst.detail
-                    return source
-                if inst.opname in ("load", "store"):
-                    return (inst.operands[0] if inst.opname == "store" else inst).type
+            if argument in inst.operands[inst.opcode is op.STORE :][:1]:
+                if isinstance(inst, Gep) and inst.source is not I8:
+                    return inst.source
+                if inst.opcode in (op.LOAD, op.STORE):
+                    return (inst.operands[0] if inst.opcode is op.STORE else inst).type
         return None

@@ -8,7 +8,7 @@ from __future__ import annotations
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.values import Function, Inst, Value
+from spv2llvm.ir.values import Function, Phi, Value
 from spv2llvm.mapping.calls import Calls, name_of
 
 SAMPLED = "spirv.SampledImage"
@@ -24,19 +24,20 @@ def _parts(function: Function) -> Parts:
     """A phi of sampled images gets two phis beside it, unless one is a parameter or is loaded."""
     made = [inst for inst in function.each() if inst.type.name == SAMPLED]
     parts: Parts = {inst: inst.operands for inst in made if name_of(inst) == "SampledImage"}
-    phis = [inst for inst in made if inst.opname == "phi"]
+    phis = [inst for inst in made if isinstance(inst, Phi)]
     incoming = [value for phi in phis for value in phi.operands]
-    if not all(value in parts or value.is_constant or value.opname == "phi" for value in incoming):
+    if not all(value in parts or value.is_constant or isinstance(value, Phi) for value in incoming):
         return parts
+    pairs: dict[Phi, list[Phi]] = {}
     for block in function.blocks:
         for phi in (phi for phi in block.phis if phi.type.name == SAMPLED):
-            pair = [Inst("phi", each.type, [], list(phi.detail)) for each in _undefined(phi.type)]
-            block.instructions[:0] = pair
-            parts[phi] = [*pair]
+            pairs[phi] = [Phi(each.type) for each in _undefined(phi.type)]
+            block.instructions[:0] = pairs[phi]
+            parts[phi] = [*pairs[phi]]
     for phi in phis:
         rows = [parts.get(value) or _undefined(value.type) for value in phi.operands]
-        for part, column in zip(parts[phi], zip(*rows)):
-            part.operands = list(column)
+        for part, column in zip(pairs[phi], zip(*rows)):
+            part.set_incoming(zip(column, phi.sources))
     return parts
 
 
@@ -47,7 +48,7 @@ def remake(function: Function, calls: Calls) -> None:
         b.move(block)
         for inst in original:
             for at, value in enumerate(inst.operands):
-                if value in parts and inst.opname != "phi":
+                if value in parts and not isinstance(inst, Phi):
                     inst.operands[at] = calls.call(b, "SampledImage", value.type, parts[value])
             b.out.append(inst)
     if parts:

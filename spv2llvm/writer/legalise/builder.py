@@ -9,23 +9,36 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.constants import Aggregate, Float, Undefined, Zero
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import (
+    Compare,
+    ExtractValue,
+    Gep,
+    InsertValue,
+    MemberAccess,
+    Select,
+    Shuffle,
+)
 from spv2llvm.ir.layout import align_at, units_of
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
-from spv2llvm.ir.values import BINARY, CASTS, PURE, Function, Inst, Value
+from spv2llvm.ir.values import Flags, Function, Inst, Value
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.instructions import CHAIN, FLOAT_CASTS
 from spv2llvm.writer.legalise import wide
 from spv2llvm.writer.legalise.legal_types import Types
 
-LOGICAL = {"and", "or", "xor"}
 ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
+
+
+DROPPED_IF_UNUSED = op.PURE | {op.PHI, CHAIN}
 
 
 def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
@@ -37,13 +50,11 @@ def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
 
 def is_kept(inst: Inst) -> bool:
     """Only arithmetic is dropped for being unused."""
-    return inst.opname not in PURE and inst.opname not in ("phi", "chain")
+    return inst.opcode not in DROPPED_IF_UNUSED
 
 
 class Pieces(Value):
     """The lanes, the members or the limbs of a value."""
-
-    opname = "pieces"
 
     def __init__(self, type: Type, parts: Sequence[Value]) -> None:
         self.type, self.parts = type, list(parts)
@@ -59,11 +70,11 @@ class Variable:
 
     def set(self, value: Value) -> None:
         for slot, leaf in zip(self.slots, self.b.leaves(value)):
-            self.b.emit("store", types.VOID, [leaf, slot])
+            self.b.store(leaf, slot)
 
     def get(self) -> Value:
         return self.b.assemble(
-            self.type, iter([self.b.emit("load", slot.detail, [slot]) for slot in self.slots])
+            self.type, iter([self.b.load(slot.allocated, slot) for slot in self.slots])
         )
 
 
@@ -158,27 +169,30 @@ class Legal(FoldingBuilder):
         ]
         return self.compose(type, [action(*row) for row in zip(*columns)])
 
-    def pure(
-        self, opname: str, type: Type, operands: list[Value], detail: Any = None, flags: str = ""
-    ) -> Value:
-        legal, first = self.types.is_legal, operands[0]
-        if opname == "getelementptr":
-            return self._address(type, operands, detail, flags)
-        if opname == "freeze":
+    def pure(self, inst: Inst) -> Value:
+        legal, type, operands = self.types.is_legal, inst.type, inst.operands
+        opcode, first = inst.opcode, operands[0]
+        if isinstance(inst, Gep):
+            return self._address(inst)
+        if opcode is op.FREEZE:
             return self._frozen(first)
-        if opname == "select":
+        if opcode is op.SELECT:
             return self._select(type, *operands)
         if not (legal(type) and all(legal(operand.type) for operand in operands)):
-            return self._in_pieces(opname, type, operands, detail, flags)
-        if I1 in (first.type.scalar, type.scalar) and (
-            found := self._on_bools(opname, type, operands, detail)
-        ):
+            return self._in_pieces(inst)
+        if I1 in (first.type.scalar, type.scalar) and (found := self._on_bools(inst)):
             return found
-        if opname == "fcmp" and detail in ORDER_TESTS:
-            return self._ordered(type, operands, detail)
-        if opname in ("extractelement", "insertelement") and operands[-1].type is I1:
+        if isinstance(inst, Compare) and inst.predicate in ORDER_TESTS:
+            return self._ordered(type, operands, inst.predicate)
+        if opcode in (op.EXTRACTELEMENT, op.INSERTELEMENT) and operands[-1].type is I1:
             operands[-1] = self.resize(operands[-1], I32)
-        return super().pure(opname, type, operands, detail, flags)
+        return super().pure(inst)
+
+    def _by_lane(self, inst: Inst) -> Value:
+        element = inst.type.element
+        return self.lanewise(
+            inst.type, inst.operands, lambda *row: self.pure(inst.like(element, [*row], inst.flags))
+        )
 
     def _ordered(self, type: Type, operands: list[Value], predicate: str) -> Value:
         if predicate in ("true", "false"):
@@ -186,7 +200,7 @@ class Legal(FoldingBuilder):
         unknown = [
             each
             for each in dict.fromkeys(operands)
-            if each.opname != "zero" and (each.opname != "float" or each.detail)
+            if not isinstance(each, Zero) and (not isinstance(each, Float) or each.bits)
         ]
         either: Value = constants.zero(type)
         for each in unknown:
@@ -195,9 +209,9 @@ class Legal(FoldingBuilder):
 
     def _frozen(self, value: Value) -> Value:
         """OpUndef may differ at each use; what an instruction has made of it does not."""
-        if value.opname in ("undef", "poison"):
+        if isinstance(value, Undefined):
             return constants.zero(value.type)
-        if value.opname == "aggregate" or isinstance(value, Pieces):
+        if isinstance(value, (Aggregate, Pieces)):
             parts = [self._frozen(part) for part in self.pieces(value)]
             return (
                 Pieces(value.type, parts)
@@ -222,28 +236,24 @@ class Legal(FoldingBuilder):
             with self.when(condition):
                 chosen.set(yes)
             return chosen.get()
-        return super().pure(
-            "select",
-            type,
-            [condition if condition.type.lanes else self.splat(condition, type.lanes), yes, no],
-        )
+        test = condition if condition.type.lanes else self.splat(condition, type.lanes)
+        return super().pure(Select(test, yes, no))
 
-    def _on_bools(
-        self, opname: str, type: Type, operands: list[Value], detail: Any
-    ) -> Value | None:
+    def _on_bools(self, inst: Inst) -> Value | None:
+        opcode, type, operands = inst.opcode, inst.type, inst.operands
         x, y = Expr(self, operands[0]), Expr(self, operands[-1])
-        if opname in BINARY and opname not in LOGICAL:
-            return wide.on_bools(opname, x, y).value
-        if opname == "icmp" and x.width == 1 and detail not in ("eq", "ne"):
-            return wide.compare_bools(detail, x, y).value
-        if opname in ("zext", "sext", "uitofp", "sitofp"):
-            return self.select(x.value, constants.number(type, -1 if opname[0] == "s" else 1), 0)
-        if opname in ("trunc", "fptoui", "fptosi", "ptrtoint"):
-            number = x.value if opname == "trunc" else self.cast(opname, x.value, type.like(I32))
+        if opcode in op.BINARY and opcode not in op.BITWISE:
+            return wide.on_bools(opcode, x, y).value
+        if isinstance(inst, Compare) and x.width == 1 and inst.predicate not in ("eq", "ne"):
+            return wide.compare_bools(inst.predicate, x, y).value
+        if opcode in (op.ZEXT, op.SEXT, op.UITOFP, op.SITOFP):
+            return self.select(x.value, constants.number(type, -1 if opcode in op.SIGNED else 1), 0)
+        if opcode in (op.TRUNC, op.FPTOUI, op.FPTOSI, op.PTRTOINT):
+            number = x.value if opcode is op.TRUNC else self.cast(opcode, x.value, type.like(I32))
             return (Expr(self, number) & 1).ne(0).value
-        if opname == "inttoptr":
-            return self.cast(opname, self.resize(x.value, I32), type)
-        return self._bitcast(x.value, type) if opname == "bitcast" else None
+        if opcode is op.INTTOPTR:
+            return self.cast(opcode, self.resize(x.value, I32), type)
+        return self._bitcast(x.value, type) if opcode is op.BITCAST else None
 
     def _bitcast(self, value: Value, type: Type) -> Value:
         """Through integers, lane by lane."""
@@ -259,24 +269,19 @@ class Legal(FoldingBuilder):
             found.append(total.view(type.scalar).value)
         return self.compose(type, found)
 
-    def _in_pieces(
-        self, opname: str, type: Type, operands: list[Value], detail: Any, flags: str
-    ) -> Value:
+    def _in_pieces(self, inst: Inst) -> Value:
+        opcode, type, operands = inst.opcode, inst.type, inst.operands
         first = operands[0]
-        if opname in ("extractvalue", "insertvalue"):
-            parts, member, rest = list(self.pieces(first)), int(detail[0]), detail[1:]
-            if opname == "extractvalue":
+        if isinstance(inst, MemberAccess):
+            parts, member, rest = list(self.pieces(first)), inst.indices[0], inst.indices[1:]
+            if isinstance(inst, ExtractValue):
                 return reduce(self.extract, rest, parts[member])
-            inner = parts[member]
-            parts[member] = (
-                self.pure(opname, inner.type, [inner, operands[1]], tuple(rest))
-                if rest
-                else operands[1]
-            )
+            new = operands[1]
+            parts[member] = self.pure(InsertValue(parts[member], new, rest)) if rest else new
             return self.compose(type, parts)
-        if opname in ("extractelement", "insertelement"):
+        if opcode in (op.EXTRACTELEMENT, op.INSERTELEMENT):
             lanes, index = self.pieces(first), Expr(self, self.resize(operands[-1], I32))
-            if opname == "insertelement":
+            if opcode is op.INSERTELEMENT:
                 return self.compose(
                     type,
                     [
@@ -289,34 +294,28 @@ class Legal(FoldingBuilder):
                 range(1, len(lanes)),
                 lanes[0],
             )
-        if opname == "shufflevector":
+        if isinstance(inst, Shuffle):
             lanes = [*self.pieces(first), *self.pieces(operands[1]), constants.Undef(type.element)]
-            return self.compose(type, [lanes[at] for at in detail])
-        if opname == "bitcast" and type.scalar.kind != "pointer":
+            return self.compose(type, [lanes[at] for at in inst.mask])
+        if opcode is op.BITCAST and type.scalar.kind != "pointer":
             return self._bitcast(first, type)
         if type.lanes:
-            return self.lanewise(
-                type,
-                operands,
-                lambda *row: self.pure(opname, type.element, list(row), detail, flags),
-            )
-        if opname in CASTS:
-            return self._convert(opname, first, type)
+            return self._by_lane(inst)
+        if opcode in op.CASTS:
+            return self._convert(opcode, first, type)
         width, (x, y) = first.type.width, map(self._limbs, operands)
-        if opname == "icmp":
-            return wide.compare(detail, x, y, width).value
-        if opname not in BINARY:
-            raise UnsupportedError(f"{opname} on the type {first.type} has no SPIR-V form")
-        if len(x) > 1 and opname.endswith(("div", "rem")):
-            return wide.divided(self, opname, *(Expr(self, each) for each in operands)).value
-        return Pieces(type, [limb.value for limb in wide.binary(opname, x, y, width)])
+        if isinstance(inst, Compare):
+            return wide.compare(inst.predicate, x, y, width).value
+        if len(x) > 1 and opcode in op.DIVISIONS:
+            return wide.divided(self, opcode, *(Expr(self, each) for each in operands)).value
+        return Pieces(type, [limb.value for limb in wide.binary(opcode, x, y, width)])
 
     def _limbs(self, value: Value) -> list[Expr]:
         return [Expr(self, each) for each in self.leaves(value)]
 
-    def _convert(self, opname: str, value: Value, type: Type) -> Value:
-        x, signed = Expr(self, value), opname in ("sext", "sitofp", "fptosi")
-        if opname in ("trunc", "zext", "sext"):
+    def _convert(self, opcode: Opcode, value: Value, type: Type) -> Value:
+        x, signed = Expr(self, value), opcode in op.SIGNED
+        if opcode in (op.TRUNC, op.ZEXT, op.SEXT):
             if value.type is I1:
                 return self.select(value, constants.number(type, -1 if signed else 1), 0)
             if type is I1:
@@ -327,24 +326,21 @@ class Legal(FoldingBuilder):
             )
             return self.assemble(type, (limb.value for limb in limbs))
         width = type.width if type.kind == "int" else x.width
-        if width > 64 and "fp" in opname:
+        if width > 64 and opcode in FLOAT_CASTS:
             return (
                 wide.from_float(x, type) if x.is_float else wide.to_float(x, type, signed)
             ).value
         word = I64 if width > 32 else I32
         if type.kind == "int":
-            return self.resize(self.cast(opname, value, word), type)
-        return self.cast(opname, self.resize(value, word, signed), type)
+            return self.resize(self.cast(opcode, value, word), type)
+        return self.cast(opcode, self.resize(value, word, signed), type)
 
     # Memory
 
-    def _address(self, type: Type, operands: list[Value], source: Type, flags: str) -> Value:
+    def _address(self, inst: Gep) -> Value:
+        type, operands, source, flags = inst.type, inst.operands, inst.source, inst.flags
         if type.lanes:
-            return self.lanewise(
-                type,
-                operands,
-                lambda *row: self.pure("getelementptr", type.element, list(row), source, flags),
-            )
+            return self._by_lane(inst)
         word = types.integer(self.layout.bits(type))
         base, *indices = operands
         indices = [
@@ -352,13 +348,13 @@ class Legal(FoldingBuilder):
             for v in indices
         ]
         if self.is_shader or (self.types.is_storable(source) and self.layout.size(source)):
-            return super().pure("getelementptr", type, [base, *indices], source, flags)
+            return super().pure(Gep(source, base, indices, flags))
         start, terms = self.layout.steps(source, indices)
         distance = sum(
             (Expr(self, v).to(word) * stride for v, stride in terms),
             Expr(self, constants.number(word, start)),
         )
-        return super().pure("getelementptr", type, [base, distance.value], I8, flags)
+        return super().pure(Gep(I8, base, [distance.value], flags))
 
     def _units(self, type: Type) -> list[tuple[int, Type]]:
         """The parts of a value that cannot be stored whole. They cover only its own bytes."""
@@ -371,7 +367,7 @@ class Legal(FoldingBuilder):
     def _is_bits(self, type: Type) -> bool:
         return type.kind == "int" or bool(type.lanes and type.element.width % 8)
 
-    def read(self, type: Type, address: Value, align: int, flags: str = "") -> Value:
+    def read(self, type: Type, address: Value, align: int, flags: Flags = ()) -> Value:
         if self.types.is_storable(type):
             return self.load(type, address, align, flags)
         units = self._units(type)
@@ -387,7 +383,7 @@ class Legal(FoldingBuilder):
         ]
         return self.bitcast(reduce(operator.or_, shifted).value, type)
 
-    def write(self, value: Value, address: Value, align: int, flags: str = "") -> None:
+    def write(self, value: Value, address: Value, align: int, flags: Flags = ()) -> None:
         type = value.type
         if self.types.is_storable(type):
             self.store(value, address, align, flags)

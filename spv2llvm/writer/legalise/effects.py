@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from itertools import islice
+from typing import cast
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
-from spv2llvm.ir.constants import i32
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.constants import NUMBERS, MetadataArgument, i32
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Binary, Cast, Predicate
 from spv2llvm.ir.intrinsics import CONSTRAINED, HINTS, MASKED, PASS_THROUGH, TRAPS, constraints
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import I8, I32, VOID, Type
-from spv2llvm.ir.values import BINARY, CASTS, Value
+from spv2llvm.ir.values import VOLATILE, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
+from spv2llvm.writer.instructions import CopyMemory
 from spv2llvm.writer.legalise.builder import Legal
 from spv2llvm.writer.shader.offsets import linear
 
 LONGEST_STRAIGHT_COPY = 64  # units
-CONVERSIONS = opcodes.inverse(opcodes.CASTS) | {"fptrunc": "FConvert"}
+CONVERSIONS = opcodes.inverse(opcodes.CASTS) | {op.FPTRUNC: "FConvert"}
 
 
 def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
@@ -27,12 +30,12 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
     target, source, size, volatile = operands
     if size.known == 0:
         return
-    flags = "volatile " if volatile.known else ""
+    flags = VOLATILE if volatile.known else ()
     size = b.resize(size, I32 if b.is_shader else types.integer(b.layout.bits(target.type)))
     spaces = {target.type.addrspace, source.type.addrspace}
     may_overlap = name == "memmove" and (len(spaces) == 1 or SPACE["Generic"] in spaces)
     if name != "memset" and not may_overlap and not b.is_shader:
-        b.emit("copy", VOID, [target, source, size], None, flags).align = align * (align > 1)
+        b.emit(CopyMemory([target, source, size], align if align > 1 else 0, flags))
         return
     form = linear([(size, 1)])
     step = min(form.granularity & -form.granularity or 4, 4) if b.is_shader else 1
@@ -54,7 +57,7 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
     if may_overlap:
         generic = types.pointer(SPACE["Generic"])
         ends = [
-            each if len(spaces) == 1 else b.cast("addrspacecast", each, generic)
+            each if len(spaces) == 1 else b.cast(op.ADDRSPACECAST, each, generic)
             for each in (target, source)
         ]
         backwards = b.compare("ugt", *ends)
@@ -66,13 +69,16 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
 
 def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
     operation, rounding, predicate = constraints(name, operands)
-    operands = [each for each in operands if each.opname != "metadata"]
+    operands = [each for each in operands if not isinstance(each, MetadataArgument)]
+    opcode = op.BY_NAME.get(operation, op.NONE)
     if rounding:
-        return b.calls.call(b, CONVERSIONS[operation], type, operands, "_" + rounding)
+        return b.calls.call(b, CONVERSIONS[opcode], type, operands, "_" + rounding)
     if predicate:
-        return b.compare(predicate, *operands)
-    if operation in BINARY | CASTS:
-        return b.pure(operation, type, operands)
+        return b.compare(cast(Predicate, predicate), *operands)
+    if opcode in op.BINARY:
+        return b.pure(Binary(opcode, operands[0], operands[1]))
+    if opcode in op.CASTS and opcode is not op.TRUNC:  # which here is the rounding function
+        return b.pure(Cast(opcode, operands[0], type))
     return b.intrinsic(operation, operands, type)
 
 
@@ -109,17 +115,17 @@ def intrinsic(
         target, pattern, count, volatile = operands
         with b.count(constants.zero(count.type), count) as index:
             b.write(
-                pattern, b.gep(pattern.type, target, [index]), 1, "volatile " * bool(volatile.known)
+                pattern, b.gep(pattern.type, target, [index]), 1, VOLATILE if volatile.known else ()
             )
         return None
     if name in CONSTRAINED:
         return _constrained(b, name, type, operands)
     if name == "is.constant":
-        return constants.number(type, operands[0].opname in ("int", "float"))
+        return constants.number(type, isinstance(operands[0], NUMBERS))
     if name in expansions.WHOLE:
         return _by_formula(b, name, type, operands)
     if name == "ptrmask":
-        address = b.cast("ptrtoint", operands[0], operands[1].type)
+        address = b.cast(op.PTRTOINT, operands[0], operands[1].type)
         return b.offset(operands[0], b.sub(b.and_(address, operands[1]), address))
     if name in ("readcyclecounter", "readsteadycounter"):
         return b.op("ReadClockKHR", type, [i32(opcodes.SCOPE["Device"])])

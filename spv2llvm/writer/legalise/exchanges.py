@@ -6,18 +6,20 @@ import operator
 from collections.abc import Callable
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import HALF, I32, VOID, Type
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.instructions import Access, AtomicRMW, CmpXchg, Load, Store
+from spv2llvm.ir.types import HALF, I32, Type
+from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.capabilities.requirements import CAPABILITY
+from spv2llvm.writer.instructions import CompareExchange, atomic_operation
 from spv2llvm.writer.legalise.builder import Legal
 
 Update = Callable[[Expr], Expr]  # from the bits in memory to those that replace them
-NATIVE = opcodes.inverse(opcodes.ATOMICS)
+NATIVE: dict[str, str] = {operation: name for name, operation in opcodes.ATOMICS.items()}
 # The new value, from the old one and the operands.
 UPDATES: dict[str, Callable[..., Expr]] = {
     **dict.fromkeys(("add", "fadd"), operator.add),
@@ -43,12 +45,11 @@ UPDATES: dict[str, Callable[..., Expr]] = {
 }
 
 
-def _like(
-    b: Legal, model: Inst, opname: str, type: Type, operands: list[Value], detail: str | None = None
-) -> Inst:
-    made = b.emit(opname, type, operands, detail)
+def _ordered_like(b: Legal, model: Access, made: Access) -> Access:
     made.ordering, made.syncscope, made.align = model.ordering, model.syncscope, model.align
-    return made
+    if isinstance(made, CmpXchg) and isinstance(model, CmpXchg):
+        made.failure_ordering = model.failure_ordering
+    return b.emit(made)
 
 
 def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
@@ -65,29 +66,31 @@ def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
     return type.width >= 32 or (type is HALF and b.is_shader)
 
 
-def _by_exchange(b: Legal, inst: Inst, address: Value, word: Type, update: Update | None) -> Expr:
+def _by_exchange(b: Legal, inst: Access, address: Value, word: Type, update: Update | None) -> Expr:
     """The bits that were in memory. Without `update` they are only loaded."""
     if not update:
-        return Expr(b, _like(b, inst, "load", word, [address]))
+        return Expr(b, _ordered_like(b, inst, Load(word, address)))
     guess, loop, after = b.variable(constants.zero(word)), b.new_block(), b.new_block()
     b.jump(loop)
     b.move(loop)
     expected = guess.get()
-    seen = _like(b, inst, "cmpxchg", word, [address, expected, update(Expr(b, expected)).value])
-    seen.ordering += " monotonic" * (inst.opname != "cmpxchg")
+    new = update(Expr(b, expected)).value
+    seen = _ordered_like(b, inst, CompareExchange(address, expected, new))
     guess.set(seen)
     b.branch(b.compare("eq", seen, expected), after, loop)
     b.move(after)
     return Expr(b, seen)
 
 
-def _within_word(b: Legal, inst: Inst, address: Value, field: Type, update: Update | None) -> Expr:
+def _within_word(
+    b: Legal, inst: Access, address: Value, field: Type, update: Update | None
+) -> Expr:
     """An 8-bit or 16-bit atomic, as one on the aligned 32-bit word that holds it."""
     if b.is_shader:
         raise UnsupportedError(f"a shader has no such atomic operation on {field.width} bits")
     start = Expr(b, constants.zero(types.integer(b.layout.bits(address.type))))
     if inst.align < 4:
-        start = Expr(b, b.cast("ptrtoint", address, start.type)) & 3
+        start = Expr(b, b.cast(op.PTRTOINT, address, start.type)) & 3
     shift = start.to(I32) * 8
 
     def replaced(word: Expr) -> Expr:
@@ -99,7 +102,7 @@ def _within_word(b: Legal, inst: Inst, address: Value, field: Type, update: Upda
 
 
 def _emulated(
-    b: Legal, inst: Inst, operation: str, address: Value, type: Type, values: list[Value]
+    b: Legal, inst: Access, operation: str, address: Value, type: Type, values: list[Value]
 ) -> Value:
     if type.bits not in (8, 16, 32, 64):
         raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
@@ -113,18 +116,27 @@ def _emulated(
     return b.bitcast(perform(b, inst, address, word, update if values else None).value, type)
 
 
-def atomic(b: Legal, inst: Inst, operands: list[Value]) -> Value | None:
-    at = int(inst.opname == "store")
+def _instruction(model: Access, address: Value, type: Type, values: list[Value]) -> Access:
+    if isinstance(model, AtomicRMW):
+        operation = "fadd" if model.operation == "fsub" else model.operation
+        return AtomicRMW(operation, address, values[0])
+    if isinstance(model, CmpXchg):
+        return CompareExchange(address, *values)
+    return Store(values[0], address) if values else Load(type, address)
+
+
+def atomic(b: Legal, inst: Access, operands: list[Value]) -> Value | None:
+    at = int(inst.opcode is op.STORE)
     address, values = operands[at], operands[:at] + operands[at + 1 :]
     type = held = values[0].type if values else inst.type
     if not b.types.is_legal(type):
         raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
     if type.kind == "pointer":  # which SPIR-V's atomics do not take
         held = types.integer(b.layout.bits(type))
-        values = [b.cast("ptrtoint", value, held) for value in values]
-    operation = inst.detail or inst.opname
+        values = [b.cast(op.PTRTOINT, value, held) for value in values]
+    operation = atomic_operation(inst)
     if operation == "fsub":
-        operation, values = "fadd", [b.pure("fneg", type, values)]
+        operation, values = "fadd", [b.fneg(values[0])]
     old: Value
     if b.is_shader and address.type.addrspace in (SPACE["Function"], SPACE["Private"]):
         old = b.read(held, address, inst.align)  # which no other invocation can reach
@@ -133,13 +145,11 @@ def atomic(b: Legal, inst: Inst, operands: list[Value]) -> Value | None:
             b.write(new.value, address, inst.align)
     elif not _has_instruction(b, operation, held):
         old = _emulated(b, inst, operation, address, held, values)
-    elif operation == "store":
-        old = _like(b, inst, "store", VOID, [values[0], address])
     else:
-        old = _like(b, inst, inst.opname, held, [address, *values], inst.detail and operation)
+        old = _ordered_like(b, inst, _instruction(inst, address, held, values))
     if operation == "store":
         return None
-    result = b.cast("inttoptr", old, type)
+    result = b.cast(op.INTTOPTR, old, type)
     if operation == "cmpxchg":
         return b.compose(inst.type, [result, b.compare("eq", old, values[0])])
     return result

@@ -5,22 +5,33 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import Error, UnsupportedError, located
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
+from spv2llvm.ir.constants import Aggregate, Expression
+from spv2llvm.ir.instructions import (
+    Access,
+    Alloca,
+    Call,
+    Compare,
+    Gep,
+    InsertElement,
+    InsertValue,
+    Load,
+    Store,
+)
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I1, I8, I32, TOKEN, VOID, Type
 from spv2llvm.ir.values import (
-    BINARY,
-    CASTS,
-    PURE,
     Argument,
     Block,
     Function,
     Inst,
+    Phi,
+    Switch,
     Value,
-    add_incoming,
+    Variable,
 )
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import opcodes
@@ -31,10 +42,10 @@ from spv2llvm.writer.legalise.builder import ORDER_TESTS, Legal, Pieces, is_kept
 from spv2llvm.writer.legalise.legal_types import Types
 
 # On plain types, these need no rewriting.
-AS_THEY_ARE = BINARY | CASTS | {
-    "fneg", "ret", "shufflevector", "extractvalue", "insertvalue",
+AS_THEY_ARE = op.BINARY | op.CASTS | {
+    op.FNEG, op.RET, op.SHUFFLEVECTOR, op.EXTRACTVALUE, op.INSERTVALUE,
 }  # fmt: skip
-COMPOUND = {"expression", "aggregate"}  # the constants that may hold an address
+COMPOUND = {Expression, Aggregate}  # the constants that may hold an address
 COPIED = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
 GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
 
@@ -49,20 +60,20 @@ class Legaliser:
 
     def get(self, value: Value) -> Value:
         """A constant expression becomes instructions, here."""
-        if value.opname == "expression":
-            inst = value.detail
+        if isinstance(value, Expression):
+            inst = value.inst
             operands = [self.get(each) for each in inst.operands]
-            return self.b.pure(inst.opname, inst.type, operands, inst.detail, inst.flags)
-        if value.opname == "aggregate" and _holds_address(value):
+            return self.b.pure(inst.like(inst.type, operands, inst.flags))
+        if isinstance(value, Aggregate) and _holds_address(value):
             parts = [self.get(each) for each in value.operands]
             if not self.kinds.is_legal(value.type):
                 return Pieces(value.type, parts)
             made: Value = constants.Undef(value.type)
             for at, part in enumerate(parts):  # which `b.insert` would fold into a constant again
                 if made.type.lanes:
-                    made = self.b.emit("insertelement", made.type, [made, part, constants.i32(at)])
+                    made = self.b.emit(InsertElement(made, part, constants.i32(at)))
                 else:
-                    made = self.b.emit("insertvalue", made.type, [made, part], (at,))
+                    made = self.b.emit(InsertValue(made, part, (at,)))
             return made
         return self.values.get(value, value)
 
@@ -72,7 +83,7 @@ class Legaliser:
         self.b = b = Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
         self.values: dict[Value, Value] = {}  # what has taken each value's place
         self.ends: dict[Block, Block] = {}  # of the blocks that have become several
-        self.phis: dict[Inst, list[Inst]] = {}  # each with those that stand for it
+        self.phis: dict[Phi, list[Phi]] = {}  # each with those that stand for it
         self.has_leftovers = False
         order = reverse_postorder(function.blocks[0])
         if len(order) < len(function.blocks):
@@ -96,7 +107,7 @@ class Legaliser:
         for inst in original:
             if self._stays(inst):
                 b.out.append(inst)
-            elif inst.opname == "phi":
+            elif isinstance(inst, Phi):
                 self._start_phi(inst)
             elif self._rewrite(inst):
                 self.ends[block] = b.block
@@ -114,37 +125,37 @@ class Legaliser:
 
     def _stays(self, inst: Inst) -> bool:
         """Keeps the commonest instructions, changing only their operands and their callees."""
-        opname, is_plain, values = inst.opname, self.is_plain, self.values
-        if opname in AS_THEY_ARE:
+        opcode, is_plain, values = inst.opcode, self.is_plain, self.values
+        if opcode in AS_THEY_ARE:
             fits = is_plain[inst.type]
-        elif opname == "phi":
+        elif opcode is op.PHI:
             return False
-        elif opname == "load" or opname == "store":
+        elif isinstance(inst, (Load, Store)):
             fits = is_plain[inst.type] and not inst.ordering
-        elif opname == "getelementptr":
-            fits = is_plain[inst.type] and inst.detail.width and is_plain[inst.detail]
-        elif opname == "call":
-            fits = inst.detail in self.renamed
-        elif opname == "icmp" or opname == "fcmp":
-            fits = inst.type is I1 and inst.detail not in ORDER_TESTS
-        elif opname == "select":
+        elif isinstance(inst, Gep):
+            fits = is_plain[inst.type] and inst.source.width > 0 and is_plain[inst.source]
+        elif isinstance(inst, Call):
+            fits = inst.callee in self.renamed
+        elif isinstance(inst, Compare):
+            fits = inst.type is I1 and inst.predicate not in ORDER_TESTS
+        elif opcode is op.SELECT:
             is_lanewise = inst.operands[0].type.lanes == inst.type.lanes
             fits = is_lanewise and inst.type.scalar.width > 0 and is_plain[inst.type]
-        elif opname == "alloca":
-            fits = not inst.operands and is_plain[inst.detail]
+        elif isinstance(inst, Alloca):
+            fits = not inst.operands and is_plain[inst.allocated]
         else:
-            fits = opname == "br"
+            fits = opcode is op.BR
         if not fits:
             return False
         for operand in inst.operands:
-            if not is_plain[operand.type] and opname != "br" and opname != "select":
+            if not is_plain[operand.type] and opcode is not op.BR and opcode is not op.SELECT:
                 return False
-            if operand.opname in COMPOUND and _holds_address(operand):
+            if type(operand) in COMPOUND and _holds_address(operand):
                 return False
             if operand in values:
                 inst.operands = [values.get(each, each) for each in inst.operands]
-        if opname == "call":
-            inst.detail = self.renamed[inst.detail]
+        if isinstance(inst, Call):
+            inst.callee = self.renamed[inst.callee]
         return True
 
     def _rewrite(self, inst: Inst) -> bool:
@@ -161,36 +172,38 @@ class Legaliser:
                 made.name, made.metadata = inst.name, inst.metadata
         last = builtin(b.out[-1]) if b.out else None
         if last and last.name in opcodes.FINAL:
-            b.emit("unreachable", VOID, [])
+            b.unreachable()
             self.has_leftovers = True
             return True
         return False
 
     def _instruction(self, inst: Inst, operands: list[Value]) -> Value | None:
-        b, kinds, opname = self.b, self.kinds, inst.opname
-        if opname == "freeze" and self._keeps_freeze(inst.type) and not operands[0].is_constant:
+        b, kinds, opcode = self.b, self.kinds, inst.opcode
+        if opcode is op.FREEZE and self._keeps_freeze(inst.type) and not operands[0].is_constant:
             return b.op("FreezeKHR", inst.type, operands)
-        if opname in PURE:
+        if opcode in op.PURE:
             self.has_leftovers |= not all(kinds.is_legal(each.type) for each in (inst, *operands))
-            return b.pure(
-                opname.replace("toaddr", "toint"), inst.type, operands, inst.detail, inst.flags
-            )
-        if inst.ordering and opname != "fence":
+            same = inst.like(inst.type, operands, inst.flags)
+            if opcode is op.PTRTOADDR:
+                same.opcode = op.PTRTOINT
+            return b.pure(same)
+        if isinstance(inst, Access) and inst.ordering:
             return exchanges.atomic(b, inst, operands)
-        if opname == "load":
+        if isinstance(inst, Load):
             return b.read(inst.type, operands[0], inst.align, inst.flags)
-        if opname == "store":
+        if isinstance(inst, Store):
             b.write(operands[0], operands[1], inst.align, inst.flags)
             return None
-        if opname == "switch":
+        if isinstance(inst, Switch):
             self._switch(inst, operands)
             return None
-        if opname == "alloca":
+        if isinstance(inst, Alloca):
             return self._alloca(inst, operands)
-        if opname == "call" and inst.detail.name.startswith("llvm.") and inst.type is not TOKEN:
-            return self._intrinsic(inst, operands)
-        if found := builtin(inst):
-            return self._builtin(inst, found, operands)
+        if isinstance(inst, Call):
+            if inst.callee.name.startswith("llvm.") and inst.type is not TOKEN:
+                return self._intrinsic(inst, operands)
+            if found := builtin(inst):
+                return self._builtin(inst, found, operands)
         # Where the type changes, its users still have to see the original's.
         made = inst if kinds.is_legal(inst.type) else inst.copy()
         made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
@@ -202,8 +215,8 @@ class Legaliser:
         is_number = bool(type.scalar.width) and self.kinds.is_legal(type)
         return is_number and "PoisonFreezeKHR" in self.needs.stated
 
-    def _intrinsic(self, inst: Inst, operands: list[Value]) -> Value | None:
-        name = base_name(inst.detail.name).removeprefix("llvm.")
+    def _intrinsic(self, inst: Call, operands: list[Value]) -> Value | None:
+        name = base_name(inst.callee.name).removeprefix("llvm.")
         if name == "fma" and self.kinds.is_shader and "FMAKHR" in self.needs.stated:
             # GLSL's Fma may round twice, so it cannot stand in where the extension is not allowed.
             self.needs.capability("FMAKHR")
@@ -212,24 +225,24 @@ class Legaliser:
         made = effects.intrinsic(self.b, name, inst.type, operands, inst.align)
         if name not in intrinsics.DIRECT:
             self.has_leftovers = True
-        elif made and made.opname == "call" and made.operands == operands:
-            self.renamed[inst.callee] = made.detail
+        elif isinstance(made, Call) and made.operands == operands:
+            self.renamed[inst.callee] = made.callee
             made.flags = inst.flags
         return made
 
-    def _alloca(self, inst: Inst, operands: list[Value]) -> Value:
-        type, count = inst.detail, operands[0].known if operands else 1
+    def _alloca(self, inst: Alloca, operands: list[Value]) -> Value:
+        type, count = inst.allocated, operands[0].known if operands else 1
         if count is None:
             if not self.kinds.is_storable(type):
                 elements = self.b.resize(operands[0], types.I64)
                 operands, type = [self.b.mul(elements, self.b.layout.size(type))], I8
         else:
             operands, type = [], self.kinds.stored(type if count == 1 else types.array(type, count))
-        inst.operands, inst.detail = operands, type
+        inst.operands, inst.allocated = operands, type
         self.b.out.append(inst)
         return inst
 
-    def _switch(self, inst: Inst, operands: list[Value]) -> None:
+    def _switch(self, inst: Switch, operands: list[Value]) -> None:
         b, (selector, *cases) = self.b, operands
         if selector.type.width > 64:
             chosen: Value = constants.i32(0)
@@ -240,9 +253,9 @@ class Legaliser:
             operands = [
                 b.resize(each, I32 if selector.type.width < 32 else types.I64) for each in operands
             ]
-        b.emit("switch", VOID, operands, inst.detail)
+        b.emit(inst.like(VOID, operands))
 
-    def _builtin(self, inst: Inst, found: Builtin, operands: list[Value]) -> Value | None:
+    def _builtin(self, inst: Call, found: Builtin, operands: list[Value]) -> Value | None:
         """Other front ends return structs through a pointer, and keep bools in bytes."""
         b, callee = self.b, inst.callee
         if callee.args and callee.args[0].returned_in:
@@ -285,7 +298,7 @@ class Legaliser:
         b.out.append(inst)
         return None if inst.type is VOID else inst
 
-    def _start_phi(self, phi: Inst) -> None:
+    def _start_phi(self, phi: Phi) -> None:
         b = self.b
         if self.kinds.is_legal(phi.type):
             self.phis[phi] = [phi]
@@ -294,29 +307,29 @@ class Legaliser:
             self.phis[phi] = [b.phi(leaf) for leaf in self.kinds.leaves(phi.type)]
             self.values[phi] = b.assemble(phi.type, iter(self.phis[phi]))
 
-    def _finish_phi(self, phi: Inst, leaves: list[Inst]) -> None:
+    def _finish_phi(self, phi: Phi, leaves: list[Phi]) -> None:
         b, incoming = self.b, phi.operands
         if leaves[0] is phi and not self.ends:
             for value in incoming:
-                if value in self.values or value.opname in COMPOUND:
+                if value in self.values or type(value) in COMPOUND:
                     break
             else:
                 return
-        sources, phi.operands, phi.detail = phi.detail, [], []
+        sources, phi.operands, phi.sources = phi.sources, [], []
         for value, source in zip(incoming, sources):
             end = self.ends.get(source, source)
-            if end.instructions[-1].opname == "unreachable":
+            if end.instructions[-1].opcode is op.UNREACHABLE:
                 continue
             last = end.instructions.pop()
             b.move(end)
             for made, part in zip(leaves, b.leaves(self.get(value))):
-                add_incoming(made, part, b.block)
+                made.add(part, b.block)
             b.out.append(last)
             if b.block is not end:
                 self.ends[source] = b.block
 
 
 def _holds_address(constant: Value) -> bool:
-    return constant.opname in ("expression", "variable", "function") or any(
+    return isinstance(constant, (Expression, Variable, Function)) or any(
         map(_holds_address, constant.operands)
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
@@ -13,7 +13,7 @@ from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer.legalise.builder import is_kept
 from spv2llvm.writer.legalise.legal_types import Types
 
-EXTENSIONS = {"zext": "UMulExtended", "sext": "SMulExtended"}
+EXTENSIONS = {op.ZEXT: "UMulExtended", op.SEXT: "SMulExtended"}
 
 
 def _factors(product: Inst, kinds: Types) -> list[Value] | None:
@@ -25,11 +25,11 @@ def _factors(product: Inst, kinds: Types) -> list[Value] | None:
         return None
     if right.known is not None:
         above_least = right.known
-        if left.opname == "sext":
+        if left.opcode is op.SEXT:
             above_least = constants.signed(right) + (1 << width - 1)
         fits = 0 <= above_least < 1 << width
         return [left.operands[0], constants.number(narrow, right.known)] if fits else None
-    if right.opname == left.opname and right.operands[0].type is narrow:
+    if right.opcode is left.opcode and right.operands[0].type is narrow:
         return [left.operands[0], right.operands[0]]
     return None
 
@@ -39,11 +39,11 @@ def _halves(product: Inst, narrow: Type, users: Mapping[Value, list[Inst]]) -> d
     shifts = [
         user
         for user in users.get(product, ())
-        if user.opname in ("lshr", "ashr") and user.operands[1].known == narrow.scalar.width
+        if user.opcode in (op.LSHR, op.ASHR) and user.operands[1].known == narrow.scalar.width
     ]
     halves = {user: 0 for user in users.get(product, ()) if user not in shifts}
     halves |= {user: 1 for shift in shifts for user in users.get(shift, ())}
-    fits = shifts and all(user.opname == "trunc" and user.type is narrow for user in halves)
+    fits = shifts and all(user.opcode is op.TRUNC and user.type is narrow for user in halves)
     return halves if fits else {}
 
 
@@ -51,7 +51,7 @@ def find_wide(function: Function, calls: Calls, kinds: Types) -> None:
     products = {
         inst
         for inst in function.each()
-        if inst.opname == "mul" and inst.operands[0].opname in EXTENSIONS
+        if inst.opcode is op.MUL and inst.operands[0].opcode in EXTENSIONS
     }
     if not products:
         return
@@ -63,7 +63,7 @@ def find_wide(function: Function, calls: Calls, kinds: Types) -> None:
         for inst in original:
             factors = _factors(inst, kinds) if inst in products else None
             if factors and (halves := _halves(inst, narrow := factors[0].type, users)):
-                name = EXTENSIONS[inst.operands[0].opname]
+                name = EXTENSIONS[inst.operands[0].opcode]
                 pair = calls.call(b, name, types.struct([narrow, narrow]), factors)
                 changes |= {user: b.extract(pair, half) for user, half in halves.items()}
             b.out.append(inst)

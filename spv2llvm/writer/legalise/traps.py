@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.intrinsics import TRAP_MARKER, TRAPS
 from spv2llvm.ir.transforms.inline import inline_calls
 from spv2llvm.ir.types import VOID
@@ -33,7 +34,7 @@ def _with_callers(module: Module, functions: list[Function]) -> set[Function]:
     callers: dict[Function, list[Function]] = {}
     for function in module.functions:
         for inst in function.each():
-            if inst.opname == "call":
+            if isinstance(inst, Call):
                 callers.setdefault(inst.callee, []).append(function)
     found, pending = set(functions), list(functions)
     while pending:
@@ -49,15 +50,14 @@ def _return_at_traps(function: Function, traps: list[Function], trapping: set[Fu
     for block in function.blocks:
         insts = block.instructions
         for at, inst in enumerate(insts):
-            if inst.opname != "call" or inst.callee not in trapping:
+            if not isinstance(inst, Call) or inst.callee not in trapping:
                 continue
             if inst.callee in traps:
-                inst.detail, inst.operands = _marker(function.parent), []
-            elif insts[at + 1].opname != "unreachable":
+                inst.callee, inst.operands = _marker(function.parent), []
+            elif insts[at + 1].opcode is not op.UNREACHABLE:
                 continue
             for phi in (phi for successor in block.successors for phi in successor.phis):
-                kept = [each for each in zip(phi.operands, phi.detail) if each[1] is not block]
-                phi.operands, phi.detail = [v for v, _ in kept], [source for _, source in kept]
+                phi.set_incoming(each for each in phi.incoming if each[1] is not block)
             del insts[at + 1 :]
             Builder(function.parent, block).ret(None if result is VOID else constants.zero(result))
             break
@@ -65,7 +65,8 @@ def _return_at_traps(function: Function, traps: list[Function], trapping: set[Fu
 
 def lower(module: Module, roots: Sequence[Function], read_body: Callable[[Function], None]) -> None:
     """Functions that can trap are inlined into the roots, so that a return leaves them all."""
-    traps = [module.globals[f"llvm.{name}"] for name in TRAPS if f"llvm.{name}" in module.globals]
+    named = [module.globals.get(f"llvm.{name}") for name in TRAPS]
+    traps = [each for each in named if isinstance(each, Function)]
     if not traps:
         return
     for function in module.functions:

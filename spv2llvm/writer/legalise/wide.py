@@ -8,16 +8,19 @@ from __future__ import annotations
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Predicate
 from spv2llvm.ir.layout import power_of_two
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import BFLOAT, FLOAT, I32, I64, Type
 
 if TYPE_CHECKING:
     from spv2llvm.writer.legalise.builder import Legal
 
 Limbs = list[Expr]
+UNSIGNED: dict[Predicate, Predicate] = {"slt": "ult", "sle": "ule", "sgt": "ugt", "sge": "uge"}
 
 
 def limb_types(width: int, least: int) -> list[Type]:
@@ -74,43 +77,47 @@ def _multiplied(x: Limbs, y: Limbs) -> Limbs:
     return total
 
 
-def _shifted(opname: str, x: Limbs, amount: Expr) -> Limbs:
+def _shifted(opcode: Opcode, x: Limbs, amount: Expr) -> Limbs:
     if len(x) == 1:
-        return [Expr(amount.b, amount.b.binary(opname, x[0].value, amount.value))]
-    fill, bits = x[-1] >> 63 if opname == "ashr" else x[0].lift(0), amount & 63
-    x = x[::-1] if opname == "shl" else x  # so that limbs always move towards the front
+        return [Expr(amount.b, amount.b.binary(opcode, x[0].value, amount.value))]
+    fill, bits = x[-1] >> 63 if opcode is op.ASHR else x[0].lift(0), amount & 63
+    x = x[::-1] if opcode is op.SHL else x  # so that limbs always move towards the front
     for power in range((len(x) - 1).bit_length()):
         moves = (amount & 64 << power).ne(0)
         x = [moves.select(far, near) for near, far in zip(x, x[1 << power :] + [fill] * len(x))]
-    if opname == "shl":
+    if opcode is op.SHL:
         return [
             own << bits | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])
         ][::-1]
     return [own.lshr(bits) | other << 1 << 63 - bits for own, other in zip(x, [*x[1:], fill])]
 
 
-def binary(opname: str, x: Limbs, y: Limbs, width: int) -> Limbs:
+def binary(opcode: Opcode, x: Limbs, y: Limbs, width: int) -> Limbs:
     """Anything but a division of several limbs."""
-    if opname in ("ashr", "sdiv", "srem"):
-        x, y = extended(x, width), y if opname == "ashr" else extended(y, width)
-    if opname in ("shl", "lshr", "ashr"):
-        result = _shifted(opname, x, y[0])
-    elif len(x) == 1 or opname in ("and", "or", "xor"):
-        result = [Expr(a.b, a.b.binary(opname, a.value, b.value)) for a, b in zip(x, y)]
-    elif opname == "mul":
+    if opcode in (op.ASHR, op.SDIV, op.SREM):
+        x, y = extended(x, width), y if opcode is op.ASHR else extended(y, width)
+    if opcode in (op.SHL, op.LSHR, op.ASHR):
+        result = _shifted(opcode, x, y[0])
+    elif len(x) == 1 or opcode in (op.AND, op.OR, op.XOR):
+        result = [Expr(a.b, a.b.binary(opcode, a.value, b.value)) for a, b in zip(x, y)]
+    elif opcode is op.MUL:
         result = _multiplied(x, y)
     else:
-        result = _added(x, y) if opname == "add" else _added(x, [~limb for limb in y], 1)
-    return result if opname in ("and", "or", "xor", "lshr", "udiv", "urem") else cut(result, width)
+        result = _added(x, y) if opcode is op.ADD else _added(x, [~limb for limb in y], 1)
+    return (
+        result
+        if opcode in (op.AND, op.OR, op.XOR, op.LSHR, op.UDIV, op.UREM)
+        else cut(result, width)
+    )
 
 
-def compare(predicate: str, x: Limbs, y: Limbs, width: int) -> Expr:
+def compare(predicate: Predicate, x: Limbs, y: Limbs, width: int) -> Expr:
     if predicate in ("eq", "ne"):
         same = reduce(Expr.__and__, map(Expr.eq, x, y))
         return same if predicate == "eq" else ~same
     if predicate[0] == "s":
         x, y = extended(x, width), extended(y, width)
-    tests = ["u" + predicate[1:]] * (len(x) - 1) + [predicate]
+    tests = [UNSIGNED.get(predicate, predicate)] * (len(x) - 1) + [predicate]
     results = [Expr(a.b, a.b.compare(test, a.value, b.value)) for test, a, b in zip(tests, x, y)]
     found = results[0]
     for a, b, result in zip(x[1:], y[1:], results[1:]):
@@ -121,11 +128,11 @@ def compare(predicate: str, x: Limbs, y: Limbs, width: int) -> Expr:
 # The rest is written on whole values, for a builder that takes them apart.
 
 
-def divided(b: Legal, opname: str, x: Expr, y: Expr) -> Expr:
+def divided(b: Legal, opcode: Opcode, x: Expr, y: Expr) -> Expr:
     """One bit of the quotient in each turn of a loop."""
-    if opname[0] == "s":
-        result = divided(b, "u" + opname[1:], abs(x), abs(y))
-        return ((x ^ y if opname == "sdiv" else x) < 0).select(-result, result)
+    if opcode in op.SIGNED:
+        result = divided(b, op.UDIV if opcode is op.SDIV else op.UREM, abs(x), abs(y))
+        return ((x ^ y if opcode is op.SDIV else x) < 0).select(-result, result)
     quotient, rest = (b.variable(each.value) for each in (x, x.lift(0)))
     with b.count(i32(0), x.width):
         bits, held = Expr(b, quotient.get()), Expr(b, rest.get())
@@ -133,7 +140,7 @@ def divided(b: Legal, opname: str, x: Expr, y: Expr) -> Expr:
         fits = (held < 0) | ~doubled.below(y)
         rest.set(fits.select(doubled - y, doubled).value)
         quotient.set((bits << 1 | fits.to(x.type)).value)
-    return Expr(b, (quotient if opname == "udiv" else rest).get())
+    return Expr(b, (quotient if opcode is op.UDIV else rest).get())
 
 
 def to_float(x: Expr, target: Type, signed: bool) -> Expr:
@@ -157,14 +164,14 @@ def from_float(x: Expr, target: Type) -> Expr:
     return (x < 0).select(-size, size)
 
 
-def on_bools(opname: str, x: Expr, y: Expr) -> Expr:
+def on_bools(opcode: Opcode, x: Expr, y: Expr) -> Expr:
     """A bool is 1 or -1, so it can only be shifted by 0 and divided by itself."""
-    if opname in ("add", "sub", "mul"):
-        return x & y if opname == "mul" else x ^ y
-    return x.lift(0) if opname.endswith("rem") else x
+    if opcode in (op.ADD, op.SUB, op.MUL):
+        return x & y if opcode is op.MUL else x ^ y
+    return x.lift(0) if opcode in op.REMAINDERS else x
 
 
-def compare_bools(predicate: str, x: Expr, y: Expr) -> Expr:
+def compare_bools(predicate: Predicate, x: Expr, y: Expr) -> Expr:
     if (predicate[1] == "g") == (predicate[0] == "u"):
         x, y = y, x
     return ~x & y if predicate[2] == "t" else ~x | y

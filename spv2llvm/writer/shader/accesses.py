@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import AtomicOperation, AtomicRMW, Call, Load, Store
 from spv2llvm.ir.types import I32, I64, VOID, Type
 from spv2llvm.ir.values import Inst, Value
 from spv2llvm.mapping.declarations import Decl
@@ -20,6 +20,7 @@ from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.writer.emit.code import Code, writes
 from spv2llvm.writer.emit.memory import ALIGNED
 from spv2llvm.writer.emit.output import PHYSICAL, Output
+from spv2llvm.writer.instructions import FIRST_MEMBER, Chain, FirstMember
 from spv2llvm.writer.legalise.builder import Legal
 from spv2llvm.writer.legalise.legaliser import COPIED
 from spv2llvm.writer.shader.offsets import Offset, coarsened
@@ -30,17 +31,12 @@ SHARED = ("StorageBuffer", "Uniform", "Workgroup", "TaskPayloadWorkgroupEXT")
 Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
 
 
-class Chain(NamedTuple):
-    """The `detail` of a chain, whose operands are a variable and indices."""
-
-    pointee: Decl
-    is_non_uniform: bool = False
-    untyped: Decl | None = None  # the type in which the indices of an untyped pointer count
+Transfer = Load | Store | Call  # the call is of `__spirv_Load` or `__spirv_Store`
 
 
-@writes("first member")
-def first_member(c: Code, inst: Inst) -> int:
-    type = c.out.pointer("PhysicalStorageBuffer", c.out.declare(inst.detail.pointee))
+@writes(FIRST_MEMBER)
+def first_member(c: Code, inst: FirstMember) -> int:
+    type = c.out.pointer("PhysicalStorageBuffer", c.out.declare(inst.pointee))
     return c.op("AccessChain", type, c.ids[inst.operands[0]], c.out.word(0))
 
 
@@ -77,11 +73,9 @@ class Accesses:
             untyped = self.pointee(pointer.root) if pointer.indices else memory
 
         def chain(route: Route) -> Value:
-            detail = Chain(
-                route.memory.decl, pointer.is_non_uniform, untyped.decl if untyped else None
-            )
+            indices, view = [*pointer.indices, *route.indices], untyped.decl if untyped else None
             return self.b.emit(
-                "chain", pointer.root.type, [pointer.root, *pointer.indices, *route.indices], detail
+                Chain(pointer.root, indices, route.memory.decl, pointer.is_non_uniform, view)
             )
 
         found: list[tuple[Route, Callable[[], Value]]] = []
@@ -101,7 +95,7 @@ class Accesses:
         return self.out.value_types.of(memory.decl) is type or (memory.decl is self.out.decl(type))
 
     def access(
-        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+        self, model: Transfer, pointers: list[Pointer], type: Type, value: Value | None
     ) -> Value | None:
         """A load or a store, split until each piece lies within one part of the variable."""
         if len(pointers) == 1 and (whole := self._whole(pointers[0], type)):
@@ -132,7 +126,7 @@ class Accesses:
             return None
         if not memory or "spirv.Untyped" in root.metadata or not self.fits(memory, type):
             return None
-        return self.b.emit("chain", root.type, [root], Chain(memory.decl))
+        return self.b.emit(Chain(root, [], memory.decl))
 
     def _may_straddle(self, align: int, pointers: list[Pointer], type: Type) -> bool:
         """Whether a number may start at an offset that is no multiple of its size."""
@@ -143,7 +137,7 @@ class Accesses:
         )
 
     def _split(
-        self, model: Inst, pointers: list[Pointer], type: Type, value: Value | None
+        self, model: Transfer, pointers: list[Pointer], type: Type, value: Value | None
     ) -> Value | None:
         b, layout = self.b, self.b.layout
         if type.is_aggregate or type.lanes:
@@ -173,27 +167,27 @@ class Accesses:
 
     def _bits(self, value: Value) -> Expr:
         if value.type is PHYSICAL:
-            return Expr(self.b, self.b.cast("ptrtoint", value, I64))
+            return Expr(self.b, self.b.cast(op.PTRTOINT, value, I64))
         return Expr(self.b, value).bits
 
     def _from_bits(self, bits: Expr, type: Type) -> Value:
         if type is PHYSICAL:
-            return self.b.cast("inttoptr", bits.to(I64, False).value, type)
+            return self.b.cast(op.INTTOPTR, bits.to(I64, False).value, type)
         return bits.to(types.integer(type.width), False).view(type).value
 
-    def _move(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
-        if model.opname == "call" and (model.type is VOID) == bool(value):
+    def _move(self, model: Transfer, address: Value, type: Type, value: Value | None) -> Inst:
+        if isinstance(model, Call) and (model.type is VOID) == bool(value):
             return self._call(model, address, type, value)
         made = self.b.store(value, address) if value else self.b.load(type, address)
         made.flags, made.metadata = model.flags, model.metadata
         if COHERENT in model.metadata:
-            made.flags = ""  # a decoration says it
+            made.flags = ()  # a decoration says it
         made.name = "" if value else model.name
         if address.type is PHYSICAL:
             made.align = min(model.align or 1, self.b.layout.store_size(type.scalar))
         return made
 
-    def _call(self, model: Inst, address: Value, type: Type, value: Value | None) -> Inst:
+    def _call(self, model: Call, address: Value, type: Type, value: Value | None) -> Inst:
         """A piece of a `__spirv_Load` or a `__spirv_Store`, with the whole's memory operands."""
         moved = [address, value] if value else [address]
         mask, *rest = model.operands[len(moved) :] or [i32(0)]
@@ -203,10 +197,15 @@ class Accesses:
         mask = i32(mask.known | ALIGNED if is_physical else mask.known & ~ALIGNED)
         align = [i32(self.b.layout.store_size(type.scalar))] * is_physical
         operands = [*moved, mask, *align, *rest]
-        return self.b.emit("call", VOID if value else type, operands, model.detail)
+        return self.b.emit(model.like(VOID if value else type, operands))
 
     def _scalar(
-        self, model: Inst, route: Route, make: Callable[[], Value], type: Type, value: Value | None
+        self,
+        model: Transfer,
+        route: Route,
+        make: Callable[[], Value],
+        type: Type,
+        value: Value | None,
     ) -> Value | None:
         chain = make()
         if not route.within:
@@ -237,16 +236,15 @@ class Accesses:
         self._move(model, chain, own, self._from_bits(new, own))
         return None
 
-    def _atomically(self, operation: str, chain: Value, operand: Value) -> None:
-        made = self.b.emit("atomicrmw", I32, [chain, operand], operation)
-        made.ordering = "monotonic"
+    def _atomically(self, operation: AtomicOperation, chain: Value, operand: Value) -> None:
+        made = self.b.emit(AtomicRMW(operation, chain, operand))
         if storage_class(chain.type.addrspace) == "Workgroup":
             made.syncscope = "workgroup"
         elif "VulkanMemoryModel" in self.out.needs.stated:  # where Device scope is optional
             made.syncscope = "queuefamily"
 
     def physical(
-        self, model: Inst, address: Value, type: Type, value: Value | None
+        self, model: Transfer, address: Value, type: Type, value: Value | None
     ) -> Value | None:
         """Composites have no layout of their own there, so only numbers and vectors are moved."""
         b = self.b
@@ -271,11 +269,11 @@ class Accesses:
         block = Decl("TypeStruct", self.out.decl(type))
         block.decorations = [(DECORATION["Block"],)]
         block.members = {0: [(DECORATION["Offset"], 0), (DECORATION["Coherent"],)]}
-        whole = self.b.emit("chain", PHYSICAL, [address], Chain(block))
-        return self.b.emit("first member", PHYSICAL, [whole], Chain(block.operands[0]))
+        whole = self.b.emit(Chain(address, [], block))
+        return self.b.emit(FirstMember(whole, [], block.operands[0]))
 
     def pointing_at(self, address: Value, type: Type) -> Value:
-        return self.b.emit("chain", address.type, [address], Chain(self.out.decl(type)))
+        return self.b.emit(Chain(address, [], self.out.decl(type)))
 
     def moved(self, address: Value, offset: Offset) -> Value:
         start = self._bits(address) + offset.constant

@@ -12,19 +12,21 @@ from functools import cache, partial
 from itertools import product
 
 from spv2llvm.errors import Error, UnsupportedError, located
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Access, Alloca, Call, Compare, Gep, Load, Predicate, Store
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, VOID, Type
-from spv2llvm.ir.values import Block, Function, Inst, Value, add_incoming
+from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.writer.emit.output import PHYSICAL, Output
+from spv2llvm.writer.instructions import is_atomic
 from spv2llvm.writer.legalise.builder import Legal, is_kept
-from spv2llvm.writer.shader.accesses import Accesses, Way
+from spv2llvm.writer.shader.accesses import Accesses, Transfer, Way
 from spv2llvm.writer.shader.offsets import Offset, total
 from spv2llvm.writer.shader.pointers import (
     Choices,
@@ -39,31 +41,38 @@ from spv2llvm.writer.shader.uniform_indices import Turns
 
 Action = Callable[[Value], Value | None]
 TAKES_ADDRESS = re.compile("Atomic|Load|Store|Cooperative")
+# Offsets are signed, and `ne` is found from `eq`.
+OFFSET_TESTS: dict[Predicate, Predicate] = {
+    "ne": "eq", "ult": "slt", "ule": "sle", "ugt": "sgt", "uge": "sge",
+}  # fmt: skip
 MAKES_HANDLE = ("SampledImage", "Image")
 
 
 def _accessed_type(inst: Value) -> Type | None:
     """What an instruction reads or writes through its pointer, if its other operands tell."""
     name = name_of(inst)
-    if inst.opname == "store":
+    if inst.opcode is op.STORE:
         value, _ = inst.operands
     elif name == "Store":
         _, value, *_ = inst.operands
     elif name == "AtomicStore":
         *_, value = inst.operands
-    elif inst.opname != "call" or name == "Load" or name.startswith(("Atomic", "glsl_Interpolate")):
+    elif (
+        not isinstance(inst, Call)
+        or name == "Load"
+        or name.startswith(("Atomic", "glsl_Interpolate"))
+    ):
         value = inst
     else:
         return None
-    type: Type = value.type
-    return type
+    return value.type
 
 
-def _moved(inst: Inst) -> tuple[Value, Value | None] | None:
+def _moved(inst: Transfer) -> tuple[Value, Value | None] | None:
     """The address and any stored value, if this is an access that may be done in pieces."""
     operands = inst.operands
-    if inst.opname in ("load", "store") and not inst.ordering:
-        return operands[-1], operands[0] if inst.opname == "store" else None
+    if isinstance(inst, Access) and not inst.ordering:
+        return operands[-1], operands[0] if inst.opcode is op.STORE else None
     name = name_of(inst)
     if name not in ("Load", "Store"):
         return None
@@ -86,26 +95,26 @@ def _is_remade(inst: Inst, at: int) -> bool:
     """Whether this operand is made anew, just before its use."""
     operand = inst.operands[at]
     if operand.type is PHYSICAL:
-        is_access = inst.opname != "call" or bool(TAKES_ADDRESS.match(name_of(inst)))
-        return is_access and at == (1 if inst.opname == "store" else 0)
+        is_access = not isinstance(inst, Call) or bool(TAKES_ADDRESS.match(name_of(inst)))
+        return is_access and at == (1 if inst.opcode is op.STORE else 0)
     if name_of(operand) in MAKES_HANDLE:
         return True
-    if operand.opname == "function" or name_of(inst) == "debug_DebugPrintf":
+    if isinstance(operand, Function) or name_of(inst) == "debug_DebugPrintf":
         return False
-    return is_logical(operand.type) or (is_handle(operand.type) and operand.opname == "load")
+    return is_logical(operand.type) or (is_handle(operand.type) and operand.opcode is op.LOAD)
 
 
 def _is_deferred(inst: Inst) -> bool:
     """Whether it is made again wherever it is used."""
     if is_logical(inst.type):
-        return inst.opname == "getelementptr" or name_of(inst) == "AccessChain"
-    return is_handle(inst.type) and (inst.opname == "load" or name_of(inst) in MAKES_HANDLE)
+        return isinstance(inst, Gep) or name_of(inst) == "AccessChain"
+    return is_handle(inst.type) and (inst.opcode is op.LOAD or name_of(inst) in MAKES_HANDLE)
 
 
 def _uses_pointers(inst: Inst) -> bool:
     for operand in inst.operands:
         if operand.type is PHYSICAL:
-            if inst.opname in ("load", "store", "getelementptr", "call") or inst.ordering:
+            if inst.opcode in (op.LOAD, op.STORE, op.GEP, op.CALL) or is_atomic(inst):
                 return True
         elif operand.type.kind == "pointer" or is_handle(operand.type):
             return True
@@ -176,8 +185,8 @@ class Chains:
         )
 
     def _instruction(self, inst: Inst) -> Value | None:
-        b, opname, operands = self.b, inst.opname, inst.operands
-        if moved := _moved(inst):
+        b, operands = self.b, inst.operands
+        if isinstance(inst, (Load, Store, Call)) and (moved := _moved(inst)):
             address, value = moved
             type = value.type if value else inst.type
             if is_logical(type):
@@ -185,20 +194,20 @@ class Chains:
             if address.type is PHYSICAL:
                 return self.accesses.physical(inst, address, type, value)
             return self.accesses.access(inst, self.tracer.resolve(address), type, value)
-        if opname == "getelementptr":
-            start, terms = b.layout.steps(inst.detail, operands[1:])
+        if isinstance(inst, Gep):
+            start, terms = b.layout.steps(inst.source, operands[1:])
             return self.accesses.moved(operands[0], Offset().plus(start, terms))
-        if opname == "icmp":
-            return self._compare(inst.detail, *operands)
-        if opname == "ptrtoint":  # only differences within a variable mean anything
+        if isinstance(inst, Compare):
+            return self._compare(inst.predicate, *operands)
+        if inst.opcode is op.PTRTOINT:  # only differences within a variable mean anything
             offset = Expr(b, i32(0))
             for pointer in self.tracer.resolve(operands[0]):
                 offset += Expr(b, pointer.condition).select(total(b, pointer.offset), 0)
             return offset.to(inst.type).value
         return self._with_operands(inst, [], inst.type, lambda value: value)
 
-    def _compare(self, predicate: str, left: Value, right: Value) -> Value:
-        b, test = self.b, "eq" if predicate == "ne" else predicate.replace("u", "s")
+    def _compare(self, predicate: Predicate, left: Value, right: Value) -> Value:
+        b, test = self.b, OFFSET_TESTS.get(predicate, predicate)
         found = Expr(b, constants.FALSE)
         for x, y in product(self.tracer.resolve(left), self.tracer.resolve(right)):
             if x.root is y.root:
@@ -220,7 +229,7 @@ class Chains:
             inst
             for block in order
             for inst in block.instructions
-            if inst.opname in ("phi", "select") and is_logical(inst.type)
+            if inst.opcode in (op.PHI, op.SELECT) and is_logical(inst.type)
         ]
         self.tracer.find_shapes(merges)
         ends: dict[Block, Block] = {}  # where each block's code ends, now that accesses branch
@@ -228,10 +237,10 @@ class Chains:
             self._block(block)
             ends[block] = b.block
         for phi in [*(phi for block in order for phi in block.phis), *merges]:
-            if phi.opname == "phi":
-                phi.detail = [ends.get(source, source) for source in phi.detail]
+            if isinstance(phi, Phi):
+                phi.sources = [ends.get(source, source) for source in phi.sources]
         for merge in merges:
-            if merge.opname == "phi":
+            if isinstance(merge, Phi):
                 self._finish_phi(merge)
         ssa.replace(function, self.changes)
         b.slots.promote()
@@ -256,19 +265,19 @@ class Chains:
 
     def _is_local(self, inst: Inst, block: Block) -> bool:
         """Keeps a local variable, or a load or a store of all of it: most of a fresh shader."""
-        opname, operands = inst.opname, inst.operands
-        if opname == "alloca" and inst.detail.scalar.width and not operands:
+        operands = inst.operands
+        if isinstance(inst, Alloca) and inst.allocated.scalar.width and not operands:
             self.b.out.append(inst)
             if block is self.function.blocks[0]:
                 self.b.location = {}
-                self.locals[inst] = self.accesses.pointing_at(inst, inst.detail)
+                self.locals[inst] = self.accesses.pointing_at(inst, inst.allocated)
             return True
-        if (opname != "load" and opname != "store") or operands[-1] not in self.locals:
+        if not isinstance(inst, (Load, Store)) or operands[-1] not in self.locals:
             return False
-        value = inst if opname == "load" else operands[0]
-        if inst.ordering or value.type is not operands[-1].detail:
+        value, variable = inst if isinstance(inst, Load) else operands[0], operands[-1]
+        if inst.ordering or not (isinstance(variable, Alloca) and value.type is variable.allocated):
             return False
-        operands[-1], inst.align = self.locals[operands[-1]], 0
+        operands[-1], inst.align = self.locals[variable], 0
         self.b.out.append(inst)
         return True
 
@@ -288,19 +297,21 @@ class Chains:
     def _choices(self, merge: Inst) -> Choices:
         """A phi or a select of numbers for each. A phi's operands are left to `_finish_phi`."""
         b, null = self.b, self.tracer.no_choices(merge)
-        if merge.opname == "phi":
+        if isinstance(merge, Phi):
             return {key: b.phi(value.type) for key, value in null.items()}
         condition, *pointers = merge.operands
         yes, no = (null | self.tracer.choose(merge, each) for each in pointers)
         return {key: b.select(condition, yes[key], no[key]) for key in null}
 
-    def _finish_phi(self, merge: Inst) -> None:
+    def _finish_phi(self, merge: Phi) -> None:
         null = self.tracer.no_choices(merge)
-        for pointer, source in zip(merge.operands, merge.detail):
+        for pointer, source in merge.incoming:
             last = source.instructions.pop()
             self.b.move(source)
             for key, choice in (null | self.tracer.choose(merge, pointer)).items():
-                add_incoming(self.tracer.choices[merge][key], choice, source)
+                phi = self.tracer.choices[merge][key]
+                assert isinstance(phi, Phi)
+                phi.add(choice, source)
             source.instructions.append(last)
 
 
@@ -312,14 +323,14 @@ def _check_addresses(function: Function) -> None:
     numbers = {
         inst
         for inst in function.each()
-        if inst.opname == "ptrtoint" and is_logical(inst.operands[0].type)
+        if inst.opcode is op.PTRTOINT and is_logical(inst.operands[0].type)
     }
     for inst in function.each() if numbers else ():
-        is_relative = inst.opname in ("sub", "icmp") and numbers.issuperset(inst.operands)
+        is_relative = inst.opcode in (op.SUB, op.ICMP) and numbers.issuperset(inst.operands)
         if not is_relative and not numbers.isdisjoint(inst.operands):
             raise UnsupportedError(
                 f"`{describe(inst)}`: a shader's pointer has no address; "
                 "as a number it can only be compared with another, or subtracted from one"
             )
-        if is_relative and inst.opname == "icmp":
+        if is_relative and inst.opcode is op.ICMP:
             inst.operands = [number.operands[0] for number in inst.operands]

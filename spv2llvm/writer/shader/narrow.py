@@ -7,27 +7,32 @@ and is narrowed only for the instruction that needs it so.
 
 from __future__ import annotations
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import NUMBERS, Aggregate, Blank
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import Alloca, Call, Cast, Compare
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import BINARY, Function, Inst, Value, add_incoming
+from spv2llvm.ir.values import Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import Calls, name_of
 from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.instructions import CHAIN, is_atomic
 from spv2llvm.writer.legalise.builder import is_kept
 
 CAPABILITIES = {types.I8: "Int8", types.I16: "Int16", types.HALF: "Float16"}
-RESIZES = {"zext", "sext", "trunc", "fpext", "fptrunc"}
-SIGNED = {"sdiv", "srem", "ashr", "sitofp", "glsl_SMin", "glsl_SMax", "glsl_SAbs"}
+INTEGER_RESIZES = {op.ZEXT, op.SEXT, op.TRUNC}
+MOVES = {op.SELECT, op.EXTRACTELEMENT, op.INSERTELEMENT, op.SHUFFLEVECTOR}
+# These sets hold opcodes, and the names of the instructions that `__spirv_` calls stand for.
+SIGNED = {op.SDIV, op.SREM, op.ASHR, op.SITOFP, "glsl_SMin", "glsl_SMax", "glsl_SAbs"}
 # Done on the wide values, these give the narrow result.
-WIDENED = BINARY | SIGNED | {
-    "icmp", "fcmp", "fneg", "select", "extractelement", "insertelement", "shufflevector", "uitofp",
-    "fptosi", "fptoui", "switch", "chain", "glsl_UMin", "glsl_UMax", "glsl_FAbs", "IsNan",
+WIDENED = {
+    *op.BINARY, *SIGNED, *MOVES, op.ICMP, op.FCMP, op.FNEG, op.UITOFP, op.FPTOSI, op.FPTOUI,
+    op.SWITCH, CHAIN, "glsl_UMin", "glsl_UMax", "glsl_FAbs", "IsNan",
 }  # fmt: skip
-ALLOWED = RESIZES | {"load", "store", "Load", "Store", "FConvert"}
+ALLOWED = {*INTEGER_RESIZES, op.FPEXT, op.FPTRUNC, op.LOAD, op.STORE, "Load", "Store", "FConvert"}
 
 
 def _wide(type: Type) -> Type:
@@ -58,7 +63,7 @@ class Widener:
         if value.type.scalar not in self.narrow:
             return value
         type = _wide(value.type)
-        if value.opname in ("undef", "poison", "zero"):
+        if isinstance(value, Blank):
             return constants.zero(type)
         if value.is_constant:
             return FoldingBuilder(self.b.module).resize(self._defined(value), type.scalar, signed)
@@ -70,9 +75,9 @@ class Widener:
         return self.wide[value]
 
     def _defined(self, constant: Value) -> Value:
-        if constant.opname == "aggregate":
+        if isinstance(constant, Aggregate):
             return constants.Aggregate(constant.type, list(map(self._defined, constant.operands)))
-        return constant if constant.opname in ("int", "float") else constants.zero(constant.type)
+        return constant if isinstance(constant, NUMBERS) else constants.zero(constant.type)
 
     def _down(self, value: Value) -> Value:
         """In its own type, made anew unless this block has it."""
@@ -82,48 +87,49 @@ class Widener:
         return value
 
     def _instruction(self, inst: Inst) -> None:
-        b, name = self.b, name_of(inst) or inst.opname
+        b, name = self.b, name_of(inst) or inst.opcode
         is_narrow = inst.type.scalar in self.narrow
         if name in WIDENED:
-            signed = name in SIGNED or (name == "icmp" and inst.detail[0] == "s")
-            operands = [self._up(each, signed or name == "chain") for each in inst.operands]
+            signed = name in SIGNED or (isinstance(inst, Compare) and inst.predicate[0] == "s")
+            operands = [self._up(each, signed or name is CHAIN) for each in inst.operands]
             made = inst.copy() if is_narrow else inst
             made.operands, made.type = operands, _wide(inst.type) if is_narrow else inst.type
-            if inst.opname == "call":
-                made.detail = self.calls.call(Builder(b.module), name, made.type, operands).callee
+            if isinstance(made, Call):
+                scratch = Builder(b.module)
+                made.callee = self.calls.call(scratch, name_of(inst), made.type, operands).callee
             b.out.append(made)
             if not is_narrow:
                 return
             made.flags *= made.type.scalar.kind == "float"  # it may wrap differently
-            if name in ("select", "extractelement", "insertelement", "shufflevector"):
+            if name in MOVES:
                 self.wide[inst] = made
                 return
             if made.type.scalar is types.I32:
                 self.wide[inst] = self._cut(made, inst.type)
                 return
-            inst.become(Builder(b.module).resize(made, inst.type.scalar))
-        elif name == "bitcast" and self._casts_half(inst):
+            inst.become(Cast(op.FPTRUNC, made, inst.type))
+        elif name is op.BITCAST and self._casts_half(inst):
             return
-        elif name in ("zext", "sext", "trunc") and inst.operands[0].type.scalar in self.narrow:
-            value = self._up(inst.operands[0], signed=name == "sext")
+        elif name in INTEGER_RESIZES and inst.operands[0].type.scalar in self.narrow:
+            value = self._up(inst.operands[0], signed=name is op.SEXT)
             if is_narrow:
                 self.wide[inst] = self._cut(value, inst.type)
             else:
-                self.changes[inst] = b.resize(value, inst.type.scalar, name == "sext")
+                self.changes[inst] = b.resize(value, inst.type.scalar, name is op.SEXT)
             return
         else:
             inst.operands = [self._down(each) for each in inst.operands]
-            if name not in ALLOWED or inst.ordering or inst.type.is_aggregate:
+            if name not in ALLOWED or is_atomic(inst) or inst.type.is_aggregate:
                 self._need(inst.type, *(each.type for each in inst.operands))
-            if inst.opname == "store" and inst.operands[0].type.is_aggregate:
+            if inst.opcode is op.STORE and inst.operands[0].type.is_aggregate:
                 self._need(inst.operands[0].type)
-            if inst.opname == "alloca":
-                self._need(inst.detail)
+            if isinstance(inst, Alloca):
+                self._need(inst.allocated)
         b.out.append(inst)
         if is_narrow:
             self.at_hand.add(inst)
-            if name in ("zext", "sext", "trunc"):  # whose narrow result may then be unused
-                whole = b.resize(inst.operands[0], types.I32, name == "sext")
+            if name in INTEGER_RESIZES:  # whose narrow result may then be unused
+                whole = b.resize(inst.operands[0], types.I32, name is op.SEXT)
                 self.wide[inst] = self._cut(whole, inst.type)
             else:
                 self.wide[inst] = b.resize(inst, _wide(inst.type).scalar)
@@ -155,7 +161,7 @@ class Widener:
             original, block.instructions, self.at_hand = block.instructions, [], set()
             b.move(block)
             for inst in original:
-                if inst.opname != "phi":
+                if not isinstance(inst, Phi):
                     self._instruction(inst)
                 elif inst.type.scalar in self.narrow:
                     self.wide[inst] = made = b.phi(_wide(inst.type))
@@ -164,10 +170,10 @@ class Widener:
                     self._need(inst.type)
                     b.out.append(inst)
         for phi, made in phis:
-            for value, source in zip(phi.operands, phi.detail):
+            for value, source in phi.incoming:
                 last = source.instructions.pop()
                 b.move(source)
-                add_incoming(made, self._up(value), source)
+                made.add(self._up(value), source)
                 b.out.append(last)
         ssa.replace(function, self.changes)
         ssa.remove_dead(function, is_kept)

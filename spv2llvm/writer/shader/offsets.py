@@ -8,19 +8,18 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import is_sum
 from spv2llvm.ir.types import I32
 from spv2llvm.ir.values import Value
 
-NARROWING = ("and", "or", "select", "zext", "urem", "shl", "lshr")
+NARROWING = {op.AND, op.OR, op.SELECT, op.ZEXT, op.UREM, op.SHL, op.LSHR}
 
 
 class Again(Value):
     """An index that is used a second time, as in `a[i][i]`. Each use stays a term of its own."""
-
-    opname = "again"
 
     def __init__(self, index: Value) -> None:
         self.type, self.index = index.type, _index(index)
@@ -94,21 +93,21 @@ def total(b: Builder, offset: Offset, unit: int = 1) -> Expr:
 
 def possible_bits(value: Value, depth: int = 6) -> int:
     """A mask of the bits that may be set in an integer."""
-    name, every = value.opname, (1 << value.type.width) - 1
+    opcode, every = value.opcode, (1 << value.type.width) - 1
     if value.known is not None:
         return value.known
-    if not depth or name not in NARROWING:
+    if not depth or opcode not in NARROWING:
         return every
-    masks = [possible_bits(each, depth - 1) for each in value.operands[name == "select" :]]
+    masks = [possible_bits(each, depth - 1) for each in value.operands[opcode is op.SELECT :]]
     first = masks[0]
     last: int | None = value.operands[-1].known
-    if name in ("and", "or", "select", "zext"):
-        return reduce(operator.and_ if name == "and" else operator.or_, masks)
-    if not last or (name != "urem" and last >= value.type.width):
+    if opcode in (op.AND, op.OR, op.SELECT, op.ZEXT):
+        return reduce(operator.and_ if opcode is op.AND else operator.or_, masks)
+    if not last or (opcode is not op.UREM and last >= value.type.width):
         return every
-    if name == "urem":
+    if opcode is op.UREM:
         return (1 << (last - 1).bit_length()) - 1
-    return first << last & every if name == "shl" else first >> last
+    return first << last & every if opcode is op.SHL else first >> last
 
 
 def coarsened(b: Builder, offset: Offset) -> Offset:
@@ -120,7 +119,7 @@ def coarsened(b: Builder, offset: Offset) -> Offset:
         bits = possible_bits(_index(value))
         zeros = (bits & -bits).bit_length() - 1
         if stride == 1 and 0 < zeros < 16:
-            shift = "ashr" if bits >> value.type.width - 1 else "lshr"
+            shift = op.ASHR if bits >> (value.type.width - 1) else op.LSHR
             value, stride = b.binary(shift, _index(value), zeros), 1 << zeros
         terms[value] = terms.get(value, 0) + stride
     return offset._replace(terms=terms)
@@ -128,9 +127,9 @@ def coarsened(b: Builder, offset: Offset) -> Offset:
 
 def _factor(value: Value) -> int | None:
     """What it multiplies its first operand by, if that is a constant."""
-    if value.opname not in ("mul", "shl") or (right := value.operands[1]).known is None:
+    if value.opcode not in (op.MUL, op.SHL) or (right := value.operands[1]).known is None:
         return None
-    if value.opname == "mul":
+    if value.opcode is op.MUL:
         return constants.signed(right)
     return 1 << right.known if right.known < 31 else None
 
@@ -143,14 +142,14 @@ def linear(terms: Iterable[tuple[Value, int]], constant: int = 0) -> Offset:
         if not pending:
             break
         value, stride = pending.pop()
-        name, is_wide = value.opname, value.type.width > 32 or stride < 4
+        opcode, is_wide = value.opcode, value.type.width > 32 or stride < 4
         if value.known is not None:
             constant += constants.signed(value) * stride
-        elif name in ("sext", "zext") and value.operands[0].type is I32:
+        elif opcode in (op.SEXT, op.ZEXT) and value.operands[0].type is I32:
             pending.append((value.operands[0], stride))
         elif is_wide and (factor := _factor(value)) is not None:
             pending.append((value.operands[0], stride * factor))
-        elif is_wide and (name == "add" or (name == "or" and "disjoint" in value.flags)):
+        elif is_wide and is_sum(value):
             pending += [(each, stride) for each in value.operands]
         else:
             found.append((value, stride))

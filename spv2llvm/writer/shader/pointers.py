@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
-from spv2llvm.ir.constants import i32
+from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.constants import Blank, Undefined, i32
+from spv2llvm.ir.instructions import Alloca, Call, Gep, Load
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.types import I1, I64, Type
-from spv2llvm.ir.values import Function, Inst, Value
+from spv2llvm.ir.values import Argument, Function, Inst, Value, Variable
 from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
@@ -23,7 +24,6 @@ from spv2llvm.writer.shader.routes import Router
 from spv2llvm.writer.shader.uniform_indices import Turns
 
 HANDLES = re.compile(r"spirv\.(Signed)?(Image|SampledImage|Sampler|AccelerationStructure)")
-NOWHERE = ("undef", "poison", "zero")
 # What a phi or a select of pointers chooses: the base's number, how many steps on from it the
 # pointer is, and by base and position the indices that each base is made from.
 Choices = dict[str | tuple[Value, int], Value]
@@ -54,24 +54,24 @@ def is_handle(type: Type) -> bool:
     return type.kind == "target" and bool(HANDLES.match(type.name))
 
 
-def _stepped(before: Offset, gep: Value, layout: DataLayout, is_global: bool) -> Offset:
+def _stepped(before: Offset, gep: Gep, layout: DataLayout, is_global: bool) -> Offset:
     """The offset after a getelementptr, and how far its terms can be trusted."""
     _, first, *inner = gep.operands
-    distance, terms = layout.steps(gep.detail, [first, *inner])
+    distance, terms = layout.steps(gep.source, [first, *inner])
     if inner:
         after = before.then(distance, terms)
         is_typed = first.known == 0 and (before.is_zero or before.is_typed)
     else:
         step = linear(terms, distance)
-        if step.constant != distance and gep.detail is not types.I8:
+        if step.constant != distance and gep.source is not types.I8:
             step = Offset(distance, dict(terms))  # without its bias, an index may be out of range
         after = before.then(step.constant, step.terms.items())
-        is_lane = gep.detail.width > 8 and first.known in range(4)
+        is_lane = gep.source.width > 8 and first.known in range(4)
         is_own = bool(terms) and first.type is not I64
-        is_typed = before.is_typed and gep.detail is not types.I8 and (is_own or is_lane)
-    is_bytes = gep.detail is types.I8 and bool(terms) and not _is_scaled(first)
+        is_typed = before.is_typed and gep.source is not types.I8 and (is_own or is_lane)
+    is_bytes = gep.source is types.I8 and bool(terms) and not _is_scaled(first)
     # A shader's own indices have 32 bits. The optimiser computes its byte offsets in 64.
-    is_index = is_bytes and first.opname in ("sext", "zext")
+    is_index = is_bytes and first.opcode in (op.SEXT, op.ZEXT)
     # The optimiser keeps a bias apart from a global's constant offset, but merges it after a term.
     is_merged = bool(terms) and not inner and (bool(before.terms) or not is_global)
     room = min(map(abs, before.terms.values()), default=0)
@@ -82,7 +82,7 @@ def _stepped(before: Offset, gep: Value, layout: DataLayout, is_global: bool) ->
         is_loose=before.is_loose or is_bytes,
         may_index_bytes=is_index and not before.terms and 0 < before.constant == after.constant,
         may_overrun=before.may_overrun
-        or (is_merged and not is_typed and gep.detail is not types.I8),
+        or (is_merged and not is_typed and gep.source is not types.I8),
         is_biased=before.is_biased or (room > 0 and not 0 <= distance < room),
     )
 
@@ -99,12 +99,12 @@ class Tracer:
 
     def _origin(self, pointer: Value) -> tuple[Value, Offset]:
         steps = []
-        while pointer.opname == "getelementptr" and pointer not in self.origins:
+        while isinstance(pointer, Gep) and pointer not in self.origins:
             steps.append(pointer)
             pointer = pointer.operands[0]
         base, offset = self.origins.get(pointer) or (pointer, Offset())
         for gep in reversed(steps):
-            offset = _stepped(offset, gep, self.b.layout, base.opname == "variable")
+            offset = _stepped(offset, gep, self.b.layout, isinstance(base, Variable))
             self.origins[gep] = base, offset
         return base, offset
 
@@ -123,10 +123,10 @@ class Tracer:
         """Its shape, with room for what is known of its operands by now."""
         bases, start, step = self.shapes[merge]
         bases = dict(bases)
-        for pointer in merge.operands[merge.opname == "select" :]:
+        for pointer in merge.operands[merge.opcode is op.SELECT :]:
             base, offset = self._origin(pointer)
             shape = self.shapes.get(base) or Shape({base: None}, 0, 0)
-            if base.opname in NOWHERE or not shape.bases:
+            if isinstance(base, Blank) or not shape.bases:
                 continue
             if base not in self.shapes:
                 self.numbers.setdefault(base, len(self.numbers) + 1)
@@ -159,7 +159,7 @@ class Tracer:
     def choose(self, merge: Value, pointer: Value) -> Choices:
         """Those that `merge` makes if it is this pointer, and that differ from `no_choices`."""
         base, offset = self._origin(pointer)
-        if base.opname in NOWHERE:
+        if isinstance(base, Blank):
             return {}
         if base in self.shapes:
             inner, made = self.shapes[base], dict(self.choices[base])
@@ -175,28 +175,29 @@ class Tracer:
         base, _ = self._origin(pointer)
         if base in self.shapes:
             return self.b.compare("eq", self.choices[base]["base"], 0)
-        return constants.number(I1, base.opname in NOWHERE)
+        return constants.number(I1, isinstance(base, Blank))
 
     def resolve(self, pointer: Value, given: Sequence[Value] | None = None) -> list[Pointer]:
         """Each place that it may be, unless it is null. `given` stands in for its `_indices`."""
         base, offset = self._origin(pointer)
         if base in self.shapes:
             return self._chosen(base, offset)
-        if base.opname in NOWHERE:
+        if isinstance(base, Blank):
             return []
         found = builtin(base)
         if found and found.name == "AccessChain":
             parent, *indices = base.operands
             if given is not None:
                 split = len(given) - len(indices)
-                given, indices = given[:split], given[split:]
+                given, indices = given[:split], list(given[split:])
             differs = "nonuniform" in found.postfixes or not self.turns.is_uniform_here(base)
             return [
                 self._enter(each, indices, differs)._replace(offset=offset)
                 for each in self.resolve(parent, given)
             ]
-        if base.opname not in ("variable", "alloca", "argument", "call"):
-            raise UnsupportedError(f"a shader cannot have a pointer that comes from {base.opname}")
+        if not isinstance(base, (Variable, Alloca, Argument, Call)):
+            origin = base.opcode.name if isinstance(base, Inst) else type(base).__name__.lower()
+            raise UnsupportedError(f"a shader cannot have a pointer that comes from {origin}")
         return [Pointer(base, (), self.pointee(base), offset)]
 
     def _chosen(self, merge: Value, further: Offset) -> list[Pointer]:
@@ -249,7 +250,7 @@ def _is_opaque(memory: Memory) -> bool:
 def _is_scaled(distance: Value) -> bool:
     """Whether it is an index times a stride, as which the optimiser writes a step in an array."""
     return (
-        distance.opname in ("mul", "shl")
+        distance.opcode in (op.MUL, op.SHL)
         and distance.type is I64
         and distance.operands[1].known is not None
     )
@@ -264,28 +265,25 @@ def choose_pointers_not_handles(function: Function) -> None:
     merges = [
         inst
         for inst in function.each()
-        if inst.opname in ("phi", "select") and is_handle(inst.type)
+        if inst.opcode in (op.PHI, op.SELECT) and is_handle(inst.type)
     ]
     if not merges:
         return
     type = types.pointer(SPACE["UniformConstant"])
-    pointers: dict[Value, Inst] = {
-        merge: Inst(merge.opname, type, [], merge.detail) for merge in merges
-    }
+    pointers: dict[Value, Inst] = {merge: merge.like(type, []) for merge in merges}
 
     def source(value: Value) -> Value:
         if value.type is I1:  # a select's condition
             return value
         if value in pointers:
             return pointers[value]
-        if value.opname in ("undef", "poison"):
+        if isinstance(value, Undefined):
             return constants.Undef(type)
-        if value.opname != "load":
+        if value.opcode is not op.LOAD:
             raise UnsupportedError(
                 "a choice between images that were made by instructions has no SPIR-V form"
             )
-        address: Value = value.operands[0]
-        return address
+        return value.operands[0]
 
     for merge in merges:
         pointers[merge].operands = [source(value) for value in merge.operands]
@@ -303,4 +301,6 @@ def choose_pointers_not_handles(function: Function) -> None:
             *rest,
         ]
     for merge in merges:
-        merge.opname, merge.operands, merge.detail = "load", [pointers[merge]], None
+        load = Load(merge.type, pointers[merge])
+        load.metadata = merge.metadata
+        merge.become(load)

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import math
 
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Value
@@ -36,7 +37,7 @@ def _may_be_decorated(inst: Inst, users: list[Inst]) -> bool:
         inst.type.scalar.width == 16
         and _direction(inst) in ("rte", "rtz")
         and all(
-            user.opname == "store" and storage_class(user.operands[1].type.addrspace) in STORAGE
+            user.opcode is op.STORE and storage_class(user.operands[1].type.addrspace) in STORAGE
             for user in users
         )
     )
@@ -55,7 +56,7 @@ def _rounded(b: Legal, x: Expr, target: Type, direction: str) -> Value:
 
 
 def spell_out(function: Function, b: Legal) -> None:
-    conversions = {inst for inst in function.each() if inst.opname == "call" and _direction(inst)}
+    conversions = {inst for inst in function.each() if isinstance(inst, Call) and _direction(inst)}
     if not conversions:
         return
     users = ssa.users(function)

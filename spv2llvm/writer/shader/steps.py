@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
+from spv2llvm.ir.instructions import Alloca, Call, Gep, Store
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import bottom_up, inline_calls
-from spv2llvm.ir.types import I64, VOID, Type
-from spv2llvm.ir.values import Block, Function, Inst, Value, Variable
+from spv2llvm.ir.types import I64, Type
+from spv2llvm.ir.values import Block, Function, Value, Variable
 from spv2llvm.writer.emit.code import Construct
 from spv2llvm.writer.emit.output import PHYSICAL
 from spv2llvm.writer.emit.symbols import Symbols
@@ -33,13 +34,13 @@ def _is_special(type: Type) -> bool:
 
 def _variable_type(values: list[Value]) -> Type | None:
     found = {
-        value.detail if value.opname == "alloca" and not value.operands else None
+        value.allocated if isinstance(value, Alloca) and not value.operands else None
         for value in values
     }
     return found.pop() if len(found) == 1 else None
 
 
-def _can_stay(function: Function, calls: list[Inst], symbols: Symbols) -> bool:
+def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
     """Whether calls to it can be written as calls. Notes what its pointers point at."""
     special = [(at, each) for at, each in enumerate(function.args) if _is_special(each.type)]
     stated = symbols.out.decoder.type_of(function)
@@ -60,19 +61,21 @@ def _can_stay(function: Function, calls: list[Inst], symbols: Symbols) -> bool:
     return not (stated or is_copied or _is_special(function.ftype.return_type))
 
 
-def _special_variables(function: Function) -> list[Inst]:
+def _special_variables(function: Function) -> list[Alloca]:
     return [
-        inst for inst in function.each() if inst.opname == "alloca" and _is_special(inst.detail)
+        inst for inst in function.each() if isinstance(inst, Alloca) and _is_special(inst.allocated)
     ]
 
 
 def _keep_in_values(function: Function, holders: list[Variable], layout: DataLayout) -> None:
     """Removes the variables that hold pointers or handles. `holders` are the global ones."""
     function.blocks[0].instructions[:0] = [
-        Inst("store", VOID, [each.initializer, each]) for each in holders if each.initializer
+        Store(each.initializer, each) for each in holders if each.initializer
     ]
     held: dict[Value, Type] = {each: each.value_type for each in holders}
-    held |= {each: each.detail for each in _special_variables(function) if each.detail.is_aggregate}
+    held |= {
+        each: each.allocated for each in _special_variables(function) if each.allocated.is_aggregate
+    }
     tables.split(function, layout, held)
     if special := _special_variables(function):
         ssa.promote(function, ssa.promotable(function) & set(special), constants.Undef)
@@ -81,9 +84,9 @@ def _keep_in_values(function: Function, holders: list[Variable], layout: DataLay
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     """Inlines what takes or gives an image, or a pointer that is not a whole variable."""
     order, is_root = bottom_up(roots), set(roots).__contains__
-    calls: dict[Function, list[Inst]] = {}
-    for inst in [inst for function in order for inst in function.each() if inst.opname == "call"]:
-        calls.setdefault(inst.detail, []).append(inst)
+    calls: dict[Function, list[Call]] = {}
+    for inst in [inst for function in order for inst in function.each() if isinstance(inst, Call)]:
+        calls.setdefault(inst.callee, []).append(inst)
     # A Private variable that holds a pointer has to become a value, so it needs one function.
     holders = [
         each
@@ -104,9 +107,9 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
 def _refuse_long_indices(function: Function) -> None:
     """Access chains are rebuilt with 32-bit indices, which is all that other shaders may have."""
     for inst in function.each():
-        if inst.opname == "getelementptr" and is_logical(inst.type):
+        if isinstance(inst, Gep) and is_logical(inst.type):
             for index in inst.operands[1:]:
-                if index.type is I64 and not index.is_constant and index.opname != "sext":
+                if index.type is I64 and not index.is_constant and index.opcode is not op.SEXT:
                     raise UnsupportedError(
                         f"`{describe(inst)}`: a 64-bit index under Shader64BitIndexingEXT"
                     )

@@ -13,13 +13,14 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import i32
+from spv2llvm.ir.instructions import Alloca, Load, Predicate, Store
 from spv2llvm.ir.transforms import loop_form, ssa
-from spv2llvm.ir.types import I32, PTR, VOID, Type
-from spv2llvm.ir.values import Block, Function, Inst
+from spv2llvm.ir.types import I32, Type
+from spv2llvm.ir.values import Block, Branch, Function, Inst
 from spv2llvm.writer.emit.code import Construct
 
 
@@ -54,8 +55,8 @@ class Structurer:
             self.edges[self.number[loop.header]] -= 1
             self.edges[self.number[loop.latches[0]]] = 0  # never ready, as `_loop` places it
         self.b = Builder(function.parent)
-        self.choice = Inst("alloca", PTR, [], I32)
-        self.slots: dict[tuple[Type, int], Inst] = {}
+        self.choice = Alloca(I32)
+        self.slots: dict[tuple[Type, int], Alloca] = {}
         # By each edge's source and target: what it gives to phis.
         self.stores: dict[Block, dict[Block, list[Inst]]] = {block: {} for block in self.order}
         self.placed: set[Block] = set()  # the blocks that hold the original code
@@ -84,13 +85,11 @@ class Structurer:
         seen: Counter[Type] = Counter()
         for phi in block.phis:
             seen[phi.type] += 1
-            slot = self.slots.setdefault(
-                (phi.type, seen[phi.type]), Inst("alloca", PTR, [], phi.type)
-            )
-            for value, source in zip(phi.operands, phi.detail):
-                store = Inst("store", VOID, [value, slot])
+            slot = self.slots.setdefault((phi.type, seen[phi.type]), Alloca(phi.type))
+            for value, source in phi.incoming:
+                store = Store(value, slot)
                 self.stores[source].setdefault(block, []).append(store)
-            phi.opname, phi.operands, phi.detail, phi.flags = "load", [slot], None, ""
+            phi.become(Load(phi.type, slot))
 
     def _new(self) -> Block:
         return self.function.append_basic_block()
@@ -132,7 +131,7 @@ class Structurer:
         merged.block, merged.is_recorded = block, is_recorded
         return merged
 
-    def _branch_off(self, flow: Flow, predicate: str, than: int, targets: list[int]) -> Flow:
+    def _branch_off(self, flow: Flow, predicate: Predicate, than: int, targets: list[int]) -> Flow:
         """Takes what is bound for these targets out of a flow, which goes on with the rest."""
         taken = Flow(self._new(), is_recorded=True)
         self._add(taken, [(target, flow.bound_for.pop(target)) for target in targets])
@@ -177,7 +176,7 @@ class Structurer:
     def _loop(self, loop: Loop) -> Step:
         header, latch = loop.header, loop.latches[0]
         frame, body = Frame(self.number[latch], []), self.function.append_basic_block(header.name)
-        body.instructions, header.instructions = header.instructions, [Inst("br", VOID, [], [body])]
+        body.instructions, header.instructions = header.instructions, [Branch([body])]
         latch.instructions[-1:-1] = self.stores[latch].get(header, ())
         self.stores[body] = self.stores.pop(header)
         flow = yield self._from(body, frame)
@@ -197,8 +196,7 @@ class Structurer:
             block.instructions.pop()
             return self._edge(block, targets[0], block)
         edges = {target: self._edge(block, target, self._new()) for target in targets}
-        last = block.instructions[-1]
-        last.detail = [edges[target].block for target in last.detail]
+        block.terminator.targets = [edges[target].block for target in block.successors]
 
         def weight(target: Block) -> tuple[bool, int]:
             stays = not frame or self.number[target] <= frame.last
@@ -238,7 +236,7 @@ class Structurer:
         """At most one of a branch's, as its targets have to differ."""
         skipped = set()
         for header, (merge, latch) in self.constructs.items():
-            if latch or not merge or header.instructions[-1].opname != "br":
+            if latch or not merge or header.instructions[-1].opcode is not op.BR:
                 continue
             for arm in header.successors:
                 if len(arm.instructions) == 1 and arm.successors == [merge]:

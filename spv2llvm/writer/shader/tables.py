@@ -10,16 +10,18 @@ from collections.abc import Mapping
 from functools import reduce
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import reverse_postorder
+from spv2llvm.ir.constants import Expression
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import Alloca, ExtractValue, Gep, callee_name
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import PURE, Function, Inst, Value
+from spv2llvm.ir.values import Function, Inst, Phi, Value
 from spv2llvm.writer.shader.offsets import Offset, total
 
-Allocas = dict[int, Inst]  # by offset
+Allocas = dict[int, Alloca]  # by offset
 
 
 class Tables:
@@ -35,21 +37,21 @@ class Tables:
 
     def _place(self, address: Value) -> tuple[Allocas, Offset] | None:
         offset = Offset()
-        while address.opname in ("getelementptr", "expression"):
-            if address.opname == "expression":
-                address = address.detail
+        while isinstance(address, (Gep, Expression)):
+            if isinstance(address, Expression):
+                address = address.inst
             else:
-                offset = offset.plus(*self.layout.steps(address.detail, address.operands[1:]))
+                offset = offset.plus(*self.layout.steps(address.source, address.operands[1:]))
                 address = address.operands[0]
         return (self.slots[address], offset) if address in self.slots else None
 
-    def _choices(self, slots: Allocas, offset: Offset, type: Type) -> list[tuple[Value, Inst]]:
+    def _choices(self, slots: Allocas, offset: Offset, type: Type) -> list[tuple[Value, Alloca]]:
         """Each variable that a scalar's access may mean, with the condition under which it does."""
         place = total(self.b, offset).value
         found = [
             (self.b.compare("eq", place, at), slot)
             for at, slot in slots.items()
-            if slot.detail is type
+            if slot.allocated is type
         ]
         found = [(condition, slot) for condition, slot in found if condition.known != 0]
         if not found:
@@ -87,13 +89,15 @@ class Tables:
             b.move(block)
             for inst in original:
                 inst.operands = [changes.get(each, each) for each in inst.operands]
-                place = self._place(inst.operands[-1]) if inst.opname in ("load", "store") else None
-                if place and inst.opname == "load":
+                place = (
+                    self._place(inst.operands[-1]) if inst.opcode in (op.LOAD, op.STORE) else None
+                )
+                if place and inst.opcode is op.LOAD:
                     changes[inst] = self._load(*place, inst.type)
                 elif place:
                     self._store(*place, inst.operands[0])
-                elif inst.opname == "extractvalue":
-                    changes[inst] = reduce(b.extract, inst.detail, inst.operands[0])
+                elif isinstance(inst, ExtractValue):
+                    changes[inst] = reduce(b.extract, inst.indices, inst.operands[0])
                 else:
                     b.out.append(inst)
         ssa.replace(self.function, changes)
@@ -102,9 +106,9 @@ class Tables:
             raise UnsupportedError("a variable that holds pointers can only be loaded and stored")
 
     def _is_kept(self, inst: Inst) -> bool:
-        if inst.opname == "call" and inst.detail.name.startswith("llvm.lifetime"):
+        if callee_name(inst).startswith("llvm.lifetime"):
             return False
-        return inst.opname not in PURE and inst.opname not in ("phi", "alloca")
+        return inst.opcode not in op.PURE and not isinstance(inst, (Phi, Alloca))
 
 
 def split(function: Function, layout: DataLayout, tables: Mapping[Value, Type]) -> None:

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.types import TOKEN, VOID
+from spv2llvm.ir.types import TOKEN
 from spv2llvm.ir.values import Block, Function, Inst, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.writer.emit.code import Code, writes
+from spv2llvm.writer.instructions import IN_ITERATION, InIteration
 
 
 def _loop_token(value: Value) -> Inst | None:
@@ -30,7 +31,7 @@ class Turns:
             if inst.type is TOKEN or (inst.token and name_of(inst) == "AccessChain")
         }
         self.graph = Graph(function) if self.homes else None
-        self.used: list[Value] = []  # the tokens of the current access
+        self.used: list[Inst] = []  # the tokens of the current access
 
     def is_uniform_here(self, chain: Value) -> bool:
         """False if the optimiser has moved the access out of the turn that made its pointer."""
@@ -47,9 +48,9 @@ class Turns:
     def keep(self, b: Builder) -> None:
         """Ties what has been emitted so far to its turn, for the structurer."""
         while self.used:
-            b.emit("turn", VOID, []).token = self.used.pop()
+            b.emit(InIteration(self.used.pop()))
 
 
-@writes("turn")
+@writes(IN_ITERATION)
 def turn(c: Code, inst: Inst) -> None:
     """It only carries a token, which the structurer has used by now."""

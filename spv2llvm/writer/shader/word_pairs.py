@@ -7,28 +7,32 @@ again here, and the i64 is left unused. If one is still used, the module declare
 
 from __future__ import annotations
 
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Cast, Compare
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64
-from spv2llvm.ir.values import Function, Inst, Value, add_incoming
+from spv2llvm.ir.values import Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.writer.emit.output import PHYSICAL, WORD_PAIR
 from spv2llvm.writer.legalise.builder import Legal, is_kept
+from spv2llvm.writer.legalise.wide import UNSIGNED
 
 Pair = tuple[Expr, Expr]  # the low word first
+WORDWISE = {op.ADD, op.SUB, op.MUL, *op.BITWISE, op.SELECT}
 DEEPEST = 64  # a longer computation is left in 64 bits
 
 
-def _shifted(name: str, pair: Pair, count: int) -> Pair:
+def _shifted(opcode: Opcode, pair: Pair, count: int) -> Pair:
     low, high = pair
-    if name == "shl":
+    if opcode is op.SHL:
         if count >= 32:
             return low.lift(0), low << (count - 32)
         return low << count, (high << count) | low.lshr(32 - count)
-    fill = high >> 31 if name == "ashr" else high.lift(0)
+    fill = high >> 31 if opcode is op.ASHR else high.lift(0)
     if count >= 32:
-        return Expr(high.b, high.b.binary(name, high.value, count - 32)), fill
+        return Expr(high.b, high.b.binary(opcode, high.value, count - 32)), fill
     return low.lshr(count) | (high << (32 - count)), high.lshr(count) | (fill << (32 - count))
 
 
@@ -36,13 +40,13 @@ class Pairs:
     def __init__(self, b: Legal) -> None:
         self.b = b
         self.known: dict[Value, Pair] = {}  # in the current block
-        self.phis: dict[Value, tuple[Inst, Inst]] = {}
+        self.phis: dict[Phi, tuple[Phi, Phi]] = {}
 
     def _words(self, value: Value) -> Pair:
-        if value.opname == "bitcast":
+        if value.opcode is op.BITCAST:
             value = value.operands[0]
         if value.type is not WORD_PAIR:
-            value = self.b.emit("bitcast", WORD_PAIR, [value])
+            value = self.b.emit(Cast(op.BITCAST, value, WORD_PAIR))
         low, high = self.b.parts(value)
         return Expr(self.b, low), Expr(self.b, high)
 
@@ -52,32 +56,32 @@ class Pairs:
         return low, high + x[0] * y[1] + x[1] * y[0]
 
     def _computed(self, value: Value, depth: int) -> Pair:
-        b, name, operands = self.b, value.opname, value.operands
-        if value in self.phis:
+        b, opcode, operands = self.b, value.opcode, value.operands
+        if isinstance(value, Phi) and value in self.phis:
             return Expr(b, self.phis[value][0]), Expr(b, self.phis[value][1])
         if value.is_constant:
             number = value.known or 0
             return Expr(b, constants.i32(number)), Expr(b, constants.i32(number >> 32))
-        if name in ("zext", "sext"):
-            low = Expr(b, operands[0]).to(I32, name == "sext")
-            return low, (low >> 31 if name == "sext" else low.lift(0))
+        if opcode in (op.ZEXT, op.SEXT):
+            low = Expr(b, operands[0]).to(I32, opcode is op.SEXT)
+            return low, (low >> 31 if opcode is op.SEXT else low.lift(0))
         if depth > DEEPEST:
             return self._words(value)
-        if name == "ptrtoint":
+        if opcode is op.PTRTOINT:
             return self.of(operands[0], depth + 1)
-        if name in ("shl", "lshr", "ashr") and operands[1].known in range(1, 64):
-            return _shifted(name, self.of(operands[0], depth + 1), operands[1].known)
-        if name not in ("add", "sub", "mul", "and", "or", "xor", "select"):
+        if opcode in (op.SHL, op.LSHR, op.ASHR) and operands[1].known in range(1, 64):
+            return _shifted(opcode, self.of(operands[0], depth + 1), operands[1].known or 0)
+        if not isinstance(value, Inst) or opcode not in WORDWISE:
             return self._words(value)
         x, y = (self.of(each, depth + 1) for each in operands[-2:])
-        if name == "add":
+        if opcode is op.ADD:
             return x[0] + y[0], x[1] + y[1] + (x[0] + y[0]).below(x[0]).to(I32, False)
-        if name == "sub":
+        if opcode is op.SUB:
             return x[0] - y[0], x[1] - y[1] - x[0].below(y[0]).to(I32, False)
-        if name == "mul":
+        if opcode is op.MUL:
             return self._product(x, y)
         low, high = (
-            Expr(b, b.pure(name, I32, [*operands[:-2], left.value, right.value]))
+            Expr(b, b.pure(value.like(I32, [*operands[:-2], left.value, right.value])))
             for left, right in zip(x, y)
         )
         return low, high
@@ -89,23 +93,25 @@ class Pairs:
         return self.known[value]
 
     def replacement(self, inst: Inst) -> Value | None:
-        b, name = self.b, inst.opname
-        if name in ("extractelement", "insertelement") and inst.operands[-1].type is I64:
+        b, opcode = self.b, inst.opcode
+        if opcode in (op.EXTRACTELEMENT, op.INSERTELEMENT) and inst.operands[-1].type is I64:
             inst.operands[-1] = self.of(inst.operands[-1])[0].value
         if not inst.operands or inst.operands[0].type not in (I64, PHYSICAL):
             return None
-        if name == "inttoptr" or name == "bitcast":
+        if opcode is op.INTTOPTR or opcode is op.BITCAST:
             pair = b.compose(WORD_PAIR, [each.value for each in self.of(inst.operands[0])])
-            return pair if inst.type is WORD_PAIR else b.emit("bitcast", inst.type, [pair])
-        if name in ("trunc", "ptrtoint") and inst.type.width <= 32:
+            return pair if inst.type is WORD_PAIR else b.emit(Cast(op.BITCAST, pair, inst.type))
+        if opcode in (op.TRUNC, op.PTRTOINT) and inst.type.width <= 32:
             return self.of(inst.operands[0])[0].to(inst.type).value
-        if name != "icmp":
+        if not isinstance(inst, Compare):
             return None
         x, y = map(self.of, inst.operands)
-        if inst.detail in ("eq", "ne"):
-            return b.compare(inst.detail, ((x[0] ^ y[0]) | (x[1] ^ y[1])).value, 0)
-        by_low = b.compare("u" + inst.detail[1:], x[0].value, y[0].value)
-        return b.select(x[1].eq(y[1]).value, by_low, b.compare(inst.detail, x[1].value, y[1].value))
+        if inst.predicate in ("eq", "ne"):
+            return b.compare(inst.predicate, ((x[0] ^ y[0]) | (x[1] ^ y[1])).value, 0)
+        by_low = b.compare(UNSIGNED.get(inst.predicate, inst.predicate), x[0].value, y[0].value)
+        return b.select(
+            x[1].eq(y[1]).value, by_low, b.compare(inst.predicate, x[1].value, y[1].value)
+        )
 
 
 def split(function: Function, b: Legal) -> None:
@@ -113,7 +119,7 @@ def split(function: Function, b: Legal) -> None:
     pairs = Pairs(b)
     for block in function.blocks:
         for phi in [phi for phi in block.phis if phi.type is I64]:
-            pairs.phis[phi] = Inst("phi", I32, [], []), Inst("phi", I32, [], [])
+            pairs.phis[phi] = Phi(I32), Phi(I32)
             block.instructions[:0] = pairs.phis[phi]
     for block in function.blocks:
         original, block.instructions, pairs.known = block.instructions, [], {}
@@ -123,11 +129,11 @@ def split(function: Function, b: Legal) -> None:
                 changes[inst] = better
             b.out.append(inst)
     for whole, words in pairs.phis.items():
-        for value, source in zip(whole.operands, whole.detail):
+        for value, source in whole.incoming:
             last, pairs.known = source.instructions.pop(), {}
             b.move(source)
             for made, word in zip(words, pairs.of(value)):
-                add_incoming(made, word.value, source)
+                made.add(word.value, source)
             b.out.append(last)
     ssa.replace(function, changes)
     ssa.remove_dead(function, lambda inst: is_kept(inst) and name_of(inst) != "UMulExtended")
