@@ -7,7 +7,7 @@ returns 0 unless it stopped early. A unit is a work-group, or else one vector of
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.ir.layout import round_up
@@ -102,7 +102,8 @@ class Site(NamedTuple):
     stride: int = 0
     index_bits: int = 64
     region: int = 0  # if the kernel does not report it
-    arguments: tuple[Any, ...] = ()  # words for its message; of a print, each one's lanes and type
+    words: tuple[str, ...] = ()  # for its message
+    printed: tuple[tuple[int, str], ...] = ()  # of a print: each argument's lanes and type
 
 
 class Plan(NamedTuple):

@@ -1,55 +1,29 @@
-"""The flat form of a kernel: one invocation's work, on scalars and byte offsets alone.
-
-Its arguments stand for what the vectoriser will supply, and calls of `jit.*` and `lanes.*` for what
-only the vectoriser can do:
-
-jit.fence                   memory accesses may not cross it
-jit.barrier                 a fence at which all of a work-group meet
-jit.subgroup_barrier        a fence at which the active lanes meet
-jit.fault(site)             stops the launch
-jit.require(holds, site, detail)    stops it unless this holds
-jit.print(site, words...)   output for printf
-jit.libm.*(wanted, otherwise, arguments...)    the C library, lane by lane
-jit.native.*                an instruction of this CPU
-jit.peek(address)           a word of the launch's tables, which never change; valid on every path
-jit.fetch(address)          the same, at an address that may be valid only where it stands
-jit.buffer(number)          a buffer of the arrays of descriptors, counted from 1; 0 is empty
-jit.size(pointer)           the bytes in such a buffer
-jit.space(pointer)          0 in private memory, 1 in local memory, and else 2
-lanes.*                     see `collectives`
-
-Pointers in address space 1 were made by the library from checked numbers, and need no more checks.
-"""
+"""Builds a kernel's scalar form, which `forms.scalar` describes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spv2llvm import limits
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import AXES, Region, Site, Variant
+from spv2llvm.cpu.forms.inputs import Input, LaunchValue, Position, RegionStart, Source
+from spv2llvm.cpu.forms.scalar import HOST, PURE, REPORTS, source_line
 from spv2llvm.cpu.notes import Notes
 from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.runtime.machine import Machine
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
-from spv2llvm.ir.builder import Builder
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, number
 from spv2llvm.ir.debug import LineTable, Location
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
-from spv2llvm.ir.intrinsics import base_name
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.layout import units_of
 from spv2llvm.ir.types import I8, I32, I64, PTR, VOID, Type
-from spv2llvm.ir.values import Argument, Function, Inst, Module, Value, Variable
+from spv2llvm.ir.values import Argument, Flags, Function, Module, Value, Variable
 
-PURE = ("nounwind", "willreturn", "memory(none)")
-REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
-ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
-FENCES = ("jit.fence", "jit.barrier", "jit.subgroup_barrier")
-DIVISIONS = ("udiv", "sdiv", "urem", "srem")
-HOST = types.pointer(1)
 LONGEST_STRAIGHT_COPY = 256  # bytes
 
 
@@ -58,44 +32,6 @@ class Settings(NamedTuple):
     subgroup_size: int
     uses_subgroups: bool
     cooperates: bool
-
-
-class Input(NamedTuple):
-    """What an argument of the flat function stands for."""
-
-    kind: str  # launch: the value at byte `key`; region: its start; position: see `positions`
-    key: Any
-    most: int | None = None
-
-
-def operation(value: Value) -> str:
-    """An instruction's opcode, or what it calls: `llvm.smin`, `jit.peek`, `lanes.read`."""
-    if value.opname == "call":
-        return base_name(value.detail.name.replace(".void", ""))
-    return value.opname
-
-
-def is_sum(value: Value) -> bool:
-    """LLVM writes a sum that has no carries as an `or`."""
-    return value.opname == "add" or (value.opname == "or" and "disjoint" in value.flags)
-
-
-def source_line(where: Location | None) -> str:
-    return f"{where.file}:{where.line}" if where else ""
-
-
-def atomic(
-    b: Builder, name: str, address: Value, values: Sequence[Value], flags: str = ""
-) -> Value:
-    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
-    type = values[0].type
-    if name == "cmpxchg":
-        inst = b.emit("cmpxchg", types.struct([type, types.I1]), [address, *values], None, flags)
-        inst.ordering, inst.align = "monotonic monotonic", type.width // 8
-        return b.extract(inst, 0)
-    inst = b.emit("atomicrmw", type, [address, *values], name, flags)
-    inst.ordering, inst.align = "monotonic", type.width // 8
-    return inst
 
 
 def flat_type(type: Type) -> Type:
@@ -141,26 +77,26 @@ class Flat:
 
     # Inputs
 
-    def input(self, type: Type, kind: str, key: Any, most: int | None = None) -> Expr:
-        argument = self.inputs.setdefault(Input(kind, key, most), Argument(type))
+    def input(self, type: Type, source: Source, most: int | None = None) -> Expr:
+        argument = self.inputs.setdefault(Input(source, most), Argument(type))
         return self.expr(argument)
 
     def word(self, index: int) -> Expr:
-        return self.input(I64, "launch", 8 * index)
+        return self.input(I64, LaunchValue(8 * index))
 
     def grid(self, name: str, axis: int | None = None) -> Expr:
         """A word of the launch's header, in the type of ids."""
         index = abi.WORD[name if axis is None else f"{name}_{AXES[axis]}"]
-        return self.input(self.id_type, "launch", 8 * index, self.largest_id)
+        return self.input(self.id_type, LaunchValue(8 * index), self.largest_id)
 
     def position(self, name: str, count: int | None = None) -> Expr:
         """Where the invocation is, as a number below `count`."""
         if count == 1:
             return self.number(self.id_type, 0)
-        return self.input(self.id_type, "position", name, count - 1 if count else self.largest_id)
+        return self.input(self.id_type, Position(name), count - 1 if count else self.largest_id)
 
     def region(self, index: int) -> Value:
-        return self.input(PTR, "region", index).value
+        return self.input(PTR, RegionStart(index)).value
 
     # Memory
 
@@ -219,7 +155,7 @@ class Flat:
         """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
         return type.kind == "target" and self.word_type is I32
 
-    def load_scalar(self, type: Type, address: Value, flags: str = "") -> Value:
+    def load_scalar(self, type: Type, address: Value, flags: Flags = ()) -> Value:
         b, found = self.b, []
         if holder := self.notes.holders.get(address):
             return holder.handle.value
@@ -237,10 +173,10 @@ class Flat:
             found.append(self.expr(value).to(whole, False) << 8 * at)
         return sum(found[1:], found[0]).to(flat_type(type)).value
 
-    def read(self, type: Type, address: Value, flags: str = "") -> Expr:
+    def read(self, type: Type, address: Value, flags: Flags = ()) -> Expr:
         return self.expr(self.load_scalar(type, address, flags))
 
-    def store_scalar(self, value: Value, type: Type, address: Value, flags: str = "") -> None:
+    def store_scalar(self, value: Value, type: Type, address: Value, flags: Flags = ()) -> None:
         if self._is_short_handle(type):
             handle = self.expr(value)
             value, type = (handle | handle.lshr(16)).to(I32).value, I32
@@ -256,7 +192,7 @@ class Flat:
         for index in constants.members(type):
             yield type.member(index), self.offset(address, self.layout.offset(type, index))
 
-    def load(self, type: Type, address: Value, flags: str = "") -> list[Value]:
+    def load(self, type: Type, address: Value, flags: Flags = ()) -> list[Value]:
         if self.layout.is_bit_packed(type):
             return self.bitcast([self.load_scalar(types.integer(type.bits), address, flags)], type)
         if type.is_aggregate or type.lanes:
@@ -264,7 +200,7 @@ class Flat:
             return [each for part, place in members for each in self.load(part, place, flags)]
         return [self.load_scalar(type, address, flags)]
 
-    def store(self, values: Iterable[Value], type: Type, address: Value, flags: str = "") -> None:
+    def store(self, values: Iterable[Value], type: Type, address: Value, flags: Flags = ()) -> None:
         rest = iter(values)
         if self.layout.is_bit_packed(type):
             packed = types.integer(type.bits)
@@ -294,7 +230,7 @@ class Flat:
         source: Value | Expr,
         size: Expr,
         may_overlap: bool = False,
-        flags: str = "",
+        flags: Flags = (),
     ) -> None:
         """From an address, or of one byte again and again."""
         known, b = size.value.known, self.b
@@ -350,7 +286,7 @@ class Flat:
     def fence(self, across_threads: bool = False) -> None:
         self._ordering("jit.fence", i32(across_threads))
 
-    def _ordering(self, name: str, operand: Value) -> Inst:
+    def _ordering(self, name: str, operand: Value) -> Call:
         """`finish` adds every region as an argument, so that LLVM sees them touched."""
         signature = types.function(VOID, [I32], var_arg=True)
         return self.b.call(self.module.declare(name, signature, ["nounwind", "nomerge"]), [operand])
@@ -365,7 +301,7 @@ class Flat:
         return self.pseudo(name, I64, [(table + index.to(I64) * 8).value])
 
     def host(self, address: Expr) -> Value:
-        return self.b.cast("inttoptr", address.value, HOST)
+        return self.b.cast(op.INTTOPTR, address.value, HOST)
 
     def fault(self, problem: str) -> None:
         self.pseudo("jit.fault", VOID, [self.site(Site(problem))], (*REPORTS, "nomerge"))
@@ -395,14 +331,13 @@ class Flat:
         arguments = list(self.inputs.values())
         self.function.args = arguments
         self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
-        for (kind, _, most), argument in self.inputs.items():
-            if kind == "region":
+        for (source, most), argument in self.inputs.items():
+            if isinstance(source, RegionStart):
                 argument.attributes = ["noalias"] if self.regions_are_apart else []
             else:
-                argument.attributes = ["noundef"]
-                if most:
-                    argument.attributes.append(f"range({argument.type} 0, {most + 1})")
+                limits = [f"range({argument.type} 0, {most + 1})"] if most else []
+                argument.attributes = ["noundef", *limits]
         for inst in self.function.each():
-            if inst.opname == "call" and inst.detail.ftype.var_arg:
+            if isinstance(inst, Call) and inst.callee.ftype.var_arg:
                 inst.operands += [argument for argument in arguments if argument.type is PTR]
         self.lines.finish(self.function)

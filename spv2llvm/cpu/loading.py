@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 from typing import Any, NamedTuple
 
-from spv2llvm import api, sources
+from spv2llvm import sources, translate
 from spv2llvm.cpu.passes import indirect_calls
 from spv2llvm.cpu.program import STAGES, Program
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.errors import MISFITS, InvalidModuleError, LaunchError, UnsupportedError
 from spv2llvm.ir.native import verifier
-from spv2llvm.ir.text import parser
+from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.values import Module
 from spv2llvm.mapping import linkage, refused
@@ -56,9 +56,9 @@ def _module(
             if not is_shader(module.triple):
                 handles.retype(module, lambda _: None)
             return module, text
-        source = sources.load(api.to_spirv(source))
-    module = api.read(source, spec_constants, specialise_all=True, entry=entry)
-    _verify(module, text := str(module))
+        source = translate.as_spirv(source)
+    module = translate.read(source, spec_constants, specialise_all=True, entry=entry)
+    _verify(module, text := printer.module_text(module))
     return module, text
 
 

@@ -10,7 +10,7 @@ from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.cpu.program import Program, Slot
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import Inst, Value
 
 Choices = tuple[Sequence[int], Sequence[int]]  # the images, and the samplers
 
@@ -33,7 +33,7 @@ class Notes:
     helper: Value  # the address of a fragment's flag
 
     def __init__(self, program: Program, variant: Variant) -> None:
-        self.token: Value | None = None  # for convergent calls
+        self.token: Inst | None = None  # for convergent calls
         self.is_discarded = False  # which makes the `unreachable` that follows a plain exit
         self.exchange: Value | None = None  # the local memory of work-group functions
         # By address:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from spv2llvm.cpu.abi import Plan, Variant
 from spv2llvm.cpu.analysis.divergence import analyse
 from spv2llvm.cpu.analysis.profile import Profile, choose, mark_streams
-from spv2llvm.cpu.flat import Flat, Settings, operation
+from spv2llvm.cpu.flat import Flat, Settings
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.passes import convergence, unroll_rows
 from spv2llvm.cpu.passes.lower_memory import ANYWHERE, Lowering
 from spv2llvm.cpu.passes.scalarise import Flattener
@@ -16,6 +17,7 @@ from spv2llvm.cpu.runtime.machine import Machine
 from spv2llvm.cpu.vectorise import positions
 from spv2llvm.cpu.vectorise.grid_loop import Driver
 from spv2llvm.ir.native.backend import O2, Job
+from spv2llvm.ir.text import printer
 from spv2llvm.ir.transforms import loop_form
 from spv2llvm.ir.values import Inst
 
@@ -24,7 +26,7 @@ LARGEST_OPTIMISED = 1000
 
 
 def _is_barrier_without_token(inst: Inst) -> bool:
-    return operation(inst) == "jit.barrier" and not inst.token
+    return called(inst) == "jit.barrier" and not inst.token
 
 
 def vectorise(
@@ -43,7 +45,7 @@ def vectorise(
         return vectorise(program, variant._replace(may_overlap=True), settings, target)
 
     size = settings.subgroup_size
-    varying = {"x", "lane", "slot"}
+    varying = {"x", "lane", "copy"}
     if settings.cooperates and variant.local:
         varying = positions.varying_in_group(variant.local, size)
     profile = Profile(lowering, analyse(lowering, graph, size, varying))
@@ -52,7 +54,7 @@ def vectorise(
     if settings.bounds != "robust" and unroll_rows.rewrite(graph, profile.scattered, width):
         graph = loop_form.normalise(function)
     driver = Driver(lowering, graph, width, row_lanes)
-    text = str(driver.build(graph))
+    text = printer.module_text(driver.build(graph))
     plan = Plan(
         width=width,
         row_lanes=row_lanes,

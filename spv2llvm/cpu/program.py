@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spv2llvm.cpu import supported
 from spv2llvm.cpu.abi import HEADER, Region
 from spv2llvm.cpu.analysis import waiting
 from spv2llvm.cpu.passes import convergence
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph
+from spv2llvm.ir.constants import Aggregate
+from spv2llvm.ir.instructions import Alloca, Store
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import loop_form, ssa
 from spv2llvm.ir.transforms.inline import inline_calls, used_globals
@@ -48,6 +50,9 @@ def _end(memory: Memory) -> int:
     return max((at + _end(part) for at, part in memory.members), default=memory.size)
 
 
+Subject = Parameter | Binding | Attribute | Variable | None
+
+
 class Slot(NamedTuple):
     """Something that the caller provides, and the words of the launch that it fills."""
 
@@ -56,12 +61,41 @@ class Slot(NamedTuple):
     word: int
     words: int
     region: int  # 0 if it has none
-    about: Any  # its Parameter, Binding, Attribute or Variable
+    about: Subject  # None for the mask of discarded pixels
+
+    @property
+    def parameter(self) -> Parameter:
+        assert isinstance(self.about, Parameter)
+        return self.about
+
+    @property
+    def binding(self) -> Binding:
+        assert isinstance(self.about, Binding)
+        return self.about
+
+    @property
+    def attribute(self) -> Attribute:
+        """Of an input or an output."""
+        assert isinstance(self.about, Attribute)
+        return self.about
+
+    @property
+    def variable(self) -> Variable:
+        """Of data."""
+        assert isinstance(self.about, Variable)
+        return self.about
+
+    @property
+    def dtype(self) -> DType:
+        """Of a value, an input or an output."""
+        assert isinstance(self.about, (Parameter, Binding, Attribute))
+        assert self.about.dtype is not None
+        return self.about.dtype
 
     @property
     def type(self) -> Type:
         """Of a parameter, or of one of a binding's descriptors."""
-        return self.about._type if isinstance(self.about, Parameter) else self.about._memory.type
+        return self.about._type if isinstance(self.about, Parameter) else self.binding._memory.type
 
 
 class Program:
@@ -96,7 +130,7 @@ class Program:
         self.waits = False  # whether an invocation may wait in a loop for another one
         self._settle_loops()
         self.regions = [Region("", "buffer", size=0)]
-        self.slots: dict[object, Slot] = {}
+        self.slots: dict[Hashable, Slot] = {}
         self.words = len(HEADER)
         self._lay_out()
         self.textures = self.slots_of("image", "sampler")
@@ -123,18 +157,20 @@ class Program:
             found, pending = [], [pointer]
             while pending:
                 for user in users.get(pending.pop(), ()):
-                    if user.opname == "getelementptr":
+                    if user.opcode is op.GEP:
                         pending.append(user)
-                    elif user.opname != "load":
+                    elif user.opcode is not op.LOAD:
                         found.append(user)
             return found
 
         changes: dict[Value, Value] = {}
         for inst in self.function.each():
-            stores = writers(inst) if inst.opname == "alloca" and not inst.operands else []
-            if len(stores) == 1 and stores[0].opname == "store" and stores[0].operands[1] is inst:
-                value = stores[0].operands[0]
-                if value.opname == "aggregate" and value.type is inst.detail:
+            if not isinstance(inst, Alloca) or inst.operands:
+                continue
+            stores = writers(inst)
+            if len(stores) == 1 and isinstance(stores[0], Store) and stores[0].pointer is inst:
+                value = stores[0].value
+                if isinstance(value, Aggregate) and value.type is inst.allocated:
                     made = Variable(self.module, value.type, inst.name, SPACE["UniformConstant"])
                     made.initializer, made.global_constant = value, True
                     changes[inst] = changes[stores[0]] = made
@@ -161,7 +197,9 @@ class Program:
     def slots_of(self, *kinds: str) -> list[Slot]:
         return [slot for slot in self.slots.values() if slot.kind in kinds]
 
-    def _add(self, key: object, label: str, kind: str, about: Any, size: int | None = None) -> None:
+    def _add(
+        self, key: Hashable, label: str, kind: str, about: Subject, size: int | None = None
+    ) -> None:
         """`size` is given if it is the same in every launch."""
         words, region = 2, 0  # an address and a size
         if kind == "value":

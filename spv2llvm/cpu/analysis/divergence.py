@@ -10,17 +10,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from spv2llvm.cpu.flat import operation
+from spv2llvm.cpu.forms.addressed import Atomic, RegionAccess, Reload
+from spv2llvm.cpu.forms.inputs import Position
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.passes.lower_memory import Lowering
 from spv2llvm.cpu.vectorise import collectives
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph
-from spv2llvm.ir.values import Block, Inst, Value
+from spv2llvm.ir.instructions import Binary
+from spv2llvm.ir.values import Block, Inst, Phi, Value
 
 
 def dead_ends(graph: Graph) -> set[Block]:
     """The blocks from which no path returns: they lead to a fault, or loop for ever."""
-    returning = [block for block in graph.order if block.instructions[-1].opname == "ret"]
+    returning = [block for block in graph.order if block.terminator.opcode is op.RET]
     return set(graph.order) - graph.reaching(returning)
 
 
@@ -59,10 +62,10 @@ class Divergence:
                 self._follow(block)
 
     def _mark(self, inst: Inst, block: Block) -> bool:
-        if inst.opname == "call" and operation(inst) == "lanes.read":
+        if called(inst) == "lanes.read":
             varies = self.varying.issuperset(inst.operands)
         else:
-            blends = inst.opname == "phi" and block in self.joins
+            blends = inst.opcode is op.PHI and block in self.joins
             varies = blends or not self.varying.isdisjoint(inst.operands)
         if varies:
             self.varying.add(inst)
@@ -102,18 +105,18 @@ def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> 
     def is_own(inst: Inst) -> bool | None:
         if width == 1:
             return False
-        is_access = inst.opname in ("read", "write")
-        if is_access and lowering.regions[inst.detail.region].kind == "private":
-            return True
-        if inst.opname in ("atomic", "reload"):
-            return inst.opname == "atomic" or bool(inst.detail.varies)
-        name = operation(inst)
+        if isinstance(inst, RegionAccess):
+            is_private = lowering.regions[inst.region].kind == "private"
+            return True if is_private or isinstance(inst, Atomic) else None
+        if isinstance(inst, Reload):
+            return inst.saved.varies
+        name = called(inst)
         return collectives.is_varying(name, width) if name.startswith("lanes.") else None
 
     sources = [
         value
         for value, given in lowering.inputs.items()
-        if given.kind == "position" and given.key in varying
+        if isinstance(given.source, Position) and given.source.name in varying
     ]
     return Divergence(graph, sources, is_own)
 
@@ -124,15 +127,16 @@ def split_inductions(flow: Divergence) -> bool:
     for loop in flow.graph.loops:
         header = loop.header
         for phi in [phi for phi in header.phis if phi in flow.varying and phi.type.kind == "int"]:
-            inner = phi.detail.index(loop.latches[0])
+            inner = phi.sources.index(loop.latches[0])
             start, following = phi.operands[1 - inner], phi.operands[inner]
             steps = [each for each in following.operands if each is not phi]
-            if following.opname == "add" and len(steps) == 1 and steps[0] not in flow.varying:
-                shared = Inst("phi", phi.type, [constants.zero(phi.type)] * 2, list(phi.detail))
-                shared.operands[inner] = Inst("add", phi.type, [shared, steps[0]])
-                loop.latches[0].instructions.insert(-1, shared.operands[inner])
+            if following.opcode is op.ADD and len(steps) == 1 and steps[0] not in flow.varying:
+                shared = Phi(phi.type, [(constants.zero(phi.type), each) for each in phi.sources])
+                shared.operands[inner] = stepped = Binary(op.ADD, shared, steps[0])
+                loop.latches[0].instructions.insert(-1, stepped)
                 header.instructions.remove(phi)
                 header.instructions.insert(0, shared)
                 header.instructions.insert(len(header.phis), phi)
-                phi.opname, phi.operands, phi.detail, changed = "add", [start, shared], None, True
+                phi.become(Binary(op.ADD, start, shared))
+                changed = True
     return changed

@@ -6,21 +6,24 @@ import math
 from collections import Counter
 
 from spv2llvm.cpu.analysis.divergence import Divergence
-from spv2llvm.cpu.flat import operation
+from spv2llvm.cpu.forms.addressed import Atomic, Part, Read, RegionAccess
+from spv2llvm.cpu.forms.inputs import Position
+from spv2llvm.cpu.forms.scalar import Operation, operation
 from spv2llvm.cpu.passes.lower_memory import Lowering
 from spv2llvm.cpu.vectorise.memory import is_dense
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Loop
 from spv2llvm.ir.layout import power_of_two
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import Branch, Inst, Phi, Value
 
 MOST_ROWS = MOST_STREAMS = 4
 WIDEST = 64
 TURNS = 16  # that a loop is taken to make
 # A vector of these steps with its lanes, or usually does.
 STEADY = {
-    "add", "sub", "or", "xor", "and", "zext", "sext", "trunc", "freeze", "select", "udiv", "sdiv",
-    "urem", "srem", "lshr", "ashr", "llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax",
-    "llvm.usub.sat", "phi",
+    op.ADD, op.SUB, *op.BITWISE, *op.DIVISIONS, op.LSHR, op.ASHR, op.ZEXT, op.SEXT, op.TRUNC,
+    op.FREEZE, op.SELECT, op.PHI, "llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax",
+    "llvm.usub.sat",
 }  # fmt: skip
 
 
@@ -33,12 +36,14 @@ class Profile:
         self.size = self.accesses = self.most_carried = 0
         self.has_loops = bool(flow.graph.loops)
         self.scattered: set[Value] = set()  # accesses to shared memory, with a place for each lane
-        self.streams: dict[int, list[Inst]] = {}  # by region, the accesses that sweep through it
+        self.streams: dict[
+            int, list[RegionAccess]
+        ] = {}  # by region, the accesses that sweep through it
         # From one lane of a row to the next, as far as that can be guessed.
         self.strides: dict[Value, int] = {
-            value: int(not str(given.key).endswith(("_y", "_z")))
+            value: int(not given.source.name.endswith(("_y", "_z")))
             for value, given in lowering.inputs.items()
-            if given.kind == "position"
+            if isinstance(given.source, Position)
         }
         for block in flow.order:
             loop = flow.graph.loop_of.get(block)
@@ -57,21 +62,21 @@ class Profile:
             if not graph.inside(block, loop) and graph.inside(graph.predecessors[block][0], loop)
         )
 
-    def _stride(self, inst: Inst, name: str) -> int | None:
-        operands = inst.operands[1:] if name == "select" else inst.operands
-        if name == "phi":  # a counter keeps the stride that it starts with
+    def _stride(self, inst: Inst, name: Operation) -> int | None:
+        operands = inst.operands[1:] if name is op.SELECT else inst.operands
+        if isinstance(inst, Phi):  # a counter keeps the stride that it starts with
             index = self.flow.graph.index
-            operands = [min(zip(inst.detail, operands), key=lambda pair: index[pair[0]])[1]]
+            operands = [min(inst.incoming, key=lambda pair: index[pair[1]])[0]]
         parts = [self.strides.get(each) for each in operands if each in self.flow.varying]
-        if None in parts or (name == "phi" and not parts):
+        if None in parts or (name is op.PHI and not parts):
             return None
         stride = max(filter(None, parts), default=0)
-        if name in STEADY or (not stride and name not in ("part", "read", "atomic")):
+        if name in STEADY or (not stride and not isinstance(inst, (Part, Read, Atomic))):
             return stride
         factor = operands[-1].known
-        if name not in ("mul", "shl") or factor is None:
+        if name not in (op.MUL, op.SHL) or factor is None:
             return None
-        return stride * (factor if name == "mul" else 1 << min(factor, 30))
+        return stride * (factor if name is op.MUL else 1 << min(factor, 30))
 
     def _note(self, inst: Inst, loop: Loop | None) -> None:
         weight = TURNS ** min(loop.depth, 4) if loop else 1
@@ -82,13 +87,13 @@ class Profile:
         name = operation(inst)
         if (stride := self._stride(inst, name)) is not None:
             self.strides[inst] = stride
-        if name in ("read", "write", "atomic"):
+        if isinstance(inst, RegionAccess):
             self._note_access(inst, loop, weight)
-        elif name not in ("phi", "part", "br"):
+        elif not isinstance(inst, (Phi, Part, Branch)):
             self.work["arithmetic"] += weight
 
-    def _note_access(self, inst: Inst, loop: Loop | None, weight: int) -> None:
-        access, (start, index, *_), varying = inst.detail, inst.operands, self.flow.varying
+    def _note_access(self, access: RegionAccess, loop: Loop | None, weight: int) -> None:
+        (start, index, *_), varying = access.operands, self.flow.varying
         self.accesses += 1
         stride = self.strides.get(index) if index in varying else 0
         kind = self.lowering.regions[access.region].kind
@@ -97,14 +102,14 @@ class Profile:
             if loop and self._is_uneven(loop):
                 self.work["uneven"] += weight
             if kind != "private":
-                self.scattered.add(inst)
+                self.scattered.add(access)
             return
         if stride * access.scale > access.size:
             self.work["rows"] += weight * len(access.positions) // 2
         # In a loop, work-groups tend to share a sweep, and lone invocations to go down a column.
         is_sweep = not loop or (loop.depth == 1 and self.lowering.flat.settings.cooperates)
         if stride and kind == "buffer" and is_sweep:
-            self.streams.setdefault(access.region, []).append(inst)
+            self.streams.setdefault(access.region, []).append(access)
 
     @property
     def cost(self) -> int:
@@ -115,7 +120,7 @@ def mark_streams(profile: Profile) -> None:
     """Of a stencil's many reads, only the last is likely to reach memory that is not cached."""
     for accesses in profile.streams.values():
         for inst in accesses[-1:] if len(accesses) > MOST_STREAMS else accesses:
-            inst.detail = inst.detail._replace(streams=True)
+            inst.streams = True
 
 
 def _width(lowering: Lowering, profile: Profile) -> int:

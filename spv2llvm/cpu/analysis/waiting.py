@@ -7,9 +7,11 @@ after another, and one invocation at a time unless it uses subgroups.
 from __future__ import annotations
 
 from spv2llvm.cpu.passes.convergence import SCOPED
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import i32
+from spv2llvm.ir.instructions import Access, AtomicRMW, Store, callee_name
 from spv2llvm.ir.transforms.loop_form import make_reducible
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Function, Inst, Value
@@ -22,31 +24,31 @@ COUNTING = {"add", "sub", "AtomicIAdd", "AtomicISub", "AtomicIIncrement", "Atomi
 
 
 def _is_atomic(inst: Inst) -> bool:
-    return bool(inst.ordering and inst.operands) or name_of(inst).startswith("Atomic")
+    return (isinstance(inst, Access) and bool(inst.ordering)) or name_of(inst).startswith("Atomic")
 
 
 def _is_load(inst: Inst) -> bool:
-    return inst.opname == "load" or name_of(inst) == "Load"
+    return inst.opcode is op.LOAD or name_of(inst) == "Load"
 
 
 def _is_own(pointer: Value) -> bool:
     """Whether it leads to memory that only this invocation sees."""
-    while pointer.opname in ("getelementptr", "addrspacecast"):
+    while pointer.opcode in (op.GEP, op.ADDRSPACECAST):
         pointer = pointer.operands[0]
     return pointer.type.addrspace in OWN_SPACES
 
 
 def _counts(atomic: Inst) -> bool:
     """Whether it draws the next number from a counter, as a work queue does."""
-    if atomic.opname == "atomicrmw":
-        return atomic.detail in COUNTING and atomic.operands[1].known != 0
+    if isinstance(atomic, AtomicRMW):
+        return atomic.operation in COUNTING and atomic.operands[1].known != 0
     return name_of(atomic) in COUNTING and all(each.known != 0 for each in atomic.operands[3:])
 
 
 def _polls(insts: list[Inst]) -> set[Value]:
     """Those of a loop's instructions that can see what others write while it runs."""
     names = set(map(name_of, insts))
-    has_fence = "MemoryBarrier" in names or any(inst.opname == "fence" for inst in insts)
+    has_fence = "MemoryBarrier" in names or any(inst.opcode is op.FENCE for inst in insts)
     rereads = has_fence and not any(name.startswith(SCOPED) for name in names)
     atomics = [inst for inst in insts if _is_atomic(inst) and inst.type is not VOID]
     found: set[Value] = set()
@@ -56,9 +58,9 @@ def _polls(insts: list[Inst]) -> set[Value]:
             found.add(inst)
     for inst in insts:
         if _is_load(inst) and not _is_own(inst.operands[0]):
-            if rereads or inst.opname == "call" or "volatile" in inst.flags:
+            if rereads or inst.opcode is op.CALL or "volatile" in inst.flags:
                 found.add(inst)
-        elif name_of(inst) == "ImageRead" and (rereads or "_volatile" in inst.detail.name):
+        elif name_of(inst) == "ImageRead" and (rereads or "_volatile" in callee_name(inst)):
             found.add(inst)
     return found
 
@@ -72,7 +74,7 @@ def _waits(graph: Graph, loop: Loop, blocks: list[Block]) -> bool:
         return False
     # Whatever depends on the path through the body is taken to depend on all of these.
     choices = [block.instructions[-1] for block in blocks]
-    choices += [inst for inst in insts if inst.opname == "store" and _is_own(inst.operands[1])]
+    choices += [inst for inst in insts if isinstance(inst, Store) and _is_own(inst.pointer)]
     pending: list[Value] = []
     for block in blocks:
         if not all(graph.inside(target, loop) for target in block.successors):
@@ -85,7 +87,7 @@ def _waits(graph: Graph, loop: Loop, blocks: list[Block]) -> bool:
             seen.add(value)
             pending += value.operands
             is_carried = homes[value] is loop.header and len(loop.latches) == 1
-            is_merge = value.opname == "phi" and not is_carried
+            is_merge = value.opcode is op.PHI and not is_carried
             if is_merge or (_is_load(value) and _is_own(value.operands[0])):
                 pending += choices
                 choices = []

@@ -17,9 +17,10 @@ from spv2llvm.cpu.library.images import handles, instructions  # noqa: F401 (imp
 from spv2llvm.cpu.library.maths import floats, geometry, transcendental  # noqa: F401 (importing a family registers its functions)
 from spv2llvm.cpu.library.registry import FUNCTIONS, Call
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import instructions as ir
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import base_name
-from spv2llvm.ir.values import Function, Inst
+from spv2llvm.ir.values import Function
 from spv2llvm.mapping.calls import parse_name
 from spv2llvm.mapping.mangling import demangle
 
@@ -43,7 +44,7 @@ def name_of(callee: Function) -> str:
     raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
 
 
-def call(flat: Flat, inst: Inst, arguments: list[list[Expr]]) -> list[Expr]:
+def call(flat: Flat, inst: ir.Call, arguments: list[list[Expr]]) -> list[Expr]:
     name = name_of(inst.callee)
     result = FUNCTIONS[name](Call(flat, inst, name), *arguments)
     return [result] if isinstance(result, Expr) else list(result or ())

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.cpu.flat import Flat, atomic
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.forms.addressed import Update
+from spv2llvm.cpu.forms.scalar import atomic
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.registry import Call, Vector, whole
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Access, AtomicOperation, CmpXchg
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import VOLATILE, Value
 from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
 
 ORDERED = sum(set(ORDERINGS.values()))
-WITH_ONE = {"AtomicIIncrement": "add", "AtomicIDecrement": "sub", "AtomicFlagTestAndSet": "xchg"}
+WITH_ONE: dict[str, AtomicOperation] = {
+    "AtomicIIncrement": "add",
+    "AtomicIDecrement": "sub",
+    "AtomicFlagTestAndSet": "xchg",
+}
 WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
 
 
-def order_memory(flat: Flat, ordering: str) -> None:
-    if any(ORDERINGS[word] for word in ordering.split()):
+def order_memory(flat: Flat, access: Access) -> None:
+    """Adds a fence if the access orders others."""
+    on_failure = access.failure_ordering if isinstance(access, CmpXchg) else ""
+    if any(ORDERINGS[each] for each in (access.ordering, on_failure) if each):
         flat.fence(across_threads=True)
 
 
@@ -51,12 +60,12 @@ def _only_if(flat: Flat, wanted: Expr, type: Type, perform: Callable[[], Expr]) 
     return flat.read(type, result)
 
 
-def update(flat: Flat, operation: str, address: Value, values: Vector) -> Expr:
+def update(flat: Flat, operation: Update, address: Value, values: Vector) -> Expr:
     """Volatile, so that LLVM leaves it as it is for the vectoriser."""
 
     def perform() -> Expr:
         operands = [each.value for each in values]
-        return flat.expr(atomic(flat.b, operation, address, operands, "volatile "))
+        return flat.expr(atomic(flat.b, operation, address, operands, VOLATILE))
 
     return _only_if(flat, _may_write(flat, address), values[0].type, perform)
 
@@ -93,7 +102,7 @@ def compare_exchange(
 
 @whole("AtomicLoad")
 def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
-    value = call.flat.read(call.type, address[0].value, "volatile ")
+    value = call.flat.read(call.type, address[0].value, VOLATILE)
     _order(call.flat, scope, semantics)
     return _is_there(call.flat, address[0].value).select(value, 0)
 
@@ -106,7 +115,7 @@ def store(
     (new,) = value or [flat.number(types.I32, 0)]
     _order(flat, scope, semantics)
     with flat.b.when(_may_write(flat, address[0].value).value):
-        flat.store_scalar(new.value, new.type, address[0].value, "volatile ")
+        flat.store_scalar(new.value, new.type, address[0].value, VOLATILE)
     _order(flat, scope, semantics)
 
 

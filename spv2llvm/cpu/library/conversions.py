@@ -7,7 +7,7 @@ import math
 from spv2llvm.cpu.library.integers import limits_of, saturate
 from spv2llvm.cpu.library.registry import Call, Vector, lanewise, union, whole, widened
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import types
+from spv2llvm.ir import op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, HALF, I32, Type
 
@@ -30,7 +30,7 @@ def convert(x: Expr, target: Type, signed: bool) -> Expr:
     """LLVM's casts between integers and floats, with no poison and no library calls."""
     if not x.is_float:
         x = x.to(_inlined_width(x.type), signed)
-        real = Expr(x.b, x.b.cast("sitofp" if signed else "uitofp", x.value, target))
+        real = Expr(x.b, x.b.cast(op.SITOFP if signed else op.UITOFP, x.value, target))
         if x.width <= 64 or OVERFLOWS[target] >> x.width:
             return real
         # LLVM's own code does not test for an exponent that is too large.

@@ -8,14 +8,16 @@ from collections.abc import Callable
 from spv2llvm.cpu.abi import AXES
 from spv2llvm.cpu.flat import Flat
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import I32, I64, Type
 from spv2llvm.ir.values import Value
 
 
-def _exact(opname: str, left: Expr, right: Expr) -> Expr:
+def _exact(opcode: Opcode, left: Expr, right: Expr) -> Expr:
     """Arithmetic on ids, which stay far from overflow."""
-    return Expr(left.b, left.b.binary(opname, left.value, right.value, "nuw nsw "))
+    return Expr(left.b, left.b.binary(opcode, left.value, right.value, ("nuw", "nsw")))
 
 
 def enqueued_size(flat: Flat, axis: int) -> Expr:
@@ -47,8 +49,8 @@ def local_id(flat: Flat, axis: int) -> Expr:
 def _from_origin(flat: Flat, axis: int) -> Expr:
     if not flat.settings.cooperates:
         return flat.position(AXES[axis])
-    start = _exact("mul", group_id(flat, axis), enqueued_size(flat, axis))
-    return _exact("add", start, local_id(flat, axis))
+    start = _exact(op.MUL, group_id(flat, axis), enqueued_size(flat, axis))
+    return _exact(op.ADD, start, local_id(flat, axis))
 
 
 def _offset(flat: Flat, axis: int) -> Expr:
@@ -56,7 +58,7 @@ def _offset(flat: Flat, axis: int) -> Expr:
 
 
 def global_id(flat: Flat, axis: int) -> Expr:
-    return _exact("add", _from_origin(flat, axis), _offset(flat, axis))
+    return _exact(op.ADD, _from_origin(flat, axis), _offset(flat, axis))
 
 
 def _linear(ids: list[Expr], sizes: list[Expr]) -> Expr:

@@ -18,7 +18,7 @@ from spv2llvm.cpu.library.registry import (
     whole,
     widened,
 )
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import (
     CONSTRAINED,
@@ -32,7 +32,6 @@ from spv2llvm.ir.intrinsics import (
 )
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import BINARY, CASTS
 
 
 @lanewise(
@@ -79,12 +78,13 @@ def constrained(call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
     b, target, operands = call.flat.b, call.type.scalar, [each for each in arguments if each]
     if predicate:
         return [Expr(b, b.compare(predicate, x.value, y.value)) for x, y in zip(*operands)]
-    if name in CASTS and target.kind == "float":
-        return [to_float(x, target, rounding, name != "uitofp") for x in operands[0]]
-    if name in CASTS:
-        return [convert(x, target, name == "fptosi") for x in operands[0]]
-    if name in BINARY and name != "frem":
-        return [Expr(b, b.binary(name, x.value, y.value)) for x, y in zip(*operands)]
+    opcode = op.BY_NAME.get(name, op.NONE)
+    if opcode in op.CASTS and opcode is not op.TRUNC:
+        if target.kind == "float":
+            return [to_float(x, target, rounding, opcode is not op.UITOFP) for x in operands[0]]
+        return [convert(x, target, opcode is op.FPTOSI) for x in operands[0]]
+    if opcode in op.BINARY and opcode is not op.FREM:
+        return [Expr(b, b.binary(opcode, x.value, y.value)) for x, y in zip(*operands)]
     return _as("ocl_fmod" if name == "frem" else f"llvm.{name}", call, *operands)
 
 
@@ -127,7 +127,7 @@ def fill(call: Call, target: Vector, pattern: Vector, count: Vector, _: Vector) 
 
 @lanewise("llvm.ptrmask")
 def masked_pointer(call: Call, pointer: Expr, mask: Expr) -> Expr:
-    address = call.flat.expr(call.flat.b.cast("ptrtoint", pointer.value, mask.type))
+    address = call.flat.expr(call.flat.b.cast(op.PTRTOINT, pointer.value, mask.type))
     return call.flat.expr(call.flat.offset(pointer.value, (address & mask) - address))
 
 
@@ -141,7 +141,9 @@ def round_to_integer(call: Call, x: Expr) -> Expr:
     return convert(x.call("round" if "round" in call.name else "roundeven"), call.type.scalar, True)
 
 
-@whole("llvm. " + " ".join(f"{s}{op}.with.overflow" for s in "su" for op in ("add", "sub", "mul")))
+@whole(
+    "llvm. " + " ".join(f"{s}{step}.with.overflow" for s in "su" for step in ("add", "sub", "mul"))
+)
 def with_overflow(call: Call, x: Vector, y: Vector) -> Vector:
     pairs = [overflowing(call.name.split(".")[1], left, right) for left, right in zip(x, y)]
     return [pair[0] for pair in pairs] + [pair[1] for pair in pairs]

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from spv2llvm.cpu.abi import Site
-from spv2llvm.cpu.flat import REPORTS
+from spv2llvm.cpu.forms.scalar import REPORTS
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.conversions import to_float
 from spv2llvm.cpu.library.images import handles
 from spv2llvm.cpu.library.registry import Call, Vector, whole
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import HALF, I32, I64, PTR, VOID, Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import VOLATILE, Value, Variable
 from spv2llvm.mapping.opcodes import ROUNDINGS, SEMANTICS
 from spv2llvm.spirv.grammar import STORAGE
 
@@ -56,10 +56,8 @@ def prefetch(call: Call, *_: Vector) -> None:
 def copy(call: Call, target: Vector, source: Vector, size: Vector, volatile: Vector) -> None:
     flat, given = call.flat, source[0] if "memset" in call.name else source[0].value
     with stages.writing(flat, call.inst.operands[0].type.addrspace):
-        length, flags = (
-            size[0].to(flat.word_type, False),
-            "volatile " * bool(volatile[0].value.known),
-        )
+        length = size[0].to(flat.word_type, False)
+        flags = VOLATILE if volatile[0].value.known else ()
         flat.copy(target[0].value, given, length, "move" in call.name, flags)
 
 
@@ -94,14 +92,14 @@ def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Va
 
 @whole("Load")
 def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
-    return list(map(call.flat.expr, call.flat.load(call.type, address[0].value, "volatile ")))
+    return list(map(call.flat.expr, call.flat.load(call.type, address[0].value, VOLATILE)))
 
 
 @whole("Store")
 def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> None:
     pointer, stored = call.inst.operands[:2]
     with stages.writing(call.flat, pointer.type.addrspace):
-        call.flat.store([each.value for each in value], stored.type, address[0].value, "volatile ")
+        call.flat.store([each.value for each in value], stored.type, address[0].value, VOLATILE)
 
 
 @whole("AccessChain")
@@ -115,7 +113,7 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
         return base[0]
     if not slot:
         return handles.element(flat, base[0], index[0])
-    if slot.about._variable.value_type.element.kind == "array":
+    if slot.binding._variable.value_type.element.kind == "array":
         raise UnsupportedError(f"{slot.label} is an array of arrays of buffers")
     at = index[0].to(I64)
     exists = handles.check_index(flat, slot.label, at, flat.word(slot.word + 1))
@@ -129,9 +127,9 @@ def array_length(call: Call, *operands: Vector) -> Expr:
     flat, (*_, block, member) = call.flat, operands
     size = flat.notes.sizes.get(block[0].value)
     reflection, source = flat.program.reflection, call.inst.operands[-2]
-    while source.opname == "call":
+    while source.opcode is op.CALL:
         source = source.operands[0]
-    if not size or source not in reflection.bindings:
+    if not size or not isinstance(source, Variable) or source not in reflection.bindings:
         raise UnsupportedError(
             "OpArrayLength cannot be run on a buffer that is chosen while running"
         )
@@ -164,12 +162,12 @@ def print_formatted(call: Call, *arguments: Vector) -> Vector:
     flat, words = call.flat, []
     for lane in [lane for argument in arguments for lane in argument]:
         if lane.type is PTR:
-            words.append(flat.b.cast("ptrtoint", lane.value, I64))
+            words.append(flat.b.cast(op.PTRTOINT, lane.value, I64))
         else:
             words.append(lane.bits.to(I64, False).value)
     kinds = tuple((len(each), each[0].type.text) for each in arguments)
     with stages.writing(flat, None):
-        site = flat.site(Site("print", arguments=kinds))
+        site = flat.site(Site("print", printed=kinds))
         flat.pseudo("jit.print", VOID, [site, *words], (*REPORTS, "nomerge"))
     return [] if call.type is VOID else [flat.number(call.type, 0)]
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from spv2llvm.cpu.flat import Flat
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import instructions
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT
-from spv2llvm.ir.values import Inst
 from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.opcodes import SCOPE
 
@@ -20,7 +20,7 @@ FUNCTIONS: dict[str, Callable[..., Expr | Sequence[Expr] | None]] = {}
 
 
 class Call:
-    def __init__(self, flat: Flat, inst: Inst, name: str) -> None:
+    def __init__(self, flat: Flat, inst: instructions.Call, name: str) -> None:
         self.flat, self.inst, self.name, self.type = flat, inst, name, inst.type
         found = builtin(inst)
         self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")

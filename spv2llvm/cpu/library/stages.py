@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from spv2llvm.cpu.flat import ACROSS_LANES, Flat
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.library import ids
 from spv2llvm.cpu.library.registry import Call, Vector, lanewise, whole
 from spv2llvm.cpu.program import Slot
@@ -53,16 +54,15 @@ def _places(
     flat: Flat, slot: Slot, variables: dict[Value, list[Value]], row: Expr
 ) -> Iterator[tuple[Type, Value, Value]]:
     """For each scalar of an attribute: its type, its place in the variable, and in the array."""
-    attribute = slot.about
-    start = flat.offset(flat.region(slot.region), row.to(I64, False) * attribute.dtype.itemsize)
+    attribute = slot.attribute
+    start = flat.offset(flat.region(slot.region), row.to(I64, False) * slot.dtype.itemsize)
     for own in variables.get(attribute._variable, ()):
         for at, type in flat.layout.leaves(attribute._memory.type):
             yield type, flat.offset(own, attribute._offset + at), flat.offset(start, at)
 
 
 def _is_interpolated(flat: Flat, slot: Slot) -> bool:
-    attribute = slot.about
-    return attribute.dtype.base.kind == "f" and not has(flat.program.decorations(attribute), "Flat")
+    return slot.dtype.base.kind == "f" and not has(flat.program.decorations(slot.attribute), "Flat")
 
 
 def _extrapolate(flat: Flat, slot: Slot, variables: dict[Value, list[Value]]) -> None:
@@ -100,7 +100,7 @@ def enter(flat: Flat, variables: dict[Value, list[Value]]) -> None:
             if is_fragment(flat) and _is_interpolated(flat, slot):
                 with flat.b.when(_outside(flat).value):
                     _extrapolate(flat, slot, variables)
-        elif slot.kind == "output" and slot.about and not slot.about._variable.initializer:
+        elif slot.kind == "output" and slot.about and not slot.attribute._variable.initializer:
             for type, own, _ in _places(flat, slot, variables, _row(flat)):
                 flat.store_scalar(constants.zero(type), type, own)
 

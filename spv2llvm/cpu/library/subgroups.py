@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.cpu.flat import ACROSS_LANES, Flat
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.library import ids
 from spv2llvm.cpu.library.integers import limits_of
 from spv2llvm.cpu.library.registry import Call, Vector, pick, whole
@@ -17,7 +18,7 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.transforms.loop_form import LOOP_TOKEN
 from spv2llvm.ir.types import I1, I8, I32, I64, Type
-from spv2llvm.ir.values import add_incoming
+from spv2llvm.ir.values import Value
 from spv2llvm.mapping.opcodes import SCOPE
 
 ARITHMETIC = {
@@ -34,7 +35,7 @@ REDUCE, INCLUSIVE, CLUSTERED, PARTITIONED = 0, 1, 3, 6  # of GroupOperation
 SCANS = ("reduce", "inclusive", "exclusive", "reduce")
 
 
-def identity(step: str, type: Type) -> constants.Const:
+def identity(step: str, type: Type) -> Value:
     is_float = type.kind == "float"
     least, most = (-math.inf, math.inf) if is_float else limits_of(type.width, step[0] == "s")
     values = {"mul": 1, "and": -1, "min": most, "max": least}
@@ -99,7 +100,7 @@ def _over_lanes(flat: Flat, start: Vector, step: Callable[[Vector, Expr], Vector
     results = step([flat.expr(each) for each in carried], flat.expr(lane))
     flat.notes.token, following = outer, flat.expr(lane) + 1
     for phi, value in zip([lane, *carried], [following, *results]):
-        add_incoming(phi, value.value, body)
+        phi.add(value.value, body)
     after = b.new_block()
     b.branch(following.below(flat.settings.subgroup_size).value, body, after)
     b.move(after)

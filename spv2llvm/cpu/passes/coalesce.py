@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from spv2llvm.cpu.flat import FENCES
+from spv2llvm.cpu.forms.scalar import FENCES
+from spv2llvm.ir.instructions import Access, Load, callee_name
 from spv2llvm.ir.values import Inst, Value
 
-ACCESSES = ("load", "store", "atomicrmw", "cmpxchg")
 MOST_SCALARS = 16
 MOST_OPEN = 32
 
 
+Terms = tuple[tuple[Value, int], ...]  # values, each with its factor
+
+
 class Request(NamedTuple):
-    inst: Inst
-    key: tuple[Value, Any, int]  # the base pointer, the index, and its scale
+    inst: Access
+    key: tuple[Value, Value | Terms, int]  # the base pointer, the index, and its scale
     position: int  # bytes from there
     size: int
     memory: int | None  # None if it may be any
@@ -24,7 +27,7 @@ class Request(NamedTuple):
 
     @property
     def writes(self) -> bool:
-        return self.inst.opname != "load"
+        return not isinstance(self.inst, Load)
 
     def overlaps(self, other: Request) -> bool:
         """In one invocation. If those of two invocations overlap, the kernel has a race."""
@@ -69,14 +72,14 @@ class Batch:
 
 
 def batch_accesses(
-    insts: Sequence[Inst], describe: Callable[[Inst], Request]
+    insts: Sequence[Inst], describe: Callable[[Access], Request]
 ) -> Iterator[Inst | Batch]:
     steps: dict[Inst | Batch, None] = {}
     pending: list[Batch] = []
     for inst in insts:
-        if inst.opname not in ACCESSES:
+        if not isinstance(inst, Access):
             steps[inst] = None
-            if inst.opname == "call" and inst.detail.name in FENCES:
+            if callee_name(inst) in FENCES:
                 pending = []
             continue
         request = describe(inst)

@@ -12,10 +12,11 @@ from collections.abc import Callable
 
 from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.transforms.inline import copy_blocks
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, funnel, make_reducible
 from spv2llvm.ir.transforms.ssa import Allocas
-from spv2llvm.ir.values import Block, Function, Inst, Value
+from spv2llvm.ir.values import Block, Function, Inst
 from spv2llvm.mapping import calls
 from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.spirv.grammar import table
@@ -67,13 +68,13 @@ def _after_meeting(graph: Graph, loop: Loop, meetings: list[Block]) -> set[Block
 def _unshare_latch(graph: Graph, latch: Block, sources: list[Block]) -> Block:
     """Gives these predecessors a copy of a latch that only goes back to its header."""
     function, (header,) = graph.function, latch.successors
-    slots = Allocas(function)
-    slots.demote_phis(header)
-    slots.demote_phis(latch)
+    allocas = Allocas(function)
+    allocas.demote_phis(header)
+    allocas.demote_phis(latch)
     (twin,) = copy_blocks([latch], function, {})
     for source in sources:
         source.retarget(latch, twin)
-    slots.promote()
+    allocas.promote()
     return twin
 
 
@@ -117,8 +118,8 @@ def add_tokens(function: Function) -> None:
             needed.add(loop)
             loop = loop.parent
 
-    def new_token(block: Block, name: str, outer: Value | None) -> Inst:
-        token = Inst("call", types.TOKEN, [], declare(name, types.function(types.TOKEN, [])))
+    def new_token(block: Block, name: str, outer: Inst | None) -> Inst:
+        token = Call(declare(name, types.function(types.TOKEN, [])), [])
         token.token = outer
         block.instructions.insert(len(block.phis), token)
         return token

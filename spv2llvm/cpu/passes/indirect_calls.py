@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import Aggregate, Expression
+from spv2llvm.ir.instructions import Cast, IndirectCall
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.transforms.loop_form import split_block
 from spv2llvm.ir.types import I64, VOID
-from spv2llvm.ir.values import Block, Function, Inst, Value, Variable
+from spv2llvm.ir.values import Block, Function, Phi, Value, Variable
 
 SPACING = 4  # C++ keeps a flag in the lowest bit of a pointer to a member function
 
@@ -22,27 +24,26 @@ def _numbered(value: Value, numbers: dict[Function, Value]) -> Value:
     """The constant, with a number in place of each function in it."""
     if isinstance(value, Function):
         number = numbers.setdefault(value, constants.i64(SPACING * (len(numbers) + 1)))
-        return constants.Expression(Inst("inttoptr", value.type, [number]))
-    if value.opname in ("aggregate", "expression"):
-        operands = (value.detail if value.opname == "expression" else value).operands
-        operands[:] = [_numbered(each, numbers) for each in operands]
+        return constants.Expression(Cast(op.INTTOPTR, number, value.type))
+    if isinstance(value, (Aggregate, Expression)):
+        value.operands[:] = [_numbered(each, numbers) for each in value.operands]
     return value
 
 
-def _switch(call: Inst, block: Block, numbers: dict[Function, Value]) -> Value:
+def _switch(call: IndirectCall, block: Block, numbers: dict[Function, Value]) -> Value:
     """Gives the result. The call itself is left on the path where no function has the number."""
     after = split_block(block, block.instructions.index(call) + 1)
     del block.instructions[-2:]
     pointer, *arguments = call.operands
     b = Builder(block.parent.parent, block)
     b.location = call.metadata
-    targets = [each for each in numbers if each.ftype is call.detail and each.blocks]
+    targets = [each for each in numbers if each.ftype is call.signature and each.blocks]
     otherwise, *arms = (b.new_block() for _ in range(len(targets) + 1))
     cases = [numbers[target] for target in targets]
-    b.emit("switch", VOID, [b.cast("ptrtoint", pointer, I64), *cases], [otherwise, *arms])
+    b.switch(b.cast(op.PTRTOINT, pointer, I64), otherwise, list(zip(cases, arms)))
     b.move(otherwise)
-    b.emit(call.opname, VOID, [pointer], call.detail)
-    b.emit("unreachable", VOID, [])
+    b.emit(IndirectCall(types.function(VOID, []), pointer, []))
+    b.unreachable()
     results: list[Value] = []
     for target, arm in zip(targets, arms):
         b.move(arm)
@@ -50,7 +51,7 @@ def _switch(call: Inst, block: Block, numbers: dict[Function, Value]) -> Value:
         b.jump(after)
     if call.type is VOID or not targets:
         return constants.Undef(call.type)
-    after.instructions.insert(0, Inst("phi", call.type, results, arms))
+    after.instructions.insert(0, Phi(call.type, zip(results, arms)))
     return after.instructions[0]
 
 
@@ -69,6 +70,6 @@ def resolve(roots: Sequence[Function]) -> None:
     for function in functions:
         changes: dict[Value, Value] = {}
         for block in list(function.blocks):
-            for call in [i for i in block.instructions if i.opname == "call_indirect"][::-1]:
+            for call in [i for i in block.instructions if isinstance(i, IndirectCall)][::-1]:
                 changes[call] = _switch(call, block, numbers)
         ssa.replace(function, changes)

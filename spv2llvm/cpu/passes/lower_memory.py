@@ -8,57 +8,66 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any, NamedTuple
 
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Region
 from spv2llvm.cpu.analysis.ranges import Ranges
-from spv2llvm.cpu.flat import FENCES, HOST, PURE, Flat, Input, is_sum, operation, source_line
-from spv2llvm.cpu.passes.coalesce import Batch, Request, batch_accesses
-from spv2llvm.ir import constants, types
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.forms.addressed import (
+    Atomic,
+    Part,
+    Read,
+    RegionAccess,
+    Update,
+    Write,
+    remove_dead,
+)
+from spv2llvm.cpu.forms.inputs import (
+    Input,
+    LaunchValue,
+    Position,
+    RegionStart,
+    ScratchStart,
+    Source,
+)
+from spv2llvm.cpu.forms.scalar import FENCES, HOST, PURE, called, source_line
+from spv2llvm.cpu.passes.coalesce import Batch, Request, Terms, batch_accesses
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.debug import location_of
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import (
+    Access,
+    Alloca,
+    AtomicRMW,
+    Call,
+    CmpXchg,
+    Compare,
+    ExtractValue,
+    Gep,
+    Load,
+    Predicate,
+    Store,
+    is_sum,
+)
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.types import I32, I64, PTR, VOID, Type
-from spv2llvm.ir.values import Argument, Function, Inst, Value, add_incoming
+from spv2llvm.ir.types import I32, I64, PTR, Type
+from spv2llvm.ir.values import Argument, Function, Inst, Phi, Value, Variable
 
 ANYWHERE = frozenset({-1})  # the roots of a pointer that came from an integer
 TRUSTED = frozenset({-2})
 LISTED = frozenset({-3})  # those of one of the buffers in an array of descriptors
 Roots = frozenset[int]
+AS_SIGNED: dict[Predicate, Predicate] = {"ult": "slt", "ule": "sle", "ugt": "sgt", "uge": "sge"}
 HINTS = ("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")  # that the optimiser adds
-
-
-class Access(NamedTuple):
-    type: Type
-    positions: tuple[int, ...]  # of each scalar, in bytes from index * scale
-    scale: int
-    is_checked: bool
-    is_bounded: bool  # whether the count is true, even if the access needs no check
-    is_narrow: bool  # whether its offsets fit 32 bits
-    region: int  # 0 if that is not known when compiling
-    flags: str
-    operation: str  # of an atomic
-    location: str
-    streams: bool = False  # whether what lies beyond it will soon be needed too
-
-    @property
-    def size(self) -> int:
-        return self.type.width // 8
 
 
 def _only(roots: Roots) -> int:
     """The region, if there is just one that it can be; or else 0."""
     return max(min(roots), 0) if len(roots) == 1 else 0
-
-
-def _pointer(access: Inst) -> Value:
-    pointer: Value = access.operands[1 if access.opname == "store" else 0]
-    return pointer
 
 
 class Lowering:
@@ -67,7 +76,7 @@ class Lowering:
         self.layout = DataLayout(flat.module.data_layout)
         self.b = FoldingBuilder(function.parent)
         self.inputs: dict[Value, Input] = dict(zip(function.args, flat.inputs))
-        self.arguments = {each[:2]: argument for argument, each in self.inputs.items()}
+        self.arguments = {each.source: argument for argument, each in self.inputs.items()}
         self.ranges = Ranges(self.inputs)
         self.roots: dict[Value, Roots] = {}
         self.places: dict[Value, tuple[Value, Value]] = {}  # a phi's or select's tag and offset
@@ -80,11 +89,11 @@ class Lowering:
         self.survivors: set[str] = set()  # the names of the variables that LLVM left in memory
         self.changes: dict[Value, Value] = {}
 
-    def input(self, type: Type, kind: str, key: object, most: int | None = None) -> Value:
-        found = self.arguments.get((kind, key))
+    def input(self, type: Type, source: Source) -> Value:
+        found = self.arguments.get(source)
         if not found or found.type is not type:
-            found = self.arguments[kind, key] = Argument(type)
-            self.inputs[found] = Input(kind, key, most)
+            found = self.arguments[source] = Argument(type)
+            self.inputs[found] = Input(source)
         return found
 
     # Where pointers lead
@@ -92,29 +101,29 @@ class Lowering:
     def _roots(self, pointer: Value) -> Roots:
         if pointer.type is HOST:
             return TRUSTED
-        if pointer in self.inputs:
-            return frozenset({self.inputs[pointer].key})
-        if pointer.opname == "variable":
+        if (given := self.inputs.get(pointer)) and isinstance(given.source, RegionStart):
+            return frozenset({given.source.region})
+        if isinstance(pointer, Variable):
             return frozenset({int(pointer.name.removeprefix("region"))})
         return frozenset({0}) if pointer.is_constant else self.roots.get(pointer, frozenset())
 
     def _find_roots(self, order: list[Inst]) -> None:
         pointers = [inst for inst in order if inst.type.kind == "pointer"]
         for inst in pointers:
-            if inst.opname == "alloca":
+            if isinstance(inst, Alloca):
                 number = re.match(r"region(\d+)", inst.name)
                 name = self.regions[int(number[1])].name if number else "a private variable"
-                self.regions.append(Region(name, "private", size=self.layout.size(inst.detail)))
+                self.regions.append(Region(name, "private", size=self.layout.size(inst.allocated)))
                 self.roots[inst] = frozenset({len(self.regions) - 1})
         changed = True
         while changed:
             changed = False
             for inst in pointers:
-                if inst.opname in ("getelementptr", "phi", "select", "freeze"):
+                if inst.opcode in (op.GEP, op.PHI, op.SELECT, op.FREEZE):
                     sources = [each for each in inst.operands if each.type.kind == "pointer"]
                     found = frozenset().union(*map(self._roots, sources))
                     found = ANYWHERE if -1 in found else found
-                elif operation(inst) == "jit.buffer":
+                elif called(inst) == "jit.buffer":
                     found = LISTED
                 else:
                     found = self.roots.get(inst, ANYWHERE)
@@ -126,26 +135,28 @@ class Lowering:
         start = 0
         terms: dict[Value, int] = {}
         pending: list[tuple[Value, int]] = []
-        while pointer.opname in ("getelementptr", "freeze"):
-            constant, steps = self.layout.steps(pointer.detail, pointer.operands[1:])
-            start, pointer, pending = start + constant, pointer.operands[0], pending + steps
+        while pointer.opcode in (op.GEP, op.FREEZE):
+            if isinstance(pointer, Gep):
+                constant, steps = self.layout.steps(pointer.source, pointer.operands[1:])
+                start, pending = start + constant, pending + steps
+            pointer = pointer.operands[0]
         for _ in range(64):
             if not pending:
                 break
             value, scale = pending.pop()
-            name, (left, *others) = value.opname, value.operands or [value]
+            name, (left, *others) = value.opcode, value.operands or [value]
             known = constants.signed(others[0]) if others and others[0].known is not None else None
             if value.known is not None:
                 start += constants.signed(value) * scale
-            elif value.type is I64 and (name == "sub" or is_sum(value)):
-                pending += [(left, scale), (others[0], -scale if name == "sub" else scale)]
+            elif value.type is I64 and (name is op.SUB or is_sum(value)):
+                pending += [(left, scale), (others[0], -scale if name is op.SUB else scale)]
             elif (
                 value.type is I64
-                and name in ("mul", "shl")
+                and name in (op.MUL, op.SHL)
                 and known is not None
-                and abs(known) < (1 << 20 if name == "mul" else 20)
+                and abs(known) < (1 << 20 if name is op.MUL else 20)
             ):
-                pending.append((left, scale * (known if name == "mul" else 1 << known)))
+                pending.append((left, scale * (known if name is op.MUL else 1 << known)))
             else:
                 terms[value] = terms.get(value, 0) + scale
         for value, scale in pending:
@@ -160,7 +171,7 @@ class Lowering:
 
     def _table(self) -> Value:
         self.needs_table = True
-        return self.input(I64, "launch", 8 * abi.WORD["table"])
+        return self.input(I64, LaunchValue(8 * abi.WORD["table"]))
 
     def _row(self, region: Value, field: str) -> Value:
         table = self._table()
@@ -168,7 +179,7 @@ class Lowering:
         return self._pseudo("jit.peek", I64, [self.b.add(table, place.value)])
 
     def _pseudo(self, name: str, type: Type, arguments: list[Value]) -> Value:
-        return self.b.pure("call", type, arguments, self.b.declare(name, type, arguments, PURE))
+        return self.b.pure(Call(self.b.declare(name, type, arguments, PURE), arguments))
 
     def _lookup(self, address: Value, writes: bool = False) -> Value:
         return self._pseudo("jit.lookup", I32, [self._table(), address, i64(1 + writes)])
@@ -177,10 +188,10 @@ class Lowering:
         """A tag and an offset. The tag is a region's number, or for a wild pointer an address."""
         if base in self.places:
             return self.places[base]
-        if base.opname in ("inttoptr", "load"):
-            address = base.operands[0] if base.opname == "inttoptr" else self.changes[base]
+        if base.opcode in (op.INTTOPTR, op.LOAD):
+            address = base.operands[0] if base.opcode is op.INTTOPTR else self.changes[base]
             return self.b.resize(address, I64), i64(0)
-        if operation(base) == "jit.buffer":  # their rows follow those of the regions
+        if called(base) == "jit.buffer":  # their rows follow those of the regions
             number = Expr(self.b, base.operands[0])
             return number.eq(0).select(0, number + (len(self.regions) - 1)).value, i64(0)
         return i64(max(min(self._roots(base), default=0), 0)), i64(0)
@@ -198,38 +209,38 @@ class Lowering:
 
     # Accesses
 
-    def _request(self, inst: Inst) -> Request:
-        values = inst.operands[:1] if inst.opname == "store" else inst.operands[1:]
+    def _request(self, inst: Access) -> Request:
+        values = inst.operands[:1] if isinstance(inst, Store) else inst.operands[1:]
         size = self.layout.store_size(values[0].type if values else inst.type)
-        base, start, terms = self._linear(_pointer(inst))
+        base, start, terms = self._linear(inst.pointer)
         roots = self._roots(base)
         region, scale = _only(roots), math.gcd(*terms.values()) or size
-        index: object = (base, *((value, step // scale) for value, step in terms.items()))
-        is_chosen = base.opname in ("phi", "select")  # so it brings an offset in bytes
+        index: Value | Terms = tuple((value, step // scale) for value, step in terms.items())
+        is_chosen = base.opcode in (op.PHI, op.SELECT)  # so it brings an offset in bytes
         if region and not is_chosen and len(terms) == 1 and not self.flat.variant.is_large:
             ((value, step),) = terms.items()
-            narrow = value.operands[0] if value.opname in ("sext", "zext") else value
+            narrow = value.operands[0] if value.opcode in (op.SEXT, op.ZEXT) else value
             wraps = (
-                value.opname == "zext" and start >= scale and self.ranges.most(narrow) >= abi.SMALL
+                value.opcode is op.ZEXT and start >= scale and self.ranges.most(narrow) >= abi.SMALL
             )
             if narrow.type is I32 and step == scale and abs(start) < abi.SMALL and not wraps:
                 index, extra = _without_constant(narrow)
                 start += extra * scale
         elif is_chosen or not (region or roots == TRUSTED):
-            scale, index = 1, (base, *terms.items())
+            scale, index = 1, tuple(terms.items())
         kind = self.regions[region].kind
         is_apart = region and not (kind == "buffer" and self.flat.variant.may_overlap)
-        is_plain = inst.opname in ("load", "store") and not inst.flags
+        is_plain = isinstance(inst, (Load, Store)) and not inst.flags
         is_alone = not is_plain or kind == "private" or self.flat.settings.bounds == "robust"
         memory = region if is_apart else None
         return Request(inst, (base, index, scale), start, size, memory, is_alone, values)
 
-    def _index(self, key: Value | tuple[Any, ...], extra: int, region: int) -> Value:
+    def _index(self, base: Value, key: Value | Terms, extra: int, region: int) -> Value:
         if isinstance(key, Value):
             return self.b.add(key, extra)
-        terms = dict(key[1:])
+        terms = dict(key)
         reach = sum(abs(step) * self.ranges.most(value) for value, step in terms.items())
-        is_direct = region and key[0] not in self.places
+        is_direct = region and base not in self.places
         is_small = abs(extra) + reach < 2 * abi.SMALL and not self.flat.variant.is_large
         return self._sum(extra, terms, I32 if is_direct and is_small else I64)
 
@@ -240,16 +251,16 @@ class Lowering:
         b, (tag, offset) = self.b, self._base(base)
         index = index if offset.known == 0 else b.add(index, offset)
         if roots == TRUSTED:
-            return b.cast("inttoptr", tag, PTR), i64(0), i32(0), index
-        slot = self.input(I32, "position", "slot")
+            return b.cast(op.INTTOPTR, tag, PTR), i64(0), i32(0), index
+        slot = self.input(I32, Position("copy"))
         if number := _only(roots):
             region = self.regions[number]
             if writes:
                 self.written.add(number)
             size: Value = i64(region.size or 0)
             if region.size is None:
-                size = self.input(I64, "launch", 8 * (region.word + 1))
-            return self.input(PTR, "region", number), size, i32(number), index
+                size = self.input(I64, LaunchValue(8 * (region.word + 1)))
+            return self.input(PTR, RegionStart(number)), size, i32(number), index
         self.exposed |= roots
         found = self._lookup(tag, writes) if roots == ANYWHERE else b.resize(tag, I32)
 
@@ -258,13 +269,13 @@ class Lowering:
 
         start, allocas = field("start"), range(len(self.flat.regions), len(self.regions))
         if self.flat.settings.cooperates or allocas:
-            start += field("in_scratch") * Expr(b, self.input(I64, "scratch", 0))
+            start += field("in_scratch") * Expr(b, self.input(I64, ScratchStart()))
         possible = allocas if roots == ANYWHERE else roots - LISTED
         if any(self.regions[each].kind == "private" for each in possible):
             start += field("lane_stride") * Expr(b, slot).to(I64)
         if roots == ANYWHERE:
             index = b.add(index, b.sub(tag, field("address").value))
-        pointer = b.cast("inttoptr", start.value, PTR)
+        pointer = b.cast(op.INTTOPTR, start.value, PTR)
         return pointer, field("writable_size" if writes else "size").value, found, index
 
     def _count(self, size: Value, scale: int, reach: int, type: Type) -> Value:
@@ -283,7 +294,7 @@ class Lowering:
         positions, region = tuple(dict.fromkeys(own)), _only(roots)
         values = [self._stored(value) for each in batch.requests for value in each.values]
         type = _unit(values[0].type if values else inst.type, first.size)
-        index = self._index(key, extra, region)
+        index = self._index(base, key, extra, region)
         start, size, number, index = self._extent(base, roots, index, first.writes)
         count = self._count(size, scale, positions[-1] + first.size, index.type)
         is_safe = count.known is not None and self.ranges.most(index) < count.known
@@ -292,32 +303,32 @@ class Lowering:
             byte = 8 * self.regions[region].word + index.known * scale
             for each, at in zip(batch.requests, own):
                 unit = _unit(each.inst.type, each.size)
-                self.changes[each.inst] = self.input(unit, "launch", byte + at)
+                self.changes[each.inst] = self.input(unit, LaunchValue(byte + at))
             return
         is_aligned = not (scale % first.size or field % first.size)
-        is_plain = is_aligned and inst.opname in ("load", "store")
+        is_plain = is_aligned and isinstance(inst, (Load, Store))
         self.sizes.setdefault(region, set()).add(first.size if is_plain else 0)
-        access = Access(
-            type, positions, scale,
-            is_checked=roots != TRUSTED and not is_safe and self.flat.settings.bounds != "off",
-            is_bounded=roots != TRUSTED,
-            is_narrow=index.type is I32 or (bool(region) and not self.flat.variant.is_large),
-            region=region, flags=inst.flags,
-            operation={"atomicrmw": inst.detail, "cmpxchg": "cmpxchg"}.get(inst.opname, ""),
-            location=source_line(location_of(inst)),
-        )  # fmt: skip
         operands = [start, index, count, number, *(b.bitcast(value, type) for value in values)]
-        if inst.opname == "store":
-            b.emit("write", VOID, operands, access)
-        elif inst.opname == "load":
-            read = b.emit("read", VOID, operands, access)
-            for each, at in zip(batch.requests, own):
-                part = b.emit("part", type, [read], positions.index(at))
-                self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
+        access: RegionAccess
+        if isinstance(inst, (Load, Store)):
+            access = (Write if first.writes else Read)(operands, type, positions, scale)
         else:
-            self.changes[inst] = old = b.emit("atomic", type, operands, access)
-            if inst.opname == "cmpxchg":  # whose pair LLVM may pass whole through a phi
-                self.changes[inst] = b.compose(inst.type, [old, b.compare("eq", old, values[0])])
+            update: Update = inst.operation if isinstance(inst, AtomicRMW) else "cmpxchg"
+            access = Atomic(update, operands, type, positions, scale)
+        access.is_bounded = roots != TRUSTED
+        access.is_checked = access.is_bounded and not is_safe and self.flat.settings.bounds != "off"
+        access.is_narrow = index.type is I32 or (bool(region) and not self.flat.variant.is_large)
+        access.region, access.flags = region, inst.flags
+        access.location = source_line(location_of(inst))
+        b.emit(access)
+        if isinstance(inst, Load):
+            for each, at in zip(batch.requests, own):
+                part = b.emit(Part(type, access, positions.index(at)))
+                self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
+        elif isinstance(inst, CmpXchg):  # whose pair LLVM may pass whole through a phi
+            self.changes[inst] = b.compose(inst.type, [access, b.compare("eq", access, values[0])])
+        elif isinstance(inst, AtomicRMW):
+            self.changes[inst] = access
 
     def _stored(self, value: Value) -> Value:
         if value.type.kind == "pointer":
@@ -327,27 +338,27 @@ class Lowering:
     # The rest
 
     def _other(self, inst: Inst) -> None:
-        b, name = self.b, operation(inst)
+        b, name = self.b, called(inst)
         if inst.type.kind == "pointer":
-            if name == "phi":
+            if inst.opcode is op.PHI:
                 self.places[inst] = b.phi(I64), b.phi(I64)
-            elif name == "select":
+            elif inst.opcode is op.SELECT:
                 wild = self._roots(inst) == ANYWHERE
                 pairs = zip(*(self._split(each, wild) for each in inst.operands[1:]))
                 tag, offset = (b.select(inst.operands[0], *pair) for pair in pairs)
                 self.places[inst] = tag, offset
-        elif name in ("ptrtoint", "ptrtoaddr"):
+        elif inst.opcode in (op.PTRTOINT, op.PTRTOADDR):
             self.changes[inst] = b.resize(self._address(inst.operands[0]), inst.type)
-        elif name == "icmp" and inst.operands[0].type.kind == "pointer":
+        elif isinstance(inst, Compare) and inst.operands[0].type.kind == "pointer":
             left, right = map(self._roots, inst.operands)
             if left == right and len(left) == 1 and min(left) >= 0:
                 ends = [self._split(each, False)[1] for each in inst.operands]
-                test = inst.detail.replace("u", "s")  # an offset may be negative
+                test = AS_SIGNED.get(inst.predicate, inst.predicate)  # an offset may be negative
             else:
-                ends, test = [self._address(each) for each in inst.operands], inst.detail
+                ends, test = [self._address(each) for each in inst.operands], inst.predicate
             self.changes[inst] = b.compare(test, *ends)
-        elif name == "extractvalue" and inst.operands[0].opname == "cmpxchg":
-            self.changes[inst] = b.extract(self.changes[inst.operands[0]], inst.detail[0])
+        elif isinstance(inst, ExtractValue) and inst.operands[0].opcode is op.CMPXCHG:
+            self.changes[inst] = b.extract(self.changes[inst.operands[0]], inst.indices[0])
         elif name == "jit.space":
             found = self._lookup(self._split(inst.operands[0], True)[0])
             own, scratch = (
@@ -364,15 +375,15 @@ class Lowering:
 
     def _is_settled(self, inst: Inst) -> bool:
         """A check of a variable is not needed where the access itself is still there."""
-        if operation(inst) != "jit.require":
+        if called(inst) != "jit.require":
             return False
-        holds, site = inst.operands[0].known, self.flat.sites[inst.operands[1].known]
+        holds, site = inst.operands[0].known, self.flat.sites[inst.operands[1].known or 0]
         return holds == 1 or (holds is None and f"region{site.region}" in self.survivors)
 
     def run(self, graph: Graph) -> None:
         b, order = self.b, [inst for block in graph.order for inst in block.instructions]
         self._find_roots(order)
-        pointers = [_pointer(inst) for inst in order if inst.opname in ("load", "store")]
+        pointers = [inst.pointer for inst in order if isinstance(inst, (Load, Store))]
         self.survivors = {self._linear(pointer)[0].name for pointer in pointers}
         for block in graph.order:
             original, block.instructions = block.instructions, []
@@ -382,13 +393,14 @@ class Lowering:
                     self._emit(step)
                 else:
                     self._other(step)
-        for phi in [inst for inst in order if inst.opname == "phi" and inst in self.places]:
-            for value, source in zip(phi.operands, phi.detail):
+        for phi in [inst for inst in order if isinstance(inst, Phi) and inst in self.places]:
+            for value, source in phi.incoming:
                 last = source.instructions.pop()
                 b.move(source)
                 parts = self._split(value, self._roots(phi) == ANYWHERE)
                 for made, part in zip(self.places[phi], parts):
-                    add_incoming(made, part, source)
+                    assert isinstance(made, Phi)
+                    made.add(part, source)
                 source.instructions.append(last)
         ssa.replace(self.function, self.changes)
         remove_dead(self.function)
@@ -412,14 +424,3 @@ def _without_constant(value: Value) -> tuple[Value, int]:
             break
         value, total = left, total + constants.signed(right)
     return value, total
-
-
-def remove_dead(function: Function) -> None:
-    def is_root(inst: Inst) -> bool:
-        if inst.opname == "read":
-            return bool(inst.detail.flags)
-        if inst.opname == "call":
-            return inst.type is VOID
-        return inst.opname in ("write", "atomic", "spill") or ssa.has_effect(inst)
-
-    ssa.remove_dead(function, is_root)

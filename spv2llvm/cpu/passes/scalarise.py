@@ -9,23 +9,70 @@ from functools import lru_cache
 
 from spv2llvm import limits
 from spv2llvm.cpu import library
-from spv2llvm.cpu.flat import DIVISIONS, Flat, flat_type
+from spv2llvm.cpu.flat import Flat, flat_type
+from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.cpu.library import atomics, conversions, ids, stages
 from spv2llvm.cpu.library.images import handles
 from spv2llvm.cpu.library.registry import pick
 from spv2llvm.cpu.program import variable_label
 from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph
+from spv2llvm.ir.builder import AnyInst
+from spv2llvm.ir.constants import (
+    NUMBERS,
+    Aggregate,
+    Blank,
+    Bytes,
+    Expression,
+    MetadataArgument,
+    Undefined,
+)
 from spv2llvm.ir.data import initial_bytes
 from spv2llvm.ir.debug import location_of
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import (
+    Access,
+    Alloca,
+    AtomicRMW,
+    Binary,
+    Call,
+    Cast,
+    CmpXchg,
+    Compare,
+    ExtractElement,
+    ExtractValue,
+    Fence,
+    Gep,
+    IndirectCall,
+    InsertElement,
+    InsertValue,
+    Load,
+    Select,
+    Shuffle,
+    Store,
+    Unary,
+)
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN
 from spv2llvm.ir.types import I8, PTR, VOID, Type
-from spv2llvm.ir.values import BINARY, CASTS, Argument, Block, Inst, Value, Variable, add_incoming
+from spv2llvm.ir.values import (
+    CONTRACT,
+    VOLATILE,
+    Argument,
+    Block,
+    Branch,
+    Flags,
+    Inst,
+    Phi,
+    Return,
+    Switch,
+    Terminator,
+    Unreachable,
+    Value,
+    Variable,
+)
 from spv2llvm.mapping.storage import SPACE
 
-BLANK = ("zero", "undef", "poison")
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
 
 
@@ -47,7 +94,7 @@ def scalar_types(type: Type) -> list[Type]:
 
 
 def _base(pointer: Value) -> Value:
-    while pointer.opname in ("getelementptr", "addrspacecast"):
+    while pointer.opcode in (op.GEP, op.ADDRSPACECAST):
         pointer = pointer.operands[0]
     return pointer
 
@@ -58,7 +105,7 @@ class Flattener:
         self.values: dict[Value, list[Value]] = {}
         self.starts: dict[Block, Block] = {}
         self.ends: dict[Block, Block] = {}
-        self.phis: list[Inst] = []
+        self.phis: dict[Phi, list[Phi]] = {}
         self.shared_block: Value | None = None
         function = self.program.function
         self.uses = Counter(operand for inst in function.each() for operand in inst.operands)
@@ -77,11 +124,11 @@ class Flattener:
                 b.location = flat.lines.attachment(flat.function, where) if where else {}
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
-                        self.values[inst] = RULES[inst.opname](self, inst)
+                        self.values[inst] = RULES[type(inst)](self, inst)
                 except Error as error:
                     raise located(error, f"in {function.ref}") from None
                 except MISFITS as error:
-                    what = inst.detail.ref if inst.opname == "call" else inst.opname
+                    what = inst.callee.ref if isinstance(inst, Call) else inst.opcode
                     raise InvalidModuleError(
                         f"in {function.ref}: {what} has operands that do not fit it"
                     ) from error
@@ -94,8 +141,8 @@ class Flattener:
     def _start(self) -> None:
         flat, function = self.flat, self.program.function
         for inst in function.each():
-            if inst.opname == "call" and inst.detail.name == ENTRY_TOKEN:
-                token = flat.top.call(flat.module.declare(ENTRY_TOKEN, inst.detail.ftype), [])
+            if isinstance(inst, Call) and inst.callee.name == ENTRY_TOKEN:
+                token = flat.top.call(flat.module.declare(ENTRY_TOKEN, inst.callee.ftype), [])
                 self.values[inst], flat.notes.token = [token], token
         for argument in function.args:
             self.values[argument] = self._argument(argument)
@@ -156,7 +203,7 @@ class Flattener:
             if variable.addrspace != SPACE["Output"]:
                 type = variable.value_type
                 flat.store(ids.built_in(flat, name, type), type, address)
-        elif value and value.opname not in ("undef", "poison"):
+        elif value and not isinstance(value, Undefined):
             is_shared = variable.addrspace == SPACE["Workgroup"]
             with self.b.when(ids.local_index(flat).eq(0).value) if is_shared else nullcontext():
                 self.store(value, address)
@@ -165,7 +212,7 @@ class Flattener:
 
     def _is_part_of_copy(self, previous: Inst | None, inst: Inst, following: Inst | None) -> bool:
         def moves(load: Inst | None, store: Inst | None) -> bool:
-            if not (load and store and (load.opname, store.opname) == ("load", "store")):
+            if not (isinstance(load, Load) and isinstance(store, Store)):
                 return False
             is_only_use = store.operands[0] is load and self.uses[load] == 1
             return is_only_use and scalar_count(load.type) > LARGE
@@ -183,22 +230,22 @@ class Flattener:
     def _may_overlap(self, source: Value, target: Value) -> bool:
         """In part, so that a copy has to choose its direction."""
         bases = {_base(source), _base(target)}
-        kinds = {base.opname for base in bases}
-        are_apart = len(bases) == 2 and kinds <= {"alloca", "variable", "argument"}
+        are_whole = all(isinstance(base, (Alloca, Variable, Argument)) for base in bases)
+        are_apart = len(bases) == 2 and are_whole
         if are_apart or self.program.is_shader:  # whose pointers keep to their types
-            return self.flat.variant.may_overlap and "alloca" not in kinds
+            return self.flat.variant.may_overlap and not any(isinstance(v, Alloca) for v in bases)
         return True
 
     def _size(self, type: Type) -> Expr:
         return self.flat.number(self.flat.word_type, self.flat.layout.store_size(type))
 
-    def _finish_phi(self, phi: Inst) -> None:
-        for value, source in zip(phi.operands, phi.detail):
+    def _finish_phi(self, phi: Phi) -> None:
+        for value, source in phi.incoming:
             end = self.ends[source]
             last = end.instructions.pop()
             self.b.move(end)
-            for made, part in zip(self.values[phi], self.parts(value)):
-                add_incoming(made, part, end)
+            for made, part in zip(self.phis[phi], self.parts(value)):
+                made.add(part, end)
             end.instructions.append(last)
 
     def parts(self, value: Value) -> list[Value]:
@@ -206,15 +253,15 @@ class Flattener:
         found = self.values.get(value)
         if found is not None:
             return found
-        if value.opname == "expression":
-            return RULES[value.detail.opname](self, value.detail)
-        if value.opname in ("int", "float"):
+        if isinstance(value, Expression):
+            return RULES[type(value.inst)](self, value.inst)
+        if isinstance(value, NUMBERS):
             return [value]
-        if value.opname in ("aggregate", "bytes"):
+        if isinstance(value, (Aggregate, Bytes)):
             return [each for part in constants.parts(value) for each in self.parts(part)]
-        if value.opname == "metadata":
+        if isinstance(value, MetadataArgument):
             return []
-        if value.opname not in BLANK:
+        if not isinstance(value, Blank):
             raise InvalidModuleError("a value is used before it is defined")
         return [constants.zero(each) for each in scalar_types(value.type)]
 
@@ -228,54 +275,76 @@ class Flattener:
     def writing(self, address: Value) -> AbstractContextManager[object]:
         return stages.writing(self.flat, address.type.addrspace)
 
-    def store(self, value: Value, address: Value, flags: str = "") -> None:
+    def store(self, value: Value, address: Value, flags: Flags = ()) -> None:
         flat, type = self.flat, value.type
-        if value.opname in BLANK and scalar_count(type) > LARGE:
+        if isinstance(value, Blank) and scalar_count(type) > LARGE:
             flat.copy(address, flat.number(I8, 0), self._size(type))
         else:
             flat.store(self.parts(value), type, address, flags)
 
 
-Rule = Callable[[Flattener, Inst], list[Value]]
+RULES: dict[type[Inst], Callable[[Flattener, Inst], list[Value]]] = {}
+Rule = Callable[[Flattener, AnyInst], list[Value]]
 
 
+def scalarises(*classes: type[AnyInst]) -> Callable[[Rule[AnyInst]], Rule[AnyInst]]:
+    """Registers the function that gives the scalars of these instructions."""
+
+    def register(rule: Rule[AnyInst]) -> Rule[AnyInst]:
+        def checked(f: Flattener, inst: Inst) -> list[Value]:
+            assert isinstance(inst, classes)
+            return rule(f, inst)
+
+        RULES.update(dict.fromkeys(classes, checked))
+        return rule
+
+    return register
+
+
+@scalarises(IndirectCall)
 def _stray_call(f: Flattener, inst: Inst) -> list[Value]:
     """What is left of a call through a pointer, once `indirect_calls` has tried every function."""
     f.flat.fault("called through a pointer that leads to no function of that type")
     return []
 
 
+@scalarises(Binary)
 def _binary(f: Flattener, inst: Inst) -> list[Value]:
-    opname, found = inst.opname, []
-    flags = "contract " if "contract" in inst.flags or "fast" in inst.flags else ""
+    opcode, found = inst.opcode, []
+    flags = CONTRACT if "contract" in inst.flags or "fast" in inst.flags else ()
     for left, right in zip(*map(f.exprs, inst.operands)):
-        if opname in DIVISIONS:
-            divisor = right.safe_divisor(left, signed=opname[0] == "s")
-            found.append(f.b.binary(opname, left.value, divisor.value))
-        elif opname == "frem":
+        if opcode in op.DIVISIONS:
+            divisor = right.safe_divisor(left, signed=opcode in op.SIGNED)
+            found.append(f.b.binary(opcode, left.value, divisor.value))
+        elif opcode is op.FREM:
             found.append(f.flat.libm("fmod", [left, right]).value)
         else:
-            amount = right.urem(left.width) if opname in ("shl", "lshr", "ashr") else right
-            found.append(f.b.binary(opname, left.value, amount.value, flags))
+            amount = right.urem(left.width) if opcode in op.SHIFTS else right
+            found.append(f.b.binary(opcode, left.value, amount.value, flags))
     return found
 
 
+@scalarises(Compare, Unary, Select)
 def _lanewise(f: Flattener, inst: Inst) -> list[Value]:
+    if inst.opcode is op.FREEZE:  # no scalar is poison
+        return f.parts(inst.operands[0])
     columns, count = [f.parts(operand) for operand in inst.operands], scalar_count(inst.type)
     rows = zip(scalar_types(inst.type), *(column * (count // len(column)) for column in columns))
-    return [f.b.pure(inst.opname, type, list(row), inst.detail) for type, *row in rows]
+    return [f.b.pure(inst.like(type, list(row))) for type, *row in rows]
 
 
+@scalarises(Cast)
 def _cast(f: Flattener, inst: Inst) -> list[Value]:
-    opname, parts, target = inst.opname, f.exprs(inst.operands[0]), flat_type(inst.type.scalar)
-    if opname == "addrspacecast" or (opname == "bitcast" and target is PTR):
+    opcode, parts, target = inst.opcode, f.exprs(inst.operands[0]), flat_type(inst.type.scalar)
+    if opcode is op.ADDRSPACECAST or (opcode is op.BITCAST and target is PTR):
         return [part.value for part in parts]
-    if opname == "bitcast":
+    if opcode is op.BITCAST:
         return f.flat.bitcast([part.value for part in parts], inst.type)
-    if opname in ("fptosi", "fptoui", "sitofp", "uitofp"):
-        return [conversions.convert(part, target, "s" in opname).value for part in parts]
-    f.flat.has_wild_pointers |= opname == "inttoptr"
-    return [f.b.cast(opname.replace("toaddr", "toint"), part.value, target) for part in parts]
+    if opcode in (op.FPTOSI, op.FPTOUI, op.SITOFP, op.UITOFP):
+        return [conversions.convert(part, target, opcode in op.SIGNED).value for part in parts]
+    f.flat.has_wild_pointers |= opcode is op.INTTOPTR
+    opcode = op.PTRTOINT if opcode is op.PTRTOADDR else opcode
+    return [f.b.cast(opcode, part.value, target) for part in parts]
 
 
 def _span(type: Type, indices: tuple[int, ...]) -> slice:
@@ -289,21 +358,25 @@ def _span(type: Type, indices: tuple[int, ...]) -> slice:
     return slice(start, start + scalar_count(type))
 
 
-def _extract_value(f: Flattener, inst: Inst) -> list[Value]:
-    return f.parts(inst.operands[0])[_span(inst.operands[0].type, inst.detail)]
+@scalarises(ExtractValue)
+def _extract_value(f: Flattener, inst: ExtractValue) -> list[Value]:
+    return f.parts(inst.operands[0])[_span(inst.operands[0].type, inst.indices)]
 
 
-def _insert_value(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(InsertValue)
+def _insert_value(f: Flattener, inst: InsertValue) -> list[Value]:
     parts = list(f.parts(inst.operands[0]))
-    parts[_span(inst.type, inst.detail)] = f.parts(inst.operands[1])
+    parts[_span(inst.type, inst.indices)] = f.parts(inst.operands[1])
     return parts
 
 
+@scalarises(ExtractElement)
 def _extract_lane(f: Flattener, inst: Inst) -> list[Value]:
     lanes, (index,) = map(f.exprs, inst.operands)
     return [pick(lanes, index).value]
 
 
+@scalarises(InsertElement)
 def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
     lanes, (new,), (index,) = map(f.exprs, inst.operands)
     for at, lane in enumerate(lanes[: 1 << index.width]):  # a narrow index names only the first
@@ -311,23 +384,26 @@ def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
     return [lane.value for lane in lanes]
 
 
-def _shuffle(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Shuffle)
+def _shuffle(f: Flattener, inst: Shuffle) -> list[Value]:
     left, right = map(f.parts, inst.operands)
     lanes = [*left, *right, constants.zero(flat_type(inst.type.scalar))]  # -1 is a poison lane
-    return [lanes[at] for at in inst.detail]
+    return [lanes[at] for at in inst.mask]
 
 
-def _alloca(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Alloca)
+def _alloca(f: Flattener, inst: Alloca) -> list[Value]:
     count = f.one(inst.operands[0]).known if inst.operands else 1
     if count is None:
         raise UnsupportedError("an array whose length is only known when running cannot be run")
     name = f"the variable {inst.name!r}" if inst.name else "a private variable"
-    return [f.flat.private(name, count * f.flat.layout.size(inst.detail))]
+    return [f.flat.private(name, count * f.flat.layout.size(inst.allocated))]
 
 
-def _address(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Gep)
+def _address(f: Flattener, inst: Gep) -> list[Value]:
     flat, (base, *indices) = f.flat, inst.operands
-    start, terms = flat.layout.steps(inst.detail, indices)
+    start, terms = flat.layout.steps(inst.source, indices)
 
     def in_lane(value: Value, lane: int) -> Expr:
         return f.exprs(value)[lane if value.type.lanes else 0]
@@ -341,62 +417,69 @@ def _address(f: Flattener, inst: Inst) -> list[Value]:
     return found
 
 
-def _access_flags(inst: Inst) -> str:
+def _access_flags(inst: Inst) -> Flags:
     """Nothing else sees private memory, so there `volatile` would only keep it from registers."""
     is_shared = inst.operands[-1].type.addrspace not in (0, SPACE["Private"])
-    return "volatile " if inst.ordering or (inst.flags and is_shared) else ""
+    is_atomic = isinstance(inst, Access) and inst.ordering
+    return VOLATILE if is_atomic or (inst.flags and is_shared) else ()
 
 
-def _load(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Load)
+def _load(f: Flattener, inst: Load) -> list[Value]:
     (address,) = inst.operands
-    if address.opname == "variable" and f.program.built_in(address) == "HelperInvocation":
+    if isinstance(address, Variable) and f.program.built_in(address) == "HelperInvocation":
         return [stages.is_helper(f.flat).value]
     values = f.flat.load(inst.type, f.one(address), _access_flags(inst))
-    atomics.order_memory(f.flat, inst.ordering)
+    atomics.order_memory(f.flat, inst)
     return values
 
 
-def _store(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Store)
+def _store(f: Flattener, inst: Store) -> list[Value]:
     value, address = inst.operands
     with f.writing(address):
-        atomics.order_memory(f.flat, inst.ordering)
+        atomics.order_memory(f.flat, inst)
         f.store(value, f.one(address), _access_flags(inst))
-        atomics.order_memory(f.flat, inst.ordering)
+        atomics.order_memory(f.flat, inst)
     return []
 
 
-def _atomic(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(AtomicRMW, CmpXchg)
+def _atomic(f: Flattener, inst: Access) -> list[Value]:
+    update: Update = inst.operation if isinstance(inst, AtomicRMW) else "cmpxchg"
     flat, (address, *operands) = f.flat, inst.operands
     found: list[Value] = []
-    atomics.order_memory(flat, inst.ordering)
+    atomics.order_memory(flat, inst)
     for lane, given in enumerate(zip(*map(f.parts, operands))):
         type = given[0].type
         if type is PTR:  # which is exchanged as a number
-            given = tuple(f.b.cast("ptrtoint", each, flat.word_type) for each in given)
+            given = tuple(f.b.cast(op.PTRTOINT, each, flat.word_type) for each in given)
             flat.has_wild_pointers = True
         values = [flat.expr(each) for each in given]
         place = flat.offset(f.one(address), lane * values[0].width // 8)
-        old = atomics.update(flat, inst.detail or "cmpxchg", place, values)
-        found.append(f.b.cast("inttoptr", old.value, PTR) if type is PTR else old.value)
-        if inst.opname == "cmpxchg":
+        old = atomics.update(flat, update, place, values)
+        found.append(f.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
+        if update == "cmpxchg":
             found.append(old.eq(values[0]).value)
-    atomics.order_memory(flat, inst.ordering)
+    atomics.order_memory(flat, inst)
     return found
 
 
+@scalarises(Fence)
 def _fence(f: Flattener, inst: Inst) -> list[Value]:
     f.flat.fence(across_threads=True)
     return []
 
 
-def _call(f: Flattener, inst: Inst) -> list[Value]:
+@scalarises(Call)
+def _call(f: Flattener, inst: Call) -> list[Value]:
     flat = f.flat
     if inst in f.values:
         return f.values[inst]
-    if inst.token:
-        flat.notes.token = f.one(inst.token)
+    if inst.token and isinstance(outer := f.one(inst.token), Inst):
+        flat.notes.token = outer
     if inst.type is types.TOKEN:
-        token = f.b.call(flat.module.declare(inst.detail.name, inst.detail.ftype), [])
+        token = f.b.call(flat.module.declare(inst.callee.name, inst.callee.ftype), [])
         token.token = flat.notes.token
         return [token]
     arguments = [f.exprs(operand) for operand in inst.operands]
@@ -406,46 +489,25 @@ def _call(f: Flattener, inst: Inst) -> list[Value]:
     return results
 
 
-def _phi(f: Flattener, inst: Inst) -> list[Value]:
-    f.phis.append(inst)
-    return [f.b.phi(type) for type in scalar_types(inst.type)]
+@scalarises(Phi)
+def _phi(f: Flattener, inst: Phi) -> list[Value]:
+    f.phis[inst] = [f.b.phi(type) for type in scalar_types(inst.type)]
+    return list(f.phis[inst])
 
 
-def _branch(f: Flattener, inst: Inst) -> list[Value]:
-    operands = [f.one(each) for each in inst.operands]
-    f.b.emit(inst.opname, VOID, operands, [f.starts[target] for target in inst.detail])
+@scalarises(Branch, Switch)
+def _branch(f: Flattener, inst: Terminator) -> list[Value]:
+    made = f.b.emit(inst.like(VOID, [f.one(each) for each in inst.operands]))
+    made.targets = [f.starts[target] for target in inst.targets]
     return []
 
 
+@scalarises(Return, Unreachable)
 def _leave(f: Flattener, inst: Inst) -> list[Value]:
-    if inst.opname == "ret":
+    if isinstance(inst, Return):
         stages.leave(f.flat, f.values)
     elif not f.flat.notes.is_discarded:
         f.flat.fault("reached code that is marked unreachable")
     f.flat.notes.is_discarded = False
     f.b.ret()
     return []
-
-
-RULES: dict[str, Rule] = {
-    **dict.fromkeys(BINARY, _binary),
-    **dict.fromkeys(CASTS, _cast),
-    **dict.fromkeys(("icmp", "fcmp", "fneg", "select"), _lanewise),
-    **dict.fromkeys(("atomicrmw", "cmpxchg"), _atomic),
-    **dict.fromkeys(("br", "switch"), _branch),
-    **dict.fromkeys(("ret", "unreachable"), _leave),
-    "freeze": lambda f, inst: f.parts(inst.operands[0]),
-    "extractvalue": _extract_value,
-    "insertvalue": _insert_value,
-    "extractelement": _extract_lane,
-    "insertelement": _insert_lane,
-    "shufflevector": _shuffle,
-    "alloca": _alloca,
-    "getelementptr": _address,
-    "load": _load,
-    "store": _store,
-    "fence": _fence,
-    "call": _call,
-    "call_indirect": _stray_call,
-    "phi": _phi,
-}

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.flat import Flat, operation
+from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.ir import constants, fold
 from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.constants import Expression
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Call, Load, Store, callee_name
 from spv2llvm.ir.layout import units_of
 from spv2llvm.ir.native.backend import O2, Job
-from spv2llvm.ir.text import parser
+from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import PIN, pin
-from spv2llvm.ir.types import I1, TOKEN, VOID
-from spv2llvm.ir.values import Block, Function, Inst, Node, Value
+from spv2llvm.ir.types import I1, TOKEN
+from spv2llvm.ir.values import Block, Branch, Function, Inst, Node, Phi, Return, Unreachable, Value
 
 WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
 ESSENTIAL_PASSES = ("sroa", "simplify_cfg")  # for when LLVM does not survive its -O2
@@ -25,11 +28,11 @@ BUDGET, BUDGET_FOR_ARRAYS = 600, 5000
 def _evaluate(value: Value, known: dict[Value, Value], depth: int = 4) -> Value | None:
     if value.is_constant or value in known:
         return known.get(value, value)
-    if not depth or not isinstance(value, Inst) or value.opname in ("phi", "call", "load"):
+    if not depth or not isinstance(value, Inst) or isinstance(value, (Phi, Call, Load)):
         return None
     operands = [_evaluate(operand, known, depth - 1) for operand in value.operands]
     found = [operand for operand in operands if operand]
-    return fold.simplify(value.opname, value.type, found, value.detail) if all(operands) else None
+    return fold.simplify(value, value.type, found) if all(operands) else None
 
 
 def _first_values(graph: Graph, loop: Loop | None) -> dict[Value, Value]:
@@ -38,7 +41,7 @@ def _first_values(graph: Graph, loop: Loop | None) -> dict[Value, Value]:
     outer = _first_values(graph, loop.parent)
     found: dict[Value, Value] = {}
     for phi in [phi for phi in loop.header.phis if len(phi.operands) == 2]:
-        start = _evaluate(phi.operands[graph.inside(phi.detail[0], loop)], outer)
+        start = _evaluate(phi.operands[graph.inside(phi.sources[0], loop)], outer)
         if start:
             found[phi] = start
     return found
@@ -49,17 +52,17 @@ def _turns(graph: Graph, loop: Loop, blocks: list[Block]) -> int | None:
     loop's counter is run for that loop's first turn.
     """
     tests = [
-        block.instructions[-1]
+        block.terminator
         for block in blocks
         if len(block.successors) == 2 and not all(graph.inside(s, loop) for s in block.successors)
     ]
     phis = [phi for phi in loop.header.phis if phi.type.kind == "int" and len(phi.operands) == 2]
-    outer = {phi: int(graph.inside(phi.detail[0], loop)) for phi in phis}
+    outer = {phi: int(graph.inside(phi.sources[0], loop)) for phi in phis}
     known = _first_values(graph, loop)
     for turn in range(MOST_TURNS + 1 if known else 0):
         outcomes = [(test, _evaluate(test.operands[0], known)) for test in tests]
         decided = [(test, each.known) for test, each in outcomes if each and each.type is I1]
-        if any(not graph.inside(test.detail[not taken], loop) for test, taken in decided):
+        if any(not graph.inside(test.targets[not taken], loop) for test, taken in decided):
             return turn + 1
         if not decided:
             break
@@ -79,7 +82,7 @@ def _request_unrolling(flat: Flat) -> None:
         blocks = [block for block in graph.order if graph.loop_of.get(block) is loop]
         insts = [inst for block in blocks for inst in block.instructions]
         inner = [each for each in sizes if each.parent is loop]
-        own = sum(inst.opname not in ("br", "phi") for inst in insts)
+        own = sum(not isinstance(inst, (Branch, Phi)) for inst in insts)
         sizes[loop] = own + sum(sizes[each] for each in inner)
         touches_array[loop] = any(touches_array[each] for each in inner) or any(
             inst in flat.origins and not flat.origins[inst][1].is_constant for inst in insts
@@ -98,10 +101,10 @@ def _expand_expressions(function: Function) -> None:
     made: dict[Value, Inst] = {}
 
     def expanded(value: Value) -> Value:
-        if value.opname == "expression" and value not in made:
-            inst = value.detail
+        if isinstance(value, Expression) and value not in made:
+            inst = value.inst
             operands = [expanded(operand) for operand in inst.operands]
-            made[value] = Inst(inst.opname, inst.type, operands, inst.detail)
+            made[value] = inst.like(inst.type, operands)
         return made.get(value, value)
 
     for inst in function.each():
@@ -110,9 +113,9 @@ def _expand_expressions(function: Function) -> None:
 
 
 def _is_odd_access(inst: Inst) -> bool:
-    type = inst.operands[0].type if inst.opname == "store" else inst.type
+    type = inst.operands[0].type if isinstance(inst, Store) else inst.type
     is_odd = type.kind == "int" and type.width not in (1, 8, 16, 32, 64)
-    return is_odd and inst.opname in ("load", "store")
+    return is_odd and isinstance(inst, (Load, Store))
 
 
 def _split_odd_accesses(function: Function) -> None:
@@ -150,8 +153,9 @@ def _pin_tokens(flat: Flat) -> None:
 def _simplified(flat: Flat, name: str) -> Function:
     flat.function.ref = f"@{name}"
     jobs = [Job(flat.machine, passes, "ir") for passes in ([O2], ESSENTIAL_PASSES)]
-    text = machine.compile_text(str(flat.module), *jobs).decode()
-    function: Function = parser.parse(text).globals[name]
+    text = machine.compile_text(printer.module_text(flat.module), *jobs).decode()
+    function = parser.parse(text).globals[name]
+    assert isinstance(function, Function)
     return function
 
 
@@ -169,14 +173,13 @@ def clean(flat: Flat) -> Function:
     end = function.append_basic_block()
     for block in function.blocks[:-1]:
         insts = block.instructions
-        insts[:] = [i for i in insts if i.opname != "call" or i.detail.name != PIN]
-        faults = [at for at, inst in enumerate(insts) if operation(inst) == "jit.fault"]
+        insts[:] = [i for i in insts if callee_name(i) != PIN]
+        faults = [at for at, inst in enumerate(insts) if called(inst) == "jit.fault"]
         if faults:
             for phi in [phi for successor in set(block.successors) for phi in successor.phis]:
-                del phi.operands[phi.detail.index(block)]
-                phi.detail.remove(block)
-            insts[faults[0] + 1 :] = [Inst("unreachable", VOID, [])]
-        elif insts[-1].opname == "ret":
-            insts[-1] = Inst("br", VOID, [], [end])
-    end.instructions.append(Inst("ret", VOID, []))
+                phi.set_incoming(pair for pair in phi.incoming if pair[1] is not block)
+            insts[faults[0] + 1 :] = [Unreachable()]
+        elif isinstance(insts[-1], Return):
+            insts[-1] = Branch([end])
+    end.instructions.append(Return())
     return function

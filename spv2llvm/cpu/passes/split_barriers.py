@@ -3,44 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
-from spv2llvm.cpu.flat import operation
-from spv2llvm.cpu.passes.lower_memory import remove_dead
-from spv2llvm.ir import constants, types
+from spv2llvm.cpu.forms.addressed import NextStage, Reload, Saved, Spill, remove_dead
+from spv2llvm.cpu.forms.scalar import called
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
+from spv2llvm.ir.instructions import Alloca, Load, Store
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import copy_blocks
 from spv2llvm.ir.transforms.loop_form import split_block
-from spv2llvm.ir.types import PTR, VOID, Type
-from spv2llvm.ir.values import Block, Function, Inst, Value
+from spv2llvm.ir.types import VOID
+from spv2llvm.ir.values import Block, Branch, Function, Inst, Phi, Return, Value
 
 # Recomputing these keeps indices as what they are made of, which saved vectors would hide.
 CHEAP = {
-    "add", "sub", "mul", "shl", "lshr", "and", "or", "xor", "zext", "sext", "trunc", "icmp",
-    "select",
+    op.ADD, op.SUB, op.MUL, op.SHL, op.LSHR, *op.BITWISE, op.ZEXT, op.SEXT, op.TRUNC, op.ICMP,
+    op.SELECT,
 }  # fmt: skip
 MOST_RECOMPUTED = 16
 Supplier = Callable[[Value, dict[Value, Value], list[Inst]], Value]
-
-
-class Saved(NamedTuple):
-    """A value that each vector keeps across a barrier."""
-
-    number: int
-    type: Type
-    varies: bool
 
 
 def _live_in(graph: Graph, resumes: Collection[Block]) -> dict[Value, list[Block]]:
     """For each value, the blocks after barriers at which it is needed."""
     homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
     places: dict[Value, list[Block]] = {}
-    for inst, block in homes.items():
-        for at, value in enumerate(inst.operands):
-            if value in homes:
-                place = inst.detail[at] if inst.opname == "phi" else block
-                places.setdefault(value, []).append(place)
+    for block in graph.order:
+        for inst in block.instructions:
+            for at, value in enumerate(inst.operands):
+                if value in homes:
+                    place = inst.sources[at] if isinstance(inst, Phi) else block
+                    places.setdefault(value, []).append(place)
     found = {}
     for value, pending in places.items():
         seen = {homes[value]}
@@ -64,7 +57,7 @@ def _redirect_uses(graph: Graph, values: Collection[Value], supply: Supplier) ->
             (inst, at) for inst in block.instructions[start:] for at in range(len(inst.operands))
         ]
         for successor in dict.fromkeys(block.successors):
-            uses += [(phi, phi.detail.index(block)) for phi in successor.phis]
+            uses += [(phi, phi.sources.index(block)) for phi in successor.phis]
         for inst, at in uses:
             if inst.operands[at] in values and inst.operands[at] not in own:
                 inst.operands[at] = supply(inst.operands[at], made, added)
@@ -74,7 +67,7 @@ def _redirect_uses(graph: Graph, values: Collection[Value], supply: Supplier) ->
 def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) -> None:
     """What can be had from the position and from values that all lanes share is not saved."""
     costs: dict[Value, int] = {}
-    cheap = [inst for block in graph.order for inst in block.instructions if inst.opname in CHEAP]
+    cheap = [inst for block in graph.order for inst in block.instructions if inst.opcode in CHEAP]
     for inst in cheap:
         leaves = [v for v in inst.operands if isinstance(v, Inst) and v not in costs]
         cost = 1 + sum(costs.get(operand, 0) for operand in inst.operands)
@@ -84,9 +77,9 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
     definitions = {inst: list(inst.operands) for inst in costs}
 
     def supply(value: Value, made: dict[Value, Value], added: list[Inst]) -> Value:
-        if value in costs and value not in made:
+        if isinstance(value, Inst) and value in costs and value not in made:
             operands = [supply(operand, made, added) for operand in definitions[value]]
-            made[value] = twin = Inst(value.opname, value.type, operands, value.detail, value.flags)
+            made[value] = twin = value.like(value.type, operands, value.flags)
             added.append(twin)
             if value in varying:
                 varying.add(twin)
@@ -96,10 +89,10 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
 
 
 def cut(function: Function, varying: set[Value]) -> list[Function]:
-    """Stage 0 starts the kernel. A stage ends with `spill`s; the last names the next stage."""
+    """Stage 0 starts the kernel. A stage ends with its `Spill`s and a `NextStage`."""
     resumes: dict[Block, Block] = {}  # by the block after each barrier, the one that it ends
     for block in function.blocks:  # which grows meanwhile
-        names = [operation(inst) for inst in block.instructions]
+        names = [called(inst) for inst in block.instructions]
         if "jit.barrier" in names:
             resumes[split_block(block, names.index("jit.barrier") + 1)] = block
     graph = Graph(function)
@@ -109,59 +102,55 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
     saved = {
         value: Saved(number, value.type, value in varying) for number, value in enumerate(live)
     }
-    slots = {value: Inst("alloca", PTR, [], value.type) for value in live}
+    allocas = {value: Alloca(value.type) for value in live}
 
     def supply(value: Value, made: dict[Value, Value], added: list[Inst]) -> Value:
         if value not in made:
-            added.append(Inst("load", value.type, [slots[value]]))
+            added.append(Load(value.type, allocas[value]))
             made[value] = added[-1]
         return made[value]
 
     _redirect_uses(graph, live, supply)
     for block in graph.order:
-        block.instructions[-1:-1] = [
-            Inst("store", VOID, [i, slots[i]]) for i in block.instructions if i in live
-        ]
-    end = next((block for block in graph.order if block.instructions[-1].opname == "ret"), None)
+        block.instructions[-1:-1] = [Store(i, allocas[i]) for i in block.instructions if i in live]
+    end = next((block for block in graph.order if isinstance(block.terminator, Return)), None)
     if not end:
         end = function.append_basic_block()
-        end.instructions.append(Inst("ret", VOID, []))
+        end.instructions.append(Return())
     starts = [function.blocks[0]]
     for number, (resume, before) in enumerate(resumes.items(), 1):
-        leaving, entering = [], function.append_basic_block()
+        leaving, entering = list[Inst](), function.append_basic_block()
         for value in [value for value in live if resume in live[value]]:
-            load = Inst("load", value.type, [slots[value]])
-            reload = Inst("reload", value.type, [], saved[value])
-            leaving += [load, Inst("spill", VOID, [load], saved[value])]
-            entering.instructions += [reload, Inst("store", VOID, [reload, slots[value]])]
-        entering.instructions.append(Inst("br", VOID, [], [resume]))
-        leaving += [Inst("spill", VOID, [constants.i32(number)]), Inst("br", VOID, [], [end])]
+            load = Load(value.type, allocas[value])
+            reload = Reload(saved[value])
+            leaving += [load, Spill(load, saved[value])]
+            entering.instructions += [reload, Store(reload, allocas[value])]
+        entering.instructions.append(Branch([resume]))
+        leaving += [NextStage(number), Branch([end])]
         before.instructions[-1:] = leaving
         starts.append(entering)
-    return [_stage(start, set(slots.values())) for start in starts]
+    return [_stage(start, set(allocas.values())) for start in starts]
 
 
 def next_stages(stage: Function) -> list[int]:
-    spills = [inst for inst in stage.each() if inst.opname == "spill" and not inst.detail]
-    return sorted({inst.operands[0].known or 0 for inst in spills})
+    return sorted({inst.stage for inst in stage.each() if isinstance(inst, NextStage)})
 
 
-def _stage(start: Block, slots: set[Value]) -> Function:
+def _is_saved_already(inst: Inst) -> bool:
+    """Whether it spills a value to the place that it was reloaded from."""
+    if not isinstance(inst, Spill):
+        return False
+    (value,) = inst.operands
+    return isinstance(value, Reload) and value.saved == inst.saved
+
+
+def _stage(start: Block, allocas: set[Alloca]) -> Function:
     stage = Function(start.parent.parent, types.function(VOID, []), "stage")
     blocks = set(copy_blocks(reverse_postorder(start), stage, {}))
     for phi in [phi for block in stage.blocks for phi in block.phis]:
-        phi.operands = [
-            value for value, source in zip(phi.operands, phi.detail) if source in blocks
-        ]
-        phi.detail = [source for source in phi.detail if source in blocks]
-    ssa.promote(stage, slots, constants.zero)
+        phi.set_incoming(pair for pair in phi.incoming if pair[1] in blocks)
+    ssa.promote(stage, allocas, constants.zero)
     for block in stage.blocks:
-        block.instructions[:] = [
-            inst
-            for inst in block.instructions
-            if inst.opname != "spill"
-            or inst.operands[0].opname != "reload"
-            or inst.operands[0].detail != inst.detail
-        ]
+        block.instructions[:] = [i for i in block.instructions if not _is_saved_already(i)]
     remove_dead(stage)
     return stage

@@ -10,14 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from spv2llvm.cpu.flat import is_sum
-from spv2llvm.cpu.vectorise.operations import is_pure
+from spv2llvm.cpu.forms.addressed import Part, Read, is_pure
 from spv2llvm.cpu.vectorise.polling import NEEDS_NO_POLL
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
-from spv2llvm.ir.values import Block, Inst, Value, add_incoming
+from spv2llvm.ir.instructions import Compare, is_sum
+from spv2llvm.ir.values import Block, Inst, Phi, Value
 
 PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
 SHORT_WALK = 1024  # turns, which need no look at the clock
@@ -34,69 +34,74 @@ class Walk:
             if not (is_pure(inst) and self.changing.isdisjoint(inst.operands)):
                 self.changing.add(inst)
 
-    def following(self, phi: Inst) -> Value:
-        value: Value = phi.operands[phi.detail.index(self.latch)]
-        return value
+    def following(self, phi: Phi) -> Value:
+        return phi.value_from(self.latch)
 
     def step(self, value: Value, depth: int = 12) -> int | None:
         """What a turn adds to it, if that is a constant."""
         if value not in self.changing:
             return 0
-        if isinstance(value, Inst) and value.opname == "phi":
+        if isinstance(value, Phi):
             sum = self.following(value)
-            counts = sum.opname == "add" and sum.operands[0] is value
+            counts = sum.opcode is op.ADD and sum.operands[0] is value
             is_constant = counts and sum.operands[1].known is not None
             return constants.signed(sum.operands[1]) if is_constant else None
-        name = "add" if is_sum(value) else value.opname
-        if not depth or name not in ("add", "mul", "shl"):
+        name = op.ADD if is_sum(value) else value.opcode
+        if not depth or name not in (op.ADD, op.MUL, op.SHL):
             return None
         left, right = (self.step(each, depth - 1) for each in value.operands)
         if left is None or right is None:
             return None
-        if name == "add":
+        if name is op.ADD:
             return left + right
         factor = value.operands[1].known
         if factor is None:
             return None
-        return left * (factor if name == "mul" else 1 << min(factor, 64))
+        return left * (factor if name is op.MUL else 1 << min(factor, 64))
 
     def advance(self, inst: Inst) -> int:
         """The indices that a read moves on by in a turn, if it leaves no gap; or 0."""
-        if inst.opname != "read" or inst.detail.flags:
+        if not isinstance(inst, Read) or inst.flags:
             return 0
-        access, (start, index, *others) = inst.detail, inst.operands
+        access, (start, index, *others) = inst, inst.operands
         step = self.step(index) or 0
         span = access.positions[-1] + access.size - access.positions[0]
         is_fixed = self.changing.isdisjoint([start, *others])
         return step if is_fixed and step * access.scale == span else 0
 
     @property
-    def test(self) -> Value:
-        condition: Value = self.body.instructions[-1].operands[0]
+    def test(self) -> Compare:
+        """Of a counted loop."""
+        (condition,) = self.body.terminator.operands
+        assert isinstance(condition, Compare)
         return condition
+
+    @property
+    def walking_reads(self) -> list[Read]:
+        return [inst for inst in self.insts if isinstance(inst, Read) and self.advance(inst)]
 
     def is_counted(self) -> bool:
         """Whether it only reads, and ends when a counter that goes up reaches a fixed value."""
-        last = self.body.instructions[-1]
-        if last.opname != "br" or not last.operands or self.test.opname != "icmp":
+        last = self.body.terminator
+        if last.opcode is not op.BR or not last.operands or last.operands[0].opcode is not op.ICMP:
             return False
         counter, end = self.test.operands
         return (
-            (self.test.detail, last.detail.index(self.latch)) in GOES_ON
+            (self.test.predicate, last.targets.index(self.latch)) in GOES_ON
             and end not in self.inside
             and 0 < (self.step(counter) or 0) <= MOST_SCALARS
             and counter.type.width >= 32
-            and all(inst.opname in ("read", "part") or is_pure(inst) for inst in self.insts)
+            and all(isinstance(inst, (Read, Part)) or is_pure(inst) for inst in self.insts)
         )
 
     def turns(self, scattered: Container[Value]) -> int:
         """How many to make at once."""
-        reads = [inst for inst in self.insts if self.advance(inst)]
+        reads = self.walking_reads
         if not any(inst in scattered for inst in reads):
             return 1
         turns: int = min(
-            min(PIECE_BYTES // inst.detail.size, MOST_SCALARS)
-            // (self.advance(inst) * inst.detail.scale // inst.detail.size)
+            min(PIECE_BYTES // inst.size, MOST_SCALARS)
+            // (self.advance(inst) * inst.scale // inst.size)
             for inst in reads
         )
         while turns * len(self.insts) > LARGEST_BODY:
@@ -105,22 +110,22 @@ class Walk:
 
     def _start(self, b: FoldingBuilder, value: Value, now: dict[Value, Value]) -> Value:
         """Its value in the turn that starts now."""
-        if value not in self.inside or value in now:
+        if not isinstance(value, Inst) or value not in self.inside or value in now:
             return now.get(value, value)
         operands = [self._start(b, each, now) for each in value.operands]
-        return b.pure(value.opname, value.type, operands, value.detail)
+        return b.pure(value.like(value.type, operands))
 
     def _precede(self) -> tuple[FoldingBuilder, Block, dict[Value, Value]]:
         """A builder in a new block on the way in, the block before it, and the phis' starts."""
         body, phis = self.body, self.body.phis
-        before = next(block for block in phis[0].detail if block is not self.latch)
+        before = next(block for block in phis[0].sources if block is not self.latch)
         b = FoldingBuilder(body.parent.parent, body.parent.append_basic_block())
         before.retarget(body, b.block)
         body.rename_predecessor(before, b.block)
-        return b, before, {phi: phi.operands[phi.detail.index(b.block)] for phi in phis}
+        return b, before, {phi: phi.value_from(b.block) for phi in phis}
 
     def check_ahead(self) -> None:
-        body, last = self.body, self.body.instructions[-1]
+        body, last = self.body, self.body.terminator
         b, _, first = self._precede()
         counter, end = self.test.operands
         further = Expr(b, b.sub(end, self._start(b, counter, first)))
@@ -138,13 +143,14 @@ class Walk:
         for inst in body.instructions:
             twin = twins[inst]
             twin.operands = [twins.get(each, each) for each in inst.operands]
-            if inst.opname in ("phi", "br"):
-                twin.detail = [quick if each is self.latch else each for each in inst.detail]
-            elif self.advance(inst):
-                twin.detail = inst.detail._replace(is_checked=False)
+            if isinstance(twin, Phi):
+                twin.sources = [quick if each is self.latch else each for each in twin.sources]
+            elif isinstance(twin, Read) and self.advance(inst):
+                twin.is_checked = False
+        quick.retarget(self.latch, quick)
         twins[last].set_metadata(NEEDS_NO_POLL, body.parent.parent.node())
-        for phi in next(each for each in last.detail if each is not self.latch).phis:
-            add_incoming(phi, twins.get(phi.operands[0], phi.operands[0]), quick)
+        for phi in next(each for each in last.targets if each is not self.latch).phis:
+            phi.add(twins.get(phi.operands[0], phi.operands[0]), quick)
 
     def unroll(self, turns: int) -> None:
         body, phis = self.body, self.body.phis
@@ -153,14 +159,14 @@ class Walk:
         own = [b.phi(phi.type, [(first[phi], before)]) for phi in phis]
         now: dict[Value, Value] = dict(zip(phis, own))
         for phi in phis:
-            phi.operands[phi.detail.index(head)] = now[phi]
+            phi.operands[phi.sources.index(head)] = now[phi]
 
         test = self.test
         counter, end = self._start(b, test.operands[0], now), test.operands[1]
         step = self.step(test.operands[0]) or 0
         is_far = Expr(b, b.sub(end, counter)).above((turns - 1) * step)
-        if test.detail not in ("eq", "ne"):
-            is_far &= Expr(b, b.compare(test.detail[0] + "lt", counter, end))
+        if test.predicate not in ("eq", "ne"):
+            is_far &= Expr(b, b.compare("slt" if test.predicate[0] == "s" else "ult", counter, end))
         b.branch(is_far.value, unrolled, body)
 
         b.move(unrolled)
@@ -171,7 +177,7 @@ class Walk:
             following = [self.following(phi) for phi in phis]
             now.update(zip(phis, [now.get(value, value) for value in following]))
         for phi, made in zip(phis, own):
-            add_incoming(made, now[phi], unrolled)
+            made.add(now[phi], unrolled)
         b.jump(head)
 
     def _copy(
@@ -185,16 +191,15 @@ class Walk:
     ) -> Inst:
         twin = inst.copy()
         twin.operands = [now.get(each, each) for each in inst.operands]
-        if step := self.advance(inst):
-            access, pieces[inst] = inst.detail, twin
-            starts = range(0, turns * step * access.scale, step * access.scale)
-            positions = tuple(start + at for start in starts for at in access.positions)
-            twin.detail = access._replace(positions=positions)
+        if isinstance(twin, Read) and (step := self.advance(inst)):
+            pieces[inst] = twin
+            starts = range(0, turns * step * twin.scale, step * twin.scale)
+            twin.positions = tuple(start + at for start in starts for at in twin.positions)
             start, index, count, region = twin.operands
             fewer = Expr(b, count).call("usub.sat", (turns - 1) * step)
             twin.operands = [start, index, fewer.value, region]
-        elif inst.opname == "part" and inst.operands[0] in pieces:
-            twin.detail += turn * len(inst.operands[0].detail.positions)
+        elif isinstance(twin, Part) and isinstance(read := inst.operands[0], Read):
+            twin.index += turn * len(read.positions) if read in pieces else 0
         b.out.append(twin)
         return twin
 

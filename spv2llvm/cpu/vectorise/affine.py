@@ -7,24 +7,16 @@ a sum that does not wrap. Those come with conditions, which are tested once for 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from spv2llvm.cpu.analysis.ranges import SIGNED
-from spv2llvm.cpu.flat import DIVISIONS, is_sum, operation
-from spv2llvm.cpu.vectorise.lanes import Lanes
-from spv2llvm.ir import constants
+from spv2llvm.cpu.forms.scalar import Operation, called, operation
+from spv2llvm.cpu.vectorise.lanes import Affine, Lanes
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.instructions import Call, is_sum
+from spv2llvm.ir.values import Inst, Value
 
 LARGEST_STRIDE = 1 << 16
-
-
-class Affine(NamedTuple):
-    """In each row, active lane i holds start + i * stride, in the value's own arithmetic."""
-
-    starts: tuple[Value, ...]  # one for each row, or one that all rows share
-    stride: int = 0
-    conditions: tuple[Value, ...] = ()
 
 
 def _ends(x: Lanes, start: Value, stride: int) -> tuple[Expr, Expr]:
@@ -37,7 +29,7 @@ def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
     if value not in x.varying:
         return Affine((x.get(value),))
     if value not in x.affine and depth and value.type.kind == "int" and operation(value) in RULES:
-        numbers = value.operands[1:] if value.opname == "select" else value.operands
+        numbers = value.operands[1:] if value.opcode is op.SELECT else value.operands
         operands = [derive(x, each, depth - 1) for each in numbers]
         known = [operand for operand in operands if operand]
         found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
@@ -63,13 +55,14 @@ def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> 
 
 def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
     """The operands may be anything: a row may be idle, or an earlier condition may have failed."""
-    if value.opname == "call":
-        return operands[0].call(operation(value).removeprefix("llvm."), *operands[1:])
-    if value.opname in DIVISIONS:
+    assert isinstance(value, Inst)
+    if isinstance(value, Call):
+        return operands[0].call(called(value).removeprefix("llvm."), *operands[1:])
+    if value.opcode in op.DIVISIONS:
         left, right = operands
-        operands = left, right.safe_divisor(left, signed=value.opname[0] == "s")
-    result = x.expr(x.b.pure(value.opname, value.type, [operand.value for operand in operands]))
-    may_be_poison = value.opname in ("shl", "lshr", "ashr") and not operands[1].value.is_constant
+        operands = left, right.safe_divisor(left, signed=value.opcode in op.SIGNED)
+    result = x.expr(x.b.pure(value.like(value.type, [operand.value for operand in operands])))
+    may_be_poison = value.opcode in op.SHIFTS and not operands[1].value.is_constant
     return result.frozen() if may_be_poison else result
 
 
@@ -78,11 +71,11 @@ def _exactly(x: Lanes, value: Value, stride: int, *operands: Affine) -> Affine:
 
 
 def _additive(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
-    if value.opname == "sub":
+    if value.opcode is op.SUB:
         return _exactly(x, value, left.stride - right.stride, left, right)
     if is_sum(value):
         return _by_row(x, (left, right), left.stride + right.stride, lambda a, b: (a + b, []))
-    if value.opname == "xor" and value.operands[1].known == (1 << value.type.width) - 1:
+    if value.opcode is op.XOR and value.operands[1].known == (1 << value.type.width) - 1:
         return _exactly(x, value, -left.stride, left, right)
     if not (left.stride or right.stride):
         return _exactly(x, value, 0, left, right)
@@ -107,9 +100,9 @@ def _scaled(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | Non
     factor = value.operands[1]
     if not (left.stride or right.stride):
         return _exactly(x, value, 0, left, right)
-    if factor.known is None or (value.opname == "shl" and factor.known > 20):
+    if factor.known is None or (value.opcode is op.SHL and factor.known > 20):
         return None
-    times = constants.signed(factor) if value.opname == "mul" else 1 << factor.known
+    times = constants.signed(factor) if value.opcode is op.MUL else 1 << factor.known
     return _exactly(x, value, left.stride * times, left, right)
 
 
@@ -138,9 +131,9 @@ def _resized(x: Lanes, value: Value, source: Affine) -> Affine | None:
     if not source.stride:
         return _exactly(x, value, 0, source)
     is_short = min(value.type.width, operand.type.width) < 32
-    if is_short and not (is_small and value.opname == "trunc"):
+    if is_short and not (is_small and value.opcode is op.TRUNC):
         return None
-    if value.opname in ("trunc", "freeze") or (is_small and not source.conditions):
+    if value.opcode in (op.TRUNC, op.FREEZE) or (is_small and not source.conditions):
         return _exactly(x, value, source.stride, source)
     return _same_slope(x, value, source)
 
@@ -154,7 +147,7 @@ def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
 
     def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
         first, last = _ends(x, start.value, moving.stride)
-        nearest = last if (moving.stride > 0) == operation(value).endswith("min") else first
+        nearest = last if (moving.stride > 0) == called(value).endswith("min") else first
         is_free = _apply(x, value, nearest, bound).eq(nearest)
         return start, [is_free, _in_order(value, moving, first, last)]
 
@@ -168,13 +161,13 @@ def _saturated(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | 
 
 
 def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
-    name, known = value.opname, value.operands[1].known
+    opcode, known = value.opcode, value.operands[1].known
     if right.stride:
         return None
     if not left.stride:
         return _exactly(x, value, 0, left, right)
-    is_remainder, period = name.endswith("rem"), known
-    if name == "and":
+    is_remainder, period = opcode in op.REMAINDERS, known
+    if opcode is op.AND:
         if known is None:
             return _low_bits(x, value, left, right)
         # One run of ones acts as a remainder if it starts at bit 0, and else as a quotient.
@@ -183,7 +176,7 @@ def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
             return None
         is_remainder = lowest <= 1
         period = known + 1 if is_remainder else lowest
-    elif name.endswith("shr") and known is not None:
+    elif opcode in op.SHIFTS and known is not None:
         period = 1 << min(known, 64)
     if period is not None and period < abs(left.stride) * x.row_lanes:
         return None
@@ -220,13 +213,13 @@ def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
     return moving._replace(conditions=(*moving.conditions, is_chosen.value))
 
 
-FAMILIES: dict[str, Callable[..., Affine | None]] = {
-    "add sub or xor": _additive,
-    "mul shl": _scaled,
-    "zext sext trunc freeze": _resized,
-    "llvm.smin llvm.smax llvm.umin llvm.umax": _limited,
-    "udiv sdiv urem srem lshr ashr and": _divided,
-    "llvm.usub.sat": _saturated,
-    "select": _selected,
+FAMILIES: dict[tuple[Operation, ...], Callable[..., Affine | None]] = {
+    (op.ADD, op.SUB, op.OR, op.XOR): _additive,
+    (op.MUL, op.SHL): _scaled,
+    (op.ZEXT, op.SEXT, op.TRUNC, op.FREEZE): _resized,
+    ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"): _limited,
+    (*op.DIVISIONS, op.LSHR, op.ASHR, op.AND): _divided,
+    ("llvm.usub.sat",): _saturated,
+    (op.SELECT,): _selected,
 }
-RULES = {name: rule for names, rule in FAMILIES.items() for name in names.split()}
+RULES = {name: rule for names, rule in FAMILIES.items() for name in names}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.flat import atomic
+from spv2llvm.cpu.forms.addressed import Atomic, Update
+from spv2llvm.cpu.forms.scalar import atomic
 from spv2llvm.cpu.vectorise import collectives
 from spv2llvm.cpu.vectorise.lanes import Results
 from spv2llvm.cpu.vectorise.memory import Addressing
@@ -19,7 +20,7 @@ FOLDABLE = {
 PLAIN = {*FOLDABLE, "xchg", "cmpxchg", "fadd"}  # those that `_applied` knows
 
 
-def _applied(name: str, old: Expr, value: Expr, replacement: Expr | None = None) -> Expr:
+def _applied(name: Update, old: Expr, value: Expr, replacement: Expr | None = None) -> Expr:
     if replacement:
         return old.eq(value).select(replacement, old)
     if name == "xchg":
@@ -28,6 +29,8 @@ def _applied(name: str, old: Expr, value: Expr, replacement: Expr | None = None)
 
 
 class Updater(Addressing):
+    access: Atomic
+
     def emit(self) -> Results:
         x = self.x
         index, values = x.get(self.index), [x.get(value) for value in self.values]

@@ -11,6 +11,7 @@ from __future__ import annotations
 from spv2llvm.cpu.library.subgroups import identity
 from spv2llvm.cpu.vectorise.lanes import Lanes
 from spv2llvm.ir import constants, types
+from spv2llvm.ir.instructions import ExtractElement
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.types import I32, I64
 from spv2llvm.ir.values import Value
@@ -57,7 +58,7 @@ def _permute(x: Lanes, vector: Value, lanes: Value) -> Value:
     if not x.machine.has_avx512 or type.width < 16 or count > x.width:
 
         def one(_: object, lane: Value) -> list[Value]:
-            return [b.pure("extractelement", type, [vector, lane])]
+            return [b.pure(ExtractElement(vector, lane))]
 
         return x.each_lane(x.mask, [lanes], [type], one)[0]
     word = types.integer(type.width)

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import reduce
 
 from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.analysis.divergence import Divergence
+from spv2llvm.cpu.forms.addressed import NextStage, Reload, Spill, is_pure
 from spv2llvm.cpu.vectorise import operations, polling
 from spv2llvm.cpu.vectorise.lanes import Lanes
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph
+from spv2llvm.ir.instructions import Alloca, Load, Store
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Block, Inst, Value
+from spv2llvm.ir.values import Block, Branch, Phi, Return, Terminator, Unreachable, Value
 
 UNDEFINED = Site("did something whose result is undefined")
+COSTLY = {op.CALL, op.FDIV, op.FREM, *op.DIVISIONS}
 SHORT = 12  # instructions that cost less than testing whether a lane needs them
 
 
 class Widener:
     def __init__(
-        self, x: Lanes, flow: Divergence, special: Mapping[str, Callable[[Inst], Value | None]]
+        self, x: Lanes, flow: Divergence, special: Callable[[Spill | Reload | NextStage], None]
     ) -> None:
         self.x, self.flow, self.special = x, flow, special
         self.costs = polling.costs(x, flow)
@@ -41,9 +44,9 @@ class Widener:
         insts = (inst for block in self.flow.order for inst in block.instructions)
         x.used = {operand for inst in insts for operand in inst.operands}
         for slot in self.masks.values():
-            b.store(constants.zero(slot.detail), slot)
+            b.store(constants.zero(slot.allocated), slot)
         for slot in self.phis.values():
-            b.store(constants.Undef(slot.detail), slot)
+            b.store(constants.Undef(slot.allocated), slot)
         b.jump(self.starts[self.flow.order[0]])
         for block in self.flow.order:
             b.move(self.starts[block])
@@ -52,19 +55,16 @@ class Widener:
         b.move(after)
         return self.costs[None]
 
-    def _take(self, slot: Inst, left: Callable[..., Value]) -> Value:
-        value = self.x.b.load(slot.detail, slot)
-        self.x.b.store(left(slot.detail), slot)
+    def _take(self, slot: Alloca, left: Callable[..., Value]) -> Value:
+        value = self.x.b.load(slot.allocated, slot)
+        self.x.b.store(left(slot.allocated), slot)
         return value
 
     def _is_short(self, block: Block) -> bool:
         """Whether it may just as well run for no lane at all."""
         body = block.instructions[len(block.phis) : -1]
         joins = len(block.successors) == 1 and self.flow.is_waiting(block.successors[0], block)
-        harmless = all(
-            operations.is_pure(inst) and not inst.opname.endswith(("call", "div", "rem"))
-            for inst in body
-        )
+        harmless = all(is_pure(inst) and inst.opcode not in COSTLY for inst in body)
         return joins and harmless and len(body) <= SHORT
 
     def _block(self, block: Block, after: Block) -> None:
@@ -77,43 +77,43 @@ class Widener:
             body = b.new_block()
             b.branch(x.any(x.mask), body, self.starts[flow.next(block, ())])
             x.continue_in(body)
-        *body_insts, last = block.instructions[len(block.phis) :]
-        for inst in body_insts:
-            if inst.opname in self.special:
-                x.values[inst] = self.special[inst.opname](inst)
+        last = block.terminator
+        for inst in block.instructions[len(block.phis) : -1]:
+            if isinstance(inst, (Spill, Reload, NextStage)):
+                self.special(inst)
             else:
                 operations.emit(x, inst)
-        if last.opname == "ret":
+        if isinstance(last, Return):
             b.jump(after)
-        elif last.opname == "unreachable":
+        elif isinstance(last, Unreachable):
             # Only lanes whose faults do not count get here, or code that LLVM found undefined.
             x.require_each(constants.FALSE, x.site(UNDEFINED), constants.i64(0))
             b.jump(self.starts[flow.next(block, ())] if flow.waiting[block] else x.stop_block)
         elif flow.diverges(block):
             for target, lanes in self._lanes_by_target(last).items():
                 self._send(block, target, x.both(x.mask, lanes))
-            b.jump(self.starts[flow.next(block, last.detail)])
+            b.jump(self.starts[flow.next(block, last.targets)])
         else:
             self._agreed(block, last)
 
-    def _lanes_by_target(self, last: Inst) -> dict[Block, Value]:
+    def _lanes_by_target(self, last: Terminator) -> dict[Block, Value]:
         b, selector = self.x.b, self.x.frozen(self.x.vector(last.operands[0]))
-        if last.opname == "br":
-            return dict(zip(last.detail, (selector, b.not_(selector))))
+        if isinstance(last, Branch):
+            return dict(zip(last.targets, (selector, b.not_(selector))))
         matches = [b.compare("eq", selector, self.x.spread(case)) for case in last.operands[1:]]
-        found = {last.detail[0]: b.not_(reduce(b.or_, matches))}
-        for target, lanes in zip(last.detail[1:], matches):
+        found = {last.targets[0]: b.not_(reduce(b.or_, matches))}
+        for target, lanes in zip(last.targets[1:], matches):
             found[target] = b.or_(found[target], lanes) if target in found else lanes
         return found
 
-    def _agreed(self, block: Block, last: Inst) -> None:
+    def _agreed(self, block: Block, last: Terminator) -> None:
         x, b = self.x, self.x.b
-        ways = {target: b.new_block() for target in dict.fromkeys(last.detail)}
+        ways = {target: b.new_block() for target in dict.fromkeys(last.targets)}
         if len(ways) == 1:
             b.jump(*ways.values())
         else:
             operands = [x.get(operand) for operand in last.operands]
-            b.emit(last.opname, VOID, operands, [ways[target] for target in last.detail])
+            b.emit(last.like(VOID, operands)).targets = [ways[target] for target in last.targets]
         for target, way in ways.items():
             with x.aside(way):
                 self._send(block, target, x.mask)
@@ -125,12 +125,12 @@ class Widener:
     def _send(self, block: Block, target: Block, lanes: Value) -> None:
         x, b, joins = self.x, self.x.b, self.flow.is_waiting(target, block)
         if slot := self.masks.get(target):
-            b.store(b.or_(b.load(slot.detail, slot), lanes) if joins else lanes, slot)
+            b.store(b.or_(b.load(slot.allocated, slot), lanes) if joins else lanes, slot)
         for phi in target.phis:
-            slot, value = self.phis[phi], x.get(phi.operands[phi.detail.index(block)])
+            slot, value = self.phis[phi], x.get(phi.value_from(block))
             if phi in self.flow.varying:
                 value = x.spread(value)
-                value = self._blend(lanes, value, b.load(slot.detail, slot)) if joins else value
+                value = self._blend(lanes, value, b.load(slot.allocated, slot)) if joins else value
             b.store(value, slot)
 
     def _blend(self, lanes: Value, new: Value, old: Value) -> Value:
@@ -146,18 +146,18 @@ def repair_dominance(x: Lanes) -> None:
     graph = Graph(x.function)
     graph.prune()
     homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
-    slots: dict[Value, Inst] = {}
+    slots: dict[Value, Alloca] = {}
     for block in graph.order:
-        loads: dict[Value, Inst] = {}
+        loads: dict[Value, Load] = {}
         for inst in block.instructions:
             for at, value in enumerate(inst.operands):
-                place = inst.detail[at] if inst.opname == "phi" else block
+                place = inst.sources[at] if isinstance(inst, Phi) else block
                 home = homes.get(value, place)
                 if home is not place and not graph.dominates(home, place):
                     if value not in slots:
                         slots[value] = x.slots.new(value.type)
-                    load = Inst("load", value.type, [slots[value]])
-                    if inst.opname == "phi":
+                    load = Load(value.type, slots[value])
+                    if isinstance(inst, Phi):
                         place.instructions.insert(-1, load)
                     else:
                         load = loads.setdefault(value, load)
@@ -167,5 +167,5 @@ def repair_dominance(x: Lanes) -> None:
     for value, slot in slots.items():
         x.slots.store_at_end(homes[value], value, slot)
         if loop := graph.loop_of.get(homes[value]):  # nothing needs the value of an earlier turn
-            forget = Inst("store", VOID, [constants.Undef(value.type), slot])
+            forget = Store(constants.Undef(value.type), slot)
             loop.header.instructions.insert(len(loop.header.phis), forget)

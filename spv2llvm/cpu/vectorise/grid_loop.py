@@ -8,22 +8,26 @@ from spv2llvm import limits
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import AXES, Region, Site
 from spv2llvm.cpu.analysis.divergence import Divergence, analyse, dead_ends, split_inductions
-from spv2llvm.cpu.flat import operation
+from spv2llvm.cpu.forms.addressed import NextStage, Reload, Saved, Spill
+from spv2llvm.cpu.forms.inputs import LaunchValue, Position, RegionStart, ScratchStart
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.passes import split_barriers
 from spv2llvm.cpu.passes.lower_memory import Lowering
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.vectorise import polling, positions
 from spv2llvm.cpu.vectorise.control_flow import Widener, repair_dominance
 from spv2llvm.cpu.vectorise.lanes import Lanes
-from spv2llvm.cpu.vectorise.positions import Position
+from spv2llvm.cpu.vectorise.positions import Coordinate
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import callee_name
 from spv2llvm.ir.layout import round_up
 from spv2llvm.ir.transforms import loop_form, ssa
-from spv2llvm.ir.types import I32, I64, PTR, VOID, Type
-from spv2llvm.ir.values import Inst, Module, Value, add_incoming
+from spv2llvm.ir.types import I32, I64, PTR, Type
+from spv2llvm.ir.values import Inst, Module, Return, Value
 
 DIVERGED = (
     "went another way than the rest of its work-group, of which only a part reached a barrier"
@@ -39,7 +43,7 @@ class Driver:
         self.local = flat.variant.local if flat.settings.cooperates else None
         self.quads = flat.program.entry.stage == "Fragment" and flat.settings.uses_subgroups
         self.vectors = -(-math.prod(self.local) // width) if self.local else 1
-        has_barrier = any(operation(inst) == "jit.barrier" for inst in lowering.function.each())
+        has_barrier = any(called(inst) == "jit.barrier" for inst in lowering.function.each())
         # In a stage, lanes that are on their way to a trap get there before any barrier fails.
         self.has_stages = has_barrier and (self.vectors > 1 or bool(dead_ends(graph)))
         if self.local:
@@ -47,7 +51,7 @@ class Driver:
         else:
             self.varying = positions.varying_in_tile(width, row_lanes, self.quads)
         self.scratch = 0
-        self.saved: dict[split_barriers.Saved, int] = {}
+        self.saved: dict[Saved, int] = {}
 
     def _reserve(self, size: int) -> int:
         start, self.scratch = self.scratch, self.scratch + round_up(size, 64)
@@ -108,14 +112,15 @@ class Driver:
 
     def _bind_inputs(self) -> None:
         x = self.x
-        for argument, (kind, key, _) in self.lowering.inputs.items():
-            if kind == "launch":
-                x.values[argument] = self._load(argument.type, key)
-            elif kind == "scratch":
-                x.values[argument] = x.top.cast("ptrtoint", self.scratch_start, I64)
-            elif kind == "region":
-                x.values[argument] = self._region_start(self.lowering.regions[key])
-            moves = kind == "position" or (kind == "region" and self.lowering.is_interleaved(key))
+        for argument, (source, _) in self.lowering.inputs.items():
+            moves = isinstance(source, Position)
+            if isinstance(source, LaunchValue):
+                x.values[argument] = self._load(argument.type, source.byte)
+            elif isinstance(source, ScratchStart):
+                x.values[argument] = x.top.cast(op.PTRTOINT, self.scratch_start, I64)
+            elif isinstance(source, RegionStart):
+                x.values[argument] = self._region_start(self.lowering.regions[source.region])
+                moves = self.lowering.is_interleaved(source.region)
             if not moves:
                 x.invariant.add(argument)
 
@@ -139,15 +144,15 @@ class Driver:
                     self._group(flows, place)
                 else:
                     self._tile(flows[0], place)
-            add_incoming(unit, (x.expr(unit) - start + stop).value, b.block)
+            unit.add((x.expr(unit) - start + stop).value, b.block)
             b.jump(head)
         b.ret(i32(0))
 
-    def _enter(self, found: dict[str, Position]) -> None:
+    def _enter(self, found: dict[str, Coordinate]) -> None:
         x = self.x
         x.affine = {}
-        for argument, (kind, key, _) in self.lowering.inputs.items():
-            if kind == "position" and key in found:
+        for argument, (source, _) in self.lowering.inputs.items():
+            if isinstance(source, Position) and (key := source.name) in found:
                 x.values[argument] = x.b.resize(found[key].value, argument.type)
                 if found[key].value.type.scalar is argument.type:
                     x.affine[argument] = found[key].shape
@@ -169,7 +174,7 @@ class Driver:
         x.entry_mask = within(2 if self.quads else 1)
         if self.quads:
             x.reporting = within(1)
-        if (cost := Widener(x, flow, {}).run()) >= polling.WORTH_COUNTING:
+        if (cost := Widener(x, flow, lambda inst: None).run()) >= polling.WORTH_COUNTING:
             polling.poll(x, cost)
 
     def _group(self, flows: list[Divergence], place: list[Expr]) -> None:
@@ -183,15 +188,14 @@ class Driver:
             b.move(start)
             targets = split_barriers.next_stages(flow.graph.function)
             ends = any(
-                block.instructions[-1].opname == "ret"
+                isinstance(block.terminator, Return)
                 and len(flow.graph.predecessors[block]) > len(targets)
                 for block in flow.order
             )
             following, cost = self._stage(flow, group, checks=len(targets) + ends > 1)
             if cost >= polling.WORTH_COUNTING or (targets and min(targets) <= number):
                 polling.poll(x, cost)
-            ways = [done, *(starts[at] for at in targets)]
-            b.emit("switch", VOID, [following, *map(i32, targets)], ways)
+            b.switch(following, done, [(i32(at), starts[at]) for at in targets])
         b.move(done)
 
     def _stage(self, flow: Divergence, group: list[Expr], checks: bool) -> tuple[Value, int]:
@@ -212,8 +216,7 @@ class Driver:
             x.entry_mask = b.compare("slt", found["local_index"].value, total)
         self._move_private(vector)
         b.store(i32(0), own)
-        special = {"spill": lambda inst: self._spill(inst, own), "reload": self._reload}
-        cost = Widener(x, flow, special).run()
+        cost = Widener(x, flow, lambda inst: self._across_stages(inst, own)).run()
         if cost * self.vectors > polling.BUDGET:
             polling.poll(x, cost)
         following = x.expr(b.load(I32, own))
@@ -221,7 +224,7 @@ class Driver:
             same = following.eq(x.expr(b.load(I32, agreed))) | x.expr(number).eq(0)
             x.require(same.value, lambda: x.fault(x.site(Site(DIVERGED)), x.bits(x.entry_mask)))
         b.store(following.value, agreed)
-        add_incoming(number, b.add(number, 1), b.block)
+        number.add(b.add(number, 1), b.block)
         after = b.new_block()
         has_more = b.compare("ult", number.operands[1], self.vectors)
         b.branch(has_more, body, after).set_metadata("llvm.loop", x.rolled())
@@ -230,13 +233,17 @@ class Driver:
 
     def _move_private(self, vector: Expr) -> None:
         x = self.x
-        for argument, (kind, key, _) in self.lowering.inputs.items():
-            if kind == "region" and self.has_stages and self.lowering.is_interleaved(key):
+        for argument, (source, _) in self.lowering.inputs.items():
+            if (
+                isinstance(source, RegionStart)
+                and self.has_stages
+                and self.lowering.is_interleaved(key := source.region)
+            ):
                 region = self.lowering.regions[key]
                 distance = vector.to(I64) * (region.lane_stride * x.width) + region.start
                 x.values[argument] = x.b.offset(self.scratch_start, distance.value)
 
-    def _saved(self, saved: split_barriers.Saved) -> tuple[Type, Value]:
+    def _saved(self, saved: Saved) -> tuple[Type, Value]:
         """Its type in memory, and its place."""
         x = self.x
         type = x.wide(saved.type) if saved.varies else saved.type
@@ -246,16 +253,16 @@ class Driver:
         distance = x.expr(x.vector_number).to(I64) * size + self.saved[saved]
         return type, x.b.offset(self.scratch_start, distance.value)
 
-    def _spill(self, inst: Inst, stage: Value) -> None:
-        x, value = self.x, self.x.get(inst.operands[0])
-        if not inst.detail:
-            x.b.store(value, stage)
+    def _across_stages(self, inst: Spill | Reload | NextStage, stage: Value) -> None:
+        x = self.x
+        if isinstance(inst, NextStage):
+            x.b.store(i32(inst.stage), stage)
+        elif isinstance(inst, Reload):
+            x.values[inst] = x.b.load(*self._saved(inst.saved), 8)
         else:
-            value = x.spread(value) if inst.detail.varies else x.lane(value, x.first())
-            x.b.store(value, self._saved(inst.detail)[1], 8)
-
-    def _reload(self, inst: Inst) -> Value:
-        return self.x.b.load(*self._saved(inst.detail), 8)
+            value = x.get(inst.operands[0])
+            value = x.spread(value) if inst.saved.varies else x.lane(value, x.first())
+            x.b.store(value, self._saved(inst.saved)[1], 8)
 
     def _finish(self) -> None:
         x, b, function = self.x, self.x.b, self.x.function
@@ -263,7 +270,7 @@ class Driver:
         function.blocks += [x.fault_block, x.stop_block]
         b.move(x.fault_block)
         site, lanes, index, region = x.fault_phis
-        where = [b.load(slot.detail, slot) for slot in self.where]
+        where = [b.load(slot.allocated, slot) for slot in self.where]
         for name, value in zip(abi.FAULT, (site, *where, lanes, index, region)):
             b.store(b.resize(value, I64), x.worker_word(name), 8)
         b.jump(x.stop_block)
@@ -280,7 +287,7 @@ class Driver:
 
 
 def _is_query(inst: Inst) -> bool:
-    return inst.opname == "call" and inst.detail.name == "spv2llvm_lookup"
+    return callee_name(inst) == "spv2llvm_lookup"
 
 
 def _bytes(type: Type) -> int:

@@ -5,20 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.passes.lower_memory import Lowering
 from spv2llvm.ir import constants, types
-from spv2llvm.ir.constants import i32, i64
+from spv2llvm.ir.constants import Undefined, i32, i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
+from spv2llvm.ir.instructions import ExtractElement
 from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import I1, I8, I32, I64, PTR, Type
-from spv2llvm.ir.values import Block, Function, Module, Node, Value, add_incoming
+from spv2llvm.ir.values import Block, Function, Module, Node, Value
 
 Results = Sequence[Value]
+
+
+class Affine(NamedTuple):
+    """In each row, active lane i holds start + i * stride, in the value's own arithmetic."""
+
+    starts: tuple[Value, ...]  # one for each row, or one that all rows share
+    stride: int = 0
+    conditions: tuple[Value, ...] = ()
 
 
 class Lanes:
@@ -33,10 +42,11 @@ class Lanes:
         self.b = FoldingBuilder(module, self.function.append_basic_block())
         self.slots = Allocas(self.function)
 
-        self.values: dict[Value, Any] = {}  # a scalar, a vector, or for a read a list of either
+        self.values: dict[Value, Value] = {}  # a scalar or a vector
         self.varying: set[Value] = set()
         self.invariant: set[Value] = set()  # the same throughout a launch
-        self.affine: dict[Value, Any] = {}
+        self.parts: dict[Value, Results] = {}  # of each read
+        self.affine: dict[Value, Affine | None] = {}
         self.all_lanes: Value = constants.number(types.vector(I1, width), 1)
         self.mask: Value = self.all_lanes
         self.entry_mask: Value = self.all_lanes
@@ -63,7 +73,7 @@ class Lanes:
     def get(self, value: Value) -> Value:
         """A vector if it varies, and else a scalar."""
         if value.is_constant:
-            return constants.zero(value.type) if value.opname in ("undef", "poison") else value
+            return constants.zero(value.type) if isinstance(value, Undefined) else value
         found: Value = self.values[value]
         return found
 
@@ -130,7 +140,7 @@ class Lanes:
         if not vector.type.lanes:
             return vector
         index &= self.width - 1
-        return self.b.pure("extractelement", vector.type.element, [vector, index.value])
+        return self.b.pure(ExtractElement(vector, index.value))
 
     # Control flow
 
@@ -181,7 +191,7 @@ class Lanes:
         index = self.b.resize(index, I64, True) if index else i64(0)
         values = site, lanes.to(I64, False).value, index, region or i32(0)
         for phi, value in zip(self.fault_phis, values):
-            add_incoming(phi, value, self.b.block)
+            phi.add(value, self.b.block)
         self.b.jump(self.fault_block)
 
     def require(self, holds: Value, report: Callable[[], None]) -> None:
@@ -229,7 +239,7 @@ class Lanes:
         for key, type in [*((v, v.type.element) for v in vectors), *enumerate(result_types)]:
             homes[key] = b.offset(self.spare, used)
             used += max(type.width or 64, 8) * self.width // 8
-        self.spare.detail = types.array(I8, max(used, self.spare.detail.count))
+        self.spare.allocated = types.array(I8, max(used, self.spare.allocated.count))
         for vector in vectors:
             b.store(vector, homes[vector], 1)
         for at, type in enumerate(result_types):
@@ -248,7 +258,7 @@ class Lanes:
             for at, result in enumerate(action(lane.to(I32), *scalars)):
                 b.store(result, b.gep(result.type, homes[at], [lane.value]), 1)
             rest = self.expr(left) & self.expr(left) - 1
-            add_incoming(left, rest.value, b.block)
+            left.add(rest.value, b.block)
             b.branch(rest.ne(0).value, body, after).set_metadata("llvm.loop", self.rolled())
         self.continue_in(after)
         return [b.load(self.wide(type), homes[at], 1) for at, type in enumerate(result_types)]

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from spv2llvm.cpu.abi import Site
-from spv2llvm.cpu.passes.lower_memory import Access
+from spv2llvm.cpu.forms.addressed import Atomic, Part, Read, RegionAccess
+from spv2llvm.cpu.forms.inputs import Position
 from spv2llvm.cpu.vectorise import affine
-from spv2llvm.cpu.vectorise.affine import Affine
-from spv2llvm.cpu.vectorise.lanes import Lanes, Results
+from spv2llvm.cpu.vectorise.lanes import Affine, Lanes, Results
 from spv2llvm.cpu.vectorise.shuffles import deinterleave, interleave
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.types import I1, I32, I64, VOID, Type
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import Phi, Value
 
 LONGEST_STRIDE = 16  # scalars: up to here, whole vectors are loaded and taken apart
 CACHE_LINE, AHEAD = 64, 1024
 
 
-def is_dense(access: Access, step: int) -> bool:
+def is_dense(access: RegionAccess, step: int) -> bool:
     """Whether lanes this many bytes apart are best served by whole vectors."""
     scalars, rest = divmod(step, access.size)
     span = access.positions[-1] - access.positions[0]
@@ -32,17 +32,17 @@ def is_dense(access: Access, step: int) -> bool:
 class Addressing:
     """Where the lanes of a `read`, a `write` or an `atomic` go, and whether they may."""
 
-    def __init__(self, x: Lanes, inst: Inst) -> None:
+    def __init__(self, x: Lanes, inst: RegionAccess) -> None:
         self.x, self.b, self.inst = x, x.b, inst
-        self.access: Access = inst.detail
-        self.type, self.positions = self.access.type, self.access.positions
+        self.access = inst
+        self.type, self.positions = self.access.element, self.access.positions
         self.scale, self.is_narrow = self.access.scale, self.access.is_narrow
         start, self.index, count, region, *self.values = inst.operands
         self.start, self.count, self.region = x.get(start), x.get(count), x.get(region)
         self.is_interleaved = x.lowering.is_interleaved(self.access.region)
         self.memory = x.lowering.regions[self.access.region]
         if self.memory.kind == "private" and not self.is_interleaved:
-            slot = x.expr(x.get(x.lowering.input(I32, "position", "slot"))).to(I64)
+            slot = x.expr(x.get(x.lowering.input(I32, Position("copy")))).to(I64)
             self.start = self.b.offset(self.start, (slot * self.memory.lane_stride).value)
         self.drops = self.access.is_checked and (x.bounds == "robust" or not x.is_full(x.reporting))
 
@@ -51,7 +51,8 @@ class Addressing:
         return not (self.start.type.lanes or self.count.type.lanes)
 
     def site(self, stride: int = 0) -> Value:
-        access, kind = self.access, "read" if self.inst.opname == "read" else "write"
+        access = self.access
+        kind = "read" if isinstance(access, Read) else "write"
         site = Site(kind, access.location, access.positions, access.size, access.scale, stride)
         return self.x.site(site._replace(index_bits=self.index.type.width))
 
@@ -84,10 +85,10 @@ class Addressing:
 
 
 class Emitter(Addressing):
-    def __init__(self, x: Lanes, inst: Inst, again: Callable[[Value], Value]) -> None:
+    def __init__(self, x: Lanes, inst: RegionAccess, again: Callable[[Value], Value]) -> None:
         """`again` computes a vector anew, so that a rare path costs the usual one nothing."""
         super().__init__(x, inst)
-        self.again, self.reads = again, inst.opname == "read"
+        self.again, self.reads = again, isinstance(inst, Read)
 
     def _zeros(self, type: Type) -> Results:
         """What a dropped access gives."""
@@ -240,10 +241,10 @@ class Emitter(Addressing):
             return False
         terms: list[Value] = [self.index]
         for term in terms:  # which grows meanwhile
-            if term.opname in ("part", "phi", "atomic") or len(terms) > 24:
+            if isinstance(term, (Part, Phi, Atomic)) or len(terms) > 24:
                 return False
             terms += [each for each in term.operands if each in x.varying]
-        return access.is_bounded and any(term.opname in ("xor", "and") for term in terms)
+        return access.is_bounded and any(term.opcode in (op.XOR, op.AND) for term in terms)
 
     def _irregular(self, index: Value, cold: bool) -> Results:
         return self._shuffle(index) if self._may_be_shuffle() else self._general(index, cold)

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections import Counter
 
 from spv2llvm.cpu.analysis.divergence import Divergence
-from spv2llvm.cpu.flat import operation
+from spv2llvm.cpu.forms.addressed import ATOMIC, READ, WRITE
+from spv2llvm.cpu.forms.scalar import Operation, called
 from spv2llvm.cpu.vectorise.lanes import Lanes
 from spv2llvm.ir.analysis.cfg import Loop
 from spv2llvm.ir.constants import i32
@@ -21,19 +22,14 @@ WORTH_COUNTING = 1000  # less work than this, outside any loop, is left to the t
 NEEDS_NO_POLL = "jit.short"  # on the back edge of a loop that is known to end soon
 SHORT_LOOP = 64  # the iterations that such a loop is taken to make
 # Cycles for each lane, of what is done lane by lane.
-LANE_COSTS = {
-    "jit.libm": 100,
-    "jit.print": 100,
-    "jit.clock": 30,
-    "atomic": 20,
-    "read": 1,
-    "write": 1,
-}
+LANE_COSTS: dict[Operation, int] = {
+    "jit.libm": 100, "jit.print": 100, "jit.clock": 30, ATOMIC: 20, READ: 1, WRITE: 1,
+}  # fmt: skip
 
 
 def _cost(x: Lanes, flow: Divergence, inst: Inst) -> int:
     lanes = x.width if inst in flow.varying else 1
-    per_lane = LANE_COSTS.get(".".join(operation(inst).split(".")[:2]))
+    per_lane = LANE_COSTS.get(".".join(called(inst).split(".")[:2]) or inst.opcode)
     return lanes * per_lane if per_lane else max(lanes // x.machine.lanes, 1)
 
 

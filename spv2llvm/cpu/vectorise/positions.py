@@ -6,14 +6,13 @@ import math
 from typing import NamedTuple
 
 from spv2llvm.cpu.abi import AXES
-from spv2llvm.cpu.vectorise.affine import Affine
-from spv2llvm.cpu.vectorise.lanes import Lanes
+from spv2llvm.cpu.vectorise.lanes import Affine, Lanes
 from spv2llvm.ir import constants
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import Value
 
 
-class Position(NamedTuple):
+class Coordinate(NamedTuple):
     value: Value  # a scalar if all lanes share it
     shape: Affine | None = None
 
@@ -29,35 +28,35 @@ def tile_size(width: int, row_lanes: int, quads: bool) -> tuple[int, int]:
     return (width // 2, 2) if quads else (row_lanes, width // row_lanes)
 
 
-def _counting(x: Lanes, starts: list[Expr], stride: int, steps: list[int]) -> Position:
+def _counting(x: Lanes, starts: list[Expr], stride: int, steps: list[int]) -> Coordinate:
     """`steps` are from the first start to each lane."""
     if not any(steps):
-        return Position(starts[0].value)
+        return Coordinate(starts[0].value)
     vector = x.b.add(x.spread(starts[0].value), constants.vector_of(starts[0].type, steps))
-    return Position(vector, Affine(tuple(start.value for start in starts), stride))
+    return Coordinate(vector, Affine(tuple(start.value for start in starts), stride))
 
 
-def _in_order(x: Lanes, start: Expr) -> Position:
+def _in_order(x: Lanes, start: Expr) -> Coordinate:
     starts = [start + row * x.row_lanes for row in range(x.rows)]
     return _counting(x, starts, 1, list(range(x.width)))
 
 
-def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Position]:
+def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Coordinate]:
     across, down = map(list, zip(*tile(x.width, x.row_lanes, quads)))
     found = {
         "x": _counting(x, corner[:1], 1, across),
         "y": _counting(x, [corner[1] + row for row in range(x.rows)], 0, down),
-        "z": Position(corner[2].value),
+        "z": Coordinate(corner[2].value),
     }
     if quads or x.row_lanes == 1 < x.width:
-        found = {name: Position(position.value) for name, position in found.items()}
+        found = {name: Coordinate(position.value) for name, position in found.items()}
     lane = _in_order(x, corner[0].lift(0))
-    return found | {"lane": lane, "slot": lane, "vector": Position(corner[0].lift(0).value)}
+    return found | {"lane": lane, "copy": lane, "vector": Coordinate(corner[0].lift(0).value)}
 
 
 def varying_in_tile(width: int, row_lanes: int, quads: bool) -> set[str]:
     across, down = tile_size(width, row_lanes, quads)
-    counts = {"x": across, "y": down, "lane": width, "slot": width}
+    counts = {"x": across, "y": down, "lane": width, "copy": width}
     return {name for name, count in counts.items() if count > 1}
 
 
@@ -67,20 +66,20 @@ def varying_in_group(local: tuple[int, ...], width: int) -> set[str]:
         for axis in range(3)
         if local[axis] > 1 and math.prod(local[:axis]) % width
     }
-    return found | ({"local_index", "lane", "slot"} if width > 1 else set())
+    return found | ({"local_index", "lane", "copy"} if width > 1 else set())
 
 
 def in_group(
     x: Lanes, local: tuple[int, ...], group: list[Expr], vector: Expr, keeps_private: bool
-) -> dict[str, Position]:
+) -> dict[str, Coordinate]:
     total, varying, first = math.prod(local), varying_in_group(local, x.width), vector * x.width
     index, lane = _in_order(x, first), _in_order(x, first.lift(0))
-    found = {f"group_{axis}": Position(each.value) for axis, each in zip(AXES, group)}
+    found = {f"group_{axis}": Coordinate(each.value) for axis, each in zip(AXES, group)}
     found |= {
         "local_index": index,
         "lane": lane,
-        "slot": index if keeps_private else lane,
-        "vector": Position(vector.value),
+        "copy": index if keeps_private else lane,
+        "vector": Coordinate(vector.value),
     }
     for axis, size in enumerate(local):
         name, inner = f"local_{AXES[axis]}", math.prod(local[:axis])
@@ -90,7 +89,7 @@ def in_group(
             return linear.udiv(inner) if is_last else linear.udiv(inner).urem(size)
 
         if name not in varying:
-            found[name] = Position(along(first).value)
+            found[name] = Coordinate(along(first).value)
         elif inner == 1 and size == total and x.rows == 1:
             found[name] = index
         else:
@@ -100,5 +99,5 @@ def in_group(
                 found[name] = _counting(x, [first.lift(0)], 1, [k % size for k in range(x.width)])
             else:
                 shape = Affine(starts, int(counts)) if counts or inner % x.row_lanes == 0 else None
-                found[name] = Position(along(x.expr(index.value)).value, shape)
+                found[name] = Coordinate(along(x.expr(index.value)).value, shape)
     return found

@@ -46,13 +46,13 @@ def _place(flat: Flat, holder: Holder) -> Value:
 
 
 def variable(flat: Flat, slot: Slot) -> Value:
-    return _place(flat, Holder(handle(flat, slot), slot, slot.about._variable.value_type))
+    return _place(flat, Holder(handle(flat, slot), slot, slot.binding._variable.value_type))
 
 
 def check_index(flat: Flat, label: str, index: Expr, count: Expr) -> Expr:
     """Whether an array of descriptors has this element."""
     if flat.settings.bounds == "error" and not index.below(count).value.known:
-        flat.require(index.below(count), Site("element", arguments=(label,)), index)
+        flat.require(index.below(count), Site("element", words=(label,)), index)
     return index.below(count)
 
 

@@ -17,10 +17,11 @@ from spv2llvm.cpu.library.images.texels import Texels, complete
 from spv2llvm.cpu.library.integers import limits_of
 from spv2llvm.cpu.library.registry import Call, Vector, union, whole
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import FLOAT, I1, I32, I64, Type
-from spv2llvm.ir.values import Function, Value
+from spv2llvm.ir.values import VOLATILE, Function, Value
 from spv2llvm.mapping import ignored
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.spirv.grammar import OP, table
@@ -31,7 +32,7 @@ SAMPLES = re.compile(r"Image(Sparse)?(Sample\w*Lod|(Dref)?Gather)|ImageQueryLod"
 
 
 # The image operands that each kind of instruction honours, besides those that all do.
-VOLATILE = {"MakeTexelAvailable", "MakeTexelVisible", "NonPrivateTexel", "VolatileTexel"}
+VISIBILITY = {"MakeTexelAvailable", "MakeTexelVisible", "NonPrivateTexel", "VolatileTexel"}
 EXTENSIONS = {"SignExtend": "i", "ZeroExtend": "u"}  # with the kind of integer that each takes
 WHEN_SAMPLING = {"Bias", "Lod", "Grad", "ConstOffset", "Offset", "MinLod"}
 WHEN_GATHERING = {"Bias", "Lod", "ConstOffset", "Offset", "ConstOffsets", "Offsets"}
@@ -45,7 +46,7 @@ def _named(call: Call, operands: Sequence[Vector], honoured: set[str]) -> Named:
         return {}
     rest = iter(operands[1:])
     entries = enumerants("ImageOperands", call.literal(operands[0], "operand mask"))
-    known = {*honoured, *VOLATILE, *EXTENSIONS, *ignored.JIT["ImageOperands"]}
+    known = {*honoured, *VISIBILITY, *EXTENSIONS, *ignored.JIT["ImageOperands"]}
     for entry in entries:
         if entry.name not in known:
             raise UnsupportedError(f"Op{call.name} with the operand {entry.name} cannot be run")
@@ -54,8 +55,8 @@ def _named(call: Call, operands: Sequence[Vector], honoured: set[str]) -> Named:
 
 def _apply(call: Call, named: Named, texels: Texels) -> None:
     """The operands that say how texels are read or written."""
-    if "volatile" in call.postfixes or not VOLATILE.isdisjoint(named):
-        texels.flags = "volatile "
+    if "volatile" in call.postfixes or not VISIBILITY.isdisjoint(named):
+        texels.flags = VOLATILE
     for name in EXTENSIONS.keys() & named.keys() if texels.format.kind != "f" else ():
         texels.format = texels.format._replace(kind=EXTENSIONS[name])
 
@@ -147,7 +148,7 @@ def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Loc
             (at.max(least).min(most) & (1 << bits) - 1).to(I64) << bits * axis
             for axis, at in enumerate(place[: len(sizes)])
         ]
-        site = Site("texel", length=len(shown), arguments=(texels.label, verb))
+        site = Site("texel", length=len(shown), words=(texels.label, verb))
         flat.require(inside, site, union(shown))
     return Located(inside, level, inside.select(texels.index(place, sizes), 0))
 
@@ -232,7 +233,7 @@ def texel_pointer(call: Call, image: Vector, coordinates: Vector, sample: Vector
         texels.require_words()
         at = _locate(texels, coordinates, {"Sample": [sample]}, "wrote")
         place, inside = _address(texels, at, sample)
-        return [flat.expr(flat.b.cast("ptrtoint", place, I64)), inside]
+        return [flat.expr(flat.b.cast(op.PTRTOINT, place, I64)), inside]
 
     address, inside = for_each_format(call, value, action, type=slot.type)
     pointer = flat.host(address)

@@ -15,7 +15,7 @@ from spv2llvm.errors import LaunchError
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, I32, I64, Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.values import Flags, Value
 from spv2llvm.spirv.grammar import table
 
 KINDS = {"f": "float", "i": "int", "u": "uint"}
@@ -48,7 +48,8 @@ class Shape(NamedTuple):
 class Texels:
     def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
         self.flat, self.label, self.shape, self.format = flat, label, shape, format
-        self.number, self.flags = number, ""  # of its loads and stores
+        self.number = number
+        self.flags: Flags = ()  # of its loads and stores
         is_float = format.kind == "f"
         self.channel = types.FLOATS[format.bits] if is_float else types.integer(format.bits)
 

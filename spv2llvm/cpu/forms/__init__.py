@@ -1,0 +1,1 @@
+"""The forms that a kernel goes through: what each may hold, and how it is checked and printed."""

@@ -1,0 +1,74 @@
+"""The scalar form of a kernel: one invocation's work, on scalars and byte offsets alone.
+
+Its arguments stand for what the vectoriser will supply (see `inputs`), and calls of `jit.*` and
+`lanes.*` for what only the vectoriser can do:
+
+jit.fence                   memory accesses may not cross it
+jit.barrier                 a fence at which all of a work-group meet
+jit.subgroup_barrier        a fence at which the active lanes meet
+jit.fault(site)             stops the launch
+jit.require(holds, site, detail)    stops it unless this holds
+jit.print(site, words...)   output for printf
+jit.clock()                 the time
+jit.libm.*(wanted, otherwise, arguments...)    the C library, lane by lane
+jit.native.*                an instruction of this CPU
+jit.peek(address)           a word of the launch's tables, which never change; valid on every path
+jit.fetch(address)          the same, at an address that may be valid only where it stands
+jit.buffer(number)          a buffer of the arrays of descriptors, counted from 1; 0 is empty
+jit.size(pointer)           the bytes in such a buffer
+jit.space(pointer)          0 in private memory, 1 in local memory, and else 2
+lanes.ballot(bool)          a bit for each active lane in which it holds
+lanes.first(x)              x in the first active lane
+lanes.read(x, lane)         x in that lane
+lanes.fold.STEP.SCAN.N(x)   a reduction or a scan over the active lanes of each N
+
+Pointers in address space 1 were made by the library from checked numbers, and need no more checks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.cpu.forms.addressed import Update
+from spv2llvm.ir import types
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.debug import Location
+from spv2llvm.ir.instructions import Access, AtomicRMW, Call, CmpXchg
+from spv2llvm.ir.intrinsics import base_name
+from spv2llvm.ir.op import Opcode
+from spv2llvm.ir.values import Flags, Value
+
+PURE = ("nounwind", "willreturn", "memory(none)")
+REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
+ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
+FENCES = ("jit.fence", "jit.barrier", "jit.subgroup_barrier")
+HOST = types.pointer(1)
+
+Operation = Opcode | str
+
+
+def called(value: Value) -> str:
+    """What a call calls, without its types: `llvm.smin`, `jit.peek`. Empty for any other value."""
+    return base_name(value.callee.name.replace(".void", "")) if isinstance(value, Call) else ""
+
+
+def operation(value: Value) -> Operation:
+    """A key for tables that list both opcodes and functions."""
+    return called(value) or value.opcode
+
+
+def source_line(where: Location | None) -> str:
+    return f"{where.file}:{where.line}" if where else ""
+
+
+def atomic(
+    b: Builder, update: Update, address: Value, values: Sequence[Value], flags: Flags = ()
+) -> Value:
+    """An `atomicrmw` operation, or `cmpxchg` of the expected and new values. Gives the old one."""
+    inst: Access
+    if update == "cmpxchg":
+        inst = b.emit(CmpXchg(address, values[0], values[1], flags))
+    else:
+        inst = b.emit(AtomicRMW(update, address, values[0], flags))
+    inst.align = values[0].type.width // 8
+    return b.extract(inst, 0) if update == "cmpxchg" else inst
