@@ -25,7 +25,7 @@ from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.opencl.from_opencl import Rewriter
 from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
-from spv2llvm.reflection import Attribute, Binding, Parameter, Reflection
+from spv2llvm.reflection import Attribute, Binding, DType, Parameter, Reflection
 from spv2llvm.spirv.grammar import table
 
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
