@@ -12,9 +12,9 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Flags, Function, Module, Value, Variable
-from spv2llvm.mapping import mangling
+from spv2llvm.mapping import facts, mangling
 from spv2llvm.mapping.mangling import CType
-from spv2llvm.mapping.opcodes import FINAL, ROUNDINGS
+from spv2llvm.mapping.opcodes import ROUNDINGS
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP, Entry, table
 
@@ -27,35 +27,18 @@ SETS = {
     "SPV_AMD_shader_explicit_vertex_parameter": "amd", "SPV_AMD_shader_trinary_minmax": "amd",
     "Arm.MotionEngine.100": "arm", "TOSA.001000.1": "tosa",
 }  # fmt: skip
-UNSIGNED = re.compile(
-    r"ocl_u_|(Atomic|Group|GroupNonUniform|glsl_|amd_)U[MC]|(Sat)?ConvertUTo|UConvert"
-)
-RESULT_IN_NAME = re.compile(
-    r"(Sat)?Convert|[USF]Convert|Image(Read|Sample|Fetch|Query|Gather|Dref|Sparse)|ocl_vload|ocl_nan"
-    r"|[SU]+Dot|ReadClock|Subgroup\w*BlockRead"
-)
-PURE_FAMILIES = {
-    "Conversion",
-    "Arithmetic",
-    "Relational_and_Logical",
-    "Bit",
-    "Composite",
-    "Constant-Creation",
-}
-PURE = re.compile(
-    r"\w*AccessChain\w*|\w*ArrayLength\w*|SampledImage|Image|\w*TexelPointer\w*|ImageQuery(?!Lod)\w+|ImageSparseTexelsResident|CooperativeMatrixLength\w+|BufferPointerEXT|Declared"
-)
-READS = re.compile(r"Image(?!Write)\w+|Fragment\w*FetchAMD|ocl_vload\w+")
 ACROSS_LANES = re.compile(
     r"\w*ImplicitLod|ImageQueryLod|DPd\w+|Fwidth\w*|GroupNonUniform\w+|Subgroup\w+KHR|amd_(Swizzle|Write|Mbcnt)\w+"
 )
 
 
 class Builtin(NamedTuple):
+    """The instruction that a `__spirv_` symbol stands for, and what else the symbol says."""
+
     name: str  # an opcode without `Op`, or such as `ocl_fmax`
     entry: Entry | None
     imported: str = ""  # its extended instruction set
-    postfixes: tuple[str, ...] = ()
+    postfixes: tuple[str, ...] = ()  # such as `sat` or `rtz`
     parameters: tuple[CType, ...] = ()
 
     @property
@@ -74,6 +57,7 @@ def _extended(prefix: str) -> dict[str, tuple[Entry, str]]:
 
 
 def entry_of(name: str) -> tuple[Entry | None, str]:
+    """The grammar's entry of this name, and its extended instruction set if it has one."""
     prefix, underscore, _ = name.partition("_")
     if underscore and prefix in SETS.values():
         return _extended(prefix).get(name, (None, ""))
@@ -82,6 +66,7 @@ def entry_of(name: str) -> tuple[Entry | None, str]:
 
 @lru_cache(maxsize=4096)
 def parse_name(symbol: str) -> Builtin | None:
+    """None if the symbol stands for no instruction."""
     name, parameters = mangling.demangle(symbol)
     if not name.startswith(PREFIX):
         return None
@@ -107,37 +92,34 @@ def builtin(value: Value) -> Builtin | None:
 
 
 def name_of(value: Value) -> str:
+    """The name of the instruction that a call stands for. Empty for any other value."""
     found = builtin(value)
     return found.name if found else ""
 
 
 def attributes(name: str, has_pointer: bool, postfix: str = "") -> set[str]:
-    """True ones, so that LLVM can optimise around the call.
+    """The function attributes that hold for an instruction, so that LLVM can optimise around it.
 
     `nomerge` keeps two calls from becoming one with a phi, where SPIR-V may need a constant.
     """
-    entry, imported = entry_of(name)
     found = {"nounwind", "nomerge"}
-    if name in FINAL:
+    if name in facts.FINAL:
         return found | {"noreturn"}
     if postfix == "_volatile":
         return found
     if postfix == "_uniform":  # the index is the same only among those that run it together
         return found | {"convergent", "willreturn", "memory(none)"}
-    if ACROSS_LANES.fullmatch(name):  # demotion changes who takes part
+    if name in facts.ACROSS_LANES:  # it reads which invocations have been demoted to helpers
         memory = "read" if name.startswith("Image") else "inaccessiblemem: read"
         return found | {"convergent", "willreturn", f"memory({memory})"}
-    if name == "GenericCastToPtrExplicit" or PURE.fullmatch(name):
+    if name in facts.PURE:
         return found | {"willreturn", "memory(none)"}
-    if READS.fullmatch(name):
+    if name in facts.READS:
         return found | {"willreturn", "memory(read)"}
-    if imported in ("OpenCL.std", "GLSL.std.450") and name != "ocl_printf":
-        return {
-            "nounwind",
-            "willreturn",
-            f"memory({'argmem: readwrite' if has_pointer else 'none'})",
-        }
-    if entry and entry.family in PURE_FAMILIES and not has_pointer and "Cooperative" not in name:
+    if name in facts.STANDARD:
+        memory = "argmem: readwrite" if has_pointer else "none"
+        return {"nounwind", "willreturn", f"memory({memory})"}
+    if name in facts.COMPUTES and not has_pointer and "Cooperative" not in name:
         return found | {"willreturn", "memory(none)"}
     return found | {"convergent"}
 
@@ -147,11 +129,11 @@ def _declaration(
     name: str, postfix: str, type: Type, pointee: Type, *parameters: Type
 ) -> tuple[list[str], Type, set[str]]:
     """The symbols that a built-in may have, its signature and its attributes."""
-    unsigned, var_arg = bool(UNSIGNED.match(name)), name == "ocl_printf"
+    unsigned, var_arg = name in facts.UNSIGNED, name == "ocl_printf"
     parameters = parameters[:1] if var_arg else parameters
     spelled = [mangling.c_type(each, unsigned, pointee) for each in parameters]
-    result = "_R" + mangling.c_name(type, bool(re.search("ToU|^UConvert|^UDot", name)))
-    results = [result] if RESULT_IN_NAME.match(name) else ["", result]
+    result = "_R" + mangling.c_name(type, name in facts.GIVES_UNSIGNED)
+    results = [result] if name in facts.RESULT_IN_NAME else ["", result]
     symbols = [
         mangling.mangle(f"{PREFIX}{name}{each}{postfix}", spelled + [CType("z")] * var_arg)
         for each in results
@@ -194,6 +176,7 @@ class Calls:
         pointee: Type = types.I8,
         flags: Flags = (),
     ) -> Call:
+        """Emits the call for an instruction. `pointee` is how pointers are mangled."""
         key = (name, postfix, type, pointee, *[argument.type for argument in arguments])
         callee = self.functions.get(key)
         if not callee:

@@ -14,8 +14,8 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call, Compare
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, pin
 from spv2llvm.ir.values import Block, Function, Inst, Node
-from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.calls import ACROSS_LANES, Calls, builtin
+from spv2llvm.mapping import facts, opcodes
+from spv2llvm.mapping.calls import Calls, builtin
 from spv2llvm.mapping.loop_controls import Property
 
 EQUALITIES = {"eq": "IEqual", "ne": "INotEqual"}
@@ -45,7 +45,7 @@ def _needs_token(call: Inst) -> bool:
         return False
     if found.name == "ControlBarrier":  # a work-group's is reached by all, or by none
         return bool(call.operands[0].known != opcodes.SCOPE["Workgroup"])
-    return "uniform" in found.postfixes or bool(ACROSS_LANES.fullmatch(found.name))
+    return "uniform" in found.postfixes or found.name in facts.ACROSS_LANES
 
 
 def _hide_equalities(block: Block, calls: Calls) -> None:

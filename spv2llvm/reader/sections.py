@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from spv2llvm.errors import InvalidModuleError
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.declarations import Decoration
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
@@ -35,12 +36,6 @@ DESCRIPTOR_STEPS = {
         "ImageTexelPointer",
     )
 }  # fmt: skip
-SYNCHRONISING = {
-    number
-    for number, entry in OP.by_number.items()
-    if entry.family in ("Barrier", "Atomic", "Group", "Non-Uniform", "Pipe")
-    or entry.name == "FunctionPointerCallINTEL"
-}
 
 
 class Source(NamedTuple):
@@ -139,8 +134,8 @@ class Sections:
         for id in self.reachable([function]):
             if id not in self._synchronising:
                 body = self.functions[id].body
-                opcodes = {inst[0] & 0xFFFF for inst in body}
-                self._synchronising[id] = not body or not SYNCHRONISING.isdisjoint(opcodes)
+                names = map(OP.name, {inst[0] & 0xFFFF for inst in body})
+                self._synchronising[id] = not body or any(n in facts.SYNCHRONISES for n in names)
             if self._synchronising[id]:
                 return True
         return False

@@ -7,7 +7,7 @@ import toolchain
 from reader.modules import module
 
 import spv2llvm
-from spv2llvm.mapping import calls, storage
+from spv2llvm.mapping import calls, facts, storage
 from spv2llvm.reader import module as reader  # noqa: F401 (importing it registers the handlers)
 from spv2llvm.reader.annotations import NOTES
 from spv2llvm.reader.context import HANDLERS
@@ -48,7 +48,7 @@ def test_every_opcode_has_a_handler_or_becomes_a_call():
             result = [f"%r{entry.number} =", "%i32"] if entry.has_type else ["", ""]
             arguments = operands(entry.arguments)
             body.append(f"{result[0]} Op{entry.name} {result[1]} {arguments}")
-            body += [f"%after{entry.number} = OpLabel"] * (entry.name in calls.FINAL)
+            body += [f"%after{entry.number} = OpLabel"] * (entry.name in facts.FINAL)
             expected.append((entry.name, len(arguments.split())))
     assert len(expected) > 350
     assert called(module("\n".join(body), ONE)) == expected

@@ -14,7 +14,8 @@ from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import I1, I32, VOID, Type
 from spv2llvm.ir.values import Inst, Module, Value, Variable
-from spv2llvm.mapping.calls import UNSIGNED, Builtin, Calls, built_in_name, builtin
+from spv2llvm.mapping import facts
+from spv2llvm.mapping.calls import Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
 from spv2llvm.mapping.opcodes import ROUNDINGS, inverse
 from spv2llvm.mapping.opencl import names
@@ -50,7 +51,7 @@ class CallSite:
     ) -> None:
         self.b, self.calls, self.inst, self.found, self.modern = b, calls, inst, found, modern
         self.name, self.args, self.type = found.name, list(inst.operands), inst.type
-        self.unsigned = bool(UNSIGNED.match(found.name))
+        self.unsigned = found.name in facts.UNSIGNED
 
     def call(
         self, name: str, type: Type, args: Sequence[Value], spelled: Sequence[CType | None] = ()
@@ -130,7 +131,7 @@ def any_or_all(c: CallSite) -> Value:
 def convert(c: CallSite) -> Value | None:
     if c.type.kind == "target":
         return None
-    target = c_name(c.type, bool(re.search("ToU|^U", c.name)))
+    target = c_name(c.type, c.name in facts.GIVES_UNSIGNED)
     saturate = "_sat" * ("sat" in c.found.postfixes or c.name.startswith("Sat"))
     rounding = c.found.rounding and f"_{c.found.rounding}"
     return c.call(f"convert_{target}{saturate}{rounding}", c.type, c.args)

@@ -10,7 +10,7 @@ from spv2llvm.ir import constants, types
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import I8, VOID, Type
 from spv2llvm.ir.values import Function, Value, Variable
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.declarations import Decl, first, has
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.mapping.types import DECLARED, small_float
@@ -131,6 +131,6 @@ def read(r: Body, inst: Instruction) -> Value:
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)
     if entry.name == "BufferPointerEXT" and r.context.decls[inst[1]].op == "TypePointer":
         value.set_metadata("spirv.Type", r.context.encoder.node(r.context.decls[inst[1]].element))
-    if entry.name in opcodes.FINAL:
+    if entry.name in facts.FINAL:
         r.b.unreachable()
     return value
