@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from spv2llvm.ir import op
+from spv2llvm.ir import op, types
 from spv2llvm.ir.instructions import Access, AtomicRMW, CmpXchg, MemoryInst
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import VOID, Type
-from spv2llvm.ir.values import Flags, Inst, Value
+from spv2llvm.ir.values import Block, Flags, Inst, Value
 from spv2llvm.mapping.declarations import Decl
+from spv2llvm.mapping.storage import SPACE
+
+PHYSICAL = types.pointer(SPACE["PhysicalStorageBuffer"])  # a shader's buffer address
 
 CHAIN, FIRST_MEMBER = Opcode("chain"), Opcode("first member")
 COPY, IN_ITERATION = Opcode("copy"), Opcode("in iteration")
@@ -64,8 +68,20 @@ class InIteration(Inst):
 
     opcode = IN_ITERATION
 
-    def __init__(self, token: Inst) -> None:
+    def __init__(self, token: Inst | None) -> None:
         self.type, self.operands, self.token = VOID, [], token
+
+
+class Construct(NamedTuple):
+    """A selection or a loop, as its header declares it. A merge that nothing reaches is None."""
+
+    merge: Block | None
+    latch: Block | None = None  # of a loop: its continue target
+
+
+def is_logical(type: Type) -> bool:
+    """Whether a shader's value of this type is a pointer that has no address."""
+    return type.kind == "pointer" and type is not PHYSICAL
 
 
 def pointee_of(pointer: Value) -> Decl:

@@ -1,186 +1,132 @@
-"""Writes a whole module: each function through the passes, and then what stands before them."""
+"""Writes a whole module: runs its flavour's passes, and emits each function that is needed."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import chain
 
-from spv2llvm.errors import MISFITS, Error, InvalidModuleError, located
-from spv2llvm.ir.analysis.cfg import reverse_postorder
+from spv2llvm.errors import Error, located
+from spv2llvm.ir.passes import Pass, PassManager
 from spv2llvm.ir.text.parser import Parser
-from spv2llvm.ir.types import HALF
-from spv2llvm.ir.values import Block, Function, Value, Variable, source_name
-from spv2llvm.mapping import entries, linkage, refused, storage
-from spv2llvm.mapping.calls import Calls, built_in_name
-from spv2llvm.mapping.opencl import handles, leftovers
-from spv2llvm.mapping.opencl.from_opencl import Rewriter
+from spv2llvm.ir.values import Function, Value, Variable, source_name
+from spv2llvm.mapping import linkage, refused, storage
+from spv2llvm.mapping.calls import built_in_name
+from spv2llvm.mapping.opencl import leftovers
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import OP
-from spv2llvm.writer import shares
-from spv2llvm.writer.emit import header, loops
-from spv2llvm.writer.emit.code import Construct
-from spv2llvm.writer.emit.functions import FunctionCode
-from spv2llvm.writer.emit.output import Output
-from spv2llvm.writer.emit.symbols import Symbols, is_defined
-from spv2llvm.writer.kernel import built_ins, sampled_images
-from spv2llvm.writer.legalise import traps
-from spv2llvm.writer.legalise.legal_types import Types
-from spv2llvm.writer.legalise.legaliser import Legaliser
+from spv2llvm.writer import header, shares
+from spv2llvm.writer.emit.functions import FunctionEmitter
 from spv2llvm.writer.target import Target
+from spv2llvm.writer.units import Pipeline, Program, Unit
 
-MISFIT = "there are types, operands or `spirv.` metadata that make no sense for SPIR-V"
+
+def _pipeline(triple: str) -> Pipeline:
+    """Only the flavour that is needed is imported, so as to start sooner."""
+    if storage.is_shader(triple):
+        from spv2llvm.writer.shader.pipeline import PIPELINE
+    else:
+        from spv2llvm.writer.kernel.pipeline import PIPELINE
+    return PIPELINE
+
+
+def load(text: str, target: Target) -> tuple[Program, Pipeline]:
+    """`text` is LLVM's own printout."""
+    refused.check(text)
+    parser = Parser(leftovers.mended(text))
+    module = parser.module
+    module.data_layout = module.data_layout or storage.usual_layout(module.triple)
+    pipeline = _pipeline(module.triple)
+    return Program(parser, target, pipeline.flavour, pipeline.emitters), pipeline
+
+
+def in_function(error: Error, function: Function) -> Error:
+    """The same refusal, saying where, unless the parser has already done so."""
+    where = f"in {function.ref}"
+    return error if str(error).startswith(where + ",") else located(error, where)
 
 
 class Writer:
-    def __init__(self, text: str, target: Target) -> None:
-        refused.check(text)
-        self.parser = Parser(leftovers.mended(text))
-        self.module = module = self.parser.module
-        if not module.data_layout:
-            module.data_layout = storage.usual_layout(module.triple)
-        self.out = out = Output(module, target)
-        if not out.is_shader:
-            handles.retype(module, self.parser.body)
-        self.kinds, self.calls = Types(module), Calls(module)
-        self.rewriter = Rewriter(module, self.calls)
-        self.has_sampled_images = any(
-            "SampledImage" in name or "read_image" in name for name in module.globals
-        )
-        self.has_built_ins = any(map(built_in_name, module.globals.values()))
-        self.legaliser = Legaliser(self.kinds, self.calls, out.needs)
-        self.symbols = Symbols(out, self.kinds, self.parser.body)
-        self.entries = entries.entry_points(module, out.decoder)
-        linkage.localise(module)
-        self.symbols.aliases = linkage.export_aliases(self.parser.exported_aliases(), self.entries)
-        linkage.add_constructors(module, self.entries)
-        self.entry_functions = {entry.function for entry in self.entries}
-        self.symbols.has_fast_math_default = any(
-            entry.mode("FPFastMathDefault") for entry in self.entries
-        )
-        self.variables = [
-            each
-            for each in module.variables
-            if not each.name.startswith("llvm.") and each.section != "llvm.metadata"
-        ]
-        out.zero_is_generic = not out.is_shader and any(
-            not each.addrspace and not built_in_name(each) for each in self.variables
-        )
-        self.bodies: dict[Function, list[int]] = {}
-        self.unfused: set[Value] = set()
+    """Emits the functions and variables of a program that has been through its module passes."""
 
-    def _prepare(
-        self, function: Function, controls: loops.Controls
-    ) -> tuple[list[Block], dict[Block, Construct]]:
-        """Runs the passes. Gives the blocks in order, and the constructs that they head."""
-        if not self.out.is_shader:
-            self.rewriter.rewrite(function)
-            if self.has_built_ins:
-                built_ins.load_whole(function, self.kinds.layout)
-            order = self.legaliser.run(function)
-            if self.has_sampled_images:
-                sampled_images.remake(function, self.calls)
-            if not controls:
-                return order, {}
-            constructs = loops.constructs(function, controls)
-            return reverse_postorder(order[0]), constructs
-        from spv2llvm.writer.shader import steps  # a kernel starts sooner without it
-
-        constructs = steps.prepare(function, self.legaliser, self.symbols)
-        return reverse_postorder(function.blocks[0]), constructs
+    def __init__(self, program: Program, passes: Sequence[Pass[Unit]]) -> None:
+        self.program, self.passes = program, passes
+        self.manager = PassManager[Unit]()
+        self.entry_functions = {entry.function for entry in program.entries}
 
     def function(self, function: Function) -> None:
         try:
             self._function(function)
         except Error as error:
-            where = f"in {function.ref}"
-            is_located = str(error).startswith(where + ",")  # by the parser
-            raise (error if is_located else located(error, where)) from None
-        except MISFITS as error:
-            raise InvalidModuleError(f"in {function.ref}: {MISFIT}") from error
+            raise in_function(error, function) from None
 
     def _function(self, function: Function) -> None:
-        out, symbols = self.out, self.symbols
-        symbols.signature(function)
-        self.parser.body(function)
-        controls = loops.controls(function, out.needs)
-        order, constructs = self._prepare(function, controls) if function.blocks else ([], {})
-        code = FunctionCode(symbols, function, constructs, controls)
-        code.body(order)
-        self.bodies[function], symbols.references[function] = code.finish(), code.used
+        program, symbols = self.program, self.program.symbols
+        symbols.signature(function)  # while its parameters still have their own types
+        program.parser.body(function)
+        unit = Unit(program, function)
+        if function.blocks:
+            self.manager.run(self.passes, unit)
+        code = program.new_code()
+        FunctionEmitter(code, function, unit.constructs, unit.controls).body()
+        program.out.bodies[function], symbols.references[function] = code.finish(), code.used
         if not code.fuses:
-            self.unfused.add(function)
-        out.name(symbols.function(function), source_name(function))
+            symbols.unfused.add(function)
+        program.out.name(symbols.function(function), source_name(function))
         if function not in self.entry_functions:
             symbols.link(symbols.function(function), function, bool(function.blocks))
-        if order and not out.is_shader and HALF in out.decls and _has_half_values(function):
-            out.needs.capability("Float16")
+        if function.blocks:
+            code.end(function)
         function.free_body()
 
-    def _aborts(self) -> bool:
-        """Whether the user or the original module asks for OpAbortKHR."""
-        needs = self.out.needs
-        return needs.target.names("SPV_KHR_abort") or (
-            "AbortKHR" in needs.stated and needs.permits(OP.by_name["AbortKHR"])
+    def _exported(self, variables: Sequence[Variable]) -> list[Variable]:
+        """Those that are written even if no function uses them."""
+        symbols = self.program.symbols
+        interfaces = [each for entry in self.program.entries for each in entry.interface]
+        return [
+            *(
+                each
+                for each in variables
+                if not each.is_local and symbols.is_kept(each) and not linkage.is_discardable(each)
+            ),
+            *symbols.aliases,
+            *(each for each in interfaces if isinstance(each, Variable) and not each.is_local),
+        ]
+
+    def run(self, jobs: int) -> None:
+        """Emits what can be reached from outside, and then what that uses."""
+        program, out, symbols = self.program, self.program.out, self.program.symbols
+        variables = [
+            each
+            for each in program.module.variables
+            if not each.name.startswith("llvm.") and each.section != "llvm.metadata"
+        ]
+        out.zero_is_generic = program.flavour.has_addresses and any(
+            not each.addrspace and not built_in_name(each) for each in variables
         )
-
-    def functions(self, jobs: int) -> None:
-        """Those that can be reached from outside, and then what they use."""
-        roots = [
-            f
-            for f in self.module.functions
-            if f.is_defined and (f in self.entry_functions or not f.is_local)
-        ]
-        if not self._aborts():
-            traps.lower(self.module, roots, self.parser.body)
-        if self.out.is_shader:
-            from spv2llvm.writer.shader import steps
-
-            for function in self.parser.bodies:
-                self.parser.body(function)
-            steps.inline_where_needed(roots, self.symbols)
-        for decl in list(self.out.decoder.listed):
-            self.out.declare(decl)
-        kept = [
-            each
-            for each in self.variables
-            if not each.is_local
-            and (is_defined(each) or self.out.is_shader)
-            and not linkage.is_discardable(each)
-        ]
-        kept += self.symbols.aliases
-        kept += [
-            each
-            for entry in self.entries
-            for each in entry.interface
-            if isinstance(each, Variable) and not each.is_local
-        ]
-        for variable in kept:
-            self.symbols.variable(variable)
-        wave: list[Value] = [*roots, *kept]
+        symbols.has_fast_math_default = any(e.mode("FPFastMathDefault") for e in program.entries)
+        for decl in list(out.decoder.listed):
+            out.declare(decl)
+        exported = self._exported(variables)
+        for variable in exported:
+            symbols.variable(variable)
+        wave: list[Value] = [*program.roots(), *exported]
         seen = set(wave)
         while wave:
-            shares.write(self, [each for each in wave if isinstance(each, Function)], jobs)
-            used = [each for value in wave for each in self.symbols.references[value]]
+            functions = [each for each in wave if isinstance(each, Function)]
+            shares.write(program, self.function, functions, jobs)
+            used = [each for value in wave for each in symbols.references[value]]
             wave = [each for each in dict.fromkeys(used) if each not in seen]
             seen.update(wave)
-
-    def encode(self) -> bytes:
-        version, pieces = header.write(self)
-        for name in ("names", "decorations", "declarations"):
-            pieces.append([*chain.from_iterable(self.out.sections[name])])
-        for function in sorted(self.bodies, key=lambda function: function.is_defined):
-            pieces.append(self.bodies[function])
-        return spirv.encode(spirv.Module(pieces, self.out.bound, version))
-
-
-def _has_half_values(function: Function) -> bool:
-    return any(each.type.scalar is HALF for each in (*function.args, *function.each()))
 
 
 def write(text: str, target: Target, jobs: int = 1) -> bytes:
     """`text` is LLVM's own printout."""
-    try:
-        writer = Writer(text, target)
-        writer.functions(jobs)
-        return writer.encode()
-    except MISFITS as error:
-        raise InvalidModuleError(f"in the module: {MISFIT}") from error
+    program, pipeline = load(text, target)
+    PassManager[Program]().run(pipeline.module_passes, program)
+    Writer(program, pipeline.function_passes).run(jobs)
+    out = program.out
+    version, pieces = header.write(program)
+    for name in ("names", "decorations", "declarations"):
+        pieces.append([*chain.from_iterable(out.sections[name])])
+    for function in sorted(out.bodies, key=lambda function: function.is_defined):
+        pieces.append(out.bodies[function])
+    return spirv.encode(spirv.Module(pieces, out.bound, version))

@@ -6,10 +6,10 @@ are then renumbered to follow the earlier shares, without the declarations that 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from spv2llvm import workers
 from spv2llvm.ir.values import Function
@@ -17,17 +17,16 @@ from spv2llvm.mapping.calls import built_in_name
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
 from spv2llvm.writer.capabilities.requirements import Needs
+from spv2llvm.writer.units import Program
 
-if TYPE_CHECKING:
-    from spv2llvm.writer.pipeline import Writer
-
+Write = Callable[[Function], None]  # runs the passes on a function, and emits it
 LEAST_TEXT = 300_000  # characters in a share, below which a fork does not pay
 FIRST_ID = -(1 << 29)
 TYPED = {number for number, entry in OP.by_number.items() if entry.has_type}
 
 
 class Share(NamedTuple):
-    """What a process has added to its `Writer`. Names stand for functions and variables."""
+    """What a process has added to its `Program`. Names stand for functions and variables."""
 
     id_count: int
     made: list[tuple[tuple[Any, ...], int]]
@@ -41,13 +40,13 @@ class Share(NamedTuple):
     spans_workgroup: bool
 
 
-def _write(writer: Writer, functions: Sequence[Function]) -> Share | None:
-    out, symbols = writer.out, writer.symbols
+def _write(program: Program, write: Write, functions: Sequence[Function]) -> Share | None:
+    out, symbols = program.out, program.symbols
     made, references = len(out.made), len(symbols.references)
-    variables = len(writer.module.variables)
+    variables = len(program.module.variables)
     out.bound, out.sections = FIRST_ID, {name: [] for name in out.sections}
     for function in functions:
-        writer.function(function)
+        write(function)
     if "TypeForwardPointer" in out.opcodes:  # types in a cycle have no key to be found by
         return None
     return Share(
@@ -57,24 +56,24 @@ def _write(writer: Writer, functions: Sequence[Function]) -> Share | None:
         {value.name: id for value, id in symbols.ids.items() if id < 0},
         {
             v.name: (built_in_name(v), v.value_type.text)
-            for v in writer.module.variables[variables:]
+            for v in program.module.variables[variables:]
         },
         {
             value.name: [each.name for each in used]
             for value, used in islice(symbols.references.items(), references, None)
         },
-        {function.name: writer.bodies[function] for function in functions},
-        [function.name for function in writer.unfused],
+        {function.name: out.bodies[function] for function in functions},
+        [function.name for function in program.symbols.unfused],
         out.needs.so_far(),
         out.spans_workgroup,
     )
 
 
-def _take(writer: Writer, share: Share) -> bool:
+def _take(program: Program, share: Share) -> bool:
     """False if the share does not go with the earlier ones."""
-    out, symbols, named = writer.out, writer.symbols, writer.module.globals
+    out, symbols, named = program.out, program.symbols, program.module.globals
     for name, (built_in, text) in share.new_built_ins.items():
-        variable = writer.calls.variable(built_in, writer.parser.type(text))
+        variable = program.calls.variable(built_in, program.parser.type(text))
         if (variable.name, variable.value_type.text) != (name, text):
             return False
 
@@ -105,21 +104,21 @@ def _take(writer: Writer, share: Share) -> bool:
     for name, words in share.bodies.items():
         function = named[name]
         assert isinstance(function, Function)
-        writer.bodies[function] = renumbered(words)
-    writer.unfused.update(named[name] for name in share.unfused)
+        out.bodies[function] = renumbered(words)
+    program.symbols.unfused.update(named[name] for name in share.unfused)
     out.needs.add(share.needs)
     out.spans_workgroup |= share.spans_workgroup
     return True
 
 
-def write(writer: Writer, functions: Sequence[Function], jobs: int) -> None:
+def write(program: Program, write: Write, functions: Sequence[Function], jobs: int) -> None:
     """What another process fails at is done here, so any error is the usual one."""
-    sizes = [writer.parser.size(function) for function in functions]
+    sizes = [program.parser.size(function) for function in functions]
     first, *others = workers.shares(functions, sizes, LEAST_TEXT, jobs)
-    with workers.forked([partial(_write, writer, each) for each in others]) as results:
+    with workers.forked([partial(_write, program, write, each) for each in others]) as results:
         for function in first:
-            writer.function(function)
+            write(function)
         for own, share in zip(others, results):
-            if not (share and _take(writer, share)):
+            if not (share and _take(program, share)):
                 for function in own:
-                    writer.function(function)
+                    write(function)

@@ -6,11 +6,10 @@ import re
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
-from spv2llvm.ir.constants import Float
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import I8, VOID
 from spv2llvm.ir.values import Inst
 from spv2llvm.mapping.calls import Builtin
-from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.emit.atomics import note_atomic
 from spv2llvm.writer.emit.code import Code
 
@@ -35,7 +34,7 @@ def check(inst: Inst, name: str) -> None:
         raise UnsupportedError(f"Op{name} cannot give {inst.type}")
 
 
-def note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
+def note(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> None:
     """The capabilities that depend on more than the opcode."""
     out, name, operands = c.out, found.name, inst.operands
     need = out.needs.capability
@@ -48,23 +47,11 @@ def note(c: Code, inst: Inst, found: Builtin, kinds: list[str]) -> None:
         and not operands[2].is_constant
     ):
         out.needs.version("1.5", f"Op{name} from a lane that is not constant")
-    elif name in ("ImageRead", "ImageSparseRead", "ImageWrite") and out.is_shader:
-        _, dim, *_, format = out.decl(operands[0].type).operands[:7]
-        if not format and table("Dim").name(dim) != "SubpassData":
-            need(f"StorageImage{'Write' if name == 'ImageWrite' else 'Read'}WithoutFormat")
     elif re.fullmatch("[SU]+Dot(AccSat)?", name):
         type = operands[0].type
         vectors = "4x8Bit" if type is types.vector(I8, 4) else "All"
         need("DotProductInput" + (vectors if type.lanes else "4x8BitPacked"))
     elif name == "Dot" and inst.type is types.BFLOAT:
         need("BFloat16DotProductKHR")
-    elif name in ("ImageRead", "ImageWrite") and not out.is_shader:
-        mask = operands[2 + (name == "ImageWrite") :][:1]
-        if mask and (mask[0].known or 0) & table("ImageOperands")["Lod"]:
-            raise UnsupportedError(
-                f"spirv-val accepts no kernel whose Op{name} has a mip level (Lod)"
-            )
-    elif name == "ImageSampleExplicitLod" and not out.is_shader:
-        levels = [each for each in operands[3:] if each.type.scalar.kind == "float"]
-        if not all(isinstance(each, Float) and not each.bits for each in levels):
-            need("ImageMipmap")
+    else:
+        c.note_call(inst, name)

@@ -118,6 +118,10 @@ class Requirements:
             return any(map(self.target.allows, entry.extensions))
         return any(self.permits(CAPABILITY.by_name[name]) for name in entry.capabilities)
 
+    def is_asked_for(self, extension: str, capability: str, entry: Entry) -> bool:
+        """For what few drivers have: whether the user names it, or the original module had it."""
+        return self.target.names(extension) or (capability in self.stated and self.permits(entry))
+
     def _prefer(self, names: Iterable[str]) -> str:
         return min(
             names,

@@ -8,6 +8,7 @@ from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.mapping.types import small_float
 from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.flavour import Flavour
 
 MOST_MEMBERS = 16383
 NUMBERS = {
@@ -53,12 +54,12 @@ def _computed_with(decl: Decl, needs: Requirements) -> None:
         needs.capability(name)
 
 
-def _image(decl: Decl, is_shader: bool) -> list[str]:
+def _image(decl: Decl, flavour: Flavour) -> list[str]:
     texel, number, _, arrayed, multisampled, sampled, _, *access = decl.operands
     dim, arrayed, multisampled = table("Dim").name(number), bool(arrayed), bool(multisampled)
     wide = ["Int64ImageEXT"] * (texel.op == "TypeInt" and texel.operands[0] == 64)
-    if not is_shader:
-        return ["ImageBasic", *["ImageReadWrite"] * (access == [2]), *wide]
+    if flavour.image_capability:
+        return [flavour.image_capability, *["ImageReadWrite"] * (access == [2]), *wide]
     is_storage = sampled == 2 and dim != "SubpassData"
     return [
         *[STORAGE_IMAGES.get(dim, "")] * is_storage,
@@ -109,18 +110,18 @@ def check(decl: Decl) -> None:
         raise UnsupportedError(f"a cooperative matrix cannot have {SCOPE.name(scope or 0)} scope")
 
 
-def note(decl: Decl, needs: Requirements, is_shader: bool) -> None:
+def note(decl: Decl, needs: Requirements, flavour: Flavour) -> None:
     op, operands, names = decl.op, decl.operands, []
     if op in ("TypeInt", "TypeFloat"):
         name = _capability(decl)
-        in_kernel = "Float16Buffer" if name == "Float16" else name
-        names = [needs.only_stored.get(name, name) if is_shader else in_kernel]
+        name = flavour.half_capability if name == "Float16" else name
+        names = [needs.only_stored.get(name, name)]
     elif op == "TypeVector" and operands[1] > 4:
-        names = ["Vector16" if operands[1] in (8, 16) and not is_shader else "LongVectorEXT"]
+        names = ["Vector16" if operands[1] in flavour.vector_lanes else "LongVectorEXT"]
     elif not op.startswith("Type") and operands and isinstance(operands[0], Decl):
         _computed_with(operands[0], needs)  # a constant
     elif op == "TypeImage":
-        names = _image(decl, is_shader)
+        names = _image(decl, flavour)
     elif op == "TypeCooperativeMatrixKHR" and decl.element.op == "TypeFloat":
         if small_float(decl.element):
             names = ["Float8CooperativeMatrixEXT"]

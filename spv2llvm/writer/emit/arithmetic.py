@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op, types
-from spv2llvm.ir.constants import Zero
 from spv2llvm.ir.instructions import Compare, MemberAccess, Shuffle
 from spv2llvm.ir.types import I1
 from spv2llvm.ir.values import Flags, Inst
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import inverse
-from spv2llvm.writer.emit.code import CASTABLE, Code, writes
-from spv2llvm.writer.emit.output import PHYSICAL
-from spv2llvm.writer.instructions import FLOAT_CASTS
+from spv2llvm.writer.emit.code import Code, Handlers
+from spv2llvm.writer.instructions import FLOAT_CASTS, PHYSICAL
 
+HANDLERS = Handlers()
 INTEGER = inverse(opcodes.BINARY | opcodes.SHIFTS)
 FLOAT = inverse(opcodes.FLOAT_BINARY) | {op.FNEG: "FNegate"}
 LOGICAL = inverse(opcodes.LOGICAL)
@@ -25,14 +24,13 @@ CONVERSIONS = inverse(opcodes.CASTS) | {
 }
 
 
-@writes(*INTEGER)
+@HANDLERS.add(*INTEGER)
 def integer(c: Code, inst: Inst) -> int:
     ids, out, (left, right) = c.ids, c.out, inst.operands
     is_logical = inst.type.scalar is I1
     if inst.opcode is op.XOR and right.known == (1 << inst.type.scalar.width) - 1:
         return c.op("LogicalNot" if is_logical else "Not", out.type(inst.type), ids[left])
-    if inst.opcode is op.SREM and out.is_shader:
-        # Vulkan leaves OpSRem undefined for a negative operand.
+    if inst.opcode is op.SREM and not c.flavour.has_negative_remainders:
         type = out.type(inst.type)
         quotient = c.op("SDiv", type, ids[left], ids[right])
         return c.op("ISub", type, ids[left], c.op("IMul", type, quotient, ids[right]))
@@ -61,16 +59,17 @@ def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
         out.mark(id, "FPFastMathMode", all_but_fast if "fast" in flags else _fast_math_mask(flags))
     elif may_fuse:
         is_strict = "contract" not in flags and "fast" not in flags
-        if is_strict and out.is_shader:
+        marks_each = c.flavour.marks_each_contraction
+        if is_strict and marks_each:
             out.mark(id, "NoContraction")
         elif is_strict and inst.opcode in (op.FMUL, op.FADD, op.FSUB):
             c.fuses = False  # a product may reach a sum through memory, a call or a lane
-        if flags and not out.is_shader and (mask := _fast_math_mask(flags) & CORE_FAST_MATH):
+        if flags and not marks_each and (mask := _fast_math_mask(flags) & CORE_FAST_MATH):
             out.mark(id, "FPFastMathMode", mask)
     return id
 
 
-@writes(*FLOAT)
+@HANDLERS.add(*FLOAT)
 def real(c: Code, inst: Inst) -> int:
     out, operands = c.out, map(c.ids.__getitem__, inst.operands)
     if inst.type.scalar is types.BFLOAT:  # which can only be converted
@@ -83,20 +82,11 @@ def real(c: Code, inst: Inst) -> int:
     return mark_float(c, inst, id, may_fuse=inst.opcode is not op.FNEG)
 
 
-@writes(op.ICMP, op.FCMP)
+@HANDLERS.add(op.ICMP, op.FCMP)
 def compare(c: Code, inst: Compare) -> int:
     out, (left, right), type = c.out, inst.operands, inst.operands[0].type
     operands = [c.ids[left], c.ids[right]]
-    if type.kind == "pointer" and not out.is_shader:
-        word = out.type(types.integer(out.layouts.data.bits(type)))
-        place = out.storage(type), c.place(left)[1]
-        operands = [
-            c.op(
-                "ConvertPtrToU", word, c.ids[v] if c.place(v)[0] == place[0] else c.coerce(v, place)
-            )
-            for v in inst.operands
-        ]
-    elif type.scalar is types.BFLOAT:
+    if type.scalar is types.BFLOAT:
         operands = [c.op("FConvert", out.type(type.like(types.FLOAT)), each) for each in operands]
     test = inst.predicate
     name = LOGICAL_COMPARES[test] if type.scalar is I1 else COMPARES[inst.opcode][test]
@@ -104,7 +94,7 @@ def compare(c: Code, inst: Compare) -> int:
     return mark_float(c, inst, id) if inst.opcode is op.FCMP else id
 
 
-@writes(*op.CASTS)
+@HANDLERS.add(*op.CASTS)
 def cast(c: Code, inst: Inst) -> int:
     out, (value,), opcode = c.out, inst.operands, inst.opcode
     if PHYSICAL in (inst.type, value.type):
@@ -117,38 +107,15 @@ def cast(c: Code, inst: Inst) -> int:
             )
         same = (inst.type.width or 64) == (value.type.width or 64)
         return c.ids[value] if same else c.op("UConvert", out.type(inst.type), c.ids[value])
-    if inst.type.kind == "pointer":
-        if out.is_shader:
-            raise UnsupportedError("a shader cannot cast a pointer")
-        if opcode is op.INTTOPTR:
-            c.places[inst] = c.nominal(inst.type)
-            return c.op("ConvertUToPtr", c.pointer_type(c.places[inst]), c.ids[value])
-        storage, pointee = c.place(value)
-        # What cannot be cast stays as it is, in the hope that it is only loaded from.
-        if storage in (*CASTABLE, "Generic") or isinstance(value, Zero):
-            storage = out.storage(inst.type)
-        c.places[inst] = storage, pointee
-        return c.coerce(value, c.places[inst])
-    if opcode is op.PTRTOINT:
-        storage, pointee = c.place(value)
-        wanted = out.storage(value.type), pointee
-        source = c.coerce(value, wanted) if storage in CASTABLE else c.ids[value]
-        return c.op("ConvertPtrToU", out.type(inst.type), source)
+    if "pointer" in (inst.type.kind, value.type.kind):
+        raise UnsupportedError(f"a {c.flavour.name} cannot cast a pointer")
     id = c.op(CONVERSIONS.get(opcode, "Bitcast"), out.type(inst.type), c.ids[value])
     return mark_float(c, inst, id) if opcode in FLOAT_CASTS else id
 
 
-@writes(op.SELECT)
+@HANDLERS.add(op.SELECT)
 def select(c: Code, inst: Inst) -> int:
     condition, *choices = inst.operands
-    if inst.type.kind == "pointer" and not c.out.is_shader:
-        c.places[inst] = place = c.out.storage(inst.type), c.place(choices[0])[1]
-        return c.op(
-            "Select",
-            c.pointer_type(place),
-            c.ids[condition],
-            *(c.coerce(each, place) for each in choices),
-        )
     test = c.ids[condition]
     if inst.type is PHYSICAL and c.out.has_address_pairs:
         test = c.op("CompositeConstruct", c.out.type(types.vector(I1, 2)), test, test)
@@ -156,13 +123,13 @@ def select(c: Code, inst: Inst) -> int:
     return mark_float(c, inst, id) if inst.type.scalar.kind == "float" else id
 
 
-@writes(op.EXTRACTVALUE, op.INSERTVALUE)
+@HANDLERS.add(op.EXTRACTVALUE, op.INSERTVALUE)
 def member(c: Code, inst: MemberAccess) -> int:
     name = "CompositeExtract" if inst.opcode is op.EXTRACTVALUE else "CompositeInsert"
     return c.op(name, c.result_type(inst), *map(c.value, reversed(inst.operands)), *inst.indices)
 
 
-@writes(op.EXTRACTELEMENT, op.INSERTELEMENT)
+@HANDLERS.add(op.EXTRACTELEMENT, op.INSERTELEMENT)
 def lane(c: Code, inst: Inst) -> int:
     *values, index = inst.operands
     verb = "Extract" if inst.opcode is op.EXTRACTELEMENT else "Insert"
@@ -177,7 +144,7 @@ def lane(c: Code, inst: Inst) -> int:
     )
 
 
-@writes(op.SHUFFLEVECTOR)
+@HANDLERS.add(op.SHUFFLEVECTOR)
 def shuffle(c: Code, inst: Shuffle) -> int:
     lanes = [max(lane, 0) for lane in inst.mask]
     return c.op(

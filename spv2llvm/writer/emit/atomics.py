@@ -7,13 +7,12 @@ from spv2llvm.ir import op, types
 from spv2llvm.ir.instructions import Access, CmpXchg, Fence, MemoryInst, Ordering
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE, SEMANTICS
-from spv2llvm.mapping.storage import storage_class
+from spv2llvm.mapping.opcodes import ORDERINGS, SCOPE
 from spv2llvm.writer.capabilities.requirements import CAPABILITY
-from spv2llvm.writer.emit.code import Code, writes
-from spv2llvm.writer.instructions import accessed_type, atomic_operation, pointee_of, written_values
+from spv2llvm.writer.emit.code import Code, Handlers
+from spv2llvm.writer.emit.memory import check_writable
+from spv2llvm.writer.instructions import accessed_type, atomic_operation, written_values
 
 ATOMICS: dict[str, str] = {
     **{operation: name for name, operation in opcodes.ATOMICS.items()},
@@ -26,14 +25,13 @@ SCOPES |= {
     "work_group": SCOPES["workgroup"],
 }
 ONE_WAY: dict[Opcode, Ordering] = {op.LOAD: "acquire", op.STORE: "release"}
-KERNEL_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["CrossWorkgroupMemory"]
-SHADER_MEMORY = SEMANTICS["WorkgroupMemory"] | SEMANTICS["UniformMemory"] | SEMANTICS["ImageMemory"]
+HANDLERS = Handlers()
 
 
 def note_atomic(c: Code, name: str, type: Type) -> None:
     needs, width = c.out.needs, type.scalar.width
     is_narrow = type.scalar is types.BFLOAT or (type.kind == "int" and width < 32)
-    if is_narrow and not c.out.is_shader:
+    if is_narrow and not c.flavour.has_narrow_atomics:
         raise UnsupportedError(f"Op{name} on {type} has no form in the SPIR-V grammar")
     if type.lanes and (type.element is not types.HALF or type.lanes not in (2, 4)):
         raise UnsupportedError(f"Op{name} on {type} has no SPIR-V form")
@@ -45,12 +43,6 @@ def note_atomic(c: Code, name: str, type: Type) -> None:
         needs.capability("Int64Atomics")
 
 
-def check_writable(c: Code, pointer: Value) -> None:
-    storage = storage_class(pointer.type.addrspace) if c.out.is_shader else c.place(pointer)[0]
-    if storage in ("UniformConstant", "Input", "PushConstant"):
-        raise UnsupportedError(f"{storage} storage cannot be written")
-
-
 def _orderings(inst: MemoryInst) -> list[Ordering]:
     return [inst.ordering, inst.failure_ordering] if isinstance(inst, CmpXchg) else [inst.ordering]
 
@@ -60,9 +52,11 @@ def _scope(c: Code, inst: MemoryInst) -> int:
     needs, name = c.out.needs, SCOPE.name(SCOPES.get(inst.syncscope, SCOPE["CrossDevice"]))
     has_queues = CAPABILITY.name(CAPABILITY["VulkanMemoryModel"]) in needs.stated
     is_ordered = any(ORDERINGS[each] for each in _orderings(inst))
-    if c.out.is_shader and name == "Invocation" and is_ordered:
-        name = "QueueFamily"
-    if (c.out.is_shader and name == "CrossDevice") or (name.startswith("Queue") and not has_queues):
+    if name == "Invocation" and is_ordered:
+        name = c.flavour.narrowest_ordered_scope
+    if name == "CrossDevice":
+        name = c.flavour.widest_scope
+    if name.startswith("Queue") and not has_queues:
         name = "Device"
     if has_queues and name == "Device":
         needs.capability("VulkanMemoryModelDeviceScope")
@@ -71,12 +65,12 @@ def _scope(c: Code, inst: MemoryInst) -> int:
 
 def _semantics(c: Code, ordering: Ordering, one_way: Ordering = "acq_rel") -> int:
     """LLVM orders every kind of memory. Vulkan has no sequential consistency."""
-    order = ORDERINGS[one_way if ordering == "seq_cst" and c.out.is_shader else ordering]
-    memories = SHADER_MEMORY if c.out.is_shader else KERNEL_MEMORY
-    return c.out.word(order and order | memories)
+    is_weakened = ordering == "seq_cst" and not c.flavour.has_sequential_consistency
+    order = ORDERINGS[one_way if is_weakened else ordering]
+    return c.out.word((order | c.flavour.memories) if order else 0)
 
 
-@writes(op.ATOMICRMW, op.CMPXCHG)
+@HANDLERS.add(op.ATOMICRMW, op.CMPXCHG)
 def atomic(c: Code, inst: Access) -> int | None:
     pointer, values, type = inst.pointer, written_values(inst)[::-1], accessed_type(inst)
     name = ATOMICS[atomic_operation(inst)]
@@ -85,9 +79,9 @@ def atomic(c: Code, inst: Access) -> int | None:
     orderings, one_way = _orderings(inst), ONE_WAY.get(inst.opcode, "acq_rel")
     if orderings[1:] and ORDERINGS[orderings[1]]:  # success may not be weaker than failure
         orderings = ["seq_cst" if "seq_cst" in orderings else "acq_rel", "acquire"]
-    decl = pointee_of(pointer) if c.out.is_shader else c.out.decl(type)
+    decl = c.pointee(pointer, type)
     operands = [
-        c.ids[pointer] if c.out.is_shader else c.pointing_at(pointer, type),
+        c.pointing_at(pointer, type),
         _scope(c, inst),
         *(_semantics(c, ordering, one_way) for ordering in orderings),
         *(c.as_declared(value, decl) for value in values),
@@ -98,6 +92,6 @@ def atomic(c: Code, inst: Access) -> int | None:
     return c.from_declared(c.op(name, c.out.declare(decl), *operands), decl, type)
 
 
-@writes(op.FENCE)
+@HANDLERS.add(op.FENCE)
 def fence(c: Code, inst: Fence) -> None:
     c.effect("MemoryBarrier", _scope(c, inst), _semantics(c, inst.ordering))

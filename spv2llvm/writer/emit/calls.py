@@ -6,30 +6,29 @@ import re
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import op, types
+from spv2llvm.ir import op
 from spv2llvm.ir.constants import NUMBERS
-from spv2llvm.ir.instructions import Call, IndirectCall
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import VOID
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
-from spv2llvm.spirv.grammar import DECORATION, table, version_word
+from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.spirv.module import split_words
 from spv2llvm.spirv.operands import pack
 from spv2llvm.writer.capabilities import call_needs
 from spv2llvm.writer.emit import call_operands, call_types
 from spv2llvm.writer.emit.arithmetic import mark_float
-from spv2llvm.writer.emit.code import Code, writes
-from spv2llvm.writer.emit.initialisers import ConstantCode
-from spv2llvm.writer.instructions import Chain
+from spv2llvm.writer.emit.code import Code, Handlers
 
 ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
 MAY_FUSE = re.compile(
     r"F(Add|Sub|Mul|Div|Rem)|Dot|glsl_(Fma|FMix|SmoothStep|Length|Distance|Cross|Normalize"
     r"|FaceForward|Reflect|Refract|Radians|Degrees)"
 )
+STANDARD_SETS = ("OpenCL.std", "GLSL.std.450")
 SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
-EXTENSIONS = table("ImageOperands")["SignExtend"] | table("ImageOperands")["ZeroExtend"]
+HANDLERS = Handlers()
 
 
 def _spec_constant(c: Code, inst: Call) -> int:
@@ -48,7 +47,7 @@ def _spec_constant(c: Code, inst: Call) -> int:
                 if type.is_signed
                 else 0
             )
-            return ConstantCode(c.symbols).op("IAdd", out.declare(own), id, zero) if zero else id
+            return c.symbols.spec_operation("IAdd", out.declare(own), id, zero) if zero else id
     if inst.type.width == 1:
         made = Decl("SpecConstantTrue" if default.known else "SpecConstantFalse", own)
     else:
@@ -70,12 +69,7 @@ def _arguments(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> list[in
             )
         if value.known is None:
             raise UnsupportedError(f"its operand {at} must be a constant")
-        is_optional = (
-            kind == "ImageOperands"
-            and not c.out.is_shader
-            and c.out.target.max_version < version_word("1.4")
-        )
-        return value.known & ~EXTENSIONS if is_optional else value.known
+        return c.call_literal(kind, value.known)
 
     return pack(c.out.operands(kinds, places, convert))
 
@@ -83,7 +77,7 @@ def _arguments(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> list[in
 def _is_arithmetic(inst: Call, found: Builtin, kinds: list[str]) -> bool:
     """Whether this is an extended instruction that just takes the ids of numbers and gives one."""
     return (
-        found.imported in ("OpenCL.std", "GLSL.std.450")
+        found.imported in STANDARD_SETS
         and not found.postfixes
         and kinds == ["IdRef"] * len(inst.operands)
         and all(each.type.scalar.width for each in (inst, *inst.operands))
@@ -96,14 +90,14 @@ def _rounds(c: Code, inst: Call, found: Builtin) -> bool:
         raise UnsupportedError(f"{found.name} cannot have an FPRoundingMode")
     if found.name in ("UConvert", "SConvert", "SatConvertSToU", "SatConvertUToS"):
         return False
-    if c.out.is_shader and found.name != "FConvert":
+    if not c.flavour.rounds_any_conversion and found.name != "FConvert":
         raise UnsupportedError(f"a shader's Op{found.name} cannot have an FPRoundingMode")
     return True
 
 
 def _mark_call(c: Code, inst: Call, id: int) -> int:
     """Passes on a call's fast-math flags, if it computes with floats."""
-    if not (c.out.is_shader or c.symbols.has_fast_math_default):
+    if not (c.flavour.marks_each_contraction or c.symbols.has_fast_math_default):
         return id
     gives_float = inst.type.scalar.kind == "float"
     if gives_float or any(each.type.scalar.kind == "float" for each in inst.operands):
@@ -127,10 +121,8 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
     words = _arguments(c, inst, found, kinds)
     call_needs.note(c, inst, found, kinds)
     if found.imported:
-        if found.imported == ("OpenCL.std" if out.is_shader else "GLSL.std.450"):
-            raise UnsupportedError(
-                f"{found.imported} cannot be used in a {'shader' if out.is_shader else 'kernel'}"
-            )
+        if found.imported in STANDARD_SETS and found.imported != c.flavour.extended_set:
+            raise UnsupportedError(f"{found.imported} cannot be used in a {c.flavour.name}")
         out.needs.need(entry, name)
         name, words = "ExtInst", [out.imported(found.imported), entry.number, *words]
     elif not entry.has_type:
@@ -162,7 +154,7 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
     return id if inst.type.kind == "pointer" else c.from_declared(id, result, inst.type)
 
 
-@writes(op.CALL)
+@HANDLERS.add(op.CALL)
 def call(c: Code, inst: Call) -> int | None:
     if start := c.symbols.extended.get(inst.callee):
         return _mark_call(c, inst, c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands)))
@@ -173,32 +165,8 @@ def call(c: Code, inst: Call) -> int | None:
     if len(inst.operands) != len(callee.args):
         raise UnsupportedError("SPIR-V has no variadic functions")
     c.used[callee] = None
-    signature = c.symbols.signature(callee)
-    arguments = []
-    for operand, place, decl in zip(inst.operands, signature.places, signature.decl.operands[1:]):
-        if isinstance(operand, Chain) and (
-            len(operand.operands) > 1 or out.declare(operand.pointee) != out.declare(decl.element)
-        ):
-            raise UnsupportedError(
-                "a shader can only pass a whole variable of the parameter's own type"
-            )
-        if place:
-            arguments.append(c.coerce(operand, place))
-        else:
-            is_pointer = isinstance(operand, Chain)
-            arguments.append(c.ids[operand] if is_pointer else c.as_declared(operand, decl))
-    result = signature.decl.operands[0]
+    result, *parameters = c.symbols.signature(callee).operands
+    arguments = [c.argument(callee, at, inst.operands[at], d) for at, d in enumerate(parameters)]
     id = c.op("FunctionCall", out.declare(result), c.symbols.function(callee), *arguments)
-    if inst.type.kind == "pointer" and not out.is_shader:
-        c.places[inst] = c.nominal(inst.type)
+    c.note_result(inst)
     return c.from_declared(id, result, inst.type)
-
-
-@writes(op.INDIRECT_CALL)
-def call_indirect(c: Code, inst: IndirectCall) -> int:
-    callee, *operands = inst.operands
-    if c.out.is_shader:
-        raise UnsupportedError("a shader cannot call through a pointer")
-    type = types.function(inst.type, [each.type for each in operands])
-    pointer = c.coerce(callee, (c.place(callee)[0], type))
-    return c.op("FunctionPointerCallINTEL", c.result_type(inst), pointer, *map(c.value, operands))

@@ -1,52 +1,53 @@
-"""What emitting any instruction needs: ids, constants, and the types of pointers."""
+"""The words of a function as they are emitted, and the hooks in which the flavours differ."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import chain
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import ClassVar, TypeVar
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
-from spv2llvm.ir.constants import Blank
+from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.op import Opcode
-from spv2llvm.ir.types import I8, Type
-from spv2llvm.ir.values import Block, Inst, Value
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 from spv2llvm.lazy import Lazy
+from spv2llvm.mapping.calls import Builtin
 from spv2llvm.mapping.declarations import Decl
+from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, instruction
-from spv2llvm.writer.emit.output import Output
+from spv2llvm.writer.emit.symbols import Symbols, Used
 
-if TYPE_CHECKING:
-    from spv2llvm.writer.emit.symbols import Symbols
-
-Place = tuple[str, Type]  # a kernel's pointer: its storage class, and what it is taken to point at
-CASTABLE = ("Function", "Workgroup", "CrossWorkgroup")
 ADDRESSES = "SPV_KHR_physical_storage_buffer"
 OPCODES = {name: entry.number for name, entry in OP.by_name.items()}
+Handler = TypeVar("Handler", bound=Callable[..., int | None])
 
 
-class Construct(NamedTuple):
-    """What a header declares. A merge that nothing reaches is None."""
+class Handlers(dict[Opcode, Callable[..., int | None]]):
+    """By opcode, the function that emits an instruction to a `Code` and gives its result's id."""
 
-    merge: Block | None
-    latch: Block | None = None
+    def add(self, *opcodes: Opcode) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.update(dict.fromkeys(opcodes, handler))
+            return handler
+
+        return register
 
 
 class Code:
-    """The instructions of one function."""
+    """The instructions of one function, and the id of each of its values."""
+
+    handlers: ClassVar[Handlers]
 
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
-        self.out: Output = symbols.out
-        self.pointer_type = symbols.pointer_type
+        self.out, self.flavour = symbols.out, symbols.out.flavour
         self.words: list[Instruction] = []
         self.ids = Lazy(self._constant)
-        self.used: dict[Value, None] = {}  # variables and functions
-        self.places: dict[Value, Place] = {}
-        self.casts: dict[tuple[Value, Place], int] = {}  # in the current block
+        self.used: Used = {}
         self.non_uniform: set[Value] = set()
         self.fuses = True  # whether LLVM lets every product be fused with its sum
 
@@ -66,68 +67,85 @@ class Code:
         out = self.out
         id = out.bound
         out.bound = id + 1
-        self.words.append((len(operands) + 3 << 16 | OPCODES[name], type, id, *operands))
+        self.words.append((((len(operands) + 3) << 16) | OPCODES[name], type, id, *operands))
         return id
 
     def effect(self, name: str, *operands: int) -> None:
         self.words.append(instruction(OPCODES[name], operands))
 
-    # A kernel's pointers
-
-    def place(self, pointer: Value) -> Place:
-        return self.places.get(pointer) or self.symbols.place(pointer)
-
-    def nominal(self, type: Type) -> Place:
-        """Of a pointer that is stored, or is part of an aggregate."""
-        return self.out.storage(type), I8
-
     def result_type(self, inst: Inst) -> int:
         """Of a value that comes out of memory, an aggregate or a call."""
-        if inst.type.kind == "pointer" and not self.out.is_shader:
-            self.places[inst] = self.nominal(inst.type)
+        self.note_result(inst)
         return self.out.type(inst.type)
 
+    # Hooks for pointers. By default, a pointer is used as it is.
+
+    def storage_of(self, pointer: Value) -> str:
+        return storage_class(pointer.type.addrspace)
+
+    def pointee(self, pointer: Value, type: Type) -> Decl:
+        """The SPIR-V type in which an LLVM value is accessed through this pointer."""
+        return self.out.decl(type)
+
     def pointing_at(self, pointer: Value, pointee: Type) -> int:
-        storage, own = self.place(pointer)
-        return self.ids[pointer] if own is pointee else self.coerce(pointer, (storage, pointee))
-
-    def coerce(self, pointer: Value, wanted: Place) -> int:
-        if isinstance(pointer, Blank):
-            return self.out.once("declarations", "ConstantNull", [], [self.pointer_type(wanted)])
-        own = self.place(pointer)
-        if own == wanted:
-            return self.ids[pointer]
-        if (pointer, wanted) not in self.casts:
-            self.casts[pointer, wanted] = self._cast(self.ids[pointer], own, wanted)
-        return self.casts[pointer, wanted]
-
-    def _cast(self, id: int, own: Place, wanted: Place) -> int:
-        if own[1] is not wanted[1]:
-            id = self.op("Bitcast", self.pointer_type((own[0], wanted[1])), id)
-        if own[0] == wanted[0]:
-            return id
-        if not {own[0], wanted[0]} <= {*CASTABLE, "Generic"}:
-            if {own[0], wanted[0]} & {"UniformConstant", "Input"}:
-                raise UnsupportedError(
-                    f"a pointer to {own[0]} storage cannot become one to {wanted[0]} storage"
-                )
-            address = self.op(
-                "ConvertPtrToU", self.out.type(types.integer(self.out.layouts.data.pointers[0])), id
-            )
-            return self.op("ConvertUToPtr", self.pointer_type(wanted), address)
-        if own[0] != "Generic":
-            id = self.op("PtrCastToGeneric", self.pointer_type(("Generic", wanted[1])), id)
-        if wanted[0] != "Generic":
-            id = self.op("GenericCastToPtr", self.pointer_type(wanted), id)
-        return id
+        """The pointer, for an access to this type."""
+        return self.ids[pointer]
 
     def value(self, value: Value) -> int:
         """In the SPIR-V type that stands for its LLVM type."""
-        if value.type.kind == "pointer" and not self.out.is_shader:
-            return self.coerce(value, self.nominal(value.type))
         return self.ids[value]
 
-    # A shader's declared types
+    def note_result(self, inst: Inst) -> None:
+        """Is told of a result that has the SPIR-V type that stands for its LLVM type."""
+
+    # Hooks for functions and blocks
+
+    def take_parameter(self, function: Function, at: int) -> None:
+        """Is told of each parameter, before the first instruction."""
+
+    def argument(self, callee: Function, at: int, value: Value, decl: Decl) -> int:
+        """What is passed for a parameter of the type `decl`."""
+        return self.as_declared(value, decl)
+
+    def returned(self, value: Value, decl: Decl) -> int:
+        """What a function whose result has the type `decl` returns."""
+        return self.value(value)
+
+    def expect_phi(self, phi: Phi) -> None:
+        """Is told of each phi, before any block is emitted."""
+
+    def enter(self, block: Block) -> None:
+        """Runs just after a block's label."""
+
+    def leave(self, block: Block) -> None:
+        """Runs just before a block's terminator."""
+
+    def phi_operands(self, phi: Phi) -> list[int]:
+        """Its type, its id and its pairs, once all blocks are emitted."""
+        ids = self.ids
+        words = [self.out.type(phi.type), ids[phi]]
+        for value, source in zip(phi.operands, phi.sources):
+            words += ids[value], ids[source]
+        return words
+
+    def end(self, function: Function) -> None:
+        """Runs after the body of a function that has one."""
+
+    # Hooks for `__spirv_` calls. None leaves it to the rules that both flavours share.
+
+    def call_operand(self, inst: Call, found: Builtin, at: int) -> int | None:
+        return None
+
+    def call_literal(self, kind: str, value: int) -> int:
+        return value
+
+    def call_result(self, inst: Call, found: Builtin) -> Decl | None:
+        return None
+
+    def note_call(self, inst: Call, name: str) -> None:
+        """Notes the capabilities that the call needs in this flavour only."""
+
+    # Between the type that stands for an LLVM type, and one that metadata or an instruction wants
 
     def converted(self, id: int, source: Decl, target: Decl) -> int:
         """The same value with another signedness or layout, or as an address or its number."""
@@ -165,17 +183,3 @@ class Code:
 
     def from_declared(self, id: int, decl: Decl, type: Type) -> int:
         return self.converted(id, decl, self.out.decl(type))
-
-
-Handler = TypeVar("Handler", bound=Callable[..., int | None])
-HANDLERS: dict[Opcode, Callable[[Code, Inst], int | None]] = {}
-
-
-def writes(*opcodes: Opcode) -> Callable[[Handler], Handler]:
-    """Registers the function that emits these instructions, and gives the id of any result."""
-
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(opcodes, handler))
-        return handler
-
-    return register

@@ -5,61 +5,54 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import chain
 
-from spv2llvm.errors import MISFITS, Error, UnsupportedError, located
+from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import op
+from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.debug import Location, location_of
 from spv2llvm.ir.instructions import Alloca
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Phi, Terminator, Value
+from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Phi, Terminator
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
-from spv2llvm.spirv.module import Instruction, instruction, split_words
+from spv2llvm.spirv.module import instruction, split_words
 from spv2llvm.writer.capabilities.requirements import CAPABILITY, Requirements
-from spv2llvm.writer.emit import arithmetic, calls, decorations, memory  # noqa: F401 (for handlers)
-from spv2llvm.writer.emit.code import HANDLERS, Code, Construct
+from spv2llvm.writer.emit import decorations
+from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.loops import Controls
-from spv2llvm.writer.emit.output import PHYSICAL
-from spv2llvm.writer.emit.symbols import Symbols
+from spv2llvm.writer.instructions import PHYSICAL, Construct
 
-ATTRIBUTE = table("FunctionParameterAttribute")
-ATTRIBUTES = {
-    word: ATTRIBUTE[name]
-    for name, word in opcodes.PARAMETER_ATTRIBUTES.items()
-    if name != "NoReadWrite"
-}
 CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
 OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
 MOST_PARAMETERS, MOST_CASES = 255, 16383
-LABEL, PHI = 2 << 16 | OP["Label"], OP["Phi"]
-ATTRIBUTE_OF, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
+LABEL, PHI = (2 << 16) | OP["Label"], OP["Phi"]
 
 # They say nothing about a parameter that is not a pointer, and are not allowed on one.
 ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
 
 
-class FunctionCode(Code):
+class FunctionEmitter:
+    """Emits a function's header, blocks and branches, and has the handlers emit the rest."""
+
     def __init__(
         self,
-        symbols: Symbols,
+        code: Code,
         function: Function,
         constructs: Mapping[Block, Construct],
         controls: Controls,
     ) -> None:
-        super().__init__(symbols)
+        self.code, self.symbols, self.out, self.ids = code, code.symbols, code.out, code.ids
+        self.effect = code.effect
         self.function, self.constructs, self.controls = function, constructs, controls
-        self.signature = symbols.signature(function)
-        # A kernel's pointer phis: what each block passes to them, and their operands so far.
-        self.passed: dict[Block, list[tuple[Phi, Value]]] = {}
-        self.incoming: dict[Value, list[int]] = {}
-        self.dead_ends: list[int] = []
+        self.signature = self.symbols.signature(function)
+        self.dead_ends: list[int] = []  # the merge blocks that nothing reaches
         self.location: Location | None = None
 
     def header(self, id: int) -> list[int]:
         """Gives the parameters' ids."""
-        out, function, (decl, _) = self.out, self.function, self.signature
+        out, function, decl = self.out, self.function, self.signature
         if len(function.args) > MOST_PARAMETERS:
             raise UnsupportedError(f"it is past SPIR-V's limit of {MOST_PARAMETERS} parameters")
         control = sum(bit for word, bit in CONTROLS.items() if word in function.attributes)
@@ -67,14 +60,13 @@ class FunctionCode(Code):
             out.needs.need(OPT_NONE, "optnone")
             control |= OPT_NONE.number
         self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
-        ids = [self.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
+        ids = [self.code.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
         node = function.metadata.get("spirv.ParameterDecorations")
         names, qualifiers = (_said(function, f"kernel_arg_{key}") for key in ("name", "type_qual"))
         for at, (argument, own) in enumerate(zip(function.args, ids)):
             out.name(own, names[at] or argument.name)
             found = self._stated(argument, node.operands[at]) if node and node.operands[at:] else []
-            if not out.is_shader and self.symbols.kinds.is_legal(argument.type):
-                found += _decorations(argument)
+            found += self.symbols.parameter_decorations(argument)
             if "volatile" in qualifiers[at] and argument.type.kind == "pointer":
                 found.append((DECORATION["Volatile"],))
             if found:
@@ -97,68 +89,60 @@ class FunctionCode(Code):
         """An entry point cannot be called, so a kernel that is gets one that calls it."""
         ids = self.header(id)
         self.effect("Label", self.out.new_id())
-        self.op("FunctionCall", self.out.type(VOID), self.symbols.function(self.function), *ids)
+        self.code.op(
+            "FunctionCall", self.out.type(VOID), self.symbols.function(self.function), *ids
+        )
         self.effect("Return")
         self.effect("FunctionEnd")
 
-    def body(self, order: list[Block]) -> None:
-        """`order` has each block after those that dominate it."""
-        out, ids = self.out, self.ids
+    def body(self) -> None:
+        out, ids, code, blocks = self.out, self.ids, self.code, self.function.blocks
+        order = reverse_postorder(blocks[0]) if blocks else []
         parameters = self.header(self.symbols.function(self.function))
         ids.update(zip(order, out.new_ids(len(order))))
         phis = {block: block.phis for block in order if isinstance(block.instructions[0], Phi)}
-        for phi in chain.from_iterable(() if out.is_shader else phis.values()):
-            if phi.type.kind == "pointer":
-                for value, source in phi.incoming:
-                    self.passed.setdefault(source, []).append((phi, value))
-        gaps = []
+        for phi in chain.from_iterable(phis.values()):
+            code.expect_phi(phi)
+        gaps = []  # where each phi goes, once all its operands have ids
         for block in order:
-            self.words.append((LABEL, ids[block]))
-            self.casts, self.location = {}, None
+            self.code.words.append((LABEL, ids[block]))
+            self.location = None
+            code.enter(block)
             if block is order[0]:
                 self._start(parameters)
             for phi in phis.get(block, ()):
                 ids[phi] = out.new_id()
-                gaps.append((phi, len(self.words)))
-                self.words.append(())
+                gaps.append((phi, len(self.code.words)))
+                self.code.words.append(())
                 if phi.name or phi.metadata:
                     self._annotate(phi)
             self._block(block)
         for phi, at in gaps:
-            self.words[at] = self._phi(phi)
+            code.words[at] = instruction(PHI, code.phi_operands(phi))
         for id in self.dead_ends:
             self.effect("Label", id)
             self.effect("Unreachable")
         self.effect("FunctionEnd")
 
-    def _phi(self, phi: Phi) -> Instruction:
-        ids = self.ids
-        if phi in self.incoming:
-            words = [self.pointer_type(self.places[phi]), ids[phi], *self.incoming[phi]]
-        else:
-            words = [self.out.type(phi.type), ids[phi]]
-            for value, source in phi.incoming:
-                words += ids[value], ids[source]
-        return instruction(PHI, words)
-
     def _start(self, parameters: list[int]) -> None:
         """Variables come first."""
         for inst in self.function.each():
             if isinstance(inst, Alloca) and not inst.operands:
-                self.ids[inst] = HANDLERS[op.ALLOCA](self, inst) or 0
+                self.ids[inst] = self.code.handlers[op.ALLOCA](self.code, inst) or 0
                 self._annotate(inst)
-        decl, places = self.signature
-        for argument, id, place, own in zip(
-            self.function.args, parameters, places, decl.operands[1:]
-        ):
+        for at, (argument, id) in enumerate(zip(self.function.args, parameters)):
+            own = self.signature.operands[at + 1]
             is_pointer = own.op == "TypePointer" and own.storage != "PhysicalStorageBuffer"
-            self.ids[argument] = id if is_pointer else self.from_declared(id, own, argument.type)
-            if place:
-                self.places[argument] = place
+            self.ids[argument] = (
+                id if is_pointer else self.code.from_declared(id, own, argument.type)
+            )
+            self.code.take_parameter(self.function, at)
 
     def _annotate(self, inst: Inst) -> None:
         id = self.ids[inst]
-        if self.words[-1][2:3] != (id,) and not isinstance(inst, Phi):  # it is another's result
+        if self.code.words[-1][2:3] != (id,) and not isinstance(
+            inst, Phi
+        ):  # it is another's result
             return
         self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata:
@@ -174,7 +158,7 @@ class FunctionCode(Code):
                 self.effect("NoLine")
 
     def _block(self, block: Block) -> None:
-        ids, last = self.ids, block.terminator
+        ids, last, code, handlers = self.ids, block.terminator, self.code, self.code.handlers
         inst: Inst = last
         try:
             for inst in block.instructions[:-1]:
@@ -182,33 +166,23 @@ class FunctionCode(Code):
                     continue
                 if self.location or "dbg" in inst.metadata:
                     self._locate(inst)
-                if id := HANDLERS[inst.opcode](self, inst):
+                if id := handlers[inst.opcode](code, inst):
                     ids[inst] = id
                     if inst.name or "spirv.Decorations" in inst.metadata:
                         self._annotate(inst)
             if last.opcode is not op.UNREACHABLE or name_of(inst) not in opcodes.FINAL:
                 inst = last
-                for phi, value in self.passed.get(block, ()):
-                    self._pass_on(block, phi, value)
+                code.leave(block)
                 self._end(block, last)
         except Error as error:
             raise located(error, f"`{describe(inst)}`") from None
-        except MISFITS as error:
-            raise UnsupportedError(
-                f"`{describe(inst)}`: its operands do not fit any SPIR-V instruction"
-            ) from error
-
-    def _pass_on(self, block: Block, phi: Inst, value: Value) -> None:
-        """A phi's pointers have to be cast before the branch."""
-        place = self.places.setdefault(phi, (self.out.storage(phi.type), self.place(value)[1]))
-        self.incoming.setdefault(phi, []).extend((self.coerce(value, place), self.ids[block]))
 
     def _end(self, block: Block, inst: Terminator) -> None:
         ids, targets, operand = self.ids, inst.targets, 0
-        if inst.operands and inst.opcode is op.RET and self.out.is_shader:
-            operand = self.as_declared(inst.operands[0], self.signature.decl.operands[0])
+        if inst.operands and inst.opcode is op.RET:
+            operand = self.code.returned(inst.operands[0], self.signature.operands[0])
         elif inst.operands:
-            operand = self.value(inst.operands[0])
+            operand = ids[inst.operands[0]]
         if self.location or "dbg" in inst.metadata:
             self._locate(inst)
         if block in self.constructs:
@@ -257,11 +231,3 @@ def _said(function: Function, key: str) -> list[str]:
     node = function.metadata.get(key)
     texts = [each for each in node.operands if isinstance(each, str)] if node else []
     return texts if len(texts) == len(function.args) else [""] * len(function.args)
-
-
-def _decorations(argument: Argument) -> list[Decoration]:
-    words = argument.attributes
-    found = [(ATTRIBUTE_OF, ATTRIBUTES[word]) for word in words if word in ATTRIBUTES]
-    if argument.by_value or argument.returned_in:
-        found.append((ATTRIBUTE_OF, ATTRIBUTE["ByVal" if argument.by_value else "Sret"]))
-    return found + [(ALIGNMENT, int(word[6:])) for word in words if word.startswith("align ")]

@@ -10,7 +10,7 @@ from spv2llvm.ir.transforms.loop_form import split_block
 from spv2llvm.ir.values import Block, Function
 from spv2llvm.mapping import loop_controls
 from spv2llvm.writer.capabilities.requirements import Requirements
-from spv2llvm.writer.emit.code import Construct
+from spv2llvm.writer.instructions import Construct
 
 Controls = Mapping[Block, list[int]]  # by header: the mask, and then its operands
 

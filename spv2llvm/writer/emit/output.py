@@ -8,7 +8,7 @@ from typing import Any
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import types
 from spv2llvm.ir.types import Struct, Type
-from spv2llvm.ir.values import Module
+from spv2llvm.ir.values import Function, Module
 from spv2llvm.lazy import Lazy, remembered
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.declarations import Decl, Decoder, Decoration, first
@@ -20,9 +20,10 @@ from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import Context, Operand, Source, enumerants, pack
 from spv2llvm.writer.capabilities import type_needs
 from spv2llvm.writer.capabilities.requirements import Requirements
+from spv2llvm.writer.flavour import Flavour
+from spv2llvm.writer.instructions import PHYSICAL
 from spv2llvm.writer.target import Target
 
-PHYSICAL = types.pointer(storage.SPACE["PhysicalStorageBuffer"])
 WORD_PAIR = types.vector(types.I32, 2)
 SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
 PLAIN_KINDS = frozenset({"IdRef", "LiteralInteger"})  # which need nothing, and call for no others
@@ -44,19 +45,22 @@ class Listed(Source):
 
 
 class Output:
-    def __init__(self, module: Module, target: Target) -> None:
-        self.module, self.target = module, target
-        self.is_shader = storage.is_shader(module.triple)
+    """Hands out ids, and declares each type and constant once."""
+
+    def __init__(self, module: Module, target: Target, flavour: Flavour) -> None:
+        self.module, self.target, self.flavour = module, target, flavour
         self.needs = Requirements(module, target)
         # Whether a buffer's address is kept in two words, as the original had no 64-bit integers.
-        stated = self.needs.stated
-        self.has_address_pairs = self.is_shader and self.needs.lacked("Int64")
+        self.has_address_pairs = not flavour.has_addresses and self.needs.lacked("Int64")
         # Whether each float operation states its own fast-math mode.
-        self.has_float_controls = self.is_shader and "FloatControls2" in stated
+        self.has_float_controls = (
+            flavour.marks_each_contraction and "FloatControls2" in self.needs.stated
+        )
         self.decoder = Decoder(module)
         self.value_types = ValueTypes(Module(module.triple, module.data_layout), self._listed_index)
         self.layouts = Layouts(self.value_types)
         self.sections: dict[str, list[Instruction]] = {name: [] for name in SECTIONS}
+        self.bodies: dict[Function, list[int]] = {}
         self.bound = 1
         self.opcodes = Lazy(self._opcode)
         self.made: dict[tuple[Any, ...], int] = {}
@@ -228,10 +232,10 @@ class Output:
             )
             made.name, made.decorations = (
                 type.name,
-                [(DECORATION["CPacked"],)] * (type.packed and not self.is_shader),
+                [(DECORATION["CPacked"],)] * (type.packed and self.flavour.has_addresses),
             )
             return made
-        if kind == "pointer" and not self.is_shader:
+        if kind == "pointer" and self.flavour.has_addresses:
             return Decl("TypePointer", STORAGE[self.storage(type)], self.decl(types.I8))
         if kind == "function":
             return Decl("TypeFunction", *map(self.decl, (type.return_type, *type.fields)))
@@ -240,7 +244,7 @@ class Output:
         if kind == "target":
             return opaque_declaration(type, self.decl, self.word_decl)
         raise UnsupportedError(
-            f"a value of the type {type} has no SPIR-V form" + " in a shader" * self.is_shader
+            f"a value of the type {type} has no SPIR-V form in a {self.flavour.name}"
         )
 
     def untyped_view(self, type: Type, is_whole: bool, storage: str) -> Memory:
@@ -329,7 +333,7 @@ class Output:
         type_needs.check(decl)
         self.spans_workgroup |= type_needs.spans_workgroup(decl)
         self.add("declarations", decl.op, [*words[: entry.has_type], id, *words[entry.has_type :]])
-        type_needs.note(decl, self.needs, self.is_shader)
+        type_needs.note(decl, self.needs, self.flavour)
         self.name(id, decl.name * (decl.op != "TypeOpaque"))
         for at, text in decl.member_names.items():
             self.add("names", "MemberName", [id, at, *pack_string(text)])

@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import islice
-from typing import NamedTuple
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, op, types
+from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import NUMBERS, Aggregate, Blank, Bytes, Expression, Undefined, Zero
 from spv2llvm.ir.data import initial_bytes
-from spv2llvm.ir.instructions import Alloca, Gep
 from spv2llvm.ir.text.parser import Alias
-from spv2llvm.ir.types import I8, VOID, Type
+from spv2llvm.ir.types import I1, I8, Type
 from spv2llvm.ir.values import Argument, Function, Global, Value, Variable, source_name
-from spv2llvm.lazy import remembered
-from spv2llvm.mapping import mangling
-from spv2llvm.mapping.calls import built_in_name, name_of
 from spv2llvm.mapping.declarations import Decl, Decoration, has
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.mapping.storage import EXPLICIT, storage_class
-from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
-from spv2llvm.spirv.module import MOST_WORDS
-from spv2llvm.writer.capabilities import type_needs
+from spv2llvm.spirv.grammar import OP, STORAGE, table
+from spv2llvm.spirv.module import split_words
 from spv2llvm.writer.emit import decorations
-from spv2llvm.writer.emit.code import Place
-from spv2llvm.writer.emit.initialisers import ConstantCode, literal
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.legalise.legal_types import Types
 
-MOST_PARTS = MOST_WORDS - 3  # of a constant composite
 LINKAGE = table("LinkageType")
-C_TYPES = {name: type for name, type in mangling.SCALARS.values() if type is not VOID}
-C_TYPES |= {
-    f"{name}{n}": types.vector(t, n) for name, t in C_TYPES.items() for n in (2, 3, 4, 8, 16)
-}
+Used = dict[Value, None]  # the variables and functions that something refers to, in order
+# Declares an aggregate or an expression, and notes what it refers to.
+Compound = Callable[[Value, Used], int]
 
 
 def is_defined(variable: Variable) -> bool:
@@ -42,23 +32,22 @@ def is_defined(variable: Variable) -> bool:
     return bool(variable.initializer) or "spirv.Initializer" in variable.metadata
 
 
-class Signature(NamedTuple):
-    decl: Decl
-    places: Sequence[Place | None]  # of a kernel's pointers
+class Symbols(ABC):
+    """Declares each variable, constant and function type when it is first used.
 
+    Each flavour has a subclass.
+    """
 
-class Symbols:
-    def __init__(self, out: Output, kinds: Types, read_body: Callable[[Function], None]) -> None:
-        self.out, self.kinds, self.read_body = out, kinds, read_body
+    def __init__(self, out: Output, kinds: Types, compound: Compound) -> None:
+        self.out, self.kinds, self.compound = out, kinds, compound
         self.ids: dict[Value, int] = {}
-        self.references: dict[Value, dict[Value, None]] = {}  # what each function or variable uses
-        self.signatures: dict[Function, Signature] = {}
+        self.references: dict[Value, Used] = {}  # what each function or variable uses
+        self.signatures: dict[Function, Decl] = {}
+        self.unfused: set[Value] = set()  # the functions in which products may not be fused
         self.parameters: dict[Value, Decl] = {}  # what a shader's pointer parameters point at
         # By callee: the type, the set and the number with which a plain OpExtInst starts.
         self.extended: dict[Function, tuple[int, ...]] = {}
         self.numbers: dict[Value, int] = {}
-        self.pointer_type = remembered(self._pointer_type)
-        self.kernel_signature = remembered(self._kernel_signature)
         self.spec_constants: set[int] = set()
         self.has_fast_math_default = False
         self.aliases: dict[Variable, Alias] = {}  # whose names these are exported under
@@ -66,78 +55,55 @@ class Symbols:
 
     # Variables
 
+    @abstractmethod
     def storage(self, variable: Value) -> str:
-        if not self.out.is_shader and built_in_name(variable):
-            return "Input"
-        own = storage_class(variable.type.addrspace)
-        if own in ("Function", "Generic") or (own == "Private" and not self.out.is_shader):
-            return "Private" if self.out.is_shader else "CrossWorkgroup"
-        return own
+        """Its storage class."""
+
+    @abstractmethod
+    def _initial_value(self, variable: Variable, value: Value, decl: Decl, used: Used) -> int:
+        """Declares its initialiser, which has its `stored_type`."""
+
+    @abstractmethod
+    def _decorate(self, id: int, variable: Variable, memory: Memory | None) -> None:
+        """Adds its decorations and its linkage."""
+
+    def _check(self, variable: Variable, storage: str) -> None:  # noqa: B027 (a hook)
+        """Refuses a variable that the flavour cannot have."""
+
+    def _needs_initialiser(self, storage: str) -> bool:
+        """Whether a variable there must have one, even if it is undefined."""
+        return False
+
+    def _is_interface(self, value: Global) -> bool:
+        """Whether it is the host that provides it, and not the linker."""
+        return False
+
+    def is_kept(self, variable: Variable) -> bool:
+        """Whether a variable that is visible outside is written even if nothing uses it."""
+        return is_defined(variable)
+
+    def pointee(self, root: Value) -> Memory | None:
+        """The declared layout of what a variable or a parameter holds, if it has one."""
+        return None
 
     def held(self, variable: Variable) -> Type:
-        """A kernel's initialiser that is too long for one instruction is cut into several."""
-        type, value = self._whole(variable), variable.initializer
-        is_listed = isinstance(value, (Aggregate, Bytes))
-        if is_listed and type.count > MOST_PARTS and not self.out.is_shader:
-            counts = [min(MOST_PARTS, type.count - at) for at in range(0, type.count, MOST_PARTS)]
-            return types.struct([types.array(type.element, count) for count in counts])
-        return type
+        """The type that it is declared with, unless it has a `pointee`."""
+        return self.stored_type(variable)
 
-    def _whole(self, variable: Variable) -> Type:
+    def stored_type(self, variable: Variable) -> Type:
+        """A type that SPIR-V has, with room for its bytes."""
         type = variable.value_type
         if type.kind == "array" and not type.count and self.kinds.is_storable(type.element):
             return types.array(type.element, 1)
         return self.kinds.stored(type)
 
-    def place(self, pointer: Value) -> Place:
-        """Of a constant."""
-        if isinstance(pointer, Variable):
-            return self.storage(pointer), self.held(pointer)
-        if isinstance(pointer, Function):
-            return "CodeSectionINTEL", self.kinds.signature(pointer.ftype)
-        return self.out.storage(pointer.type), I8
-
-    def _pointer_type(self, place: Place) -> int:
-        return self.out.pointer(place[0], self.out.type(place[1]))
-
-    def pointee(self, root: Value) -> Memory | None:
-        """What a shader's variable, parameter or texel pointer holds. None if it is untyped."""
-        out = self.out
-        if isinstance(root, Variable):
-            decl = out.decoder.type_of(root)
-            if not decl and "spirv.Untyped" in root.metadata:
-                return None
-            if not decl and self.storage(root) in EXPLICIT:
-                raise UnsupportedError(
-                    f"{root.ref} is in {self.storage(root)} storage, and has no !spirv.Type "
-                    "to give its layout"
-                )
-            return out.layouts.stored(decl or out.decl(self.held(root)), self.storage(root))
-        if name_of(root) == "ImageTexelPointer":
-            image = root.operands[0]
-            while not isinstance(image, Variable):
-                image = image.operands[0]
-            held = self.pointee(image)
-            return out.layouts.of(held.decl.innermost.operands[0], False) if held else None
-        decl = (
-            out.decl(root.allocated)
-            if isinstance(root, Alloca)
-            else self.parameters.get(root) or out.decoder.type_of(root)
-        )
-        return out.layouts.stored(decl, storage_class(root.type.addrspace)) if decl else None
-
     def link(self, id: int, value: Global, is_own: bool) -> None:
         out, stated = self.out, self.out.decoder.decorations(value)
         decorations.add(out, id, stated)
         is_said = has(stated, "LinkageAttributes") or has(stated, "BuiltIn")
-        is_interface = (
-            out.is_shader
-            and isinstance(value, Variable)
-            and storage_class(value.addrspace) not in ("Workgroup", "Private")
-        )
         alias = self.aliases.get(value) if isinstance(value, Variable) else None
         is_named = alias or (source_name(value) and not value.is_local)
-        if is_named and not (is_said or is_interface):
+        if is_named and not (is_said or self._is_interface(value)):
             # A weak definition may not be discarded, as a LinkOnceODR one may.
             merges = (alias or value).linkage.startswith("linkonce") and out.target.allows(
                 "SPV_KHR_linkonce_odr"
@@ -146,7 +112,7 @@ class Symbols:
             out.mark(id, "LinkageAttributes", (alias or value).name, LINKAGE[kind])
 
     def variable(self, variable: Variable) -> int:
-        out, name = self.out, "" if self.out.is_shader else built_in_name(variable)
+        out = self.out
         if variable in self.ids:
             if not self.ids[variable]:
                 raise UnsupportedError(
@@ -157,9 +123,8 @@ class Symbols:
             self.references[variable] = {}
             return out.declare(out.decoder.decl(variable.metadata["spirv.Constant"]))
         self.ids[variable], used = 0, self.references.setdefault(variable, {})
-        storage, memory = self.storage(variable), self.pointee(variable) if out.is_shader else None
-        if out.is_shader:
-            self._check_in_shader(variable, storage)
+        storage, memory = self.storage(variable), self.pointee(variable)
+        self._check(variable, storage)
         decl = memory.decl if memory else out.decl(self.held(variable))
         initialiser = self._initialiser(variable, decl, storage, used)
         if "spirv.Untyped" in variable.metadata:
@@ -173,45 +138,19 @@ class Symbols:
         id = self.ids[variable] = out.new_id()
         out.add("declarations", opcode, [type, id, STORAGE[storage], *operands])
         out.name(id, source_name(variable))
-        if name:
-            out.mark(id, "BuiltIn", table("BuiltIn")[name])
-        elif (out.is_shader and storage == "Workgroup" and decl.is_block) or (
-            "spirv.Initializer" in variable.metadata and (out.is_shader or not variable.initializer)
-        ):  # which are not LLVM's to optimise, and so only look external
-            decorations.add(out, id, out.decoder.decorations(variable))
-        else:
-            self.link(id, variable, is_defined(variable))
-        if memory:
-            type_needs.in_storage(decl, storage, out.needs)
-        elif not out.is_shader:
-            own: list[Decoration] = [(DECORATION["Constant"],)] * variable.global_constant
-            own += [(DECORATION["Alignment"], variable.align)] * (not name)
-            decorations.add(out, id, own)
+        self._decorate(id, variable, memory)
         return id
 
-    def _check_in_shader(self, variable: Variable, storage: str) -> None:
-        value = variable.initializer
-        is_set = value and not isinstance(value, Undefined)
-        if storage == "CrossWorkgroup" or (is_set and storage == "UniformConstant"):
-            raise UnsupportedError(f"a shader cannot keep {variable.ref} in {storage} storage")
-        is_zero = isinstance(value, Zero) or (isinstance(value, NUMBERS) and not value.bits)
-        if storage == "Workgroup" and is_set and not is_zero:
-            raise UnsupportedError(f"{variable.ref} is in Workgroup storage, and is not all zeros")
-
-    def _initialiser(
-        self, variable: Variable, decl: Decl, storage: str, used: dict[Value, None]
-    ) -> list[int]:
+    def _initialiser(self, variable: Variable, decl: Decl, storage: str, used: Used) -> list[int]:
         out, value = self.out, variable.initializer
         if "spirv.Initializer" in variable.metadata:
             return [self._open_initialiser(variable, decl)]
-        if not value or (
-            isinstance(value, Undefined) and (out.is_shader or storage != "UniformConstant")
-        ):
+        if not value or (isinstance(value, Undefined) and not self._needs_initialiser(storage)):
             return []
         is_null = isinstance(value, NUMBERS) and not value.bits
         if isinstance(value, Blank) or (is_null and storage == "Workgroup"):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
-        held = self._whole(variable)
+        held = self.stored_type(variable)
         if held is not variable.value_type:
             data, pointers = initial_bytes(variable, self.kinds.layout)
             if pointers:
@@ -225,13 +164,7 @@ class Symbols:
             value = constants.Aggregate(
                 held, [constants.from_bits(held.element, word) for word in words]
             )
-        if (cut := self.held(variable)) is not held:
-            parts = (constants.part(value, at) for at in range(held.count))
-            pieces = [constants.Aggregate(f, list(islice(parts, f.count))) for f in cut.fields]
-            value = constants.Aggregate(cut, pieces)
-        return [
-            self._declared(value, decl) if out.is_shader else ConstantCode(self).stored(value, used)
-        ]
+        return [self._initial_value(variable, value, decl, used)]
 
     def _open_initialiser(self, variable: Variable, decl: Decl) -> int:
         out = self.out
@@ -243,31 +176,44 @@ class Symbols:
             raise UnsupportedError(
                 f"{variable.ref} has an initialiser of spec constants with another layout"
             )
-        choices = [literal(out, constants.from_bits(I8, bit)) for bit in (1, 0)]
-        byte = ConstantCode(self).op("Select", out.type(I8), id, *choices)
+        choices = [self._literal(constants.from_bits(I8, bit)) for bit in (1, 0)]
+        byte = self.spec_operation("Select", out.type(I8), id, *choices)
         return out.composite("SpecConstantComposite", type, [byte])
 
-    def _declared(self, value: Value, decl: Decl) -> int:
-        """A shader's constant, in the type that its variable states."""
-        made = Decl("", decl)
-        made.become(constants.zero(value.type) if isinstance(value, Undefined) else value)
-        return self.out.declare(made)
+    # Constants
 
-    def constant(self, value: Value, used: dict[Value, None]) -> int:
+    def spec_operation(self, name: str, type: int, *operands: int) -> int:
+        """An OpSpecConstantOp."""
+        id = self.out.once("declarations", "SpecConstantOp", [OP[name], *operands], [type])
+        self.spec_constants.add(id)
+        self.out.needs.need(OP.by_name[name], f"Op{name}")
+        return id
+
+    def _literal(self, value: Value) -> int:
+        """A number, or what fills a whole type."""
+        type, words = value.type, []
+        if type is I1 and value.known is not None:
+            name = "ConstantTrue" if value.known else "ConstantFalse"
+        elif isinstance(value, NUMBERS):
+            name, words = "Constant", split_words(value.bits, type.width)
+        else:
+            lacks_null = type.kind == "target" and re.search("Image|Sampler|Pipe", type.name)
+            name = "ConstantNull" if isinstance(value, Zero) and not lacks_null else "Undef"
+        return self.out.once("declarations", name, words, [self.out.type(type)])
+
+    def constant(self, value: Value, used: Used) -> int:
         if isinstance(value, Variable):
             used[value] = None
             return self.variable(value)
         if isinstance(value, Function):
             used[value] = None
-            type = self.out.pointer(
-                "CodeSectionINTEL", self.out.declare(self.signature(value).decl)
-            )
+            type = self.out.pointer("CodeSectionINTEL", self.out.declare(self.signature(value)))
             return self.out.once(
                 "declarations", "ConstantFunctionPointerINTEL", [self.function(value)], [type]
             )
         if isinstance(value, (Aggregate, Bytes, Expression)):
-            return ConstantCode(self).stored(value, used)
-        id = literal(self.out, value)
+            return self.compound(value, used)
+        id = self._literal(value)
         if isinstance(value, NUMBERS):
             self.numbers[value] = id
         return id
@@ -279,67 +225,19 @@ class Symbols:
             self.ids[function] = self.out.new_id()
         return self.ids[function]
 
-    def signature(self, function: Function) -> Signature:
+    def signature(self, function: Function) -> Decl:
+        """Its OpTypeFunction."""
         if function not in self.signatures:
-            self.signatures[function] = self._signature(function)
+            type, stated = self.kinds.signature(function.ftype), self.out.decoder.type_of(function)
+            if stated and len(stated.operands) != len(type.fields) + 1:
+                stated = None  # the optimiser has removed a parameter
+            self.signatures[function] = self._signature(function, type, stated)
         return self.signatures[function]
 
-    def _signature(self, function: Function) -> Signature:
-        out, type = self.out, self.kinds.signature(function.ftype)
-        stated = out.decoder.type_of(function)
-        stated = stated if stated and len(stated.operands) == len(type.fields) + 1 else None
-        if not out.is_shader:
-            places = [
-                self._parameter(function, at, stated) if each.kind == "pointer" else None
-                for at, each in enumerate(type.fields)
-            ]
-            return self.kernel_signature((type, tuple(places)))
-        if not stated:
-            decls = [out.decl(type.return_type)]
-            for argument, each in zip(function.args, type.fields):
-                held = self.parameters.get(argument)
-                decls.append(
-                    Decl("TypePointer", STORAGE["Function"], held) if held else out.decl(each)
-                )
-            stated = Decl("TypeFunction", *decls)
-        return Signature(stated, [None] * len(type.fields))
+    @abstractmethod
+    def _signature(self, function: Function, type: Type, stated: Decl | None) -> Decl:
+        """`type` is its legal LLVM type, and `stated` what its metadata says."""
 
-    def _kernel_signature(self, key: tuple[Type, tuple[Place | None, ...]]) -> Signature:
-        decl, (type, places) = self.out.decl, key
-        decls = [
-            Decl("TypePointer", STORAGE[place[0]], decl(place[1])) if place else decl(each)
-            for place, each in zip(places, type.fields)
-        ]
-        return Signature(Decl("TypeFunction", decl(type.return_type), *decls), places)
-
-    def _parameter(self, function: Function, index: int, stated: Decl | None) -> Place:
-        """A pointee is only a guess: every use casts the pointer to what it needs."""
-        argument: Argument = function.args[index]
-        if copied := argument.by_value or argument.returned_in:
-            return storage_class(argument.type.addrspace), self.kinds.stored(copied)
-        for guess in (self._by_name, self._by_use):
-            found = guess(function, index)
-            if stated and stated.operands[index + 1].op == "TypePointer":
-                found = self.out.value_types.of(stated.operands[index + 1].element)
-            if found and found is not VOID and self.kinds.is_storable(found):
-                return self.out.storage(argument.type), found
-        return self.out.storage(argument.type), I8
-
-    def _by_name(self, function: Function, index: int) -> Type | None:
-        node = function.metadata.get("kernel_arg_base_type")
-        if node and index < len(node.operands):
-            return C_TYPES.get(str(node.operands[index]).removesuffix("*"))
-        parameters = mangling.demangle(function.name)[1]
-        pointee = parameters[index].pointee if len(parameters) == len(function.args) else None
-        return pointee and pointee.type
-
-    def _by_use(self, function: Function, index: int) -> Type | None:
-        self.read_body(function)
-        argument = function.args[index]
-        for inst in function.each():
-            if argument in inst.operands[inst.opcode is op.STORE :][:1]:
-                if isinstance(inst, Gep) and inst.source is not I8:
-                    return inst.source
-                if inst.opcode in (op.LOAD, op.STORE):
-                    return (inst.operands[0] if inst.opcode is op.STORE else inst).type
-        return None
+    def parameter_decorations(self, argument: Argument) -> list[Decoration]:
+        """Those that stand for its LLVM attributes."""
+        return []

@@ -89,7 +89,7 @@ class Legal(FoldingBuilder):
     ) -> None:
         super().__init__(function.parent)
         self.types, self.calls, self.needs, self.expand = kinds, calls, needs, expand
-        self.is_shader, self.layout, self.slots = kinds.is_shader, kinds.layout, Allocas(function)
+        self.flavour, self.layout, self.slots = kinds.flavour, kinds.layout, Allocas(function)
 
     def variable(self, value: Value) -> Variable:
         return Variable(self, value)
@@ -230,7 +230,9 @@ class Legal(FoldingBuilder):
             parts = list(map(self.select, conditions, self.pieces(yes), self.pieces(no)))
             return Pieces(type, parts) if type.kind == "int" else self.compose(type, parts)
         if type.kind == "target" and not (
-            self.is_shader and "Cooperative" not in type.name and "Declared" not in type.name
+            self.flavour.can_select_images
+            and "Cooperative" not in type.name
+            and "Declared" not in type.name
         ):
             chosen = self.variable(no)
             with self.when(condition):
@@ -347,7 +349,8 @@ class Legal(FoldingBuilder):
             v if self.types.is_legal(v.type) and v.type is not I1 else self.resize(v, word, True)
             for v in indices
         ]
-        if self.is_shader or (self.types.is_storable(source) and self.layout.size(source)):
+        is_storable = self.types.is_storable(source)
+        if not self.flavour.has_addresses or (is_storable and self.layout.size(source)):
             return super().pure(Gep(source, base, indices, flags))
         start, terms = self.layout.steps(source, indices)
         distance = sum(

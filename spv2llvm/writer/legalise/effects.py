@@ -31,14 +31,15 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
     if size.known == 0:
         return
     flags = VOLATILE if volatile.known else ()
-    size = b.resize(size, I32 if b.is_shader else types.integer(b.layout.bits(target.type)))
+    has_addresses = b.flavour.has_addresses
+    size = b.resize(size, types.integer(b.layout.bits(target.type)) if has_addresses else I32)
     spaces = {target.type.addrspace, source.type.addrspace}
     may_overlap = name == "memmove" and (len(spaces) == 1 or SPACE["Generic"] in spaces)
-    if name != "memset" and not may_overlap and not b.is_shader:
+    if name != "memset" and not may_overlap and has_addresses:
         b.emit(CopyMemory([target, source, size], align if align > 1 else 0, flags))
         return
-    form = linear([(size, 1)])
-    step = min(form.granularity & -form.granularity or 4, 4) if b.is_shader else 1
+    granularity, widest = linear([(size, 1)]).granularity, b.flavour.least_unit.width // 8
+    step = min((granularity & -granularity) or widest, widest)
     unit, align = types.integer(8 * step), min(align, step)
 
     def fetch(at: Value | int) -> Value:
@@ -46,11 +47,11 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
             return (Expr(b, source).to(unit, False) * 0x01010101).value
         return b.load(unit, b.offset(source, at), align, flags)
 
-    if size.known is not None and size.known <= LONGEST_STRAIGHT_COPY * step and b.is_shader:
+    if size.known is not None and size.known <= LONGEST_STRAIGHT_COPY * step and not has_addresses:
         for at, value in [(at, fetch(at)) for at in range(0, size.known, step)]:
             b.store(value, b.offset(target, at), align, flags)
         return
-    if name == "memset" and source.known == 0 and size.known and not b.is_shader:
+    if name == "memset" and source.known == 0 and size.known and has_addresses:
         b.store(constants.zero(types.array(I8, size.known)), target, 1, flags)
         return
     backwards: Value = constants.FALSE
@@ -99,10 +100,10 @@ def intrinsic(
     b: Legal, name: str, type: Type, operands: list[Value], align: int = 0
 ) -> Value | None:
     """`name` has neither `llvm.` nor the types. `align` is that of a copy's pointers."""
-    keeps_hints = b.needs.target.names("SPV_KHR_expect_assume") or (
-        "ExpectAssumeKHR" in b.needs.stated and b.needs.permits(OP.by_name["ExpectKHR"])
-    )
-    if name in ("assume", "expect") and keeps_hints and b.types.is_legal(type):
+    is_hint = name in ("assume", "expect") and b.types.is_legal(type)
+    if is_hint and b.needs.is_asked_for(
+        "SPV_KHR_expect_assume", "ExpectAssumeKHR", OP.by_name["ExpectKHR"]
+    ):
         return b.op("AssumeTrueKHR" if name == "assume" else "ExpectKHR", type, operands)
     if name in HINTS or name.startswith("dbg."):
         return None if type is VOID else constants.zero(type)

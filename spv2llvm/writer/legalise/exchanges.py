@@ -63,7 +63,7 @@ def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
     if type is HALF and operation in ("fadd", "fmin", "fmax"):
         kind = "Add" if operation == "fadd" else "MinMax"
         return b.needs.permits(CAPABILITY.by_name[f"AtomicFloat16{kind}EXT"])
-    return type.width >= 32 or (type is HALF and b.is_shader)
+    return type.width >= 32 or (type is HALF and b.flavour.has_narrow_atomics)
 
 
 def _by_exchange(b: Legal, inst: Access, address: Value, word: Type, update: Update | None) -> Expr:
@@ -86,7 +86,7 @@ def _within_word(
     b: Legal, inst: Access, address: Value, field: Type, update: Update | None
 ) -> Expr:
     """An 8-bit or 16-bit atomic, as one on the aligned 32-bit word that holds it."""
-    if b.is_shader:
+    if not b.flavour.has_addresses:
         raise UnsupportedError(f"a shader has no such atomic operation on {field.width} bits")
     start = Expr(b, constants.zero(types.integer(b.layout.bits(address.type))))
     if inst.align < 4:
@@ -138,7 +138,8 @@ def atomic(b: Legal, inst: Access, operands: list[Value]) -> Value | None:
     if operation == "fsub":
         operation, values = "fadd", [b.fneg(values[0])]
     old: Value
-    if b.is_shader and address.type.addrspace in (SPACE["Function"], SPACE["Private"]):
+    is_private = address.type.addrspace in (SPACE["Function"], SPACE["Private"])
+    if is_private and not b.flavour.has_private_atomics:
         old = b.read(held, address, inst.align)  # which no other invocation can reach
         if values:
             new = UPDATES[operation](*(Expr(b, each) for each in (old, *values)))

@@ -23,7 +23,7 @@ _SAME_NAME = [
     "sqrt", "floor", "ceil", "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh",
     "cosh", "tanh", "exp", "exp2", "log", "log2", "ldexp",
 ]  # fmt: skip
-# The instruction for a kernel, and the one for a shader.
+# The instruction in OpenCL.std, and the one in GLSL.std.450.
 DIRECT: dict[str, tuple[str, str]] = {
     **{name: (name, name.title()) for name in _SAME_NAME},
     **dict.fromkeys(("rint", "nearbyint", "roundeven"), ("rint", "RoundEven")),
@@ -192,6 +192,14 @@ CONVERTING: dict[str, Callable[..., Expr]] = {
 }
 
 
+def _is_glsl(b: Legal) -> bool:
+    return b.flavour.extended_set == "GLSL.std.450"
+
+
+def _has_bit_instructions(b: Legal) -> bool:
+    return "BitInstructions" in b.needs.stated or b.needs.target.names("SPV_KHR_bit_instructions")
+
+
 def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | None:
     x = arguments[0]
     width = x.type.scalar.width
@@ -202,25 +210,22 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
             b.op(WITH_OVERFLOW[name], types.struct([x.type, x.type]), arguments)
         )
         return b.compose(type, [result, b.compare("ne", carry, 0)])
-    if name == "ctpop" and (width == 32 or not b.is_shader):
+    any_width, is_glsl = b.flavour.has_bit_counts_of_any_width, _is_glsl(b)
+    if name == "ctpop" and (width == 32 or any_width):
         return b.op("BitCount", type, arguments)
-    if name == "bitreverse" and (
-        width == 32
-        if b.is_shader
-        else "BitInstructions" in b.needs.stated or b.needs.target.names("SPV_KHR_bit_instructions")
-    ):
+    if name == "bitreverse" and (_has_bit_instructions(b) if any_width else width == 32):
         return b.op("BitReverse", type, arguments)
     if name == "fma" and "FMAKHR" in b.needs.stated and b.needs.permits(OP.by_name["FmaKHR"]):
         return b.op("FmaKHR", type, arguments)
-    if name == "fshl" and not b.is_shader and x is arguments[1]:
+    if name == "fshl" and not is_glsl and x is arguments[1]:
         return b.op("ocl_rotate", type, arguments[1:])
-    instruction = DIRECT.get(name, ("", ""))[b.is_shader]
+    instruction = DIRECT.get(name, ("", ""))[is_glsl]
     if not instruction:
         return None
     if x.type.scalar is types.BFLOAT:
         wider = [b.resize(each, FLOAT) if each.type is x.type else each for each in arguments]
         return b.resize(b.intrinsic(name, wider), types.BFLOAT)
-    if b.is_shader and width == 64 and SHADERS_LACK_DOUBLE.fullmatch(name):
+    if is_glsl and width == 64 and SHADERS_LACK_DOUBLE.fullmatch(name):
         raise UnsupportedError(f"a shader has no llvm.{name} on doubles")
     if name in ("powi", "ldexp"):
         exponent = Expr(b, arguments[1])
@@ -231,20 +236,20 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
             x,
             exponent.value if exponent.type.lanes else b.splat(exponent.value, type.lanes),
         ]
-    return b.op(("glsl_" if b.is_shader else "ocl_") + instruction, type, arguments)
+    return b.op(("glsl_" if is_glsl else "ocl_") + instruction, type, arguments)
 
 
 def _two_results(b: Legal, name: str, type: Type, x: Value) -> Value:
     if name == "sincos":
         return b.compose(type, [b.intrinsic("sin", [x]), b.intrinsic("cos", [x])])
-    if name == "sincospi" and not b.is_shader:
+    if name == "sincospi" and not _is_glsl(b):
         return b.compose(type, [b.op(f"ocl_{each}pi", x.type, [x]) for each in ("sin", "cos")])
     if name == "sincospi":  # whole turns are taken off exactly
         turns = Expr(b, x) * 0.5
         angle = (turns - turns.call("roundeven")) * math.tau
         return _two_results(b, "sincos", type, angle.value)
     second = x.type.like(I32) if name == "frexp" else x.type
-    if b.is_shader:
+    if _is_glsl(b):
         results = b.parts(b.op(f"glsl_{name.title()}Struct", types.struct([x.type, second]), [x]))
     else:
         slot = b.alloca(second)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.layout import DataLayout
-from spv2llvm.ir.types import I1, I8, I32, Type
+from spv2llvm.ir.types import I1, Type
 from spv2llvm.ir.values import Module
 from spv2llvm.lazy import remembered
 from spv2llvm.mapping import storage
 from spv2llvm.writer.capabilities.type_needs import MOST_MEMBERS
+from spv2llvm.writer.flavour import Flavour
 from spv2llvm.writer.legalise import wide
 
 
 class Types:
-    def __init__(self, module: Module) -> None:
-        self.is_shader = storage.is_shader(module.triple)
+    """Tells which types a flavour has, as values and in memory."""
+
+    def __init__(self, module: Module, flavour: Flavour) -> None:
+        self.flavour = flavour
         self.layout = DataLayout(module.data_layout)
         self.opencl = DataLayout(
             storage.KERNEL_TARGETS[32 if self.layout.pointers[0] == 32 else 64][1]
@@ -25,7 +28,7 @@ class Types:
 
     def _is_legal(self, type: Type) -> bool:
         if type.lanes:
-            lanes = (2, 3, 4) if self.is_shader else (2, 3, 4, 8, 16)
+            lanes = self.flavour.vector_lanes
             element = type.element
             return type.lanes in lanes and element.kind != "pointer" and self.is_legal(element)
         if type.is_aggregate:
@@ -35,13 +38,15 @@ class Types:
 
     def _is_storable(self, type: Type) -> bool:
         """Whether its SPIR-V form has the same bytes. A kernel keeps a bool as a byte."""
-        if not self.is_legal(type) or (type.scalar is I1 and (type.lanes or not self.is_shader)):
+        if not self.is_legal(type) or (
+            type.scalar is I1 and (type.lanes or self.flavour.has_addresses)
+        ):
             return False
         if type.is_aggregate and (
             len(type.fields) > MOST_MEMBERS or not all(map(self.is_storable, type.member_types))
         ):
             return False
-        if self.is_shader or type.kind in ("void", "function"):
+        if not self.flavour.has_addresses or type.kind in ("void", "function"):
             return True
         return self.layout.size(type) == self.opencl.size(type) and all(
             self.layout.offset(type, at) == self.opencl.offset(type, at)
@@ -50,7 +55,7 @@ class Types:
 
     def parts(self, type: Type) -> list[Type]:
         if type.kind == "int":
-            return wide.limb_types(type.width, 32 if self.is_shader else 8)
+            return wide.limb_types(type.width, self.flavour.least_unit.width)
         return [type.member(index) for index in constants.members(type)]
 
     def leaves(self, type: Type) -> list[Type]:
@@ -72,5 +77,5 @@ class Types:
         if self.is_storable(type):
             return type
         size = self.layout.size(type)
-        unit = I32 if self.is_shader else I8
+        unit = self.flavour.least_unit
         return types.array(unit, max(-(-8 * size // unit.width), 1))

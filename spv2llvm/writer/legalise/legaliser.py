@@ -37,7 +37,7 @@ from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Builtin, Calls, builtin
 from spv2llvm.writer.capabilities.requirements import Requirements
-from spv2llvm.writer.legalise import effects, exchanges, intrinsics, products
+from spv2llvm.writer.legalise import effects, exchanges, intrinsics
 from spv2llvm.writer.legalise.builder import ORDER_TESTS, Legal, Pieces, is_kept, lacks_bfloat
 from spv2llvm.writer.legalise.legal_types import Types
 
@@ -77,10 +77,12 @@ class Legaliser:
             return made
         return self.values.get(value, value)
 
-    def run(self, function: Function) -> list[Block]:
-        """Gives the blocks, each after those that dominate it."""
+    def builder(self, function: Function) -> Legal:
+        return Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
+
+    def run(self, function: Function) -> None:
         self.function = function
-        self.b = b = Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
+        self.b = b = self.builder(function)
         self.values: dict[Value, Value] = {}  # what has taken each value's place
         self.ends: dict[Block, Block] = {}  # of the blocks that have become several
         self.phis: dict[Phi, list[Phi]] = {}  # each with those that stand for it
@@ -88,7 +90,6 @@ class Legaliser:
         order = reverse_postorder(function.blocks[0])
         if len(order) < len(function.blocks):
             Graph(function).prune()
-        products.find_wide(function, self.calls, self.kinds)
         for block in order:
             self._block(block, block is order[0])
         for phi, leaves in self.phis.items():
@@ -97,7 +98,6 @@ class Legaliser:
         if self.has_leftovers:
             Graph(function).prune()
             ssa.remove_dead(function, is_kept)
-        return reverse_postorder(order[0]) if self.ends or self.has_leftovers else order
 
     def _block(self, block: Block, is_entry: bool) -> None:
         b, original, block.instructions = self.b, block.instructions, []
@@ -217,7 +217,11 @@ class Legaliser:
 
     def _intrinsic(self, inst: Call, operands: list[Value]) -> Value | None:
         name = base_name(inst.callee.name).removeprefix("llvm.")
-        if name == "fma" and self.kinds.is_shader and "FMAKHR" in self.needs.stated:
+        if (
+            name == "fma"
+            and self.kinds.flavour.fma_may_round_twice
+            and "FMAKHR" in self.needs.stated
+        ):
             # GLSL's Fma may round twice, so it cannot stand in where the extension is not allowed.
             self.needs.capability("FMAKHR")
         if name.startswith("mem"):

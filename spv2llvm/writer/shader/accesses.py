@@ -17,10 +17,9 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.memory import COHERENT, Memory
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import DECORATION
-from spv2llvm.writer.emit.code import Code, writes
 from spv2llvm.writer.emit.memory import ALIGNED
-from spv2llvm.writer.emit.output import PHYSICAL, Output
-from spv2llvm.writer.instructions import FIRST_MEMBER, Chain, FirstMember
+from spv2llvm.writer.emit.output import Output
+from spv2llvm.writer.instructions import PHYSICAL, Chain, FirstMember
 from spv2llvm.writer.legalise.builder import Legal
 from spv2llvm.writer.legalise.legaliser import COPIED
 from spv2llvm.writer.shader.offsets import Offset, coarsened
@@ -32,12 +31,6 @@ Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit 
 
 
 Transfer = Load | Store | Call  # the call is of `__spirv_Load` or `__spirv_Store`
-
-
-@writes(FIRST_MEMBER)
-def first_member(c: Code, inst: FirstMember) -> int:
-    type = c.out.pointer("PhysicalStorageBuffer", c.out.declare(inst.pointee))
-    return c.op("AccessChain", type, c.ids[inst.operands[0]], c.out.word(0))
 
 
 class Accesses:

@@ -19,12 +19,12 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Access, Alloca, Call, Compare, Gep, Load, Predicate, Store
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.types import I32, VOID, Type
+from spv2llvm.ir.types import I32, I64, VOID, Type
 from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.writer.emit.output import PHYSICAL, Output
-from spv2llvm.writer.instructions import is_atomic
+from spv2llvm.writer.emit.output import Output
+from spv2llvm.writer.instructions import PHYSICAL, is_atomic, is_logical
 from spv2llvm.writer.legalise.builder import Legal, is_kept
 from spv2llvm.writer.shader.accesses import Accesses, Transfer, Way
 from spv2llvm.writer.shader.offsets import Offset, total
@@ -34,7 +34,6 @@ from spv2llvm.writer.shader.pointers import (
     choose_pointers_not_handles,
     innermost,
     is_handle,
-    is_logical,
 )
 from spv2llvm.writer.shader.routes import TooWide
 from spv2llvm.writer.shader.uniform_indices import Turns
@@ -313,6 +312,17 @@ class Chains:
                 assert isinstance(phi, Phi)
                 phi.add(choice, source)
             source.instructions.append(last)
+
+
+def refuse_long_indices(function: Function) -> None:
+    """Access chains are rebuilt with 32-bit indices, which is all that other shaders may have."""
+    for inst in function.each():
+        if isinstance(inst, Gep) and is_logical(inst.type):
+            for index in inst.operands[1:]:
+                if index.type is I64 and not index.is_constant and index.opcode is not op.SEXT:
+                    raise UnsupportedError(
+                        f"`{describe(inst)}`: a 64-bit index under Shader64BitIndexingEXT"
+                    )
 
 
 def _check_addresses(function: Function) -> None:

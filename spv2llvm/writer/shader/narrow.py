@@ -179,8 +179,7 @@ class Widener:
         ssa.remove_dead(function, is_kept)
 
 
-def widen(function: Function, used: set[Type], calls: Calls, needs: Requirements) -> None:
-    """`used` are the scalar types of the function's instructions."""
+def widen(function: Function, calls: Calls, needs: Requirements) -> None:
     narrow = {type for type, name in CAPABILITIES.items() if needs.lacked(name)}
-    if needs.only_stored or not narrow.isdisjoint(used):
+    if needs.only_stored or not narrow.isdisjoint({inst.type.scalar for inst in function.each()}):
         Widener(function, narrow, calls, needs).run()

@@ -17,7 +17,7 @@ from spv2llvm.ir.values import Argument, Function, Inst, Value, Variable
 from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
-from spv2llvm.writer.emit.output import PHYSICAL, Output
+from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.legalise.builder import Legal
 from spv2llvm.writer.shader.offsets import Offset, linear, total
 from spv2llvm.writer.shader.routes import Router
@@ -44,10 +44,6 @@ class Shape(NamedTuple):
     bases: dict[Value, None]
     start: int
     step: int
-
-
-def is_logical(type: Type) -> bool:
-    return type.kind == "pointer" and type is not PHYSICAL
 
 
 def is_handle(type: Type) -> bool:

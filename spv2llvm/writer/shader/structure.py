@@ -21,7 +21,7 @@ from spv2llvm.ir.instructions import Alloca, Load, Predicate, Store
 from spv2llvm.ir.transforms import loop_form, ssa
 from spv2llvm.ir.types import I32, Type
 from spv2llvm.ir.values import Block, Branch, Function, Inst
-from spv2llvm.writer.emit.code import Construct
+from spv2llvm.writer.instructions import Construct
 
 
 @dataclass

@@ -12,8 +12,7 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.types import TOKEN
 from spv2llvm.ir.values import Block, Function, Inst, Value
 from spv2llvm.mapping.calls import name_of
-from spv2llvm.writer.emit.code import Code, writes
-from spv2llvm.writer.instructions import IN_ITERATION, InIteration
+from spv2llvm.writer.instructions import InIteration
 
 
 def _loop_token(value: Value) -> Inst | None:
@@ -49,8 +48,3 @@ class Turns:
         """Ties what has been emitted so far to its turn, for the structurer."""
         while self.used:
             b.emit(InIteration(self.used.pop()))
-
-
-@writes(IN_ITERATION)
-def turn(c: Code, inst: Inst) -> None:
-    """It only carries a token, which the structurer has used by now."""

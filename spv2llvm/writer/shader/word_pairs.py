@@ -15,7 +15,8 @@ from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64
 from spv2llvm.ir.values import Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
-from spv2llvm.writer.emit.output import PHYSICAL, WORD_PAIR
+from spv2llvm.writer.emit.output import WORD_PAIR
+from spv2llvm.writer.instructions import PHYSICAL
 from spv2llvm.writer.legalise.builder import Legal, is_kept
 from spv2llvm.writer.legalise.wide import UNSIGNED
 

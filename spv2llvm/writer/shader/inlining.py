@@ -1,24 +1,20 @@
-"""The steps that only a shader takes: which functions stay functions, and the passes on each."""
+"""Decides which of a shader's functions stay functions, and inlines the others."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, op
-from spv2llvm.ir.instructions import Alloca, Call, Gep, Store
+from spv2llvm.ir import constants
+from spv2llvm.ir.instructions import Alloca, Call, Store
 from spv2llvm.ir.layout import DataLayout
-from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import bottom_up, inline_calls
-from spv2llvm.ir.types import I64, Type
-from spv2llvm.ir.values import Block, Function, Value, Variable
-from spv2llvm.writer.emit.code import Construct
-from spv2llvm.writer.emit.output import PHYSICAL
+from spv2llvm.ir.types import Type
+from spv2llvm.ir.values import Function, Value, Variable
 from spv2llvm.writer.emit.symbols import Symbols
-from spv2llvm.writer.legalise.legaliser import Legaliser
-from spv2llvm.writer.shader import chains, narrow, rounding, structure, tables, word_pairs
-from spv2llvm.writer.shader.pointers import is_handle, is_logical
+from spv2llvm.writer.instructions import is_logical
+from spv2llvm.writer.shader import tables
+from spv2llvm.writer.shader.pointers import is_handle
 
 
 def _is_special(type: Type) -> bool:
@@ -102,28 +98,3 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
         if function not in inlined or is_root(function):
             inline_calls(function, inlined.__contains__)
             _keep_in_values(function, holders, symbols.kinds.layout)
-
-
-def _refuse_long_indices(function: Function) -> None:
-    """Access chains are rebuilt with 32-bit indices, which is all that other shaders may have."""
-    for inst in function.each():
-        if isinstance(inst, Gep) and is_logical(inst.type):
-            for index in inst.operands[1:]:
-                if index.type is I64 and not index.is_constant and index.opcode is not op.SEXT:
-                    raise UnsupportedError(
-                        f"`{describe(inst)}`: a 64-bit index under Shader64BitIndexingEXT"
-                    )
-
-
-def prepare(function: Function, legaliser: Legaliser, symbols: Symbols) -> dict[Block, Construct]:
-    """Runs the passes on a function. Gives the constructs that its blocks head."""
-    legaliser.run(function)
-    if "Shader64BitIndexingEXT" in legaliser.needs.stated:
-        _refuse_long_indices(function)
-    chains.Chains(function, legaliser.b, symbols.out, symbols.pointee).run()
-    used = {inst.type.scalar for inst in function.each()}
-    if symbols.out.has_address_pairs and not used.isdisjoint((I64, PHYSICAL)):
-        word_pairs.split(function, legaliser.b)
-    narrow.widen(function, used, legaliser.calls, legaliser.needs)
-    rounding.spell_out(function, legaliser.b)
-    return structure.Structurer(function).run()

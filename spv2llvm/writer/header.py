@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.types import VOID
@@ -14,30 +13,30 @@ from spv2llvm.spirv.grammar import OP, STORAGE, table, version_word
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import pack
 from spv2llvm.writer.capabilities.requirements import CAPABILITY
-from spv2llvm.writer.emit.functions import FunctionCode
-
-if TYPE_CHECKING:
-    from spv2llvm.writer.pipeline import Writer
+from spv2llvm.writer.emit.functions import FunctionEmitter
+from spv2llvm.writer.units import Program
 
 SOURCE, MEMORY, ADDRESSING = map(table, ("SourceLanguage", "MemoryModel", "AddressingModel"))
 
 
-def _reached(writer: Writer, root: Value) -> dict[Value, None]:
+def _reached(program: Program, root: Value) -> dict[Value, None]:
     found, pending = {root: None}, [root]
     for value in pending:  # which grows meanwhile
-        used = writer.symbols.references.get(value, {})
+        used = program.symbols.references.get(value, {})
         pending += [each for each in used if each not in found]
         found |= used
     return found
 
 
-def _modes(writer: Writer, entry: EntryPoint, id: int, reached: Iterable[Value]) -> None:
-    out, modes = writer.out, list(entry.modes)
-    fuses_by_default = not (out.is_shader or writer.symbols.has_fast_math_default)
-    if fuses_by_default and not writer.unfused.isdisjoint(reached):
+def _modes(program: Program, entry: EntryPoint, id: int, reached: Iterable[Value]) -> None:
+    out, modes = program.out, list(entry.modes)
+    fuses_by_default = not (
+        out.flavour.marks_each_contraction or program.symbols.has_fast_math_default
+    )
+    if fuses_by_default and not program.symbols.unfused.isdisjoint(reached):
         modes.append((MODE["ContractionOff"],))
     is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
-    if out.spans_workgroup and not (out.is_shader or is_sized):
+    if out.spans_workgroup and entry.model == "Kernel" and not is_sized:
         raise UnsupportedError(
             f"a cooperative matrix of Workgroup scope needs {entry.function.ref} to have a "
             "required work-group size"
@@ -54,29 +53,29 @@ def _modes(writer: Writer, entry: EntryPoint, id: int, reached: Iterable[Value])
         out.add("modes", "ExecutionModeId" if takes_ids else "ExecutionMode", [id, *pack(operands)])
 
 
-def _argument_types(writer: Writer, entry: EntryPoint) -> None:
+def _argument_types(program: Program, entry: EntryPoint) -> None:
     """For clGetKernelArgInfo, in the strings that llvm-spirv and the reader look for."""
     metadata = entry.function.metadata
     for key in ("kernel_arg_type", "kernel_arg_type_qual") if "kernel_arg_name" in metadata else ():
         if key in metadata and any(metadata[key].operands):
             listed = "".join(f"{each}," for each in metadata[key].operands)
-            writer.out.string(f"{key}.{entry.name}.{listed}")
+            program.out.string(f"{key}.{entry.name}.{listed}")
 
 
 def _entry_point(
-    writer: Writer, entry: EntryPoint, called: set[Value]
+    program: Program, entry: EntryPoint, called: set[Value]
 ) -> tuple[list[int], list[Variable]]:
     """The first operands of its instruction, and the variables that it uses."""
-    out, symbols, function = writer.out, writer.symbols, entry.function
+    out, symbols, function = program.out, program.symbols, entry.function
     if function.ftype.return_type is not VOID:
         raise UnsupportedError(f"the entry point {function.ref} returns a value")
-    id, reached = symbols.function(function), _reached(writer, function)
+    id, reached = symbols.function(function), _reached(program, function)
     if function in called:
-        code, id = FunctionCode(symbols, function, {}, {}), out.new_id()
-        code.wrapper(id)
-        writer.bodies[function] += code.finish()
-    _modes(writer, entry, id, reached)
-    _argument_types(writer, entry)
+        code, id = program.new_code(), out.new_id()
+        FunctionEmitter(code, function, {}, {}).wrapper(id)
+        out.bodies[function] += code.finish()
+    _modes(program, entry, id, reached)
+    _argument_types(program, entry)
     model = MODEL.by_name[entry.model]
     out.needs.need(model, f"the ExecutionModel {model.name}")
     used = dict.fromkeys([*entry.interface, *reached])
@@ -84,12 +83,12 @@ def _entry_point(
     return [model.number, id, *pack_string(entry.name)], variables
 
 
-def _memory_model(writer: Writer) -> list[int]:
-    if not writer.out.is_shader:
-        bits = 32 if writer.kinds.layout.pointers[0] == 32 else 64
+def _memory_model(program: Program) -> list[int]:
+    if program.flavour.has_addresses:
+        bits = 32 if program.kinds.layout.pointers[0] == 32 else 64
         return [ADDRESSING[f"Physical{bits}"], MEMORY["OpenCL"]]
-    stated = [node.plain for node in writer.module.named("spirv.MemoryModel")]
-    by_address = STORAGE.by_name["PhysicalStorageBuffer"] in writer.out.needs.entries
+    stated = [node.plain for node in program.module.named("spirv.MemoryModel")]
+    by_address = STORAGE.by_name["PhysicalStorageBuffer"] in program.out.needs.entries
     return [
         ADDRESSING["PhysicalStorageBuffer64" if by_address else "Logical"],
         stated[0][1] if stated else MEMORY["GLSL450"],
@@ -108,13 +107,13 @@ def _source(module: Module) -> list[Instruction]:
     ]
 
 
-def write(writer: Writer) -> tuple[int, list[Instruction]]:
+def write(program: Program) -> tuple[int, list[Instruction]]:
     """Once all functions are written. Gives the version too."""
-    out, symbols, needs = writer.out, writer.symbols, writer.out.needs
+    out, symbols, needs = program.out, program.symbols, program.out.needs
     called = {each for used in symbols.references.values() for each in used}
-    entries = [_entry_point(writer, entry, called) for entry in writer.entries]
-    model = pack(out.operands(["AddressingModel", "MemoryModel"], _memory_model(writer)))
-    needs.capability("Shader" if out.is_shader else "Kernel")
+    entries = [_entry_point(program, entry, called) for entry in program.entries]
+    model = pack(out.operands(["AddressingModel", "MemoryModel"], _memory_model(program)))
+    needs.capability(program.flavour.capability)
     if not entries:
         needs.capability("Linkage")
     version, capabilities, extensions = needs.resolve()
@@ -136,5 +135,5 @@ def write(writer: Writer) -> tuple[int, list[Instruction]]:
         ),
         *out.sections["modes"],
         *out.sections["strings"],
-        *_source(writer.module),
+        *_source(program.module),
     ]

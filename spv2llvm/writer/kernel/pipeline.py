@@ -1,0 +1,78 @@
+"""The kernel flavour: its passes in order, and what emits it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from spv2llvm.ir.passes import as_pass
+from spv2llvm.ir.text.parser import Parser
+from spv2llvm.ir.values import Value
+from spv2llvm.mapping.opencl import handles
+from spv2llvm.writer import forms, passes
+from spv2llvm.writer.emit import loops
+from spv2llvm.writer.emit.code import Code
+from spv2llvm.writer.emit.output import Output
+from spv2llvm.writer.emit.symbols import Symbols, Used
+from spv2llvm.writer.flavour import KERNEL
+from spv2llvm.writer.kernel import built_ins, sampled_images
+from spv2llvm.writer.kernel.code import KernelCode, KernelConstantCode
+from spv2llvm.writer.kernel.symbols import KernelSymbols
+from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.units import Pipeline, Program, Unit
+
+
+@as_pass("retype-handles", forms.MODULE)
+def retype_handles(program: Program) -> None:
+    """Gives target types to the images, samplers and events that are plain pointers."""
+    handles.retype(program.module, program.parser.body)
+
+
+@as_pass("rename-opencl-calls", forms.LLVM)
+def rename_opencl_calls(unit: Unit) -> None:
+    """Turns calls of OpenCL C's built-in functions into `__spirv_` calls."""
+    unit.program.rewriter.rewrite(unit.function)
+
+
+@as_pass("load-whole-built-ins", forms.LLVM)
+def load_whole_built_ins(unit: Unit) -> None:
+    """Reads each built-in variable whole, and in its own type."""
+    if unit.program.has_built_ins:
+        built_ins.load_whole(unit.function, unit.program.kinds.layout)
+
+
+@as_pass("sink-sampled-images", forms.LEGAL)
+def sink_sampled_images(unit: Unit) -> None:
+    """Makes each sampled image in the block that uses it."""
+    if unit.program.has_sampled_images:
+        sampled_images.remake(unit.function, unit.program.calls)
+
+
+@as_pass("add-loop-merges", forms.LEGAL)
+def add_loop_merges(unit: Unit) -> None:
+    """Gives each loop that has controls the OpLoopMerge that carries them."""
+    if unit.controls:
+        unit.constructs = loops.constructs(unit.function, unit.controls)
+
+
+def _emitters(out: Output, kinds: Types, parser: Parser) -> tuple[Symbols, Callable[[], Code]]:
+    def compound(value: Value, used: Used) -> int:
+        return KernelConstantCode(symbols).stored(value, used)
+
+    symbols = KernelSymbols(out, kinds, compound, parser.body)
+    return symbols, partial(KernelCode, symbols)
+
+
+PIPELINE = Pipeline(
+    KERNEL,
+    [retype_handles, passes.resolve_linkage, passes.return_at_traps],
+    [
+        rename_opencl_calls,
+        load_whole_built_ins,
+        passes.extended_products,
+        passes.legalise,
+        sink_sampled_images,
+        add_loop_merges,
+    ],
+    _emitters,
+)
