@@ -1,1 +1,1 @@
-"""LLVM IR to SPIR-V. `module` runs the passes in order; docs/architecture.md describes them."""
+"""LLVM IR to SPIR-V. `pipeline` runs the passes and emits; docs/architecture.md describes them."""

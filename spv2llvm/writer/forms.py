@@ -45,7 +45,7 @@ def _is_legal_operation(inst: Inst) -> bool:
 
 def _verify_legal(unit: Unit) -> None:
     verify_function(unit.function)
-    is_legal = unit.program.kinds.is_legal
+    is_legal = unit.program.type_rules.is_legal
     for inst in unit.function.each():
         values = (inst, *inst.operands)
         require(all(is_legal(each.type) for each in values), inst, "SPIR-V lacks one of its types")

@@ -85,7 +85,7 @@ def _entry_point(
 
 def _memory_model(program: Program) -> list[int]:
     if program.flavour.has_addresses:
-        bits = 32 if program.kinds.layout.pointers[0] == 32 else 64
+        bits = 32 if program.type_rules.layout.pointers[0] == 32 else 64
         return [ADDRESSING[f"Physical{bits}"], MEMORY["OpenCL"]]
     stated = [node.plain for node in program.module.named("spirv.MemoryModel")]
     by_address = STORAGE.by_name["PhysicalStorageBuffer"] in program.out.needs.entries

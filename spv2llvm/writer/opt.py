@@ -68,7 +68,7 @@ def _plan(
     """The passes on the module and then those on each function, with what leads to their forms."""
     on_module = {step.name: step for step in pipeline.module_passes}
     on_functions = {step.name: step for step in pipeline.function_passes}
-    if others := [name for name in names if name not in on_module | on_functions]:
+    if others := [name for name in names if name not in (on_module | on_functions)]:
         raise UnsupportedError(f"the pass {others[0]} is not for a {pipeline.flavour.name}")
     first = [on_module[name] for name in takewhile(on_module.__contains__, names)]
     rest = names[len(first) :]

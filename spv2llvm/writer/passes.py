@@ -29,7 +29,7 @@ def return_at_traps(program: Program) -> None:
 @as_pass("extended-products", forms.LLVM)
 def extended_products(unit: Unit) -> None:
     """Finds the high halves of products, which need no integer of twice the width."""
-    products.find_wide(unit.function, unit.program.calls, unit.program.kinds)
+    products.find_wide(unit.function, unit.program.calls, unit.program.type_rules)
 
 
 @as_pass("legalise", forms.LLVM, forms.LEGAL)

@@ -93,7 +93,7 @@ def _take(program: Program, share: Share) -> bool:
 
     repeated = earlier.keys() - functions  # a function is described where it is written
     for name, insts in share.sections.items():
-        kept = [inst for inst in insts if inst[1 + (inst[0] & 0xFFFF in TYPED)] not in repeated]
+        kept = [inst for inst in insts if inst[1 + ((inst[0] & 0xFFFF) in TYPED)] not in repeated]
         out.sections[name].append(renumbered(chain.from_iterable(kept)))
     for key, id in share.made:
         parts = [final[each - FIRST_ID] if type(each) is int and each < 0 else each for each in key]

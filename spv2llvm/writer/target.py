@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.spirv.grammar import LATEST, version_word
 
-VERSIONS = [f"1.{minor}" for minor in range((LATEST >> 8 & 255) + 1)]
+VERSIONS = [f"1.{minor}" for minor in range(((LATEST >> 8) & 255) + 1)]
 
 
 class Target(NamedTuple):
+    """The latest version, and the extensions, that the user allows."""
+
     max_version: int = LATEST
     # In llvm-spirv's syntax: a name or "all", after + or -. The last that matches decides.
     rules: tuple[str, ...] = ("+all",)

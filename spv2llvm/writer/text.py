@@ -103,12 +103,12 @@ def _legalise_signatures(program: Program) -> None:
     """The pass `legalise` changes arguments, calls and returns, and leaves these to emission."""
     for function in program.module.functions:
         if not function.name.startswith("llvm."):
-            function.ftype = program.kinds.signature(function.ftype)
+            function.ftype = program.type_rules.signature(function.ftype)
             for argument, type in zip(function.args, function.ftype.fields):
                 argument.type = type
         for inst in function.each():
             if isinstance(inst, IndirectCall):
-                inst.signature = program.kinds.signature(inst.signature)
+                inst.signature = program.type_rules.signature(inst.signature)
 
 
 def _drop_leftovers(module: Module) -> None:

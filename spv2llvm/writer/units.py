@@ -17,13 +17,13 @@ from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols
 from spv2llvm.writer.flavour import Flavour
 from spv2llvm.writer.instructions import Construct
-from spv2llvm.writer.legalise.builder import Legal
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.builder import LegalBuilder
 from spv2llvm.writer.legalise.legaliser import Legaliser
+from spv2llvm.writer.legalise.type_rules import TypeRules
 from spv2llvm.writer.target import Target
 
 # Makes a flavour's symbol table, and a function that starts the code of each function.
-Emitters = Callable[[Output, Types, Parser], tuple[Symbols, Callable[[], Code]]]
+Emitters = Callable[[Output, TypeRules, Parser], tuple[Symbols, Callable[[], Code]]]
 
 
 class Program:
@@ -38,10 +38,10 @@ class Program:
         self.parser, self.module, self.flavour = parser, parser.module, flavour
         self.out = Output(self.module, target, flavour)
         self.needs = self.out.needs
-        self.kinds, self.calls = Types(self.module, flavour), Calls(self.module)
+        self.type_rules, self.calls = TypeRules(self.module, flavour), Calls(self.module)
         self.rewriter = Rewriter(self.module, self.calls)
-        self.legaliser = Legaliser(self.kinds, self.calls, self.needs)
-        self.symbols, self.new_code = emitters(self.out, self.kinds, parser)
+        self.legaliser = Legaliser(self.type_rules, self.calls, self.needs)
+        self.symbols, self.new_code = emitters(self.out, self.type_rules, parser)
         self.entries = entries.entry_points(self.module, self.out.decoder)
         # These let a pass see at once that it has nothing to do.
         self.has_built_ins = any(map(built_in_name, self.module.globals.values()))
@@ -65,7 +65,7 @@ class Unit:
         self.controls = loops.controls(function, program.needs)
         self.constructs: dict[Block, Construct] = {}  # by their headers
 
-    def builder(self) -> Legal:
+    def builder(self) -> LegalBuilder:
         """For a pass that keeps the function legal."""
         return self.program.legaliser.builder(self.function)
 

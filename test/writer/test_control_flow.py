@@ -9,7 +9,8 @@ import writer_harness as harness
 from writer_harness import FLAVOURS, agree, random_rows
 
 import spv2llvm
-from spv2llvm.ir import constants
+from spv2llvm import sources, translate
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.transforms import ssa
 
 
@@ -176,8 +177,8 @@ def test_a_variable_that_is_stored_once_before_its_loads_needs_no_phi(seed):
         lines.append(f"b{at}: br i1 %c, label %b{at + 1}, label %b{rng.randint(0, blocks)}")
     lines.append(f"b{blocks}:")
     lines += [f"%x{at} = load i32, ptr %v{at}\nstore i32 %x{at}, ptr %out" for at in variables]
-    function = spv2llvm.to_llvm("\n".join([*lines, "ret void }"])).get_global("f")
+    function = translate.parse(sources.load("\n".join([*lines, "ret void }"]))).functions[0]
     ssa.promote(function, ssa.promotable(function), constants.Undef)
-    stored = [inst.operands[0].known for inst in function.each() if inst.opname == "store"]
+    stored = [inst.operands[0].known for inst in function.each() if inst.opcode is op.STORE]
     assert stored == list(variables)
     assert not any(block.phis for block in function.blocks)

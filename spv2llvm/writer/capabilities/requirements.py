@@ -56,6 +56,8 @@ def _with_implied(capabilities: Iterable[str]) -> set[str]:
 
 
 class Requirements:
+    """Collects what is needed as the module is written, and then `resolve`s it."""
+
     def __init__(self, module: Module, target: Target) -> None:
         self.target = target
         self.entries: dict[Entry, str] = {}  # with what to call each in a message
@@ -158,7 +160,10 @@ class Requirements:
         ]
 
     def resolve(self) -> tuple[int, list[str], list[str]]:
-        """An extension is preferred to a later version, which fewer drivers take."""
+        """The version, the capabilities and the extensions.
+
+        An extension is preferred to a later version, which fewer drivers take.
+        """
         for opcode in sorted({head & 0xFFFF for head in self.heads}):
             self.need(OP.by_number[opcode], f"Op{OP.name(opcode)}")
         capabilities, target = self._capabilities(), self.target

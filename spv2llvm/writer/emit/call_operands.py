@@ -10,7 +10,7 @@ from spv2llvm.ir.constants import Bytes, Poison
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Value, Variable
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import DECLARED, Builtin, builtin
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.types import DECLARED as DECLARED_TYPE
@@ -19,14 +19,13 @@ from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.initialisers import ConstantCode
 
 ENCODINGS = {name: number for number, name in SMALL_FLOATS.items()}
-TAKES_TYPE = re.compile(r"CooperativeMatrixLength\w+")
 SPECIALISABLE = {*opcodes.BINARY.values(), *opcodes.SHIFTS.values(), op.SELECT, op.ICMP}
 # Where SPIR-V wants a constant: by opcode, the operand's place.
 CONSTANT_OPERANDS = {"GroupNonUniformQuadSwap": 2, "GroupNonUniformRotateKHR": 3}
 
 
-def lifted(c: Code, value: Value) -> int:
-    """As a constant, if it only depends on spec constants."""
+def as_constant(c: Code, value: Value) -> int:
+    """Its id: that of an OpSpecConstantOp, if it only depends on spec constants."""
     found = builtin(value)
     if value.is_constant or (found and found.name in ("SpecConstant", DECLARED)):
         return c.ids[value]
@@ -80,9 +79,7 @@ def _part(decl: Decl, indices: list[Value]) -> Decl:
 
 def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
     out, name, value = c.out, found.name, inst.operands[at]
-    if (isinstance(value, Poison) and value.type.name == DECLARED_TYPE) or TAKES_TYPE.fullmatch(
-        name
-    ):
+    if (isinstance(value, Poison) and value.type.name == DECLARED_TYPE) or name in facts.TAKES_TYPE:
         return out.type(value.type)
     if isinstance(value, Function):
         c.used[value] = None
@@ -111,4 +108,4 @@ def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
     is_constant = CONSTANT_OPERANDS.get(name) == at or (
         name.startswith("GroupNonUniform") and at == 3
     )
-    return lifted(c, value) if is_constant else c.ids[value]
+    return as_constant(c, value) if is_constant else c.ids[value]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from spv2llvm.errors import UnsupportedError
@@ -10,22 +9,17 @@ from spv2llvm.ir import op
 from spv2llvm.ir.constants import NUMBERS
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import VOID
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.spirv.module import split_words
 from spv2llvm.spirv.operands import pack
-from spv2llvm.writer.capabilities import call_needs
-from spv2llvm.writer.emit import call_operands, call_types
+from spv2llvm.writer.emit import call_needs, call_operands, call_types
 from spv2llvm.writer.emit.arithmetic import mark_float
 from spv2llvm.writer.emit.code import Code, Handlers
 
 ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
-MAY_FUSE = re.compile(
-    r"F(Add|Sub|Mul|Div|Rem)|Dot|glsl_(Fma|FMix|SmoothStep|Length|Distance|Cross|Normalize"
-    r"|FaceForward|Reflect|Refract|Radians|Degrees)"
-)
 STANDARD_SETS = ("OpenCL.std", "GLSL.std.450")
 SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
 HANDLERS = Handlers()
@@ -63,7 +57,7 @@ def _arguments(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> list[in
         value = inst.operands[at]
         if kind.startswith("Id"):
             return (
-                call_operands.lifted(c, value)
+                call_operands.as_constant(c, value)
                 if kind != "IdRef"
                 else call_operands.operand(c, inst, found, at)
             )
@@ -101,7 +95,7 @@ def _mark_call(c: Code, inst: Call, id: int) -> int:
         return id
     gives_float = inst.type.scalar.kind == "float"
     if gives_float or any(each.type.scalar.kind == "float" for each in inst.operands):
-        mark_float(c, inst, id, may_fuse=gives_float and bool(MAY_FUSE.fullmatch(name_of(inst))))
+        mark_float(c, inst, id, may_fuse=gives_float and name_of(inst) in facts.MAY_FUSE)
     return id
 
 

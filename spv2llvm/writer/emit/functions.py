@@ -13,7 +13,7 @@ from spv2llvm.ir.instructions import Alloca
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Phi, Terminator
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, has
 from spv2llvm.spirv.grammar import DECORATION, OP, table
@@ -62,7 +62,9 @@ class FunctionEmitter:
         self.effect("Function", out.declare(decl.operands[0]), id, control, out.declare(decl))
         ids = [self.code.op("FunctionParameter", out.declare(each)) for each in decl.operands[1:]]
         node = function.metadata.get("spirv.ParameterDecorations")
-        names, qualifiers = (_said(function, f"kernel_arg_{key}") for key in ("name", "type_qual"))
+        names, qualifiers = (
+            _argument_info(function, f"kernel_arg_{key}") for key in ("name", "type_qual")
+        )
         for at, (argument, own) in enumerate(zip(function.args, ids)):
             out.name(own, names[at] or argument.name)
             found = self._stated(argument, node.operands[at]) if node and node.operands[at:] else []
@@ -125,7 +127,7 @@ class FunctionEmitter:
         self.effect("FunctionEnd")
 
     def _start(self, parameters: list[int]) -> None:
-        """Variables come first."""
+        """Emits the variables, which SPIR-V wants first, and converts the parameters."""
         for inst in self.function.each():
             if isinstance(inst, Alloca) and not inst.operands:
                 self.ids[inst] = self.code.handlers[op.ALLOCA](self.code, inst) or 0
@@ -142,7 +144,7 @@ class FunctionEmitter:
         id = self.ids[inst]
         if self.code.words[-1][2:3] != (id,) and not isinstance(
             inst, Phi
-        ):  # it is another's result
+        ):  # it reuses an earlier instruction's id
             return
         self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata:
@@ -170,7 +172,7 @@ class FunctionEmitter:
                     ids[inst] = id
                     if inst.name or "spirv.Decorations" in inst.metadata:
                         self._annotate(inst)
-            if last.opcode is not op.UNREACHABLE or name_of(inst) not in opcodes.FINAL:
+            if last.opcode is not op.UNREACHABLE or name_of(inst) not in facts.FINAL:
                 inst = last
                 code.leave(block)
                 self._end(block, last)
@@ -221,12 +223,11 @@ class FunctionEmitter:
 def _wants_optnone(needs: Requirements) -> bool:
     """Only on request: every function has `optnone` at -O0, and few drivers take it."""
     capability = CAPABILITY.by_name["OptNoneEXT"]
-    return any(map(needs.target.names, capability.extensions)) or (
-        CAPABILITY.name(capability.number) in needs.stated and needs.permits(capability)
-    )
+    name = CAPABILITY.name(capability.number)
+    return any(needs.is_asked_for(each, name, capability) for each in capability.extensions)
 
 
-def _said(function: Function, key: str) -> list[str]:
+def _argument_info(function: Function, key: str) -> list[str]:
     """What clang's metadata says about each argument of a kernel."""
     node = function.metadata.get(key)
     texts = [each for each in node.operands if isinstance(each, str)] if node else []

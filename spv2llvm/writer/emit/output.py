@@ -97,6 +97,7 @@ class Output:
         self.sections[section].append(instruction(self.opcodes[name], words))
 
     def once(self, section: str, name: str, words: Sequence[int], type: Sequence[int] = ()) -> int:
+        """The id of this instruction, which is added unless an equal one is there."""
         key = (name, *type, *words)
         if key not in self.made:
             self.made[key] = self.new_id()
@@ -149,7 +150,7 @@ class Output:
         return value if isinstance(value, str) else value & 0xFFFFFFFF
 
     def _decoration(self, decoration: Decoration) -> tuple[str, list[int]]:
-        """How the name of its instruction ends, and its words."""
+        """The suffix of the OpDecorate that it needs ("", "Id" or "String"), and its words."""
         name = DECORATION.name(decoration[0])
         if name in ("HostAccessINTEL", "InitModeALTERA"):
             raise UnsupportedError(f"spirv-val accepts no module with the decoration {name}")
@@ -171,7 +172,7 @@ class Output:
             self.add("decorations", name, [id, member, *words])
 
     def decorate_all(self, id: int, decorations: Sequence[Decoration]) -> None:
-        """Those that the IR's metadata states."""
+        """Adds decorations that come from metadata, where one may be repeated."""
         seen = set()
         for decoration in dict.fromkeys(decorations):
             if decoration[0] in seen and decoration[0] in CACHE_CONTROLS:

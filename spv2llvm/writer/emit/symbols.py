@@ -19,7 +19,7 @@ from spv2llvm.spirv.grammar import OP, STORAGE, table
 from spv2llvm.spirv.module import split_words
 from spv2llvm.writer.emit import decorations
 from spv2llvm.writer.emit.output import Output
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 
 LINKAGE = table("LinkageType")
 Used = dict[Value, None]  # the variables and functions that something refers to, in order
@@ -38,8 +38,8 @@ class Symbols(ABC):
     Each flavour has a subclass.
     """
 
-    def __init__(self, out: Output, kinds: Types, compound: Compound) -> None:
-        self.out, self.kinds, self.compound = out, kinds, compound
+    def __init__(self, out: Output, type_rules: TypeRules, compound: Compound) -> None:
+        self.out, self.type_rules, self.compound = out, type_rules, compound
         self.ids: dict[Value, int] = {}
         self.references: dict[Value, Used] = {}  # what each function or variable uses
         self.signatures: dict[Function, Decl] = {}
@@ -93,9 +93,9 @@ class Symbols(ABC):
     def stored_type(self, variable: Variable) -> Type:
         """A type that SPIR-V has, with room for its bytes."""
         type = variable.value_type
-        if type.kind == "array" and not type.count and self.kinds.is_storable(type.element):
+        if type.kind == "array" and not type.count and self.type_rules.is_storable(type.element):
             return types.array(type.element, 1)
-        return self.kinds.stored(type)
+        return self.type_rules.stored(type)
 
     def link(self, id: int, value: Global, is_own: bool) -> None:
         out, stated = self.out, self.out.decoder.decorations(value)
@@ -152,12 +152,15 @@ class Symbols(ABC):
             return [out.once("declarations", "ConstantNull", [], [out.declare(decl)])]
         held = self.stored_type(variable)
         if held is not variable.value_type:
-            data, pointers = initial_bytes(variable, self.kinds.layout)
+            data, pointers = initial_bytes(variable, self.type_rules.layout)
             if pointers:
                 raise UnsupportedError(
                     f"{variable.ref} holds addresses beside types that SPIR-V lacks"
                 )
-            step, data = held.element.width // 8, data.ljust(self.kinds.layout.size(held), b"\0")
+            step, data = (
+                held.element.width // 8,
+                data.ljust(self.type_rules.layout.size(held), b"\0"),
+            )
             words = [
                 int.from_bytes(data[at : at + step], "little") for at in range(0, len(data), step)
             ]
@@ -228,7 +231,10 @@ class Symbols(ABC):
     def signature(self, function: Function) -> Decl:
         """Its OpTypeFunction."""
         if function not in self.signatures:
-            type, stated = self.kinds.signature(function.ftype), self.out.decoder.type_of(function)
+            type, stated = (
+                self.type_rules.signature(function.ftype),
+                self.out.decoder.type_of(function),
+            )
             if stated and len(stated.operands) != len(type.fields) + 1:
                 stated = None  # the optimiser has removed a parameter
             self.signatures[function] = self._signature(function, type, stated)

@@ -1,1 +1,1 @@
-"""The passes that only an OpenCL kernel needs."""
+"""The kernel flavour: the passes and the emission that only OpenCL needs."""

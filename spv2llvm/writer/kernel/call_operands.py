@@ -8,6 +8,7 @@ from spv2llvm.ir.constants import Float
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import HALF, I8, I32, VOID, Type
 from spv2llvm.ir.values import Inst, Value
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.calls import Builtin
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import STORAGE, table
@@ -23,7 +24,7 @@ def _pointee(c: PointerCode, inst: Inst, found: Builtin, at: int) -> Type:
     """What a kernel's instruction wants this pointer to point at."""
     name, type = found.name, inst.type
     operands: list[Value] = inst.operands
-    if name.startswith("Atomic"):
+    if name in facts.ATOMIC:
         return I32 if "Flag" in name else operands[-1].type if type is VOID else type
     if name.startswith(("ocl_vload", "ocl_vstore")):
         return HALF if "half" in name else (operands[0] if type is VOID else inst).type.scalar
@@ -82,7 +83,7 @@ def pointer_operand(c: PointerCode, inst: Call, found: Builtin, at: int) -> int:
     if name == "ocl_printf" and not at and storage != "UniformConstant":
         extension = "SPV_EXT_relaxed_printf_string_address_space"
         c.out.needs.extension(extension, "printf with this format")
-    if not (name in ("ocl_printf", "AccessChain", "Load", "Store") or name.startswith("Atomic")):
+    if not (name in ("ocl_printf", "AccessChain", "Load", "Store") or name in facts.ATOMIC):
         storage = c.out.storage(value.type)
     return c.coerce(value, (storage, _pointee(c, inst, found, at)))
 

@@ -67,7 +67,7 @@ class KernelConstantCode(ConstantCode, KernelCode):
     handlers = HANDLERS
 
     def _evaluated(self, value: Expression, inst: Inst) -> int:
-        if isinstance(inst, Gep) and not self.symbols.kinds.is_storable(inst.source):
+        if isinstance(inst, Gep) and not self.symbols.type_rules.is_storable(inst.source):
             distance = self.out.layouts.data.steps(inst.source, inst.operands[1:])[0]
             inst = Gep(I8, inst.operands[0], [constants.i32(distance)])
         id = super()._evaluated(value, inst)

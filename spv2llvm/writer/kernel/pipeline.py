@@ -10,15 +10,14 @@ from spv2llvm.ir.text.parser import Parser
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping.opencl import handles
 from spv2llvm.writer import forms, passes
-from spv2llvm.writer.emit import loops
 from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import KERNEL
-from spv2llvm.writer.kernel import built_ins, sampled_images
+from spv2llvm.writer.kernel import built_ins, loop_merges, sampled_images
 from spv2llvm.writer.kernel.code import KernelCode, KernelConstantCode
 from spv2llvm.writer.kernel.symbols import KernelSymbols
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 from spv2llvm.writer.units import Pipeline, Program, Unit
 
 
@@ -38,7 +37,7 @@ def rename_opencl_calls(unit: Unit) -> None:
 def load_whole_built_ins(unit: Unit) -> None:
     """Reads each built-in variable whole, and in its own type."""
     if unit.program.has_built_ins:
-        built_ins.load_whole(unit.function, unit.program.kinds.layout)
+        built_ins.load_whole(unit.function, unit.program.type_rules.layout)
 
 
 @as_pass("sink-sampled-images", forms.LEGAL)
@@ -52,14 +51,16 @@ def sink_sampled_images(unit: Unit) -> None:
 def add_loop_merges(unit: Unit) -> None:
     """Gives each loop that has controls the OpLoopMerge that carries them."""
     if unit.controls:
-        unit.constructs = loops.constructs(unit.function, unit.controls)
+        unit.constructs = loop_merges.constructs(unit.function, unit.controls)
 
 
-def _emitters(out: Output, kinds: Types, parser: Parser) -> tuple[Symbols, Callable[[], Code]]:
+def _emitters(
+    out: Output, type_rules: TypeRules, parser: Parser
+) -> tuple[Symbols, Callable[[], Code]]:
     def compound(value: Value, used: Used) -> int:
         return KernelConstantCode(symbols).stored(value, used)
 
-    symbols = KernelSymbols(out, kinds, compound, parser.body)
+    symbols = KernelSymbols(out, type_rules, compound, parser.body)
     return symbols, partial(KernelCode, symbols)
 
 

@@ -22,7 +22,7 @@ from spv2llvm.writer.emit import decorations
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Compound, Symbols, Used, is_defined
 from spv2llvm.writer.flavour import KERNEL
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 
 # A pointer's SPIR-V type: its storage class, and what it is taken to point at.
 PointerType = tuple[str, Type]
@@ -45,9 +45,13 @@ class KernelSymbols(Symbols):
     """Chooses what each variable and parameter points at, as LLVM's pointers do not say."""
 
     def __init__(
-        self, out: Output, kinds: Types, compound: Compound, read_body: Callable[[Function], None]
+        self,
+        out: Output,
+        type_rules: TypeRules,
+        compound: Compound,
+        read_body: Callable[[Function], None],
     ) -> None:
-        super().__init__(out, kinds, compound)
+        super().__init__(out, type_rules, compound)
         self.read_body = read_body
         self.parameter_types: dict[Function, tuple[PointerType | None, ...]] = {}
         self.declare_pointer = remembered(self._declare_pointer)
@@ -60,7 +64,7 @@ class KernelSymbols(Symbols):
         if isinstance(pointer, Variable):
             return self.storage(pointer), self.held(pointer)
         if isinstance(pointer, Function):
-            return "CodeSectionINTEL", self.kinds.signature(pointer.ftype)
+            return "CodeSectionINTEL", self.type_rules.signature(pointer.ftype)
         return self.out.storage(pointer.type), I8
 
     # Variables
@@ -102,7 +106,7 @@ class KernelSymbols(Symbols):
     # Functions
 
     def parameter_decorations(self, argument: Argument) -> list[Decoration]:
-        if not self.kinds.is_legal(argument.type):
+        if not self.type_rules.is_legal(argument.type):
             return []
         words = argument.attributes
         found = [(ATTRIBUTE_OF, ATTRIBUTES[word]) for word in words if word in ATTRIBUTES]
@@ -129,12 +133,12 @@ class KernelSymbols(Symbols):
         """A pointee is only a guess: every use casts the pointer to what it needs."""
         argument: Argument = function.args[index]
         if copied := argument.by_value or argument.returned_in:
-            return storage_class(argument.type.addrspace), self.kinds.stored(copied)
+            return storage_class(argument.type.addrspace), self.type_rules.stored(copied)
         for guess in (self._by_name, self._by_use):
             found = guess(function, index)
             if stated and stated.operands[index + 1].op == "TypePointer":
                 found = self.out.value_types.of(stated.operands[index + 1].element)
-            if found and found is not VOID and self.kinds.is_storable(found):
+            if found and found is not VOID and self.type_rules.is_storable(found):
                 return self.out.storage(argument.type), found
         return self.out.storage(argument.type), I8
 

@@ -6,7 +6,6 @@ be written on the original types, and is legalised as it is built.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
@@ -24,16 +23,15 @@ from spv2llvm.ir.instructions import (
     Select,
     Shuffle,
 )
-from spv2llvm.ir.layout import align_at, units_of
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.transforms.ssa import Allocas
 from spv2llvm.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type
-from spv2llvm.ir.values import Flags, Function, Inst, Value
+from spv2llvm.ir.values import Function, Inst, Value
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer.capabilities.requirements import Requirements
 from spv2llvm.writer.instructions import CHAIN, FLOAT_CASTS
 from spv2llvm.writer.legalise import wide
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 
 ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
 
@@ -49,7 +47,7 @@ def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:
 
 
 def is_kept(inst: Inst) -> bool:
-    """Only arithmetic is dropped for being unused."""
+    """Whether it stays even if its result is unused. Loads and calls always do."""
     return inst.opcode not in DROPPED_IF_UNUSED
 
 
@@ -60,39 +58,45 @@ class Pieces(Value):
         self.type, self.parts = type, list(parts)
 
 
-class Variable:
+class MutableValue:
     """A value that changes along the control flow that an expansion builds."""
 
-    def __init__(self, b: Legal, value: Value) -> None:
+    def __init__(self, b: LegalBuilder, value: Value) -> None:
         self.b, self.type = b, value.type
-        self.slots = [b.slots.new(leaf) for leaf in b.types.leaves(value.type)]
+        self.allocas = [b.allocas.new(leaf) for leaf in b.type_rules.leaves(value.type)]
         self.set(value)
 
     def set(self, value: Value) -> None:
-        for slot, leaf in zip(self.slots, self.b.leaves(value)):
-            self.b.store(leaf, slot)
+        for alloca, leaf in zip(self.allocas, self.b.leaves(value)):
+            self.b.store(leaf, alloca)
 
     def get(self) -> Value:
         return self.b.assemble(
-            self.type, iter([self.b.load(slot.allocated, slot) for slot in self.slots])
+            self.type, iter([self.b.load(alloca.allocated, alloca) for alloca in self.allocas])
         )
 
 
-class Legal(FoldingBuilder):
+class LegalBuilder(FoldingBuilder):
+    """Folds and legalises each instruction as it is built. `expand` does so for intrinsics."""
+
     def __init__(
         self,
         function: Function,
-        kinds: Types,
+        type_rules: TypeRules,
         calls: Calls,
         needs: Requirements,
         expand: Callable[..., Value],
     ) -> None:
         super().__init__(function.parent)
-        self.types, self.calls, self.needs, self.expand = kinds, calls, needs, expand
-        self.flavour, self.layout, self.slots = kinds.flavour, kinds.layout, Allocas(function)
+        self.type_rules, self.calls, self.needs, self.expand = type_rules, calls, needs, expand
+        self.flavour, self.layout, self.allocas = (
+            type_rules.flavour,
+            type_rules.layout,
+            Allocas(function),
+        )
 
-    def variable(self, value: Value) -> Variable:
-        return Variable(self, value)
+    def variable(self, value: Value) -> MutableValue:
+        return MutableValue(self, value)
 
     def pieces(self, value: Value) -> list[Value]:
         """Of a value whose type is not legal, or else the value's own lanes or members."""
@@ -100,37 +104,42 @@ class Legal(FoldingBuilder):
             return value.parts
         if value.type.kind != "int":
             return constants.parts(value) if constants.is_literal(value) else super().parts(value)
-        limbs = self.types.parts(value.type)
+        limbs = self.type_rules.parts(value.type)
         return [
-            constants.from_bits(limb, (value.known or 0) >> 64 * at)
+            constants.from_bits(limb, (value.known or 0) >> (64 * at))
             for at, limb in enumerate(limbs)
         ]
 
     def leaves(self, value: Value) -> list[Value]:
-        if self.types.is_legal(value.type):
+        """The legal values that it consists of."""
+        if self.type_rules.is_legal(value.type):
             return [value]
         return [leaf for part in self.pieces(value) for leaf in self.leaves(part)]
 
     def assemble(self, type: Type, leaves: Iterator[Value]) -> Value:
-        if self.types.is_legal(type):
+        """The reverse of `leaves`."""
+        if self.type_rules.is_legal(type):
             return next(leaves)
-        return Pieces(type, [self.assemble(part, leaves) for part in self.types.parts(type)])
+        return Pieces(type, [self.assemble(part, leaves) for part in self.type_rules.parts(type)])
 
     def pack(self, value: Value) -> Value:
+        """As one legal value, to be passed to or returned from a function."""
         leaves = self.leaves(value)
         return (
-            leaves[0] if len(leaves) == 1 else self.compose(self.types.packed(value.type), leaves)
+            leaves[0]
+            if len(leaves) == 1
+            else self.compose(self.type_rules.packed(value.type), leaves)
         )
 
     def unpack(self, value: Value, type: Type) -> Value:
         if type.kind == value.type.kind == "int":  # another module may leave the spare bits set
             return self.resize(value, type)
         return self.assemble(
-            type, iter([value] if len(self.types.leaves(type)) == 1 else self.parts(value))
+            type, iter([value] if len(self.type_rules.leaves(type)) == 1 else self.parts(value))
         )
 
     def compose(self, type: Type, parts: Sequence[Value]) -> Value:
-        if type.size == len(parts) and not self.types.is_legal(type):
+        if type.size == len(parts) and not self.type_rules.is_legal(type):
             return Pieces(type, parts)
         return super().compose(type, parts)
 
@@ -143,6 +152,7 @@ class Legal(FoldingBuilder):
         return self.expand(self, name, type or arguments[0].type, list(arguments))
 
     def op(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
+        """The `__spirv_` call for a SPIR-V instruction."""
         if lacks_bfloat(name, [type, *(each.type for each in arguments)]):
             return self._on_bfloats(name, type, arguments)
         return self.calls.call(self, name, type, arguments)
@@ -150,7 +160,7 @@ class Legal(FoldingBuilder):
     def _on_bfloats(self, name: str, type: Type, arguments: Sequence[Value]) -> Value:
         """A float holds every bfloat, and has the same range."""
         if name == "ocl_nan":
-            return (Expr(self, arguments[0]).to(I16, False) & 0x3F | 0x7FC0).view(BFLOAT).value
+            return ((Expr(self, arguments[0]).to(I16, False) & 0x3F) | 0x7FC0).view(BFLOAT).value
         if name in ("ocl_nextafter", "ocl_select") or any(
             each.type.kind == "pointer" for each in arguments
         ):
@@ -170,7 +180,7 @@ class Legal(FoldingBuilder):
         return self.compose(type, [action(*row) for row in zip(*columns)])
 
     def pure(self, inst: Inst) -> Value:
-        legal, type, operands = self.types.is_legal, inst.type, inst.operands
+        legal, type, operands = self.type_rules.is_legal, inst.type, inst.operands
         opcode, first = inst.opcode, operands[0]
         if isinstance(inst, Gep):
             return self._address(inst)
@@ -208,7 +218,7 @@ class Legal(FoldingBuilder):
         return either if predicate == "uno" else self.not_(either)
 
     def _frozen(self, value: Value) -> Value:
-        """OpUndef may differ at each use; what an instruction has made of it does not."""
+        """Only an undefined constant can differ between its uses, so it becomes zero."""
         if isinstance(value, Undefined):
             return constants.zero(value.type)
         if isinstance(value, (Aggregate, Pieces)):
@@ -221,7 +231,7 @@ class Legal(FoldingBuilder):
         return value
 
     def _select(self, type: Type, condition: Value, yes: Value, no: Value) -> Value:
-        if type.is_aggregate or not self.types.is_legal(type):
+        if type.is_aggregate or not self.type_rules.is_legal(type):
             conditions = (
                 self.pieces(condition)
                 if condition.type.lanes
@@ -309,8 +319,22 @@ class Legal(FoldingBuilder):
         if isinstance(inst, Compare):
             return wide.compare(inst.predicate, x, y, width).value
         if len(x) > 1 and opcode in op.DIVISIONS:
-            return wide.divided(self, opcode, *(Expr(self, each) for each in operands)).value
+            return self._divided(opcode, *(Expr(self, each) for each in operands)).value
         return Pieces(type, [limb.value for limb in wide.binary(opcode, x, y, width)])
+
+    def _divided(self, opcode: Opcode, x: Expr, y: Expr) -> Expr:
+        """Long division: each iteration of a loop finds one bit of the quotient."""
+        if opcode in op.SIGNED:
+            result = self._divided(op.UDIV if opcode is op.SDIV else op.UREM, abs(x), abs(y))
+            return ((x ^ y if opcode is op.SDIV else x) < 0).select(-result, result)
+        quotient, rest = (self.variable(each.value) for each in (x, x.lift(0)))
+        with self.count(constants.i32(0), x.width):
+            bits, held = Expr(self, quotient.get()), Expr(self, rest.get())
+            doubled = (held << 1) | bits.lshr(x.width - 1)
+            fits = (held < 0) | ~doubled.below(y)
+            rest.set(fits.select(doubled - y, doubled).value)
+            quotient.set(((bits << 1) | fits.to(x.type)).value)
+        return Expr(self, (quotient if opcode is op.UDIV else rest).get())
 
     def _limbs(self, value: Value) -> list[Expr]:
         return [Expr(self, each) for each in self.leaves(value)]
@@ -323,7 +347,7 @@ class Legal(FoldingBuilder):
             if type is I1:
                 return self._limbs(value)[0].to(I1).value
             limbs = wide.cut(
-                wide.resized(self._limbs(value), x.width, self.types.leaves(type), signed),
+                wide.resized(self._limbs(value), x.width, self.type_rules.leaves(type), signed),
                 type.width,
             )
             return self.assemble(type, (limb.value for limb in limbs))
@@ -346,10 +370,12 @@ class Legal(FoldingBuilder):
         word = types.integer(self.layout.bits(type))
         base, *indices = operands
         indices = [
-            v if self.types.is_legal(v.type) and v.type is not I1 else self.resize(v, word, True)
+            v
+            if self.type_rules.is_legal(v.type) and v.type is not I1
+            else self.resize(v, word, True)
             for v in indices
         ]
-        is_storable = self.types.is_storable(source)
+        is_storable = self.type_rules.is_storable(source)
         if not self.flavour.has_addresses or (is_storable and self.layout.size(source)):
             return super().pure(Gep(source, base, indices, flags))
         start, terms = self.layout.steps(source, indices)
@@ -358,47 +384,6 @@ class Legal(FoldingBuilder):
             Expr(self, constants.number(word, start)),
         )
         return super().pure(Gep(I8, base, [distance.value], flags))
-
-    def _units(self, type: Type) -> list[tuple[int, Type]]:
-        """The parts of a value that cannot be stored whole. They cover only its own bytes."""
-        if type.is_aggregate or (type.lanes and type.element.width % 8 == 0):
-            return [
-                (self.layout.offset(type, at), type.member(at)) for at in constants.members(type)
-            ]
-        return units_of(self.layout.store_size(type))
-
-    def _is_bits(self, type: Type) -> bool:
-        return type.kind == "int" or bool(type.lanes and type.element.width % 8)
-
-    def read(self, type: Type, address: Value, align: int, flags: Flags = ()) -> Value:
-        if self.types.is_storable(type):
-            return self.load(type, address, align, flags)
-        units = self._units(type)
-        parts = [
-            self.read(unit, self.offset(address, at), align_at(align, at), flags)
-            for at, unit in units
-        ]
-        if not self._is_bits(type):
-            return self.compose(type, parts)
-        word = types.integer(type.bits)
-        shifted = [
-            Expr(self, part).to(word, False) << 8 * at for part, (at, _) in zip(parts, units)
-        ]
-        return self.bitcast(reduce(operator.or_, shifted).value, type)
-
-    def write(self, value: Value, address: Value, align: int, flags: Flags = ()) -> None:
-        type = value.type
-        if self.types.is_storable(type):
-            self.store(value, address, align, flags)
-            return
-        units = self._units(type)
-        if self._is_bits(type):
-            bits = Expr(self, self.bitcast(value, types.integer(type.bits)))
-            parts = [bits.lshr(8 * at).to(unit, False).value for at, unit in units]
-        else:
-            parts = self.pieces(value)
-        for part, (at, _) in zip(parts, units):
-            self.write(part, self.offset(address, at), align_at(align, at), flags)
 
     def offset(self, address: Value, distance: Value | float) -> Value:
         word = types.integer(self.layout.bits(address.type))

@@ -18,14 +18,15 @@ from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.instructions import CopyMemory
-from spv2llvm.writer.legalise.builder import Legal
-from spv2llvm.writer.shader.offsets import linear
+from spv2llvm.writer.legalise import memory
+from spv2llvm.writer.legalise.builder import LegalBuilder
+from spv2llvm.writer.offsets import linear
 
 LONGEST_STRAIGHT_COPY = 64  # units
 CONVERSIONS = opcodes.inverse(opcodes.CASTS) | {op.FPTRUNC: "FConvert"}
 
 
-def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
+def copy(b: LegalBuilder, name: str, operands: list[Value], align: int) -> None:
     """memcpy, memmove or memset. A kernel has an instruction for the first."""
     target, source, size, volatile = operands
     if size.known == 0:
@@ -68,7 +69,7 @@ def copy(b: Legal, name: str, operands: list[Value], align: int) -> None:
         b.store(fetch(place), b.offset(target, place), align, flags)
 
 
-def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
+def _constrained(b: LegalBuilder, name: str, type: Type, operands: list[Value]) -> Value:
     operation, rounding, predicate = constraints(name, operands)
     operands = [each for each in operands if not isinstance(each, MetadataArgument)]
     opcode = op.BY_NAME.get(operation, op.NONE)
@@ -83,7 +84,7 @@ def _constrained(b: Legal, name: str, type: Type, operands: list[Value]) -> Valu
     return b.intrinsic(operation, operands, type)
 
 
-def _by_formula(b: Legal, name: str, type: Type, operands: list[Value]) -> Value:
+def _by_formula(b: LegalBuilder, name: str, type: Type, operands: list[Value]) -> Value:
     """One of the `expansions.WHOLE`, whose result may be a struct of vectors."""
 
     def lanes(value: Value) -> list[Expr]:
@@ -97,10 +98,10 @@ def _by_formula(b: Legal, name: str, type: Type, operands: list[Value]) -> Value
 
 
 def intrinsic(
-    b: Legal, name: str, type: Type, operands: list[Value], align: int = 0
+    b: LegalBuilder, name: str, type: Type, operands: list[Value], align: int = 0
 ) -> Value | None:
     """`name` has neither `llvm.` nor the types. `align` is that of a copy's pointers."""
-    is_hint = name in ("assume", "expect") and b.types.is_legal(type)
+    is_hint = name in ("assume", "expect") and b.type_rules.is_legal(type)
     if is_hint and b.needs.is_asked_for(
         "SPV_KHR_expect_assume", "ExpectAssumeKHR", OP.by_name["ExpectKHR"]
     ):
@@ -115,8 +116,12 @@ def intrinsic(
     if name == "experimental.memset.pattern":
         target, pattern, count, volatile = operands
         with b.count(constants.zero(count.type), count) as index:
-            b.write(
-                pattern, b.gep(pattern.type, target, [index]), 1, VOLATILE if volatile.known else ()
+            memory.write(
+                b,
+                pattern,
+                b.gep(pattern.type, target, [index]),
+                1,
+                VOLATILE if volatile.known else (),
             )
         return None
     if name in CONSTRAINED:
@@ -139,7 +144,7 @@ def intrinsic(
     return b.intrinsic(name, operands, type)
 
 
-def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | None:
+def _masked(b: LegalBuilder, name: str, type: Type, operands: list[Value]) -> Value | None:
     data, where, mask = operands if type is VOID else (operands[2], *operands[:2])
     element, results = data.type.element, []
     if where.type.lanes:
@@ -155,8 +160,8 @@ def _masked(b: Legal, name: str, type: Type, operands: list[Value]) -> Value | N
         result = b.variable(value)
         with b.when(wanted):
             if type is VOID:
-                b.write(value, place, 1)
+                memory.write(b, value, place, 1)
             else:
-                result.set(b.read(element, place, 1))
+                result.set(memory.read(b, element, place, 1))
         results.append(result.get())
     return None if type is VOID else b.compose(type, results)

@@ -16,7 +16,8 @@ from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.capabilities.requirements import CAPABILITY
 from spv2llvm.writer.instructions import CompareExchange, atomic_operation
-from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.legalise import memory
+from spv2llvm.writer.legalise.builder import LegalBuilder
 
 Update = Callable[[Expr], Expr]  # from the bits in memory to those that replace them
 NATIVE: dict[str, str] = {operation: name for name, operation in opcodes.ATOMICS.items()}
@@ -45,14 +46,14 @@ UPDATES: dict[str, Callable[..., Expr]] = {
 }
 
 
-def _ordered_like(b: Legal, model: Access, made: Access) -> Access:
+def _ordered_like(b: LegalBuilder, model: Access, made: Access) -> Access:
     made.ordering, made.syncscope, made.align = model.ordering, model.syncscope, model.align
     if isinstance(made, CmpXchg) and isinstance(model, CmpXchg):
         made.failure_ordering = model.failure_ordering
     return b.emit(made)
 
 
-def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
+def _has_instruction(b: LegalBuilder, operation: str, type: Type) -> bool:
     if operation not in (*NATIVE, "load", "store", "cmpxchg"):
         return False
     if operation in NATIVE and not b.needs.permits(OP.by_name[NATIVE[operation]]):
@@ -66,7 +67,9 @@ def _has_instruction(b: Legal, operation: str, type: Type) -> bool:
     return type.width >= 32 or (type is HALF and b.flavour.has_narrow_atomics)
 
 
-def _by_exchange(b: Legal, inst: Access, address: Value, word: Type, update: Update | None) -> Expr:
+def _by_exchange(
+    b: LegalBuilder, inst: Access, address: Value, word: Type, update: Update | None
+) -> Expr:
     """The bits that were in memory. Without `update` they are only loaded."""
     if not update:
         return Expr(b, _ordered_like(b, inst, Load(word, address)))
@@ -83,7 +86,7 @@ def _by_exchange(b: Legal, inst: Access, address: Value, word: Type, update: Upd
 
 
 def _within_word(
-    b: Legal, inst: Access, address: Value, field: Type, update: Update | None
+    b: LegalBuilder, inst: Access, address: Value, field: Type, update: Update | None
 ) -> Expr:
     """An 8-bit or 16-bit atomic, as one on the aligned 32-bit word that holds it."""
     if not b.flavour.has_addresses:
@@ -102,7 +105,7 @@ def _within_word(
 
 
 def _emulated(
-    b: Legal, inst: Access, operation: str, address: Value, type: Type, values: list[Value]
+    b: LegalBuilder, inst: Access, operation: str, address: Value, type: Type, values: list[Value]
 ) -> Value:
     if type.bits not in (8, 16, 32, 64):
         raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
@@ -125,11 +128,11 @@ def _instruction(model: Access, address: Value, type: Type, values: list[Value])
     return Store(values[0], address) if values else Load(type, address)
 
 
-def atomic(b: Legal, inst: Access, operands: list[Value]) -> Value | None:
+def atomic(b: LegalBuilder, inst: Access, operands: list[Value]) -> Value | None:
     at = int(inst.opcode is op.STORE)
     address, values = operands[at], operands[:at] + operands[at + 1 :]
     type = held = values[0].type if values else inst.type
-    if not b.types.is_legal(type):
+    if not b.type_rules.is_legal(type):
         raise UnsupportedError(f"an atomic operation on {type} has no SPIR-V form")
     if type.kind == "pointer":  # which SPIR-V's atomics do not take
         held = types.integer(b.layout.bits(type))
@@ -140,10 +143,10 @@ def atomic(b: Legal, inst: Access, operands: list[Value]) -> Value | None:
     old: Value
     is_private = address.type.addrspace in (SPACE["Function"], SPACE["Private"])
     if is_private and not b.flavour.has_private_atomics:
-        old = b.read(held, address, inst.align)  # which no other invocation can reach
+        old = memory.read(b, held, address, inst.align)  # which no other invocation can reach
         if values:
             new = UPDATES[operation](*(Expr(b, each) for each in (old, *values)))
-            b.write(new.value, address, inst.align)
+            memory.write(b, new.value, address, inst.align)
     elif not _has_instruction(b, operation, held):
         old = _emulated(b, inst, operation, address, held, values)
     else:

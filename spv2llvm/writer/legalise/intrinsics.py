@@ -17,7 +17,8 @@ from spv2llvm.ir.types import FLOAT, I32, Type
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.spirv.grammar import OP
-from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.legalise.builder import LegalBuilder
+from spv2llvm.writer.legalise.wide import FRACTION_BITS
 
 _SAME_NAME = [
     "sqrt", "floor", "ceil", "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh",
@@ -41,7 +42,7 @@ WITH_FLAG = ("abs", "ctlz", "cttz")  # whose second operand only says what is po
 WITH_OVERFLOW = opcodes.inverse(opcodes.WITH_OVERFLOW)
 
 
-def _ones(x: Expr) -> Expr:
+def _population_count(x: Expr) -> Expr:
     if x.width <= 32:
         word = x.to(I32, False)
         return word.call("ctpop").to(x.type.scalar, False)
@@ -57,7 +58,7 @@ def _leading_zeros(x: Expr) -> Expr:
 
 def _reversed(x: Expr, unit: int) -> Expr:
     """With its groups of so many bits in the opposite order."""
-    if x.width & x.width - 1:
+    if x.width & (x.width - 1):
         spare = (1 << x.width.bit_length()) - x.width
         return (
             _reversed(x.to(types.integer(x.width + spare), False), unit)
@@ -66,7 +67,7 @@ def _reversed(x: Expr, unit: int) -> Expr:
         )
     while unit < x.width:
         mask = ((1 << x.width) - 1) // ((1 << unit) + 1)
-        x, unit = (x & mask) << unit | x.lshr(unit) & mask, 2 * unit
+        x, unit = ((x & mask) << unit) | (x.lshr(unit) & mask), 2 * unit
     return x
 
 
@@ -74,10 +75,14 @@ def _funnel(high: Expr, low: Expr, amount: Expr, is_left: bool) -> Expr:
     """No shift is by the whole width, even when the amount is 0."""
     if high.width == 1:
         return high if is_left else low
-    amount = amount & high.width - 1 if not high.width & high.width - 1 else amount.urem(high.width)
+    amount = (
+        amount & (high.width - 1) if not high.width & (high.width - 1) else amount.urem(high.width)
+    )
     rest = high.width - 1 - amount
     return (
-        high << amount | low.lshr(1).lshr(rest) if is_left else high << 1 << rest | low.lshr(amount)
+        (high << amount) | low.lshr(1).lshr(rest)
+        if is_left
+        else (high << 1 << rest) | low.lshr(amount)
     )
 
 
@@ -88,7 +93,7 @@ def _saturating(name: str, x: Expr, y: Expr) -> Expr:
     else:
         result, wraps = overflowing(name, x, y)
     limit = (
-        (x >> x.width - 1) ^ (1 << x.width - 1) - 1
+        (x >> (x.width - 1)) ^ ((1 << (x.width - 1)) - 1)
         if name[0] == "s"
         else x.lift(0 if name == "usub" else -1)
     )
@@ -102,8 +107,8 @@ def _extreme(x: Expr, y: Expr, name: str) -> Expr:
 
 
 def _copysign(x: Expr, sign: Expr) -> Expr:
-    top = 1 << x.width - 1
-    return (x.bits & top - 1 | sign.bits & top).view(x.type.scalar)
+    top = 1 << (x.width - 1)
+    return ((x.bits & (top - 1)) | (sign.bits & top)).view(x.type.scalar)
 
 
 def _round(x: Expr) -> Expr:
@@ -123,9 +128,9 @@ def _power(x: Expr, y: Expr) -> Expr:
 
 def _float_class(x: Expr, mask: Expr) -> Expr:
     classes, infinity = mask.value.known or 0, x.lift(math.inf).bits
-    fraction = 7 if x.type.scalar is types.BFLOAT else {16: 10, 32: 23, 64: 52}[x.width]
-    size, negative = x.bits & (1 << x.width - 1) - 1, x.bits < 0
-    quiet, normal = ~size.below(infinity | 1 << fraction - 1), ~size.below(1 << fraction)
+    fraction = FRACTION_BITS[x.type.scalar]
+    size, negative = x.bits & ((1 << (x.width - 1)) - 1), x.bits < 0
+    quiet, normal = ~size.below(infinity | (1 << (fraction - 1))), ~size.below(1 << fraction)
     kinds = [size.eq(infinity), normal & size.below(infinity), ~normal & size.ne(0), size.eq(0)]
     tests = [
         size.above(infinity) & ~quiet,
@@ -134,13 +139,15 @@ def _float_class(x: Expr, mask: Expr) -> Expr:
         *(k & ~negative for k in kinds[::-1]),
     ]
     return reduce(
-        operator.or_, [test for at, test in enumerate(tests) if classes >> at & 1], negative.lift(0)
+        operator.or_,
+        [test for at, test in enumerate(tests) if (classes >> at) & 1],
+        negative.lift(0),
     )
 
 
 def _clamped(x: Expr, target: Type, signed: bool) -> Expr:
     least, most = (
-        (-(1 << target.width - 1), (1 << target.width - 1) - 1)
+        (-(1 << (target.width - 1)), (1 << (target.width - 1)) - 1)
         if signed
         else (0, (1 << target.width) - 1)
     )
@@ -159,7 +166,7 @@ FORMULAS: dict[str, Callable[..., Expr]] = {
     "umin": lambda x, y: x.below(y).select(x, y),
     "umax": lambda x, y: x.above(y).select(x, y),
     "abs": lambda x: (x < 0).select(-x, x),
-    "ctpop": _ones,
+    "ctpop": _population_count,
     "ctlz": _leading_zeros,
     "cttz": lambda x: ((x & -x) - 1).call("ctpop"),
     "bitreverse": lambda x: _reversed(x, 1),
@@ -192,18 +199,18 @@ CONVERTING: dict[str, Callable[..., Expr]] = {
 }
 
 
-def _is_glsl(b: Legal) -> bool:
+def _is_glsl(b: LegalBuilder) -> bool:
     return b.flavour.extended_set == "GLSL.std.450"
 
 
-def _has_bit_instructions(b: Legal) -> bool:
+def _has_bit_instructions(b: LegalBuilder) -> bool:
     return "BitInstructions" in b.needs.stated or b.needs.target.names("SPV_KHR_bit_instructions")
 
 
-def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | None:
+def _native(b: LegalBuilder, name: str, type: Type, arguments: list[Value]) -> Value | None:
     x = arguments[0]
     width = x.type.scalar.width
-    if width == 1 or not all(b.types.is_legal(each.type) for each in arguments):
+    if width == 1 or not all(b.type_rules.is_legal(each.type) for each in arguments):
         return None
     if name in WITH_OVERFLOW:
         result, carry = b.parts(
@@ -239,25 +246,25 @@ def _native(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value | 
     return b.op(("glsl_" if is_glsl else "ocl_") + instruction, type, arguments)
 
 
-def _two_results(b: Legal, name: str, type: Type, x: Value) -> Value:
+def _two_results(b: LegalBuilder, name: str, type: Type, x: Value) -> Value:
     if name == "sincos":
         return b.compose(type, [b.intrinsic("sin", [x]), b.intrinsic("cos", [x])])
     if name == "sincospi" and not _is_glsl(b):
         return b.compose(type, [b.op(f"ocl_{each}pi", x.type, [x]) for each in ("sin", "cos")])
-    if name == "sincospi":  # whole turns are taken off exactly
-        turns = Expr(b, x) * 0.5
-        angle = (turns - turns.call("roundeven")) * math.tau
+    if name == "sincospi":  # whole revolutions are subtracted exactly
+        revolutions = Expr(b, x) * 0.5
+        angle = (revolutions - revolutions.call("roundeven")) * math.tau
         return _two_results(b, "sincos", type, angle.value)
     second = x.type.like(I32) if name == "frexp" else x.type
     if _is_glsl(b):
         results = b.parts(b.op(f"glsl_{name.title()}Struct", types.struct([x.type, second]), [x]))
     else:
-        slot = b.alloca(second)
-        results = [b.op(f"ocl_{name}", x.type, [x, slot]), b.load(second, slot)]
+        variable = b.alloca(second)
+        results = [b.op(f"ocl_{name}", x.type, [x, variable]), b.load(second, variable)]
     return b.compose(type, [results[0], b.resize(results[1], type.fields[1].scalar, True)])
 
 
-def expand(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value:
+def expand(b: LegalBuilder, name: str, type: Type, arguments: list[Value]) -> Value:
     """For intrinsics without effects. `name` has neither `llvm.` nor the types."""
     arguments = arguments[:1] if name in WITH_FLAG else arguments
     if found := _native(b, name, type, arguments):
@@ -272,7 +279,7 @@ def expand(b: Legal, name: str, type: Type, arguments: list[Value]) -> Value:
         return reduce(lambda x, y: combine(name[14:], x, y), lanes).value
     if name.endswith(".with.overflow"):
         return b.compose(type, [each.value for each in overflowing(name[:4], *exprs)])
-    if arguments[0].type.lanes and not all(b.types.is_legal(each.type) for each in arguments):
+    if arguments[0].type.lanes and not all(b.type_rules.is_legal(each.type) for each in arguments):
         if type.lanes:
             return b.lanewise(
                 type, arguments, lambda *row: expand(b, name, type.element, list(row))

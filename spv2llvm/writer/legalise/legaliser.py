@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
@@ -34,12 +32,18 @@ from spv2llvm.ir.values import (
     Variable,
 )
 from spv2llvm.lazy import Lazy
-from spv2llvm.mapping import opcodes
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.calls import Builtin, Calls, builtin
 from spv2llvm.writer.capabilities.requirements import Requirements
-from spv2llvm.writer.legalise import effects, exchanges, intrinsics
-from spv2llvm.writer.legalise.builder import ORDER_TESTS, Legal, Pieces, is_kept, lacks_bfloat
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise import effects, exchanges, intrinsics, memory
+from spv2llvm.writer.legalise.builder import (
+    ORDER_TESTS,
+    LegalBuilder,
+    Pieces,
+    is_kept,
+    lacks_bfloat,
+)
+from spv2llvm.writer.legalise.type_rules import TypeRules
 
 # On plain types, these need no rewriting.
 AS_THEY_ARE = op.BINARY | op.CASTS | {
@@ -47,26 +51,27 @@ AS_THEY_ARE = op.BINARY | op.CASTS | {
 }  # fmt: skip
 COMPOUND = {Expression, Aggregate}  # the constants that may hold an address
 COPIED = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
-GIVES_BOOL = re.compile(r"Is(Nan|Inf|Finite|Normal)|SignBitSet|Any|All")
 
 
 class Legaliser:
-    """One serves all functions of a module, and remembers what their types and callees need."""
+    """Rewrites the functions of one module, and remembers what their types and callees need."""
 
-    def __init__(self, kinds: Types, calls: Calls, needs: Requirements) -> None:
-        self.kinds, self.calls, self.needs = kinds, calls, needs
-        self.is_plain = Lazy[Type, bool](lambda type: kinds.is_storable(type) and type is not I1)
+    def __init__(self, type_rules: TypeRules, calls: Calls, needs: Requirements) -> None:
+        self.type_rules, self.calls, self.needs = type_rules, calls, needs
+        self.is_plain = Lazy[Type, bool](
+            lambda type: type_rules.is_storable(type) and type is not I1
+        )
         self.renamed: dict[Function, Function] = {}  # where a call at most changes its callee
 
     def get(self, value: Value) -> Value:
-        """A constant expression becomes instructions, here."""
+        """What stands for a value now. A constant expression is emitted as instructions."""
         if isinstance(value, Expression):
             inst = value.inst
             operands = [self.get(each) for each in inst.operands]
             return self.b.pure(inst.like(inst.type, operands, inst.flags))
         if isinstance(value, Aggregate) and _holds_address(value):
             parts = [self.get(each) for each in value.operands]
-            if not self.kinds.is_legal(value.type):
+            if not self.type_rules.is_legal(value.type):
                 return Pieces(value.type, parts)
             made: Value = constants.Undef(value.type)
             for at, part in enumerate(parts):  # which `b.insert` would fold into a constant again
@@ -77,8 +82,8 @@ class Legaliser:
             return made
         return self.values.get(value, value)
 
-    def builder(self, function: Function) -> Legal:
-        return Legal(function, self.kinds, self.calls, self.needs, intrinsics.expand)
+    def builder(self, function: Function) -> LegalBuilder:
+        return LegalBuilder(function, self.type_rules, self.calls, self.needs, intrinsics.expand)
 
     def run(self, function: Function) -> None:
         self.function = function
@@ -86,7 +91,7 @@ class Legaliser:
         self.values: dict[Value, Value] = {}  # what has taken each value's place
         self.ends: dict[Block, Block] = {}  # of the blocks that have become several
         self.phis: dict[Phi, list[Phi]] = {}  # each with those that stand for it
-        self.has_leftovers = False
+        self.has_leftovers = False  # whether dead code may have been left
         order = reverse_postorder(function.blocks[0])
         if len(order) < len(function.blocks):
             Graph(function).prune()
@@ -94,7 +99,7 @@ class Legaliser:
             self._block(block, block is order[0])
         for phi, leaves in self.phis.items():
             self._finish_phi(phi, leaves)
-        b.slots.promote()
+        b.allocas.promote()
         if self.has_leftovers:
             Graph(function).prune()
             ssa.remove_dead(function, is_kept)
@@ -117,9 +122,9 @@ class Legaliser:
 
     def _arguments(self) -> None:
         for at, argument in enumerate(self.function.args):
-            if not self.kinds.is_legal(argument.type):
+            if not self.type_rules.is_legal(argument.type):
                 self.function.args[at] = carrier = Argument(
-                    self.kinds.packed(argument.type), argument.name
+                    self.type_rules.packed(argument.type), argument.name
                 )
                 self.values[argument] = self.b.unpack(carrier, argument.type)
 
@@ -159,7 +164,7 @@ class Legaliser:
         return True
 
     def _rewrite(self, inst: Inst) -> bool:
-        """Whether that ended the block early."""
+        """Emits what stands for an instruction. True if that ends the block, as OpKill does."""
         b, start = self.b, self.b.out[-1:]
         b.location = {"dbg": inst.metadata["dbg"]} if "dbg" in inst.metadata else {}
         try:
@@ -171,18 +176,20 @@ class Legaliser:
             if b.out[-1:] == [made] != start:
                 made.name, made.metadata = inst.name, inst.metadata
         last = builtin(b.out[-1]) if b.out else None
-        if last and last.name in opcodes.FINAL:
+        if last and last.name in facts.FINAL:
             b.unreachable()
             self.has_leftovers = True
             return True
         return False
 
     def _instruction(self, inst: Inst, operands: list[Value]) -> Value | None:
-        b, kinds, opcode = self.b, self.kinds, inst.opcode
+        b, type_rules, opcode = self.b, self.type_rules, inst.opcode
         if opcode is op.FREEZE and self._keeps_freeze(inst.type) and not operands[0].is_constant:
             return b.op("FreezeKHR", inst.type, operands)
         if opcode in op.PURE:
-            self.has_leftovers |= not all(kinds.is_legal(each.type) for each in (inst, *operands))
+            self.has_leftovers |= not all(
+                type_rules.is_legal(each.type) for each in (inst, *operands)
+            )
             same = inst.like(inst.type, operands, inst.flags)
             if opcode is op.PTRTOADDR:
                 same.opcode = op.PTRTOINT
@@ -190,9 +197,9 @@ class Legaliser:
         if isinstance(inst, Access) and inst.ordering:
             return exchanges.atomic(b, inst, operands)
         if isinstance(inst, Load):
-            return b.read(inst.type, operands[0], inst.align, inst.flags)
+            return memory.read(b, inst.type, operands[0], inst.align, inst.flags)
         if isinstance(inst, Store):
-            b.write(operands[0], operands[1], inst.align, inst.flags)
+            memory.write(b, operands[0], operands[1], inst.align, inst.flags)
             return None
         if isinstance(inst, Switch):
             self._switch(inst, operands)
@@ -205,21 +212,21 @@ class Legaliser:
             if found := builtin(inst):
                 return self._builtin(inst, found, operands)
         # Where the type changes, its users still have to see the original's.
-        made = inst if kinds.is_legal(inst.type) else inst.copy()
-        made.operands, made.type = [b.pack(each) for each in operands], kinds.packed(inst.type)
+        made = inst if type_rules.is_legal(inst.type) else inst.copy()
+        made.operands, made.type = [b.pack(each) for each in operands], type_rules.packed(inst.type)
         b.out.append(made)
         return None if inst.type is VOID else b.unpack(made, inst.type)
 
     def _keeps_freeze(self, type: Type) -> bool:
         """Only a module that had SPV_KHR_poison_freeze has poison, and a way to stop it."""
-        is_number = bool(type.scalar.width) and self.kinds.is_legal(type)
+        is_number = bool(type.scalar.width) and self.type_rules.is_legal(type)
         return is_number and "PoisonFreezeKHR" in self.needs.stated
 
     def _intrinsic(self, inst: Call, operands: list[Value]) -> Value | None:
         name = base_name(inst.callee.name).removeprefix("llvm.")
         if (
             name == "fma"
-            and self.kinds.flavour.fma_may_round_twice
+            and self.type_rules.flavour.fma_may_round_twice
             and "FMAKHR" in self.needs.stated
         ):
             # GLSL's Fma may round twice, so it cannot stand in where the extension is not allowed.
@@ -237,11 +244,14 @@ class Legaliser:
     def _alloca(self, inst: Alloca, operands: list[Value]) -> Value:
         type, count = inst.allocated, operands[0].known if operands else 1
         if count is None:
-            if not self.kinds.is_storable(type):
+            if not self.type_rules.is_storable(type):
                 elements = self.b.resize(operands[0], types.I64)
                 operands, type = [self.b.mul(elements, self.b.layout.size(type))], I8
         else:
-            operands, type = [], self.kinds.stored(type if count == 1 else types.array(type, count))
+            operands, type = (
+                [],
+                self.type_rules.stored(type if count == 1 else types.array(type, count)),
+            )
         inst.operands, inst.allocated = operands, type
         self.b.out.append(inst)
         return inst
@@ -253,7 +263,7 @@ class Legaliser:
             for number, case in enumerate(cases, 1):
                 chosen = b.select(b.compare("eq", selector, case), constants.i32(number), chosen)
             operands = [chosen, *(constants.i32(number) for number in range(1, len(operands)))]
-        elif selector.type is I1 or not self.kinds.is_legal(selector.type):
+        elif selector.type is I1 or not self.type_rules.is_legal(selector.type):
             operands = [
                 b.resize(each, I32 if selector.type.width < 32 else types.I64) for each in operands
             ]
@@ -263,7 +273,9 @@ class Legaliser:
         """Other front ends return structs through a pointer, and keep bools in bytes."""
         b, callee = self.b, inst.callee
         if callee.args and callee.args[0].returned_in:
-            b.write(b.op(found.name, callee.args[0].returned_in, operands[1:]), operands[0], 1)
+            memory.write(
+                b, b.op(found.name, callee.args[0].returned_in, operands[1:]), operands[0], 1
+            )
             return None
         if found.name in ("Any", "All", "Select") and operands[0].type.scalar is not I1:
             operands[0] = b.compare("ne", operands[0], 0)
@@ -277,13 +289,13 @@ class Legaliser:
                     for at, v in enumerate(operands)
                 ],
             )
-        if GIVES_BOOL.fullmatch(found.name) and inst.type.scalar is not I1:
+        if found.name in facts.GIVES_BOOL and inst.type.scalar is not I1:
             return b.resize(
                 b.op(found.name, inst.type.like(I1), operands),
                 inst.type.scalar,
                 bool(inst.type.lanes),
             )
-        if not all(self.kinds.is_legal(each.type) for each in (inst, *operands)):
+        if not all(self.type_rules.is_legal(each.type) for each in (inst, *operands)):
             if not (inst.type.lanes and found.imported):
                 raise UnsupportedError(f"{found.name} on these types has no SPIR-V form")
             return b.lanewise(
@@ -293,7 +305,7 @@ class Legaliser:
             return b.op(found.name, inst.type, operands)
         if found.name == "CompositeConstruct" and inst.type.fields and inst.type.kind == "target":
             operands = [
-                b.read(inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v
+                memory.read(b, inst.type.fields[0], v, 1) if v.type.kind == "pointer" else v
                 for v in operands
             ]
         if found.imported and not callee.ftype.var_arg:
@@ -304,11 +316,11 @@ class Legaliser:
 
     def _start_phi(self, phi: Phi) -> None:
         b = self.b
-        if self.kinds.is_legal(phi.type):
+        if self.type_rules.is_legal(phi.type):
             self.phis[phi] = [phi]
             b.out.append(phi)
         else:
-            self.phis[phi] = [b.phi(leaf) for leaf in self.kinds.leaves(phi.type)]
+            self.phis[phi] = [b.phi(leaf) for leaf in self.type_rules.leaves(phi.type)]
             self.values[phi] = b.assemble(phi.type, iter(self.phis[phi]))
 
     def _finish_phi(self, phi: Phi, leaves: list[Phi]) -> None:

@@ -11,23 +11,23 @@ from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Value
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.writer.legalise.builder import is_kept
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 
 EXTENSIONS = {op.ZEXT: "UMulExtended", op.SEXT: "SMulExtended"}
 
 
-def _factors(product: Inst, kinds: Types) -> list[Value] | None:
+def _factors(product: Inst, type_rules: TypeRules) -> list[Value] | None:
     """As they were before they were extended to twice their width."""
     left, right = product.operands
     narrow = left.operands[0].type
     width = narrow.scalar.width
-    if 2 * width != product.type.scalar.width or width < 8 or not kinds.is_legal(narrow):
+    if 2 * width != product.type.scalar.width or width < 8 or not type_rules.is_legal(narrow):
         return None
     if right.known is not None:
         above_least = right.known
         if left.opcode is op.SEXT:
-            above_least = constants.signed(right) + (1 << width - 1)
-        fits = 0 <= above_least < 1 << width
+            above_least = constants.signed(right) + (1 << (width - 1))
+        fits = 0 <= above_least < (1 << width)
         return [left.operands[0], constants.number(narrow, right.known)] if fits else None
     if right.opcode is left.opcode and right.operands[0].type is narrow:
         return [left.operands[0], right.operands[0]]
@@ -47,7 +47,7 @@ def _halves(product: Inst, narrow: Type, users: Mapping[Value, list[Inst]]) -> d
     return halves if fits else {}
 
 
-def find_wide(function: Function, calls: Calls, kinds: Types) -> None:
+def find_wide(function: Function, calls: Calls, type_rules: TypeRules) -> None:
     products = {
         inst
         for inst in function.each()
@@ -61,7 +61,7 @@ def find_wide(function: Function, calls: Calls, kinds: Types) -> None:
         original, block.instructions = block.instructions, []
         b.move(block)
         for inst in original:
-            factors = _factors(inst, kinds) if inst in products else None
+            factors = _factors(inst, type_rules) if inst in products else None
             if factors and (halves := _halves(inst, narrow := factors[0].type, users)):
                 name = EXTENSIONS[inst.operands[0].opcode]
                 pair = calls.call(b, name, types.struct([narrow, narrow]), factors)

@@ -6,20 +6,16 @@ The limbs are unsigned, lowest first, and the bits above the width are always ze
 from __future__ import annotations
 
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from spv2llvm.ir import op, types
-from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Predicate
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.op import Opcode
-from spv2llvm.ir.types import BFLOAT, FLOAT, I32, I64, Type
-
-if TYPE_CHECKING:
-    from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, I64, Type
 
 Limbs = list[Expr]
+FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
 UNSIGNED: dict[Predicate, Predicate] = {"slt": "ult", "sle": "ule", "sgt": "ugt", "sge": "uge"}
 
 
@@ -34,13 +30,14 @@ def _spare(x: Limbs, width: int) -> int:
 
 
 def cut(x: Limbs, width: int) -> Limbs:
-    return [*x[:-1], x[-1] & (1 << x[0].width - _spare(x, width)) - 1]
+    """With the spare bits cleared."""
+    return [*x[:-1], x[-1] & ((1 << (x[0].width - _spare(x, width))) - 1)]
 
 
 def extended(x: Limbs, width: int) -> Limbs:
     """With the sign in the spare bits."""
     spare = _spare(x, width)
-    return [*x[:-1], x[-1] << spare >> spare]
+    return [*x[:-1], (x[-1] << spare) >> spare]
 
 
 def resized(x: Limbs, width: int, target: list[Type], signed: bool) -> Limbs:
@@ -83,13 +80,13 @@ def _shifted(opcode: Opcode, x: Limbs, amount: Expr) -> Limbs:
     fill, bits = x[-1] >> 63 if opcode is op.ASHR else x[0].lift(0), amount & 63
     x = x[::-1] if opcode is op.SHL else x  # so that limbs always move towards the front
     for power in range((len(x) - 1).bit_length()):
-        moves = (amount & 64 << power).ne(0)
+        moves = (amount & (64 << power)).ne(0)
         x = [moves.select(far, near) for near, far in zip(x, x[1 << power :] + [fill] * len(x))]
     if opcode is op.SHL:
         return [
-            own << bits | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])
+            (own << bits) | other.lshr(1).lshr(63 - bits) for own, other in zip(x, [*x[1:], fill])
         ][::-1]
-    return [own.lshr(bits) | other << 1 << 63 - bits for own, other in zip(x, [*x[1:], fill])]
+    return [own.lshr(bits) | (other << 1 << (63 - bits)) for own, other in zip(x, [*x[1:], fill])]
 
 
 def binary(opcode: Opcode, x: Limbs, y: Limbs, width: int) -> Limbs:
@@ -128,21 +125,6 @@ def compare(predicate: Predicate, x: Limbs, y: Limbs, width: int) -> Expr:
 # The rest is written on whole values, for a builder that takes them apart.
 
 
-def divided(b: Legal, opcode: Opcode, x: Expr, y: Expr) -> Expr:
-    """One bit of the quotient in each turn of a loop."""
-    if opcode in op.SIGNED:
-        result = divided(b, op.UDIV if opcode is op.SDIV else op.UREM, abs(x), abs(y))
-        return ((x ^ y if opcode is op.SDIV else x) < 0).select(-result, result)
-    quotient, rest = (b.variable(each.value) for each in (x, x.lift(0)))
-    with b.count(i32(0), x.width):
-        bits, held = Expr(b, quotient.get()), Expr(b, rest.get())
-        doubled = held << 1 | bits.lshr(x.width - 1)
-        fits = (held < 0) | ~doubled.below(y)
-        rest.set(fits.select(doubled - y, doubled).value)
-        quotient.set((bits << 1 | fits.to(x.type)).value)
-    return Expr(b, (quotient if opcode is op.UDIV else rest).get())
-
-
 def to_float(x: Expr, target: Type, signed: bool) -> Expr:
     """The top 64 bits, with the lowest one set if any below them is, round as the whole does."""
     if signed:
@@ -156,10 +138,10 @@ def to_float(x: Expr, target: Type, signed: bool) -> Expr:
 
 def from_float(x: Expr, target: Type) -> Expr:
     x = x.to(FLOAT) if x.type is BFLOAT else x  # whose fields are not a half's
-    fraction = {16: 10, 32: 23, 64: 52}[x.width]
+    fraction = FRACTION_BITS[x.type.scalar]
     bits = abs(x).bits
-    shift = bits.lshr(fraction).to(I32, False) - ((1 << x.width - fraction - 2) - 1 + fraction)
-    digits = (bits & (1 << fraction) - 1 | 1 << fraction).to(target, False)
+    shift = bits.lshr(fraction).to(I32, False) - ((1 << (x.width - fraction - 2)) - 1 + fraction)
+    digits = ((bits & ((1 << fraction) - 1)) | (1 << fraction)).to(target, False)
     size = (shift > 0).select(digits << shift.to(target), digits.lshr((-shift).min(63).to(target)))
     return (x < 0).select(-size, size)
 

@@ -1,1 +1,1 @@
-"""The passes that only a Vulkan shader needs."""
+"""The shader flavour: the passes and the emission that only Vulkan needs."""

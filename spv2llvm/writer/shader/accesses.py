@@ -20,30 +20,35 @@ from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.writer.emit.memory import ALIGNED
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.instructions import PHYSICAL, Chain, FirstMember
-from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.legalise.builder import LegalBuilder
 from spv2llvm.writer.legalise.legaliser import COPIED
-from spv2llvm.writer.shader.offsets import Offset, coarsened
+from spv2llvm.writer.offsets import Offset, coarsened
 from spv2llvm.writer.shader.pointers import Pointer, is_handle
 from spv2llvm.writer.shader.routes import Route, Router, TooWide
 
 SHARED = ("StorageBuffer", "Uniform", "Workgroup", "TaskPayloadWorkgroupEXT")
-Way = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
+Alternative = tuple[Value, Callable[[], Value | None]]  # a condition, and what to emit under it
 
 
 Transfer = Load | Store | Call  # the call is of `__spirv_Load` or `__spirv_Store`
 
 
 class Accesses:
-    def __init__(self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]) -> None:
+    """Emits the chains, and the loads and stores, that make up an access through a pointer."""
+
+    def __init__(
+        self, b: LegalBuilder, out: Output, pointee: Callable[[Value], Memory | None]
+    ) -> None:
         self.b, self.out, self.pointee = b, out, pointee
 
-    def each(self, ways: list[Way], type: Type) -> Value | None:
+    def each(self, alternatives: list[Alternative], type: Type) -> Value | None:
+        """Emits each alternative under its condition, and gives the result of the one that ran."""
         b = self.b
-        if len(ways) == 1 and ways[0][0].known:
-            return ways[0][1]()
+        if len(alternatives) == 1 and alternatives[0][0].known:
+            return alternatives[0][1]()
         nothing = constants.Undef if type.kind == "target" else constants.zero
         result = None if type is VOID else b.variable(nothing(type))
-        for condition, action in ways:
+        for condition, action in alternatives:
             with nullcontext() if condition.known else b.when(condition):
                 value = action()
                 if result and value:
@@ -81,6 +86,7 @@ class Accesses:
         return found
 
     def fits(self, memory: Memory, type: Type) -> bool:
+        """Whether this part of a variable can be loaded or stored as one value of this type."""
         if type.is_aggregate:
             return memory.decl is self.out.decl(type) and memory.type is type
         if memory.decl.op == "TypeStruct" or (memory.decl.is_array and not memory.decl.is_open):
@@ -106,11 +112,11 @@ class Accesses:
                 raise TooWide
         except TooWide:
             return self._split(model, pointers, type, value)
-        ways: list[Way] = [
+        alternatives: list[Alternative] = [
             (route.condition, partial(self._scalar, model, route, chain, type, value))
             for route, chain in routes
         ]
-        return self.each(ways, VOID if value else type)
+        return self.each(alternatives, VOID if value else type)
 
     def _whole(self, pointer: Pointer, type: Type) -> Value | None:
         """The chain to a variable that is accessed as a whole, as most are. It needs no route."""
@@ -156,7 +162,7 @@ class Accesses:
         if type.is_aggregate or type.lanes:
             return b.compose(type, results)
         low, high = (Expr(b, each).to(types.integer(layout.bits(type)), False) for each in results)
-        return self._from_bits(low | high << low.width // 2, type)
+        return self._from_bits(low | (high << (low.width // 2)), type)
 
     def _bits(self, value: Value) -> Expr:
         if value.type is PHYSICAL:
@@ -216,7 +222,7 @@ class Accesses:
             return self._from_bits(old().lshr(shift), type)
         new = self._bits(value).to(word, False) << shift
         if is_part:
-            others = ~(new.lift((1 << 8 * size) - 1) << shift)
+            others = ~(new.lift((1 << (8 * size)) - 1) << shift)
             # Another invocation may be writing the scalar's other bytes.
             is_shared = storage_class(chain.type.addrspace) in SHARED
             if is_shared and own is I32:
@@ -239,7 +245,7 @@ class Accesses:
     def physical(
         self, model: Transfer, address: Value, type: Type, value: Value | None
     ) -> Value | None:
-        """Composites have no layout of their own there, so only numbers and vectors are moved."""
+        """An access at a buffer address. An aggregate has no layout there, so it is split."""
         b = self.b
         if not type.is_aggregate:
             is_coherent = model.flags and "VulkanMemoryModel" not in self.out.needs.stated

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import STORAGE, table
 from spv2llvm.writer.emit.call_operands import in_lanes_of
 from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.instructions import Chain
-
-GIVES_TEXEL = re.compile(
-    r"Image(Sparse)?(Sample(?!Footprint)\w+|Fetch|Read|(Dref)?Gather)|FragmentFetchAMD"
-)
 
 
 def _sampled_type(c: Code, image: Value) -> Decl:
@@ -37,11 +32,11 @@ def result(c: Code, inst: Call, name: str) -> Decl | None:
         if pointee := _sampled_type(c, operands[0]) if is_texel else out.decoder.type_of(inst):
             return Decl("TypePointer", storage, pointee)
         return Decl("TypeUntypedPointerKHR", storage)
-    if GIVES_TEXEL.fullmatch(name) and _sampled_type(c, operands[0]).is_signed:
+    if name in facts.GIVES_TEXEL and _sampled_type(c, operands[0]).is_signed:
         if "Sparse" in name:
             return Decl("TypeStruct", out.decl(type.fields[0]), _signed(type.fields[1]))
         return _signed(type)
-    if name.startswith("Atomic") or name == "Load":
+    if name in facts.ATOMIC or name == "Load":
         return operands[0].pointee if isinstance(operands[0], Chain) else None
     return None
 
@@ -53,7 +48,7 @@ def operand(c: Code, inst: Call, name: str, at: int) -> Decl | None:
         return _signed(inst.operands[at].type)
     if not isinstance(first, Chain):
         return None
-    if name.startswith("Atomic"):  # the values follow the scope and the semantics
+    if name in facts.ATOMIC:  # the values follow the scope and the semantics
         return first.pointee if at > (3 if "Compare" in name else 2) else None
     return first.pointee if name == "Store" and at == 1 else None
 

@@ -25,9 +25,9 @@ from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.instructions import PHYSICAL, is_atomic, is_logical
-from spv2llvm.writer.legalise.builder import Legal, is_kept
-from spv2llvm.writer.shader.accesses import Accesses, Transfer, Way
-from spv2llvm.writer.shader.offsets import Offset, total
+from spv2llvm.writer.legalise.builder import LegalBuilder, is_kept
+from spv2llvm.writer.offsets import Offset, total
+from spv2llvm.writer.shader.accesses import Accesses, Alternative, Transfer
 from spv2llvm.writer.shader.pointers import (
     Choices,
     Tracer,
@@ -36,7 +36,7 @@ from spv2llvm.writer.shader.pointers import (
     is_handle,
 )
 from spv2llvm.writer.shader.routes import TooWide
-from spv2llvm.writer.shader.uniform_indices import Turns
+from spv2llvm.writer.shader.uniform_indices import Iterations
 
 Action = Callable[[Value], Value | None]
 TAKES_ADDRESS = re.compile("Atomic|Load|Store|Cooperative")
@@ -67,7 +67,7 @@ def _accessed_type(inst: Value) -> Type | None:
     return value.type
 
 
-def _moved(inst: Transfer) -> tuple[Value, Value | None] | None:
+def _address_and_value(inst: Transfer) -> tuple[Value, Value | None] | None:
     """The address and any stored value, if this is an access that may be done in pieces."""
     operands = inst.operands
     if isinstance(inst, Access) and not inst.ordering:
@@ -121,13 +121,22 @@ def _uses_pointers(inst: Inst) -> bool:
 
 
 class Chains:
+    """Rewrites one function so that no pointer is computed but by a chain."""
+
     def __init__(
-        self, function: Function, b: Legal, out: Output, pointee: Callable[[Value], Memory | None]
+        self,
+        function: Function,
+        b: LegalBuilder,
+        out: Output,
+        pointee: Callable[[Value], Memory | None],
     ) -> None:
         self.function, self.b = function, b
         pointee = cache(pointee)
-        self.turns = Turns(function)
-        self.tracer, self.accesses = Tracer(b, out, pointee, self.turns), Accesses(b, out, pointee)
+        self.iterations = Iterations(function)
+        self.tracer, self.accesses = (
+            Tracer(b, out, pointee, self.iterations),
+            Accesses(b, out, pointee),
+        )
         self.changes: dict[Value, Value] = {}
         self.locals: dict[Value, Value] = {}  # the one chain to each variable of numbers
 
@@ -150,18 +159,18 @@ class Chains:
         def use(chain: Callable[[], Value]) -> Value | None:
             return then(b.load(operand.type, chain()) if loads else chain())
 
-        ways: list[Way] = []
+        alternatives: list[Alternative] = []
         for pointer in self.tracer.resolve(operand.operands[0] if loads else operand):
             if not pointer.memory and not type:
-                ways.append((pointer.condition, partial(then, pointer.root)))
+                alternatives.append((pointer.condition, partial(then, pointer.root)))
                 continue
             for route, chain in self.accesses.routes(pointer, size, is_goal, type or VOID, True):
                 if route.within:
                     raise UnsupportedError(
                         "it uses a variable as another type, which a shader cannot"
                     )
-                ways.append((route.condition, partial(use, chain)))
-        return self.accesses.each(ways, result)
+                alternatives.append((route.condition, partial(use, chain)))
+        return self.accesses.each(alternatives, result)
 
     def _with_operands(
         self, inst: Inst, done: list[Value], result: Type, then: Action
@@ -185,7 +194,7 @@ class Chains:
 
     def _instruction(self, inst: Inst) -> Value | None:
         b, operands = self.b, inst.operands
-        if isinstance(inst, (Load, Store, Call)) and (moved := _moved(inst)):
+        if isinstance(inst, (Load, Store, Call)) and (moved := _address_and_value(inst)):
             address, value = moved
             type = value.type if value else inst.type
             if is_logical(type):
@@ -230,7 +239,7 @@ class Chains:
             for inst in block.instructions
             if inst.opcode in (op.PHI, op.SELECT) and is_logical(inst.type)
         ]
-        self.tracer.find_shapes(merges)
+        self.tracer.find_candidates(merges)
         ends: dict[Block, Block] = {}  # where each block's code ends, now that accesses branch
         for block in order:
             self._block(block)
@@ -242,13 +251,13 @@ class Chains:
             if isinstance(merge, Phi):
                 self._finish_phi(merge)
         ssa.replace(function, self.changes)
-        b.slots.promote()
+        b.allocas.promote()
         ssa.remove_dead(function, is_kept)
 
     def _block(self, block: Block) -> None:
         original, block.instructions = block.instructions, []
         self.b.move(block)
-        self.turns.block = block
+        self.iterations.block = block
         for inst in original:
             if self._is_local(inst, block):
                 continue
@@ -281,13 +290,13 @@ class Chains:
         return True
 
     def _rewrite(self, inst: Inst) -> None:
-        if inst in self.tracer.shapes:
+        if inst in self.tracer.candidates:
             self.tracer.choices[inst] = self._choices(inst)
         elif _is_deferred(inst):
             return
         elif _uses_pointers(inst):
             made = self._instruction(inst)
-            self.turns.keep(self.b)
+            self.iterations.keep(self.b)
             if made and inst.type is not VOID:
                 self.changes[inst] = made
         else:

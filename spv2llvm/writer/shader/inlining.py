@@ -13,22 +13,18 @@ from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Value, Variable
 from spv2llvm.writer.emit.symbols import Symbols
 from spv2llvm.writer.instructions import is_logical
-from spv2llvm.writer.shader import tables
+from spv2llvm.writer.legalise.type_rules import nested_types
+from spv2llvm.writer.shader import pointer_tables
 from spv2llvm.writer.shader.pointers import is_handle
 
 
-def _is_special(type: Type) -> bool:
+def _holds_pointer(type: Type) -> bool:
     """Whether it is or holds a pointer or a handle."""
-    parts, seen = [type], {type}
-    for part in parts:  # which grows meanwhile
-        if is_logical(part) or is_handle(part):
-            return True
-        parts += set(part.member_types) - seen
-        seen.update(part.member_types)
-    return False
+    return any(is_logical(part) or is_handle(part) for part in nested_types(type))
 
 
 def _variable_type(values: list[Value]) -> Type | None:
+    """What they all hold, if they are local variables of one type."""
     found = {
         value.allocated if isinstance(value, Alloca) and not value.operands else None
         for value in values
@@ -38,7 +34,7 @@ def _variable_type(values: list[Value]) -> Type | None:
 
 def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
     """Whether calls to it can be written as calls. Notes what its pointers point at."""
-    special = [(at, each) for at, each in enumerate(function.args) if _is_special(each.type)]
+    special = [(at, each) for at, each in enumerate(function.args) if _holds_pointer(each.type)]
     stated = symbols.out.decoder.type_of(function)
     if stated and not function.is_local:
         _, *parameters = stated.operands
@@ -49,17 +45,19 @@ def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
     held: dict[Value, Type] = {}
     for at, argument in special:
         type = _variable_type([call.operands[at] for call in calls])
-        if not type or not symbols.kinds.is_storable(type) or _is_special(type):
+        if not type or not symbols.type_rules.is_storable(type) or _holds_pointer(type):
             return False
         held[argument] = type
     symbols.parameters |= {argument: symbols.out.decl(type) for argument, type in held.items()}
     is_copied = any(argument.by_value for argument in function.args)
-    return not (stated or is_copied or _is_special(function.ftype.return_type))
+    return not (stated or is_copied or _holds_pointer(function.ftype.return_type))
 
 
-def _special_variables(function: Function) -> list[Alloca]:
+def _pointer_variables(function: Function) -> list[Alloca]:
     return [
-        inst for inst in function.each() if isinstance(inst, Alloca) and _is_special(inst.allocated)
+        inst
+        for inst in function.each()
+        if isinstance(inst, Alloca) and _holds_pointer(inst.allocated)
     ]
 
 
@@ -70,10 +68,10 @@ def _keep_in_values(function: Function, holders: list[Variable], layout: DataLay
     ]
     held: dict[Value, Type] = {each: each.value_type for each in holders}
     held |= {
-        each: each.allocated for each in _special_variables(function) if each.allocated.is_aggregate
+        each: each.allocated for each in _pointer_variables(function) if each.allocated.is_aggregate
     }
-    tables.split(function, layout, held)
-    if special := _special_variables(function):
+    pointer_tables.split(function, layout, held)
+    if special := _pointer_variables(function):
         ssa.promote(function, ssa.promotable(function) & set(special), constants.Undef)
 
 
@@ -87,7 +85,7 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     holders = [
         each
         for each in symbols.out.module.variables
-        if each.is_local and _is_special(each.value_type)
+        if each.is_local and _holds_pointer(each.value_type)
     ]
     inlined = {
         function
@@ -97,4 +95,4 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     for function in order:
         if function not in inlined or is_root(function):
             inline_calls(function, inlined.__contains__)
-            _keep_in_values(function, holders, symbols.kinds.layout)
+            _keep_in_values(function, holders, symbols.type_rules.layout)

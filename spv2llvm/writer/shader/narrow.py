@@ -21,6 +21,7 @@ from spv2llvm.mapping.calls import Calls, name_of
 from spv2llvm.writer.capabilities.requirements import Requirements
 from spv2llvm.writer.instructions import CHAIN, is_atomic
 from spv2llvm.writer.legalise.builder import is_kept
+from spv2llvm.writer.legalise.type_rules import nested_types
 
 CAPABILITIES = {types.I8: "Int8", types.I16: "Int16", types.HALF: "Float16"}
 INTEGER_RESIZES = {op.ZEXT, op.SEXT, op.TRUNC}
@@ -39,15 +40,9 @@ def _wide(type: Type) -> Type:
     return type.like(types.I32 if type.scalar.kind == "int" else types.FLOAT)
 
 
-def _scalars(type: Type) -> set[Type]:
-    parts, seen = [type], {type}
-    for part in parts:  # which grows meanwhile
-        parts += set(part.member_types) - seen
-        seen.update(part.member_types)
-    return {part.scalar for part in parts}
-
-
 class Widener:
+    """Rewrites one function, keeping each value of a `narrow` type in a 32-bit one."""
+
     def __init__(
         self, function: Function, narrow: set[Type], calls: Calls, needs: Requirements
     ) -> None:
@@ -56,9 +51,9 @@ class Widener:
         self.narrow = narrow
         self.wide: dict[Value, Value] = {}
         self.changes: dict[Value, Value] = {}
-        self.at_hand: set[Value] = set()  # the narrow values that this block has made
+        self.made_here: set[Value] = set()  # the narrow values that this block has made
 
-    def _up(self, value: Value, signed: bool = False) -> Value:
+    def _widened(self, value: Value, signed: bool = False) -> Value:
         """In 32 bits, if it is narrow."""
         if value.type.scalar not in self.narrow:
             return value
@@ -79,11 +74,11 @@ class Widener:
             return constants.Aggregate(constant.type, list(map(self._defined, constant.operands)))
         return constant if isinstance(constant, NUMBERS) else constants.zero(constant.type)
 
-    def _down(self, value: Value) -> Value:
+    def _narrowed(self, value: Value) -> Value:
         """In its own type, made anew unless this block has it."""
-        is_replaced = value in self.wide and value not in self.at_hand
+        is_replaced = value in self.wide and value not in self.made_here
         if value.type.scalar in self.narrow and (value.is_constant or is_replaced):
-            return self.b.resize(self._up(value), value.type.scalar)
+            return self.b.resize(self._widened(value), value.type.scalar)
         return value
 
     def _instruction(self, inst: Inst) -> None:
@@ -91,7 +86,7 @@ class Widener:
         is_narrow = inst.type.scalar in self.narrow
         if name in WIDENED:
             signed = name in SIGNED or (isinstance(inst, Compare) and inst.predicate[0] == "s")
-            operands = [self._up(each, signed or name is CHAIN) for each in inst.operands]
+            operands = [self._widened(each, signed or name is CHAIN) for each in inst.operands]
             made = inst.copy() if is_narrow else inst
             made.operands, made.type = operands, _wide(inst.type) if is_narrow else inst.type
             if isinstance(made, Call):
@@ -111,14 +106,14 @@ class Widener:
         elif name is op.BITCAST and self._casts_half(inst):
             return
         elif name in INTEGER_RESIZES and inst.operands[0].type.scalar in self.narrow:
-            value = self._up(inst.operands[0], signed=name is op.SEXT)
+            value = self._widened(inst.operands[0], signed=name is op.SEXT)
             if is_narrow:
                 self.wide[inst] = self._cut(value, inst.type)
             else:
                 self.changes[inst] = b.resize(value, inst.type.scalar, name is op.SEXT)
             return
         else:
-            inst.operands = [self._down(each) for each in inst.operands]
+            inst.operands = [self._narrowed(each) for each in inst.operands]
             if name not in ALLOWED or is_atomic(inst) or inst.type.is_aggregate:
                 self._need(inst.type, *(each.type for each in inst.operands))
             if inst.opcode is op.STORE and inst.operands[0].type.is_aggregate:
@@ -127,7 +122,7 @@ class Widener:
                 self._need(inst.allocated)
         b.out.append(inst)
         if is_narrow:
-            self.at_hand.add(inst)
+            self.made_here.add(inst)
             if name in INTEGER_RESIZES:  # whose narrow result may then be unused
                 whole = b.resize(inst.operands[0], types.I32, name is op.SEXT)
                 self.wide[inst] = self._cut(whole, inst.type)
@@ -140,7 +135,7 @@ class Widener:
         if {inst.type, value.type} != {types.HALF, types.I16} or types.HALF in self.narrow:
             return False
         if inst.type is types.HALF and value.type in self.narrow:
-            self.changes[inst] = b.extract(b.bitcast(self._up(value), pair), 0)
+            self.changes[inst] = b.extract(b.bitcast(self._widened(value), pair), 0)
         elif inst.type in self.narrow:
             self.wide[inst] = b.bitcast(b.insert(constants.zero(pair), value, 0), types.I32)
         return types.I16 in self.narrow
@@ -150,7 +145,8 @@ class Widener:
 
     def _need(self, *used: Type) -> None:
         """These are used in a way for which the capability is needed after all."""
-        for scalar in sorted(self.narrow & set().union(*map(_scalars, used)), key=str):
+        scalars = {part.scalar for type in used for part in nested_types(type)}
+        for scalar in sorted(self.narrow & scalars, key=str):
             self.needs.capability(CAPABILITIES[scalar])
 
     def run(self) -> None:
@@ -158,7 +154,7 @@ class Widener:
         self._need(function.ftype.return_type, *function.ftype.fields)
         phis = []
         for block in reverse_postorder(function.blocks[0]):
-            original, block.instructions, self.at_hand = block.instructions, [], set()
+            original, block.instructions, self.made_here = block.instructions, [], set()
             b.move(block)
             for inst in original:
                 if not isinstance(inst, Phi):
@@ -173,7 +169,7 @@ class Widener:
             for value, source in phi.incoming:
                 last = source.instructions.pop()
                 b.move(source)
-                made.add(self._up(value), source)
+                made.add(self._widened(value), source)
                 b.out.append(last)
         ssa.replace(function, self.changes)
         ssa.remove_dead(function, is_kept)

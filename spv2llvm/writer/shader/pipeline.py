@@ -16,7 +16,7 @@ from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import SHADER
 from spv2llvm.writer.instructions import PHYSICAL
-from spv2llvm.writer.legalise.legal_types import Types
+from spv2llvm.writer.legalise.type_rules import TypeRules
 from spv2llvm.writer.shader import chains, inlining, narrow, rounding, structure, word_pairs
 from spv2llvm.writer.shader.code import ShaderCode
 from spv2llvm.writer.shader.symbols import ShaderSymbols
@@ -67,11 +67,13 @@ def structurise(unit: Unit) -> None:
     unit.constructs = structure.Structurer(unit.function).run()
 
 
-def _emitters(out: Output, kinds: Types, parser: Parser) -> tuple[Symbols, Callable[[], Code]]:
+def _emitters(
+    out: Output, type_rules: TypeRules, parser: Parser
+) -> tuple[Symbols, Callable[[], Code]]:
     def compound(value: Value, used: Used) -> int:
         return ConstantCode(symbols).stored(value, used)
 
-    symbols = ShaderSymbols(out, kinds, compound)
+    symbols = ShaderSymbols(out, type_rules, compound)
     return symbols, partial(ShaderCode, symbols)
 
 

@@ -18,10 +18,10 @@ from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
 from spv2llvm.writer.emit.output import Output
-from spv2llvm.writer.legalise.builder import Legal
-from spv2llvm.writer.shader.offsets import Offset, linear, total
+from spv2llvm.writer.legalise.builder import LegalBuilder
+from spv2llvm.writer.offsets import Offset, linear, total
 from spv2llvm.writer.shader.routes import Router
-from spv2llvm.writer.shader.uniform_indices import Turns
+from spv2llvm.writer.shader.uniform_indices import Iterations
 
 HANDLES = re.compile(r"spirv\.(Signed)?(Image|SampledImage|Sampler|AccelerationStructure)")
 # What a phi or a select of pointers chooses: the base's number, how many steps on from it the
@@ -30,6 +30,8 @@ Choices = dict[str | tuple[Value, int], Value]
 
 
 class Pointer(NamedTuple):
+    """A place that a pointer is at if `condition` holds: so many bytes into part of a variable."""
+
     root: Value
     indices: tuple[Value, ...]  # that lead to `memory`
     memory: Memory | None  # None if the root is untyped
@@ -38,7 +40,7 @@ class Pointer(NamedTuple):
     is_non_uniform: bool = False
 
 
-class Shape(NamedTuple):
+class Candidates(NamedTuple):
     """What a phi or a select may be: one of these bases, plus `start` and a multiple of `step`."""
 
     bases: dict[Value, None]
@@ -84,11 +86,17 @@ def _stepped(before: Offset, gep: Gep, layout: DataLayout, is_global: bool) -> O
 
 
 class Tracer:
+    """Follows a pointer back through its steps, phis and selects to each `Pointer` it may be."""
+
     def __init__(
-        self, b: Legal, out: Output, pointee: Callable[[Value], Memory | None], turns: Turns
+        self,
+        b: LegalBuilder,
+        out: Output,
+        pointee: Callable[[Value], Memory | None],
+        iterations: Iterations,
     ) -> None:
-        self.b, self.out, self.pointee, self.turns = b, out, pointee, turns
-        self.shapes: dict[Value, Shape] = {}
+        self.b, self.out, self.pointee, self.iterations = b, out, pointee, iterations
+        self.candidates: dict[Value, Candidates] = {}
         self.choices: dict[Value, Choices] = {}
         self.numbers: dict[Value, int] = {}  # of the bases that are chosen; 0 stands for null
         self.origins: dict[Value, tuple[Value, Offset]] = {}
@@ -104,40 +112,40 @@ class Tracer:
             self.origins[gep] = base, offset
         return base, offset
 
-    def find_shapes(self, merges: list[Inst]) -> None:
+    def find_candidates(self, merges: list[Inst]) -> None:
         """Of these phis and selects, which come in reverse postorder."""
-        self.shapes = {merge: Shape({}, 0, 0) for merge in merges}
+        self.candidates = {merge: Candidates({}, 0, 0) for merge in merges}
         changed = True
         while changed:
             changed = False
             for merge in merges:
-                shape = self._widened(merge)
-                changed |= shape != self.shapes[merge]
-                self.shapes[merge] = shape
+                found = self._widened(merge)
+                changed |= found != self.candidates[merge]
+                self.candidates[merge] = found
 
-    def _widened(self, merge: Inst) -> Shape:
-        """Its shape, with room for what is known of its operands by now."""
-        bases, start, step = self.shapes[merge]
+    def _widened(self, merge: Inst) -> Candidates:
+        """Its candidates, with room for what is known of its operands by now."""
+        bases, start, step = self.candidates[merge]
         bases = dict(bases)
         for pointer in merge.operands[merge.opcode is op.SELECT :]:
             base, offset = self._origin(pointer)
-            shape = self.shapes.get(base) or Shape({base: None}, 0, 0)
-            if isinstance(base, Blank) or not shape.bases:
+            found = self.candidates.get(base) or Candidates({base: None}, 0, 0)
+            if isinstance(base, Blank) or not found.bases:
                 continue
-            if base not in self.shapes:
+            if base not in self.candidates:
                 self.numbers.setdefault(base, len(self.numbers) + 1)
-            first = shape.start + offset.constant
+            first = found.start + offset.constant
             start = start if bases else first
-            step = math.gcd(step, shape.step, first - start, *offset.terms.values())
-            bases |= shape.bases
-        return Shape(bases, start, step)
+            step = math.gcd(step, found.step, first - start, *offset.terms.values())
+            bases |= found.bases
+        return Candidates(bases, start, step)
 
     def _indices(self, base: Value) -> list[Value]:
         """The values that a base is made from, which a phi has to carry along."""
         if name_of(base) != "AccessChain":
             return []
         parent, offset = self._origin(base.operands[0])
-        if offset.terms or parent in self.shapes:
+        if offset.terms or parent in self.candidates:
             raise UnsupportedError(
                 "a choice between pointers this deep inside opaque types has no SPIR-V form"
             )
@@ -147,7 +155,7 @@ class Tracer:
         """Those for a null pointer."""
         indices: Choices = {
             (base, at): constants.zero(index.type)
-            for base in self.shapes[merge].bases
+            for base in self.candidates[merge].bases
             for at, index in enumerate(self._indices(base))
         }
         return indices | {"base": i32(0), "steps": i32(0)}
@@ -157,26 +165,26 @@ class Tracer:
         base, offset = self._origin(pointer)
         if isinstance(base, Blank):
             return {}
-        if base in self.shapes:
-            inner, made = self.shapes[base], dict(self.choices[base])
+        if base in self.candidates:
+            inner, made = self.candidates[base], dict(self.choices[base])
             offset = offset.plus(inner.start, [(made["steps"], inner.step)])
         else:
             made = {(base, at): index for at, index in enumerate(self._indices(base))}
             made["base"] = i32(self.numbers[base])
-        _, start, step = self.shapes[merge]
+        _, start, step = self.candidates[merge]
         made["steps"] = total(self.b, offset.moved(-start), step).value if step else i32(0)
         return made
 
     def is_null(self, pointer: Value) -> Value:
         base, _ = self._origin(pointer)
-        if base in self.shapes:
+        if base in self.candidates:
             return self.b.compare("eq", self.choices[base]["base"], 0)
         return constants.number(I1, isinstance(base, Blank))
 
     def resolve(self, pointer: Value, given: Sequence[Value] | None = None) -> list[Pointer]:
         """Each place that it may be, unless it is null. `given` stands in for its `_indices`."""
         base, offset = self._origin(pointer)
-        if base in self.shapes:
+        if base in self.candidates:
             return self._chosen(base, offset)
         if isinstance(base, Blank):
             return []
@@ -186,7 +194,7 @@ class Tracer:
             if given is not None:
                 split = len(given) - len(indices)
                 given, indices = given[:split], list(given[split:])
-            differs = "nonuniform" in found.postfixes or not self.turns.is_uniform_here(base)
+            differs = "nonuniform" in found.postfixes or not self.iterations.is_uniform_here(base)
             return [
                 self._enter(each, indices, differs)._replace(offset=offset)
                 for each in self.resolve(parent, given)
@@ -197,7 +205,7 @@ class Tracer:
         return [Pointer(base, (), self.pointee(base), offset)]
 
     def _chosen(self, merge: Value, further: Offset) -> list[Pointer]:
-        (bases, start, step), choices = self.shapes[merge], self.choices[merge]
+        (bases, start, step), choices = self.candidates[merge], self.choices[merge]
         offset = further.plus(start, [(choices["steps"], step)])._replace(is_loose=True)
         found = []
         for base in bases:

@@ -17,7 +17,7 @@ from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Value
 from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.storage import storage_class
-from spv2llvm.writer.legalise.builder import Legal
+from spv2llvm.writer.legalise.builder import LegalBuilder
 
 TO_WHOLE = {"rte": "roundeven", "rtz": "trunc", "rtp": "ceil", "rtn": "floor"}
 # The bits of precision, and the greatest exponent.
@@ -43,7 +43,7 @@ def _may_be_decorated(inst: Inst, users: list[Inst]) -> bool:
     )
 
 
-def _rounded(b: Legal, x: Expr, target: Type, direction: str) -> Value:
+def _rounded(b: LegalBuilder, x: Expr, target: Type, direction: str) -> Value:
     precision, greatest = FORMATS[target]
     pair = b.intrinsic("frexp", [x.value], types.struct([x.type, x.type.like(types.I32)]))
     last_place = Expr(b, b.extract(pair, 1)).max(2 - greatest) - precision
@@ -55,7 +55,7 @@ def _rounded(b: Legal, x: Expr, target: Type, direction: str) -> Value:
     return b.resize((abs(x) < math.inf).select(near, x).value, target)
 
 
-def spell_out(function: Function, b: Legal) -> None:
+def spell_out(function: Function, b: LegalBuilder) -> None:
     conversions = {inst for inst in function.each() if isinstance(inst, Call) and _direction(inst)}
     if not conversions:
         return

@@ -11,10 +11,12 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.writer.shader.offsets import Offset, total
+from spv2llvm.writer.offsets import Offset, total
 
 
 class Route(NamedTuple):
+    """The indices of an access chain, and the part of the variable that they lead to."""
+
     indices: tuple[Value, ...]
     memory: Memory
     condition: Value = constants.TRUE  # where it takes running to know which route is meant
@@ -73,6 +75,8 @@ def _may_mean_later(struct: Memory, index: int, offset: Offset) -> bool:
 
 
 class Router:
+    """Finds routes for one access of `size` bytes. A route ends at a part that `is_goal`."""
+
     def __init__(
         self, b: Builder, size: int, is_goal: Callable[[Memory], bool], is_whole: bool = False
     ) -> None:
@@ -80,7 +84,7 @@ class Router:
         self.b, self.size, self.is_goal, self.is_whole = b, size, is_goal, is_whole
 
     def routes(self, memory: Memory, offset: Offset) -> list[Route]:
-        """None at all for padding."""
+        """Each way that the offset may lead. There is none if it leads into padding."""
         if offset.is_zero and self.is_goal(memory):
             return [Route((), memory)]
         if element := memory.element:

@@ -36,6 +36,8 @@ class Flow:
 
 
 class Frame(NamedTuple):
+    """The innermost loop around the blocks that are being placed."""
+
     last: int  # the number of the loop's latch; an edge to a higher one leaves the loop
     breaks: list[Flow]
 
@@ -45,6 +47,8 @@ Step = Generator[Any, Flow | None, Flow | None]
 
 
 class Structurer:
+    """Rebuilds one function's control flow, placing each block inside its constructs."""
+
     def __init__(self, function: Function) -> None:
         self.function, self.graph = function, loop_form.normalise(function)
         self.order = self.graph.compact_order()
@@ -56,7 +60,7 @@ class Structurer:
             self.edges[self.number[loop.latches[0]]] = 0  # never ready, as `_loop` places it
         self.b = Builder(function.parent)
         self.choice = Alloca(I32)
-        self.slots: dict[tuple[Type, int], Alloca] = {}
+        self.phi_variables: dict[tuple[Type, int], Alloca] = {}
         # By each edge's source and target: what it gives to phis.
         self.stores: dict[Block, dict[Block, list[Inst]]] = {block: {} for block in self.order}
         self.placed: set[Block] = set()  # the blocks that hold the original code
@@ -75,7 +79,7 @@ class Structurer:
                 result = done.value
         self._join_blocks()
         ssa.promote(
-            self.function, {self.choice, *self.slots.values()}, constants.Undef, self.placed
+            self.function, {self.choice, *self.phi_variables.values()}, constants.Undef, self.placed
         )
         self._skip_empty_arms()
         return self.constructs
@@ -85,11 +89,11 @@ class Structurer:
         seen: Counter[Type] = Counter()
         for phi in block.phis:
             seen[phi.type] += 1
-            slot = self.slots.setdefault((phi.type, seen[phi.type]), Alloca(phi.type))
+            variable = self.phi_variables.setdefault((phi.type, seen[phi.type]), Alloca(phi.type))
             for value, source in phi.incoming:
-                store = Store(value, slot)
+                store = Store(value, variable)
                 self.stores[source].setdefault(block, []).append(store)
-            phi.become(Load(phi.type, slot))
+            phi.become(Load(phi.type, variable))
 
     def _new(self) -> Block:
         return self.function.append_basic_block()
@@ -213,7 +217,7 @@ class Structurer:
         return merged
 
     def _join_blocks(self) -> None:
-        """Those that simply follow each other."""
+        """Joins each block with its only successor, unless a construct names that one."""
         graph, constructs = Graph(self.function), self.constructs
         headers = {header for header, construct in constructs.items() if construct.latch}
         named = {block for construct in constructs.values() for block in construct if block}
@@ -233,7 +237,7 @@ class Structurer:
                     constructs[block] = constructs.pop(following)
 
     def _skip_empty_arms(self) -> None:
-        """At most one of a branch's, as its targets have to differ."""
+        """Leads an empty arm straight to the merge: only one, as the two targets must differ."""
         skipped = set()
         for header, (merge, latch) in self.constructs.items():
             if latch or not merge or header.instructions[-1].opcode is not op.BR:

@@ -1,8 +1,8 @@
-"""Keeps a descriptor's index uniform, where it is so only within one turn of a loop.
+"""Keeps a descriptor's index uniform, where it is so only within one iteration of a loop.
 
 In `for (i...) if (i == wanted) { use(buffers[i]); break; }` the use lies outside LLVM's natural
-loop. Written after the loop, it would run for all turns at once, with an index that differs. The
-convergence token of the index says which turn it belongs to.
+loop. Written after the loop, it would run for all iterations at once, with an index that differs.
+The convergence token of the index says which iteration it belongs to.
 """
 
 from __future__ import annotations
@@ -20,7 +20,9 @@ def _loop_token(value: Value) -> Inst | None:
     return token if isinstance(token, Inst) and token.token else None
 
 
-class Turns:
+class Iterations:
+    """Knows in which loop iteration each descriptor index was computed."""
+
     def __init__(self, function: Function) -> None:
         self.block = function.blocks[0]  # whose accesses are being rewritten
         self.homes: dict[Value, Block] = {
@@ -33,7 +35,7 @@ class Turns:
         self.used: list[Inst] = []  # the tokens of the current access
 
     def is_uniform_here(self, chain: Value) -> bool:
-        """False if the optimiser has moved the access out of the turn that made its pointer."""
+        """False if the optimiser has moved the access out of its pointer's iteration."""
         token = _loop_token(chain)
         if not token or not self.graph or all(each.is_constant for each in chain.operands[1:]):
             return True
@@ -45,6 +47,6 @@ class Turns:
         return self.homes[chain] is self.block
 
     def keep(self, b: Builder) -> None:
-        """Ties what has been emitted so far to its turn, for the structurer."""
+        """Ties what has been emitted so far to its iteration, for the structurer."""
         while self.used:
             b.emit(InIteration(self.used.pop()))

@@ -17,7 +17,7 @@ from spv2llvm.ir.values import Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.writer.emit.output import WORD_PAIR
 from spv2llvm.writer.instructions import PHYSICAL
-from spv2llvm.writer.legalise.builder import Legal, is_kept
+from spv2llvm.writer.legalise.builder import LegalBuilder, is_kept
 from spv2llvm.writer.legalise.wide import UNSIGNED
 
 Pair = tuple[Expr, Expr]  # the low word first
@@ -37,8 +37,10 @@ def _shifted(opcode: Opcode, pair: Pair, count: int) -> Pair:
     return low.lshr(count) | (high << (32 - count)), high.lshr(count) | (fill << (32 - count))
 
 
-class Pairs:
-    def __init__(self, b: Legal) -> None:
+class WordPairs:
+    """Computes the two words of each 64-bit value as they are asked for."""
+
+    def __init__(self, b: LegalBuilder) -> None:
         self.b = b
         self.known: dict[Value, Pair] = {}  # in the current block
         self.phis: dict[Phi, tuple[Phi, Phi]] = {}
@@ -115,9 +117,9 @@ class Pairs:
         )
 
 
-def split(function: Function, b: Legal) -> None:
+def split(function: Function, b: LegalBuilder) -> None:
     changes: dict[Value, Value] = {}
-    pairs = Pairs(b)
+    pairs = WordPairs(b)
     for block in function.blocks:
         for phi in [phi for phi in block.phis if phi.type is I64]:
             pairs.phis[phi] = Phi(I32), Phi(I32)

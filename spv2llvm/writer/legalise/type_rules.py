@@ -13,7 +13,16 @@ from spv2llvm.writer.flavour import Flavour
 from spv2llvm.writer.legalise import wide
 
 
-class Types:
+def nested_types(type: Type) -> list[Type]:
+    """It, and the members of aggregates at any depth. Each comes once, however it is shared."""
+    parts, seen = [type], {type}
+    for part in parts:  # which grows meanwhile
+        parts += set(part.member_types) - seen
+        seen.update(part.member_types)
+    return parts
+
+
+class TypeRules:
     """Tells which types a flavour has, as values and in memory."""
 
     def __init__(self, module: Module, flavour: Flavour) -> None:

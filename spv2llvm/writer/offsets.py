@@ -18,7 +18,7 @@ from spv2llvm.ir.values import Value
 NARROWING = {op.AND, op.OR, op.SELECT, op.ZEXT, op.UREM, op.SHL, op.LSHR}
 
 
-class Again(Value):
+class RepeatedIndex(Value):
     """An index that is used a second time, as in `a[i][i]`. Each use stays a term of its own."""
 
     def __init__(self, index: Value) -> None:
@@ -26,10 +26,12 @@ class Again(Value):
 
 
 def _index(term: Value) -> Value:
-    return term.index if isinstance(term, Again) else term
+    return term.index if isinstance(term, RepeatedIndex) else term
 
 
 class Offset(NamedTuple):
+    """A number of bytes: `constant`, plus each of the `terms` times its stride."""
+
     constant: int = 0
     terms: Mapping[Value, int] = {}
     # How far the terms can be trusted to stay within the arrays whose strides they have.
@@ -57,7 +59,7 @@ class Offset(NamedTuple):
         """The most that the terms can add. Infinite if they may also be negative."""
         sizes = [(possible_bits(_index(v)), v.type.width, s) for v, s in self.terms.items()]
         return sum(
-            bits * stride if stride > 0 and not bits >> width - 1 else math.inf
+            bits * stride if stride > 0 and not bits >> (width - 1) else math.inf
             for bits, width, stride in sizes
         )
 
@@ -65,7 +67,7 @@ class Offset(NamedTuple):
         return self._replace(constant=self.constant + distance) if distance else self
 
     def plus(self, constant: int, terms: Iterable[tuple[Value, int]]) -> Offset:
-        """The sum, of which nothing is trusted."""
+        """The sum. Its terms are no longer known to stay within any array."""
         found = dict(self.terms)
         for value, stride in terms:
             found[value] = found.get(value, 0) + stride
@@ -77,7 +79,7 @@ class Offset(NamedTuple):
         found = dict(self.terms)
         for value, stride in terms:
             if stride:
-                found[Again(value) if value in found else value] = stride
+                found[RepeatedIndex(value) if value in found else value] = stride
         return Offset(self.constant + constant, found)
 
 
@@ -107,7 +109,7 @@ def possible_bits(value: Value, depth: int = 6) -> int:
         return every
     if opcode is op.UREM:
         return (1 << (last - 1).bit_length()) - 1
-    return first << last & every if opcode is op.SHL else first >> last
+    return (first << last) & every if opcode is op.SHL else first >> last
 
 
 def coarsened(b: Builder, offset: Offset) -> Offset:

@@ -19,23 +19,25 @@ from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Phi, Value
-from spv2llvm.writer.shader.offsets import Offset, total
+from spv2llvm.writer.offsets import Offset, total
 
-Allocas = dict[int, Alloca]  # by offset
+Elements = dict[int, Alloca]  # by offset
 
 
-class Tables:
+class TableSplitter:
+    """Replaces the accesses to one function's tables by accesses to their elements."""
+
     def __init__(
         self, function: Function, layout: DataLayout, tables: Mapping[Value, Type]
     ) -> None:
         self.function, self.layout = function, layout
         self.b = FoldingBuilder(function.parent, function.blocks[0])
-        self.slots: dict[Value, Allocas] = {
+        self.elements: dict[Value, Elements] = {
             table: {at: self.b.alloca(leaf) for at, leaf in layout.leaves(type)}
             for table, type in tables.items()
         }
 
-    def _place(self, address: Value) -> tuple[Allocas, Offset] | None:
+    def _place(self, address: Value) -> tuple[Elements, Offset] | None:
         offset = Offset()
         while isinstance(address, (Gep, Expression)):
             if isinstance(address, Expression):
@@ -43,43 +45,45 @@ class Tables:
             else:
                 offset = offset.plus(*self.layout.steps(address.source, address.operands[1:]))
                 address = address.operands[0]
-        return (self.slots[address], offset) if address in self.slots else None
+        return (self.elements[address], offset) if address in self.elements else None
 
-    def _choices(self, slots: Allocas, offset: Offset, type: Type) -> list[tuple[Value, Alloca]]:
+    def _choices(
+        self, elements: Elements, offset: Offset, type: Type
+    ) -> list[tuple[Value, Alloca]]:
         """Each variable that a scalar's access may mean, with the condition under which it does."""
         place = total(self.b, offset).value
         found = [
-            (self.b.compare("eq", place, at), slot)
-            for at, slot in slots.items()
-            if slot.allocated is type
+            (self.b.compare("eq", place, at), element)
+            for at, element in elements.items()
+            if element.allocated is type
         ]
-        found = [(condition, slot) for condition, slot in found if condition.known != 0]
+        found = [(condition, element) for condition, element in found if condition.known != 0]
         if not found:
             raise UnsupportedError(f"a variable that holds pointers is used as {type}")
         return found
 
-    def _load(self, slots: Allocas, offset: Offset, type: Type) -> Value:
+    def _load(self, elements: Elements, offset: Offset, type: Type) -> Value:
         b = self.b
         if type.is_aggregate or type.lanes:
             parts = [
-                self._load(slots, offset.moved(self.layout.offset(type, at)), type.member(at))
+                self._load(elements, offset.moved(self.layout.offset(type, at)), type.member(at))
                 for at in constants.members(type)
             ]
             return b.compose(type, parts)
-        (_, first), *others = self._choices(slots, offset, type)
+        (_, first), *others = self._choices(elements, offset, type)
         value: Value = b.load(type, first)
-        for condition, slot in others:
-            value = b.select(condition, b.load(type, slot), value)
+        for condition, element in others:
+            value = b.select(condition, b.load(type, element), value)
         return value
 
-    def _store(self, slots: Allocas, offset: Offset, value: Value) -> None:
+    def _store(self, elements: Elements, offset: Offset, value: Value) -> None:
         b, type = self.b, value.type
         if type.is_aggregate or type.lanes:
             for at, part in enumerate(b.parts(value)):
-                self._store(slots, offset.moved(self.layout.offset(type, at)), part)
+                self._store(elements, offset.moved(self.layout.offset(type, at)), part)
             return
-        for condition, slot in self._choices(slots, offset, type):
-            b.store(b.select(condition, value, b.load(type, slot)), slot)
+        for condition, element in self._choices(elements, offset, type):
+            b.store(b.select(condition, value, b.load(type, element)), element)
 
     def run(self) -> None:
         b = self.b
@@ -114,4 +118,4 @@ class Tables:
 def split(function: Function, layout: DataLayout, tables: Mapping[Value, Type]) -> None:
     """`tables` are variables, local or global, each with the type that it holds."""
     if tables:
-        Tables(function, layout, tables).run()
+        TableSplitter(function, layout, tables).run()

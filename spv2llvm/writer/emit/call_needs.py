@@ -9,12 +9,11 @@ from spv2llvm.ir import types
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import I8, VOID
 from spv2llvm.ir.values import Inst
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.calls import Builtin
 from spv2llvm.writer.emit.atomics import note_atomic
 from spv2llvm.writer.emit.code import Code
 
-TAKES_IMAGE = re.compile(r"SampledImage|Image(?!TexelPointer|SparseTexelsResident)\w*")
-GIVES_HANDLE = re.compile(r"ConstantSampler|SampledImage|Image|GroupAsyncCopy")
 GROUP_CAPABILITIES = (
     ["GroupNonUniformArithmetic"] * 3
     + ["GroupNonUniformClustered"]
@@ -28,9 +27,9 @@ def check(inst: Inst, name: str) -> None:
         raise UnsupportedError(f"spirv-val accepts no module with Op{name}")
     if re.fullmatch(r"Untyped\w*AccessChainKHR", name) and inst.operands[0].type.kind == "pointer":
         raise UnsupportedError(f"Op{name} is not given the type that its indices count in")
-    if TAKES_IMAGE.fullmatch(name) and inst.operands[0].type.kind != "target":
+    if name in facts.TAKES_IMAGE and inst.operands[0].type.kind != "target":
         raise UnsupportedError(f"Op{name} needs an image, not {inst.operands[0].type}")
-    if GIVES_HANDLE.fullmatch(name) and inst.type.kind != "target":
+    if name in facts.GIVES_HANDLE and inst.type.kind != "target":
         raise UnsupportedError(f"Op{name} cannot give {inst.type}")
 
 
@@ -38,7 +37,7 @@ def note(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> None:
     """The capabilities that depend on more than the opcode."""
     out, name, operands = c.out, found.name, inst.operands
     need = out.needs.capability
-    if name.startswith("Atomic") and "Flag" not in name:
+    if name in facts.ATOMIC and "Flag" not in name:
         note_atomic(c, name, operands[-1].type if inst.type is VOID else inst.type)
     elif name.startswith("GroupNonUniform") and "GroupOperation" in kinds and "Ballot" not in name:
         need(GROUP_CAPABILITIES[operands[1].known or 0])
