@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from spv2llvm.errors import MISFITS, InvalidModuleError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Argument, Function, Module, Value, Variable, source_name
-from spv2llvm.mapping import entries
+from spv2llvm.mapping import entries, metadata
 from spv2llvm.mapping.declarations import Decl, Decoder, first, has
 from spv2llvm.mapping.mangling import c_name
 from spv2llvm.mapping.memory import Layouts, Memory
@@ -24,6 +24,7 @@ from spv2llvm.mapping.types import ValueTypes, element_count
 from spv2llvm.spirv.grammar import table
 
 DType = np.dtype[Any]
+LARGEST_DTYPE, MOST_DIMENSIONS = (1 << 31) - 1, 32  # NumPy's limits
 ARGUMENT_KINDS = {  # by a pointer's storage class, or the name of a target type
     "CrossWorkgroup": "buffer", "UniformConstant": "buffer", "Generic": "buffer",
     "Workgroup": "local", "spirv.Image": "image", "spirv.Sampler": "sampler",
@@ -81,6 +82,8 @@ class Attribute:
 
 @dataclass(frozen=True)
 class SpecConstant:
+    """A constant whose value may be given when the module is translated or compiled."""
+
     id: int
     name: str
     dtype: DType
@@ -89,6 +92,8 @@ class SpecConstant:
 
 @dataclass(frozen=True)
 class EntryPoint:
+    """A kernel or a shader, with everything that a launch of it takes and gives."""
+
     name: str
     stage: str  # SPIR-V's execution model, such as Kernel, GLCompute or Fragment
     local_size: tuple[int, ...] | None
@@ -103,6 +108,8 @@ class EntryPoint:
 
 @dataclass(frozen=True)
 class Info:
+    """The interface of a whole module."""
+
     entry_points: list[EntryPoint]
     bindings: list[Binding]  # of the whole module, push constants included
     spec_constants: list[SpecConstant]
@@ -124,18 +131,36 @@ def members(dtype: DType) -> list[tuple[str, int, DType]]:
     return [(name, field[1], field[0]) for name, field in (dtype.fields or {}).items()]
 
 
+def _check_size(size: int) -> None:
+    if size > LARGEST_DTYPE:
+        raise UnsupportedError(f"NumPy has no dtype of {size} bytes or elements")
+
+
+def _array(element: DType, *shape: int) -> DType:
+    shape += element.shape
+    if len(shape) > MOST_DIMENSIONS:
+        raise UnsupportedError(f"NumPy has no dtype of {len(shape)} dimensions")
+    _check_size(max(element.base.itemsize, 1) * math.prod(length or 1 for length in shape))
+    return np.dtype((element.base, shape))
+
+
 def _record(names: Iterable[str], parts: Sequence[tuple[int, DType]], size: int) -> DType:
     unique: list[str] = []
     for index, name in enumerate(names):
-        unique.append(f"{name}_{index}" if not name or name in unique else name)
+        while not name or name in unique:
+            name = f"{name}_{index}"
+        unique.append(name)
     offsets, formats = [offset for offset, _ in parts], [dtype for _, dtype in parts]
     size = max([size, *(offset + dtype.itemsize for offset, dtype in zip(offsets, formats))])
+    _check_size(size)
     return np.dtype({"names": unique, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def _dtype_of(memory: Memory, length: int = 0) -> DType:
-    """A matrix is [column, row], or [row, column] if it is row-major. Padding after a vector
-    shows as further components; after anything else, the element is the field `value`.
+    """The dtype with the same bytes. `length` is that of an unsized array.
+
+    A matrix is [column, row], or [row, column] if it is row-major. Padding after a vector shows as
+    further components. Any other padded element becomes a record with the one field `value`.
     """
     decl, element = memory.decl, memory.element
     if decl.op == "TypeStruct":
@@ -149,13 +174,13 @@ def _dtype_of(memory: Memory, length: int = 0) -> DType:
         scalar = _dtype_of(element.element)
         if element.stride != scalar.itemsize:
             count, stride = element.count, element.stride
-        return np.dtype((scalar, (count, stride // scalar.itemsize)))
+        return _array(scalar, count, stride // scalar.itemsize)
     inner = _dtype_of(element)
     if inner.names is not None and inner.itemsize < stride:
         inner = _record(inner.names, [(at, dtype) for _, at, dtype in members(inner)], stride)
     elif inner.itemsize != stride:
         inner = _record(["value"], [(0, inner)], stride)
-    return np.dtype((inner.base, (count, *inner.shape)))
+    return _array(inner, count)
 
 
 def _block_dtype(memory: Memory) -> DType:
@@ -176,7 +201,7 @@ def _value_dtype(type: Type, layout: DataLayout, signed: bool) -> DType:
         return _record([f"f{at}" for at in range(type.size)], parts, layout.size(type))
     if type.size or type.kind == "array":
         inner = _value_dtype(type.element, layout, signed)
-        return np.dtype((inner.base, (layout.size(type) // max(inner.itemsize, 1), *inner.shape)))
+        return _array(inner, layout.size(type) // max(inner.itemsize, 1))
     return _scalar_dtype(type if type.width else types.integer(layout.bits(type)), signed)
 
 
@@ -190,6 +215,8 @@ def _resource_kind(decl: Decl, storage: str) -> str:
 
 
 class Reflection:
+    """Reads the interface from a module's globals and metadata."""
+
     def __init__(self, module: Module) -> None:
         self.module, self.decoder = module, Decoder(module)
         self.layouts = Layouts(ValueTypes(Module(module.triple, module.data_layout), lambda _: 0))
@@ -197,19 +224,19 @@ class Reflection:
         self.bindings = {binding._variable: binding for binding in found if binding}
 
     def _binding(self, variable: Variable) -> Binding | None:
-        decl, notes = self.decoder.type_of(variable), self.decoder.decorations(variable)
+        decl, decorations = self.decoder.type_of(variable), self.decoder.decorations(variable)
         storage = storage_class(variable.addrspace)
-        if not decl or not (has(notes, "Binding") or storage == "PushConstant"):
+        if not decl or not (has(decorations, "Binding") or storage == "PushConstant"):
             return None
         lengths = []
         while decl.is_array:
             lengths.append(element_count(decl) or 0)
             decl = decl.element
         memory, count = self.layouts.stored(decl, storage), math.prod(lengths) if lengths else None
-        has_dtype = decl.op == "TypeStruct" and memory.size < 1 << 31  # NumPy's limit
+        has_dtype = decl.op == "TypeStruct" and memory.size <= LARGEST_DTYPE
         dtype = _block_dtype(memory) if has_dtype else None
-        number = first(notes, "Binding")
-        group = first(notes, "DescriptorSet", None if number is None else 0)
+        number = first(decorations, "Binding")
+        group = first(decorations, "DescriptorSet", None if number is None else 0)
         name, kind = source_name(variable) or decl.name, _resource_kind(decl, storage)
         return Binding(group, number, name, kind, count, dtype, variable, memory)
 
@@ -230,11 +257,11 @@ class Reflection:
         return Parameter(stated("name") or argument.name, kind, spelled, dtype, type)
 
     def _attributes(self, variable: Variable) -> list[Attribute]:
-        decl, notes = self.decoder.type_of(variable), self.decoder.decorations(variable)
+        decl, decorations = self.decoder.type_of(variable), self.decoder.decorations(variable)
         if not decl:
             return []
-        memory, location = self.layouts.of(decl, False), first(notes, "Location")
-        rows = [(source_name(variable), notes, 0, memory)]
+        memory, location = self.layouts.of(decl, False), first(decorations, "Location")
+        rows = [(source_name(variable), decorations, 0, memory)]
         if decl.op == "TypeStruct":
             rows = [
                 (decl.member_names.get(at, ""), decl.members.get(at, []), offset, part)
@@ -266,6 +293,8 @@ class Reflection:
         for decl in self.decoder.listed:
             if has(decl.decorations, "BuiltIn") and entry.model not in ("Vertex", "Fragment"):
                 size = _default(decl)
+        if not isinstance(size, list | None):
+            raise InvalidModuleError("the constant that is WorkgroupSize is not a vector")
         return EntryPoint(
             entry.name, entry.model, tuple(size) if size else None, modes, arguments,
             [binding for binding in bindings if binding.kind != "push constants"],
@@ -289,20 +318,19 @@ class Reflection:
         return found
 
     def info(self) -> Info:
-        named = {
-            key: [node.plain[0] for node in self.module.named(f"spirv.{key}")]
-            for key in ("Capability", "Extension")
-        }
+        capabilities = metadata.rows(self.module, "spirv.Capability", ["Capability"])
+        extensions = metadata.rows(self.module, "spirv.Extension", ["LiteralString"])
         return Info(
             [self.entry_point(entry) for entry in self.entry_points()],
             list(self.bindings.values()),
             self.spec_constants(),
-            [table("Capability").name(number) for number in named["Capability"]],
-            named["Extension"],
+            [table("Capability").name(row[0]) for row in capabilities],
+            [row[0] for row in extensions],
         )
 
 
 def _locations(memory: Memory) -> int:
+    """How many locations an input or an output takes."""
     if memory.decl.op == "TypeVector" or not (memory.element or memory.members):
         return 2 if memory.size > 16 else 1
     return sum(_locations(part) for _, part in memory.parts())
@@ -320,9 +348,4 @@ def _default(operand: Any) -> Any:
 
 
 def describe(module: Module) -> Info:
-    try:
-        return Reflection(module).info()
-    except MISFITS as error:
-        raise InvalidModuleError(
-            "the module's interface has types or metadata that make no sense"
-        ) from error
+    return Reflection(module).info()

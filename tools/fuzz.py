@@ -1,7 +1,9 @@
 """Feeds mutated modules to spv2llvm. Any outcome but a translation or a spv2llvm.Error is a fault.
 
-An input depends only on the seed files, --seed and its own number, so `--first N --count 1`
-repeats input N. Needs fork and setrlimit.
+An InternalError is a fault too, as it wraps an exception that no check foresaw.
+
+An input depends only on the seed files, --forms, --seed and its own number, so
+`--first N --count 1` repeats input N. Needs fork and setrlimit.
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from typing import Any, NamedTuple
 
 import spv2llvm
 from spv2llvm import sources
+from spv2llvm.errors import InternalError
 from spv2llvm.ir.native import verifier
 from spv2llvm.spirv import assembly, spt
 from spv2llvm.spirv import module as spirv
@@ -43,6 +46,8 @@ ODD_TEXT = (b'"', b"\\", b"\0", b"\r", b"\xff", "²é".encode(), b"-", b"!", b"%
 
 
 class Outcome(NamedTuple):
+    """What became of one input."""
+
     form: str
     kind: str  # translated, refused, or fault
     fault: str = ""  # the same for each input that shows the same fault
@@ -89,7 +94,9 @@ def mutate_bytes(data: bytes, rng: random.Random) -> bytes:
     at = rng.randrange(len(data) + 1)
     if rng.random() < 0.15:
         return data[:at]
-    flipped = bytes(byte ^ 1 << rng.randrange(8) for byte in data[at : at + rng.choice((1, 1, 4))])
+    flipped = bytes(
+        byte ^ (1 << rng.randrange(8)) for byte in data[at : at + rng.choice((1, 1, 4))]
+    )
     return data[:at] + flipped + data[at + len(flipped) :]
 
 
@@ -113,7 +120,7 @@ def mutate_words(data: bytes, rng: random.Random) -> bytes:
         inst[0] = rng.choice((near, rng.choice(OPCODES), rng.choice(COMMON_OPCODES)))
     else:
         peers = [each[at] for each in insts if each[0] == inst[0] and at < len(each)]
-        nearby = inst[at] + rng.randint(-2, 2) & 0xFFFFFFFF
+        nearby = (inst[at] + rng.randint(-2, 2)) & 0xFFFFFFFF
         any_id = rng.randrange(module.bound + 1)
         inst[at] = rng.choice((rng.choice(peers), rng.choice(EDGES), nearby, any_id))
     words = [word for each in insts for word in spirv.instruction(each[0] & 0xFFFF, each[1:])]
@@ -147,9 +154,11 @@ def mutate_text(data: bytes, rng: random.Random) -> bytes:
     return data[: token.start()] + new + data[token.end() :]
 
 
-def make_input(files: Sequence[Path], seed: int, number: int) -> tuple[str, bytes]:
+def make_input(
+    files: Sequence[Path], forms: Sequence[str], seed: int, number: int
+) -> tuple[str, bytes]:
     rng = random.Random(f"{seed}/{number}")
-    form, data = in_form(rng.choice(files), rng.choices(list(FORMS), list(FORMS.values()))[0])
+    form, data = in_form(rng.choice(files), rng.choices(forms, [FORMS[each] for each in forms])[0])
     mutate = {"spv": mutate_words, "bc": mutate_bytes}.get(form, mutate_text)
     for _ in range(rng.choice((1, 1, 1, 2, 4))):
         data = mutate(data, rng)
@@ -172,6 +181,9 @@ def _uses(data: bytes) -> Iterator[Callable[[], object]]:
 
 
 def _signature(error: BaseException) -> str:
+    """Names a fault by its exception and by the function of ours that raised it."""
+    if isinstance(error, InternalError) and error.__cause__:
+        error = error.__cause__
     frames = traceback.extract_tb(error.__traceback__)
     package = Path(spv2llvm.__file__).parent
     ours = [frame for frame in frames if Path(frame.filename).is_relative_to(package)] or frames
@@ -209,7 +221,7 @@ def work(pipe: Connection, files: list[Path], numbers: range, options: argparse.
     resource.setrlimit(resource.RLIMIT_AS, (options.megabytes << 20, most))
     signal.signal(signal.SIGPROF, _out_of_time)
     for number in numbers:
-        form, data = make_input(files, options.seed, number)
+        form, data = make_input(files, options.forms, options.seed, number)
         pipe.send((form, data))
         signal.setitimer(signal.ITIMER_PROF, options.seconds)
         outcome = attempt(form, data)
@@ -249,6 +261,7 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=1000, help="how many inputs to try")
     parser.add_argument("--first", type=int, default=0, help="the number of the first input")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS), help="to try")
     parser.add_argument("--largest", type=int, default=20_000, help="bytes in a seed file")
     parser.add_argument("--seconds", type=float, default=5, help="CPU time for one input")
     parser.add_argument("--megabytes", type=int, default=2048, help="the worker's address space")

@@ -14,13 +14,12 @@ from spv2llvm.mapping.entries import MODE, EntryPoint
 from spv2llvm.mapping.storage import is_shader
 
 CONSTRUCTORS = {"llvm.global_ctors": "Initializer", "llvm.global_dtors": "Finalizer"}
-POINTER_CASTS = (op.ADDRSPACECAST, op.BITCAST)
 
 
-def _uncast(value: Value) -> Value:
-    while isinstance(value, constants.Expression) and value.inst.opcode in POINTER_CASTS:
-        value = value.operands[0]
-    return value
+def uncast(value: Value) -> Value:
+    """The pointer that is left without the casts around it, be they constant or not."""
+    inst = value.inst if isinstance(value, constants.Expression) else value
+    return uncast(inst.operands[0]) if inst.opcode in (op.ADDRSPACECAST, op.BITCAST) else value
 
 
 def _forwarder(alias: Alias, target: Function) -> Function:
@@ -45,7 +44,7 @@ def export_aliases(aliases: Sequence[Alias], entries: list[EntryPoint]) -> dict[
     """
     renamed: dict[Variable, Alias] = {}
     for alias in aliases:
-        target = _uncast(alias.target)
+        target = uncast(alias.target)
         if isinstance(target, Function):
             made = _forwarder(alias, target)
             same = [entry for entry in entries if entry.function is target]
@@ -65,7 +64,7 @@ def _in_order(listed: Variable) -> list[Function]:
     initialiser = listed.initializer
     rows = [constants.parts(row) for row in constants.parts(initialiser)] if initialiser else []
     rows.sort(key=lambda row: row[0].known or 0)
-    called = [_uncast(row[1]) for row in rows if not isinstance(row[1], constants.Zero)]
+    called = [uncast(row[1]) for row in rows if not isinstance(row[1], constants.Zero)]
     functions = [each for each in called if isinstance(each, Function) and not each.args]
     if functions != called:
         raise UnsupportedError(f"{listed.ref} lists what is not a function without parameters")
@@ -97,7 +96,10 @@ def _holds_function(value: Value) -> bool:
 
 
 def is_discardable(variable: Variable) -> bool:
-    """Whether it is a vtable that each user defines. Writing one takes a vendor's extension."""
+    """Whether it is a vtable that every module which uses it defines, so an unused one may go.
+
+    That matters because writing a function's address takes a vendor's extension.
+    """
     value = variable.initializer
     return variable.linkage.startswith("linkonce") and value is not None and _holds_function(value)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.values import Node
 from spv2llvm.spirv.grammar import Entry, table
 
@@ -29,11 +30,13 @@ Property = tuple[str] | tuple[str, int]
 
 
 def properties(mask: int, operands: Sequence[int]) -> list[Property]:
-    """Of an OpLoopMerge. The controls for FPGAs have higher bits, and are left out."""
+    """The properties for an OpLoopMerge's controls. Those for FPGAs are left out."""
     found: list[Property] = []
     rest = list(operands)
     for name, property in PROPERTIES.items():
         if mask & CONTROL[name]:
+            if CONTROL.by_name[name].operands and not rest:
+                raise InvalidModuleError(f"the operand of {name} is missing")
             found.append((property, rest.pop(0)) if CONTROL.by_name[name].operands else (property,))
     return found
 

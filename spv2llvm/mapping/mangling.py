@@ -21,7 +21,7 @@ SIGNED_CODES = {type: code for code, (_, type) in reversed(SCALARS.items())}
 UNSIGNED_CODES = SIGNED_CODES | {types.I8: "h", types.I16: "t", types.I32: "j", types.I64: "m"}
 DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 PREFIX = re.compile(r"Dv[1-9]\d{0,2}_|[PR]|U7_Atomic|U(\d{1,2})|[rVK]+")
-LEAF = re.compile(r"DF16[b_]|Dh|[a-z]|S[\dA-Z]*_|\d+")
+LEAF = re.compile(r"DF16[b_]|Dh|[a-z]|S[0-9A-Z]{0,8}_|\d+")
 
 
 class CType(NamedTuple):
@@ -48,12 +48,13 @@ class CType(NamedTuple):
     @property
     def type(self) -> Type | None:
         """Of a scalar or a vector."""
-        if self.code.startswith("Dv") and self.leaf in SCALARS:
+        if self.code.startswith("Dv") and self.leaf in SCALARS and self.leaf != "v":
             return types.vector(SCALARS[self.leaf][1], int(self.code[2:-1]))
         return SCALARS[self.code][1] if self.code in SCALARS else None
 
 
 def named(name: str) -> CType:
+    """A struct or an enum of this name."""
     return CType(f"{len(name)}{name}")
 
 
@@ -63,6 +64,7 @@ def pointer_to(pointee: CType, space: int, qualifiers: str = "") -> CType:
 
 
 def c_type(type: Type, unsigned: bool = False, pointee: Type = types.I8) -> CType:
+    """How an LLVM type is mangled. The other arguments say what LLVM's types do not."""
     if type.lanes:
         return CType(f"Dv{type.lanes}_", c_type(type.element, unsigned))
     if type.kind == "pointer":
@@ -77,7 +79,7 @@ def c_type(type: Type, unsigned: bool = False, pointee: Type = types.I8) -> CTyp
 
 
 def c_name(type: Type, unsigned: bool = False) -> str:
-    """Such as `uint4`."""
+    """The type's name in OpenCL C, such as `uint4`."""
     if type.lanes:
         return f"{c_name(type.element, unsigned)}{type.lanes}"
     if type in SIGNED_CODES:
@@ -86,6 +88,7 @@ def c_name(type: Type, unsigned: bool = False) -> str:
 
 
 def mangle(name: str, parameters: list[CType]) -> str:
+    """A function's symbol. A type that was spelled before becomes a reference, such as `S0_`."""
     seen: list[CType] = []
 
     def spell(type: CType) -> str:

@@ -64,6 +64,7 @@ class Memory:
         return later if holder is None else [holder, *later]
 
     def parts(self) -> Iterator[tuple[int, Memory]]:
+        """Each member or element, with its offset."""
         yield from self.members
         if self.element:
             for index in constants.members(types.array(I8, self.count)):
@@ -71,23 +72,28 @@ class Memory:
 
 
 def _number(decorations: Sequence[Decoration], name: str) -> Any:
-    """None if it is missing or open. Descriptor heaps give these by id."""
+    """A layout decoration's number, given as a literal or by id. None if it is missing or open."""
     by_id = first(decorations, name + "IdEXT") if name != "MatrixStride" else None
-    return by_id.known if by_id else first(decorations, name)
+    if by_id is None:
+        return first(decorations, name)
+    return by_id if isinstance(by_id, int) else by_id.known
 
 
 class Layouts:
+    """Works out the `Memory` of each type, once for each layout that it is used in."""
+
     def __init__(self, values: ValueTypes) -> None:
         self.values = values
         self.data = DataLayout(values.module.data_layout)
         self.known: dict[tuple[Decl, bool, MatrixLayout | None], Memory] = {}
 
     def stored(self, decl: Decl, storage: str) -> Memory:
-        """In Workgroup storage, only a block has the layout that it states."""
+        """A type in a storage class. In Workgroup, only a block has the layout that it states."""
         by_block = storage == "Workgroup" and decl.is_block
         return self.of(decl, storage in EXPLICIT or by_block or storage == "CrossWorkgroup")
 
     def of(self, decl: Decl, explicit: bool, matrix: MatrixLayout | None = None) -> Memory:
+        """`explicit` says whether the Offset and stride decorations count."""
         if decl.innermost.op != "TypeMatrix":
             matrix = None
         key = (decl, explicit, matrix)
@@ -129,11 +135,11 @@ class Layouts:
     def _sequence(self, decl: Decl, element: Memory, count: int, stride: int) -> Memory:
         padding = stride - element.size
         path: Path = None
-        slot = types.array(I8, stride)
+        stored = types.array(I8, stride)
         if padding >= 0:
             padded = types.struct([element.type, types.array(I8, padding)], packed=True)
-            slot, path = (padded, (0,)) if padding else (element.type, ())
-        made = Memory(decl, types.array(slot, count), count * stride, element.align)
+            stored, path = (padded, (0,)) if padding else (element.type, ())
+        made = Memory(decl, types.array(stored, count), count * stride, element.align)
         made.element, made.stride, made.count, made.paths = element, stride, count, [path]
         made.is_plain, made.is_open = element.is_plain and not padding, element.is_open
         return made
@@ -151,14 +157,14 @@ class Layouts:
         return rows
 
     def _struct(self, decl: Decl, explicit: bool) -> Memory:
-        notes = [decl.members.get(index, []) for index in range(len(decl.operands))]
-        offsets = [_number(note, "Offset") for note in notes]
+        decorations = [decl.members.get(index, []) for index in range(len(decl.operands))]
+        offsets = [_number(own, "Offset") for own in decorations]
         stated = explicit and None not in offsets
         members = []
-        for member, note in zip(decl.operands, notes):
-            stride = _number(note, "MatrixStride") if stated else None
+        for member, own in zip(decl.operands, decorations):
+            stride = _number(own, "MatrixStride") if stated else None
             members.append(
-                self.of(member, explicit, (stride, has(note, "RowMajor")) if stride else None)
+                self.of(member, explicit, (stride, has(own, "RowMajor")) if stride else None)
             )
         fields = [member.type for member in members]
         natural = types.struct(fields, has(decl.decorations, "CPacked"))
@@ -181,7 +187,10 @@ class Layouts:
     def _padded(
         self, decl: Decl, offsets: list[int], members: list[Memory]
     ) -> tuple[Type, list[Path]]:
-        """A member that overlaps the one before it gets no field."""
+        """A packed struct with padding that puts each member at its offset, and the paths to them.
+
+        A member that overlaps the one before it gets no field.
+        """
         paths: list[Path] = [None] * len(members)
         fields: list[Type] = []
         end = 0

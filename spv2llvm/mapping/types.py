@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError, located
 from spv2llvm.ir import types
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Module
-from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, has
 from spv2llvm.mapping.storage import address_space
 from spv2llvm.spirv.grammar import OP, table
 
@@ -24,6 +24,8 @@ def small_float(decl: Decl) -> str:
 
 
 class ValueTypes:
+    """Makes each declaration's LLVM type once. `index` numbers those that LLVM cannot spell."""
+
     def __init__(self, module: Module, index: Callable[[Decl], int]) -> None:
         self.module, self.index = module, index
         self.known: dict[Decl, Type] = {}
@@ -43,7 +45,7 @@ class ValueTypes:
             if operands[0] not in types.FLOATS or operands[1:] not in ([], [0]):
                 raise UnsupportedError(f"a float of {operands[0]} bits in this encoding")
             return types.BFLOAT if operands[1:] else types.FLOATS[operands[0]]
-        if op in ("TypePointer", "TypeUntypedPointerKHR"):
+        if op in POINTER_TYPES:
             return types.pointer(address_space(operands[0]))
         if op == "TypeFunction":
             return types.function(self.of(operands[0]), [self.of(each) for each in operands[1:]])
@@ -56,8 +58,8 @@ class ValueTypes:
         count = element_count(decl)
         if count is not None:
             return types.array(self.of(decl.element), count)
-        if not op.startswith("Type"):
-            raise TypeError(f"Op{op} is not a type")
+        if not decl.is_type:
+            raise InvalidModuleError(f"an Op{op} stands where a type is needed")
         return self._opaque(decl) or types.target(DECLARED, [], [self.index(decl)])
 
     def struct(self, decl: Decl, fields: list[Type], packed: bool = False) -> Type:
@@ -69,11 +71,11 @@ class ValueTypes:
         return made
 
     def _opaque(self, decl: Decl) -> Type | None:
-        """Operands that are types become type parameters, and the rest numbers."""
+        """A target type, if one can say everything. Type operands become its type parameters."""
         name = decl.op.removeprefix("Type")
         if name in ("SampledImage", "VmeImageINTEL"):
             decl = decl.operands[0]
-        parts = [each for each in decl.operands if isinstance(each, Decl) and each.op[:4] == "Type"]
+        parts = [each for each in decl.operands if isinstance(each, Decl) and each.is_type]
         numbers = [
             each if isinstance(each, int) else each.known for each in decl.operands[len(parts) :]
         ]
@@ -104,12 +106,18 @@ def opaque_declaration(type: Type, of: Callable[[Type], Decl], word: Callable[[i
         image = types.target(type.name.replace(name, "Image"), type.fields, type.numbers)
         return Decl("Type" + name, of(image))
     entry = OP.by_name.get("Type" + name)
-    if not entry or not type.name.startswith("spirv."):
+    if not entry or not entry.has_result or not type.name.startswith("spirv."):
         raise UnsupportedError(f"the type {type} has no SPIR-V form")
     parts = [of(field) for field in type.fields]
-    if type.name == "spirv.SignedImage":
+    if type.name == "spirv.SignedImage" and type.fields:
         parts = [Decl("TypeInt", type.fields[0].width, 1)]
     kinds = entry.arguments[len(parts) :]
     kinds += kinds[-1:] * len(type.numbers)
     numbers = [word(n) if kind.startswith("Id") else n for kind, n in zip(kinds, type.numbers)]
-    return Decl(entry.name, *parts, *numbers)
+    made = Decl(entry.name, *parts, *numbers)
+    try:
+        made.check_kinds()
+        made.check()
+    except InvalidModuleError as error:
+        raise located(error, f"the type {type}") from None
+    return made

@@ -7,16 +7,17 @@ from typing import Any
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.mapping.declarations import Decoration
+from spv2llvm.reader.checks import require
 from spv2llvm.reader.context import ModuleContext, name_of
 from spv2llvm.spirv.grammar import DECORATION, OP
 from spv2llvm.spirv.module import Instruction, unpack_string
-from spv2llvm.spirv.operands import unpack
+from spv2llvm.spirv.operands import required, unpack
 
 Note = Callable[[ModuleContext, Instruction], None]
 NOTES: dict[int, Note] = {}
-# The decorations whose operands are just words.
+# The decorations whose operands are just words, each with the number that it must have.
 PLAIN = {
-    number
+    number: len(required(entry.operands))
     for number, entry in DECORATION.by_number.items()
     if not any(kind.startswith(("Id", "LiteralString")) for kind in entry.operands)
 }
@@ -29,9 +30,11 @@ class Reference(int):
 
 
 def notes(*names: str) -> Callable[[Note], Note]:
-    def register(note: Note) -> Note:
-        NOTES.update({OP[name]: note for name in names})
-        return note
+    """Registers the handler of these instructions outside functions."""
+
+    def register(handler: Note) -> Note:
+        NOTES.update({OP[name]: handler for name in names})
+        return handler
 
     return register
 
@@ -42,7 +45,7 @@ def operands_of(kind: str, words: Sequence[int]) -> tuple[Any, ...]:
 
 
 def _decoration(words: Sequence[int]) -> Decoration:
-    if words[0] in PLAIN:
+    if words[0] in PLAIN and len(words) > PLAIN[words[0]]:
         return tuple(words)
     if words[0] not in DECORATION.by_number:
         raise UnsupportedError(f"decoration {words[0]} is not in the SPIR-V grammar")
@@ -52,7 +55,7 @@ def _decoration(words: Sequence[int]) -> Decoration:
 
 
 def check_references(context: ModuleContext, inst: Instruction) -> None:
-    """Once all ids are defined: `resolved` may leave out only what is safe to ignore."""
+    """Refuses a decoration that `resolved` would leave out, unless it is safe to ignore."""
     decoration = _decoration(inst[2:])
     name = DECORATION.name(decoration[0])
     if not resolved(context, [decoration]) and name not in NAME_OTHER_IDS:
@@ -92,7 +95,8 @@ def decorate_group(context: ModuleContext, inst: Instruction) -> None:
 @notes("GroupMemberDecorate")
 def decorate_group_members(context: ModuleContext, inst: Instruction) -> None:
     _, group, *pairs = inst
-    for target, member in zip(pairs[::2], pairs[1::2], strict=True):
+    require(len(pairs) % 2 == 0, "its last target has no member")
+    for target, member in zip(pairs[::2], pairs[1::2]):
         members = context.member_decorations.setdefault(target, {})
         members.setdefault(member, []).extend(context.decorations.get(group, ()))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.builder import Builder
@@ -13,9 +13,10 @@ from spv2llvm.ir.values import Block, Flags, Function, Inst, Module, Phi, Value
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import storage
 from spv2llvm.mapping.calls import Calls
-from spv2llvm.mapping.declarations import Decl, Decoration, Encoder
+from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, Decoration, Encoder
 from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import ValueTypes
+from spv2llvm.reader.checks import TypeClass, wrong_type
 from spv2llvm.reader.floats import Controls
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 
 class Options(NamedTuple):
+    """What the caller chooses about a translation."""
+
     spec_constants: Mapping[int | str, Any] = {}
     specialise_all: bool = False  # those not given take their defaults
     target_env: str = "SPV-IR"
@@ -35,11 +38,13 @@ class Options(NamedTuple):
         return self.target_env != "SPV-IR"
 
 
-def undefined(id: int) -> Any:
+def undefined(id: int) -> NoReturn:
     raise InvalidModuleError(f"%{id} is not defined")
 
 
 class ModuleContext:
+    """What has been read outside functions, by id. Asking a `Lazy` for an undefined id raises."""
+
     def __init__(self, source: spirv.Module, module: Module, options: Options) -> None:
         self.source, self.module, self.options = source, module, options
         self.is_shader = storage.is_shader(module.triple)
@@ -78,8 +83,15 @@ class ModuleContext:
     def name(self, id: int) -> str:
         return unpack_string(self.names[id][2:])[0] if id in self.names else ""
 
-    def _pointee(self, id: int) -> Memory | None:
+    def pointer_type(self, id: int) -> Decl:
+        """The declaration of a type that must be a pointer, typed or not."""
         decl = self.decls[id]
+        if decl.op not in POINTER_TYPES:
+            raise InvalidModuleError(f"%{id} is an Op{decl.op}, where a pointer type is needed")
+        return decl
+
+    def _pointee(self, id: int) -> Memory | None:
+        decl = self.pointer_type(id)
         if decl.op == "TypeUntypedPointerKHR":
             return None
         if decl.storage == "Workgroup" and self.has_shared_blocks:  # it points into one of them
@@ -88,19 +100,26 @@ class ModuleContext:
 
 
 class Body:
-    """Handlers get this, and one instruction."""
+    """The state of the function that is being read. Each handler gets it, as `r`.
+
+    Without a function, it evaluates a constant.
+    """
 
     def __init__(
-        self, context: ModuleContext, b: Builder, controls: Controls | None = None
+        self,
+        context: ModuleContext,
+        b: Builder,
+        function: Function | None = None,
+        controls: Controls | None = None,
     ) -> None:
         self.context, self.b = context, b
         self.types, self.decorations = context.types, context.decorations
         self.values: Lazy[int, Value] = Lazy(self._global)
         self.type_ids: Lazy[int, int] = Lazy(lambda id: context.type_ids.get(id) or undefined(id))
         self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(b.function, context.name(id)))
-        self.function: Function = getattr(b, "function", None)  # type: ignore[assignment]
+        self.function = function
         self.controls = controls or Controls((), True)
-        self.prologue: list[Inst] = []
+        self.prologue: list[Inst] = []  # what makes the `deferred` values that it uses
         self.phis: list[tuple[Phi, Instruction]] = []
         self.loops: dict[Block, tuple[Block, list[Any]]] = {}  # see `loops.Loops`
         self.pointees: dict[int, Memory] = {}  # where a pointer's type does not tell the layout
@@ -114,11 +133,36 @@ class Body:
         b.out, b.location = saved
         return value
 
+    def value(self, id: int, wanted: TypeClass) -> Value:
+        """An operand, whose type must be in this class."""
+        value = self.values[id]
+        if not wanted.holds(value.type):
+            raise wrong_type(f"%{id}", value.type, wanted)
+        return value
+
+    def typed(self, id: int, type: Type) -> Value:
+        """An operand, which must have exactly this type."""
+        value = self.values[id]
+        if value.type is not type:
+            raise wrong_type(f"%{id}", value.type, type)
+        return value
+
+    def result_type(self, type_id: int, wanted: TypeClass) -> Type:
+        """The instruction's result type, which must be in this class."""
+        type = self.types[type_id]
+        if not wanted.holds(type):
+            raise wrong_type("its result", type, wanted)
+        return type
+
+    def pointer_type(self, id: int) -> Decl:
+        """The type of an operand that must be a pointer."""
+        return self.context.pointer_type(self.type_ids[id])
+
     def type_of(self, id: int) -> Decl:
         return self.context.decls[self.type_ids[id]]
 
     def pointee(self, id: int) -> Memory | None:
-        """None for an untyped pointer."""
+        """The layout of what a pointer points at. None for an untyped pointer."""
         return self.pointees.get(id) or self.context.pointees[self.type_ids[id]]
 
     def flags(self, id: int, type: Type) -> Flags:
@@ -131,6 +175,8 @@ HANDLERS: dict[int, Handler] = {}
 
 
 def reads(*names: str) -> Callable[[Handler], Handler]:
+    """Registers the handler of these instructions inside functions."""
+
     def register(handler: Handler) -> Handler:
         HANDLERS.update({OP[name]: handler for name in names})
         return handler

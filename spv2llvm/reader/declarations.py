@@ -5,16 +5,16 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from spv2llvm import limits
-from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
+from spv2llvm.errors import InvalidModuleError, LaunchError
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.types import I1, Type
 from spv2llvm.ir.values import Global, Inst, Value
-from spv2llvm.mapping import calls
-from spv2llvm.mapping.declarations import Decl, first, is_chosen_later
+from spv2llvm.mapping import calls, facts
+from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, first
 from spv2llvm.reader.annotations import notes, resolved
+from spv2llvm.reader.checks import check_result, require
 from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, name_of, undefined
 from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.grammar import OP
@@ -28,7 +28,11 @@ COMPOSITES = (
     "ConstantComposite", "SpecConstantComposite", "ConstantCompositeReplicateEXT",
     "SpecConstantCompositeReplicateEXT",
 )  # fmt: skip
-IMAGE_FLAGS = {"Depth": 2, "Arrayed": 1, "MS": 1, "Sampled": 2}  # each with its largest value
+# By an operand's place: its name, and its largest value.
+IMAGE_OPERANDS = {
+    2: ("Depth", 2), 3: ("Arrayed", 1), 4: ("MS", 1), 5: ("Sampled", 2), 7: ("AccessQualifier", 2),
+}  # fmt: skip
+PIPE_OPERANDS = {0: ("AccessQualifier", 2)}
 # What only a driver can evaluate.
 OPAQUE_CONSTANTS = (
     "ConstantSizeOfEXT", "ConstantDataKHR", "SpecConstantDataKHR", "SpecConstantTargetINTEL",
@@ -37,6 +41,7 @@ OPAQUE_CONSTANTS = (
 )  # fmt: skip
 # Where these do not fold, SPIR-V lets the result be any value. LLVM would make it poison, or trap.
 PARTIAL = op.DIVISIONS | op.SHIFTS
+SPECIALISABLE = (facts.COMPUTES, facts.PURE)
 # What LLVM allows in a constant expression.
 ON_ADDRESSES = {op.GEP, op.ADD, op.SUB, op.XOR} | (op.CASTS - {op.ZEXT, op.SEXT})
 
@@ -62,26 +67,25 @@ class ConstantBuilder(FoldingBuilder):
 
 
 def _declare(context: ModuleContext, inst: Instruction) -> Decl:
+    """Adds the declaration that an instruction makes."""
     entry = known(inst[0] & 0xFFFF)
     id, words = inst[1 + entry.has_type], inst[2 + entry.has_type :]
     decl = context.decls.get(id) or Decl("")
     if decl.depth or id in context.values:  # a forward pointer has no depth yet
         raise InvalidModuleError(f"%{id} is defined twice")
+    if decl.op and entry.name not in POINTER_TYPES:
+        raise InvalidModuleError(f"%{id} is declared as a forward pointer, and is no pointer")
     decl.op, decl.operands = entry.name, [context.decls[inst[1]]] if entry.has_type else []
     if entry.name in SCALARS or entry.name in SPEC_SCALARS:
         decl.operands += words
     else:
         for kind, value in unpack(entry.arguments, words):
+            require(kind != "Raw", "it has too many operands")
             if kind.startswith("Id"):  # a constant may hold the address of a variable
                 value = context.decls.get(value) or context.values.get(value) or undefined(value)
             decl.operands.append(value)
-    decl.is_open, decl.depth = is_chosen_later(entry.name), 1
-    for part in decl.operands if entry.name != "TypePointer" else ():
-        if isinstance(part, Decl):
-            decl.is_open |= part.is_open
-            decl.depth = max(decl.depth, part.depth + 1)
-    if decl.depth > limits.NESTING:
-        raise UnsupportedError(f"it is nested past the limit of {limits.NESTING}")
+    decl.check()
+    decl.measure()
     context.decls[id] = decl
     if id in context.names:
         decl.name = context.name(id)
@@ -92,6 +96,7 @@ def _declare(context: ModuleContext, inst: Instruction) -> Decl:
 
 
 def annotate(context: ModuleContext, id: int) -> None:
+    """Gives a declaration its decorations and its members' names."""
     decl = context.decls[id]
     if id in context.decorations:
         decl.decorations = resolved(context, context.decorations[id])
@@ -106,14 +111,16 @@ def declare_type(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "TypeVectorIdEXT" and decl.operands[1].known is not None:
         decl.op, decl.operands[1] = "TypeVector", decl.operands[1].known
+        decl.check()
     if decl.op == "TypeArray" and decl.operands[1].known == 0:
         raise InvalidModuleError("an array has length 0")
-    if decl.op == "TypeMatrix" and not 2 <= decl.operands[1] <= 4:
-        raise InvalidModuleError(f"a matrix has 2 to 4 columns, not {decl.operands[1]}")
-    if decl.op == "TypeImage":
-        for (name, most), value in zip(IMAGE_FLAGS.items(), decl.operands[2:]):
-            if value > most:
-                raise InvalidModuleError(f"its {name} operand is {value}, and may be 0 to {most}")
+    if decl.op in ("TypeImage", "TypePipe"):
+        limited = IMAGE_OPERANDS if decl.op == "TypeImage" else PIPE_OPERANDS
+        for at, (name, most) in limited.items():
+            if at < len(decl.operands) and decl.operands[at] > most:
+                raise InvalidModuleError(
+                    f"its {name} operand is {decl.operands[at]}, and may be 0 to {most}"
+                )
 
 
 @notes("TypeForwardPointer")
@@ -155,7 +162,7 @@ def fit(value: Any, type: Type, what: str) -> Value:
     if type.kind == "float" and isinstance(number, numbers.Real):
         return constants.number(type, float(number))
     if isinstance(number, numbers.Integral):
-        least, most = (0, 1 << 32) if type is I1 else (-(1 << type.width - 1), 1 << type.width)
+        least, most = (0, 1 << 32) if type is I1 else (-(1 << (type.width - 1)), 1 << type.width)
         if least <= int(number) < most:
             return constants.number(type, bool(number) if type is I1 else int(number))
     raise LaunchError(
@@ -191,17 +198,20 @@ def _named(value: Value, decl: Decl) -> Value:
 
 @notes(*COMPOSITES, "SpecConstantOp")
 def computed(context: ModuleContext, inst: Instruction) -> None:
-    """By the handlers for functions: now if that gives a constant, and else in each function."""
+    """A constant that an ordinary handler computes: now if it folds, and else in each function."""
     decl, id = _declare(context, inst), inst[2]
     decl.is_open = any(each.is_open for each in decl.operands if isinstance(each, Decl))
     if decl.op == "SpecConstantOp":
+        operation = known(inst[3])
+        if not operation.has_type or not any(operation.name in each for each in SPECIALISABLE):
+            raise InvalidModuleError(f"Op{operation.name} cannot compute a spec constant")
         inst = (inst[3], *inst[1:3], *inst[4:])
     handler = HANDLERS.get(inst[0] & 0xFFFF, generic.read)
 
     def evaluate(r: Body) -> Value:
         value = handler(r, inst)
-        if value is None or value.type is not r.types[inst[1]]:
-            raise TypeError("the result has another type")
+        assert value is not None
+        check_result(r.types[inst[1]], value.type)
         return _named(value, decl)
 
     if not decl.is_open:
@@ -234,9 +244,11 @@ def opaque(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "ConstantDataKHR" and not decl.is_open:
         type = context.types[inst[1]]
+        require(type.kind == "array" and type.element.width, "its type is no array of numbers")
         bits, width = join_words(inst[3:]), type.element.width
         parts = [
-            constants.from_bits(type.element, bits >> at * width) for at in constants.members(type)
+            constants.from_bits(type.element, bits >> (at * width))
+            for at in constants.members(type)
         ]
         context.values[inst[2]] = constants.Aggregate(type, parts)
     elif OP.by_name[decl.op].has_type:

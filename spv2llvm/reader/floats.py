@@ -34,7 +34,7 @@ def flags_of(mask: int) -> Flags:
 
 
 def _default_mask(entry: EntryPoint, type: Type) -> int:
-    """A mask that is an open spec constant may turn out to allow nothing."""
+    """An entry point's FPFastMathMode for a type. One that is an open spec constant counts as 0."""
     defaults = {
         mode[1].type: mode[2] for mode in entry.modes if mode[0] == MODE["FPFastMathDefault"]
     }
@@ -44,14 +44,15 @@ def _default_mask(entry: EntryPoint, type: Type) -> int:
 
 
 class Controls:
-    """Those of one function, which must suit every entry point that reaches it."""
+    """The float controls of one function. They must suit every entry point that reaches it."""
 
     def __init__(self, entries: Sequence[EntryPoint], mode_says_all: bool) -> None:
-        """`mode_says_all`: FPFastMathMode decides on fusing too, as it does not in old kernels."""
+        """`mode_says_all`: FPFastMathMode also decides on fusing, unlike in old kernels."""
         self.entries, self.mode_says_all = entries, mode_says_all
         self.defaults: dict[Type, Flags] = {}
 
     def default(self, scalar: Type) -> Flags:
+        """The fast-math flags of an operation that has no decorations."""
         if scalar not in self.defaults:
             mask = -1 if self.entries else opcodes.FAST_MATH["contract"]
             for entry in self.entries:
@@ -71,7 +72,7 @@ class Controls:
         return flags if self.mode_says_all or "contract" in flags else flags + default
 
     def has_own_environment(self, decorations: Iterable[Decoration]) -> bool:
-        """`decorations` are the function's."""
+        """Whether the function, with these decorations, rounds or flushes in another way."""
         return any(has(decorations, name) for name in ENVIRONMENT_DECORATIONS) or any(
             entry.mode(name) is not None for entry in self.entries for name in ENVIRONMENT_MODES
         )

@@ -9,17 +9,22 @@ from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.values import Argument, Function
 from spv2llvm.mapping import mangling, opcodes
 from spv2llvm.mapping.declarations import Decl, Decoration, alignment, has
-from spv2llvm.mapping.opencl.names import opaque_name
+from spv2llvm.mapping.opencl.names import ACCESSES, opaque_name
 from spv2llvm.reader.annotations import resolved
+from spv2llvm.reader.checks import require, wrong_type
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.sections import Sections, Source
-from spv2llvm.reader.variables import LINKAGES, keep_decorations, linkage_of, safe_name
+from spv2llvm.reader.variables import (
+    keep_decorations,
+    linkage_of,
+    llvm_linkage,
+    safe_name,
+)
 from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction
 
 ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
 NO_ALIAS = (ATTRIBUTE, table("FunctionParameterAttribute")["NoAlias"])
-ACCESS = ("read_only", "write_only", "read_write")
 COLUMNS = [
     f"kernel_arg_{key}"
     for key in ("addr_space", "access_qual", "type", "base_type", "type_qual", "name")
@@ -30,14 +35,18 @@ Row = tuple[int | str, ...]
 
 
 def _describe(
-    context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]
+    context: ModuleContext, argument: Argument, type_id: int, decorations: Sequence[Decoration]
 ) -> list[Decoration]:
-    """Returns the decorations that no attribute says."""
+    """Gives a parameter the attributes for its decorations, and returns those that have none."""
     is_pointer, rest = argument.type.kind == "pointer", []
     attributes: list[str] = []
     argument.attributes = attributes
-    for note in notes:
-        name = table("FunctionParameterAttribute").name(note[1]) if note[0] == ATTRIBUTE else ""
+    for decoration in decorations:
+        name = (
+            table("FunctionParameterAttribute").name(decoration[1])
+            if decoration[0] == ATTRIBUTE
+            else ""
+        )
         if name in ("ByVal", "Sret") and (memory := context.pointees[type_id]):
             if name == "ByVal":
                 argument.by_value = memory.type
@@ -46,9 +55,9 @@ def _describe(
         elif name in opcodes.PARAMETER_ATTRIBUTES:
             if (argument.type.kind == "int") if name.endswith("ext") else is_pointer:
                 attributes.append(opcodes.PARAMETER_ATTRIBUTES[name])
-        elif note[0] != ALIGNMENT:
-            rest.append(note)
-    if is_pointer and (align := alignment(notes)):
+        elif decoration[0] != ALIGNMENT:
+            rest.append(decoration)
+    if is_pointer and (align := alignment(decorations)):
         attributes.append(f"align {align}")
     if "readnone" in attributes and "readonly" in attributes:
         attributes.remove("readonly")
@@ -58,6 +67,7 @@ def _describe(
 def declare(
     context: ModuleContext, sections: Sections, source: Source, entry: str | None
 ) -> Function:
+    """Adds the function, without its body. `entry` is its name as an entry point."""
     (_, _, id, control, type_id), parameters = source.head, source.parameters
     decorations, encoder = context.decorations.get(id, []), context.encoder
     name, linkage = linkage_of(decorations)
@@ -69,7 +79,7 @@ def declare(
     if context.types[type_id].kind != "function":
         raise InvalidModuleError(f"%{type_id} is not a function's type")
     function = Function(context.module, context.types[type_id], name or safe_name(context.name(id)))
-    function.linkage = "" if entry is not None else LINKAGES[linkage] if linkage else "internal"
+    function.linkage = "" if entry is not None else llvm_linkage(linkage)
     if not function.name.startswith("llvm."):
         function.calling_convention = (
             "spir_kernel" if entry is not None and not context.is_shader else "spir_func"
@@ -78,15 +88,17 @@ def declare(
         if not context.is_shader or linkage == "Import":
             function.attributes.add("convergent")
     for bit, attribute in CONTROLS.items():
-        if control & bit and "alwaysinline" not in function.attributes:
+        if (control & bit) and "alwaysinline" not in function.attributes:
             function.attributes.add(attribute)
     if (
         control & table("FunctionControl")["OptNoneEXT"]
-        and "alwaysinline" not in function.attributes
-    ):
+    ) and "alwaysinline" not in function.attributes:
         function.attributes |= {"noinline", "optnone"}
+    require(len(parameters) == len(function.args), "its type has another number of parameters")
     others = []
-    for argument, (_, parameter_type, parameter) in zip(function.args, parameters, strict=True):
+    for argument, (_, parameter_type, parameter) in zip(function.args, parameters):
+        if context.types[parameter_type] is not argument.type:
+            raise wrong_type(f"%{parameter}", context.types[parameter_type], argument.type)
         argument.name = context.name(parameter)
         others.append(
             _describe(context, argument, parameter_type, context.decorations.get(parameter, ()))
@@ -95,8 +107,6 @@ def declare(
             # To LLVM, `noalias` also says that no other invocation writes there during a barrier.
             argument.attributes = [each for each in argument.attributes if each != "noalias"]
             others[-1].append(NO_ALIAS)
-        if context.types[parameter_type] is not argument.type:
-            raise TypeError("a parameter has another type than the function's type says")
     if any(others):
         nodes = [encoder.decorations(resolved(context, each)) for each in others]
         function.set_metadata("spirv.ParameterDecorations", context.module.node(*nodes))
@@ -108,6 +118,7 @@ def declare(
 
 
 def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 0) -> str:
+    """As OpenCL C spells it."""
     if decl.op == "TypePointer":
         return ("void" if depth > 8 else _type_name(context, decl.element, False, depth + 1)) + "*"
     if decl.op in ("TypeStruct", "TypeOpaque"):
@@ -123,22 +134,22 @@ def _type_name(context: ModuleContext, decl: Decl, unsigned: bool, depth: int = 
 
 
 def _row(
-    context: ModuleContext, argument: Argument, type_id: int, notes: Sequence[Decoration]
+    context: ModuleContext, argument: Argument, type_id: int, decorations: Sequence[Decoration]
 ) -> Row:
     """What the metadata says about one argument, in the order of `COLUMNS`, without its name."""
     type, decl = argument.type, context.decls[type_id]
     has_access = type.name in ("spirv.Image", "spirv.Pipe") and len(type.numbers) in (1, 7)
     qualifiers = {
         "const": "readonly" in argument.attributes,
-        "restrict": NO_ALIAS in notes,
-        "volatile": has(notes, "Volatile"),
+        "restrict": NO_ALIAS in decorations,
+        "volatile": has(decorations, "Volatile"),
         "pipe": type.name == "spirv.Pipe",
     }
     is_unsigned = "zeroext" in argument.attributes
     name = _type_name(context, decl.element if argument.by_value else decl, is_unsigned)
     return (
         1 if has_access else type.addrspace,
-        ACCESS[type.numbers[-1]] if has_access else "none",
+        list(ACCESSES)[type.numbers[-1]] if has_access else "none",
         name,
         name,
         " ".join(word for word, holds in qualifiers.items() if holds),
@@ -146,7 +157,7 @@ def _row(
 
 
 class KernelArguments:
-    """Writes the metadata in which clang describes them."""
+    """Writes the `kernel_arg_` metadata, in which clang describes a kernel's arguments."""
 
     def __init__(self, context: ModuleContext) -> None:
         self.context = context
@@ -157,9 +168,9 @@ class KernelArguments:
     def describe(self, function: Function, parameters: Sequence[Instruction]) -> None:
         context, rows = self.context, []
         for argument, (_, type_id, id) in zip(function.args, parameters):
-            notes = context.decorations.get(id, ())
-            if (key := (type_id, *notes)) not in self.rows:
-                self.rows[key] = _row(context, argument, type_id, notes)
+            decorations = context.decorations.get(id, ())
+            if (key := (type_id, *decorations)) not in self.rows:
+                self.rows[key] = _row(context, argument, type_id, decorations)
             rows.append((*self.rows[key], argument.name))
         for at, kind in enumerate(COLUMNS):
             stated = self.stated.get(f"{kind}.{function.name}", "").split(",")[:-1]

@@ -1,7 +1,7 @@
 """What structured loops say beyond the control-flow graph: unrolling, and who runs together.
 
 In `while (true) { if (c) { subgroupAdd(x); break; } }` the add is outside LLVM's natural loop, yet
-runs once for each turn, with that turn's invocations. Convergence tokens say so.
+runs once for each iteration, with that iteration's invocations. Convergence tokens say so.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ Loops = Mapping[Block, tuple[Block, list[Property]]]  # by header: the merge blo
 
 
 def mark_unrolling(function: Function, loops: Loops) -> None:
+    """Puts each loop's controls on its back edges, as `llvm.loop` metadata."""
     module = function.parent
     graph = Graph(function) if any(hints for _, hints in loops.values()) else None
     for header, (_, hints) in loops.items():
@@ -49,7 +50,10 @@ def _needs_token(call: Inst) -> bool:
 
 
 def _hide_equalities(block: Block, calls: Calls) -> None:
-    """Where `a == b` holds, LLVM uses either for the other, though only one may be uniform."""
+    """Turns each `a == b` into a call.
+
+    Where it holds, LLVM would use either value for the other, though only one may be uniform.
+    """
     b = Builder(block.parent.parent)
     for inst in block.instructions:
         if not isinstance(inst, Compare) or inst.predicate not in EQUALITIES:
@@ -60,7 +64,11 @@ def _hide_equalities(block: Block, calls: Calls) -> None:
 
 
 def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
-    """A function must have tokens on all its convergent calls or on none, also once inlined."""
+    """Marks the callers of convergent functions as convergent, and adds tokens if loops need them.
+
+    A function must have tokens on all its convergent calls or on none, also after inlining, so
+    either the whole module gets them or no part does.
+    """
     callers: dict[Function, list[Function]] = {}
     across_lanes = False
     for function in bodies:
@@ -81,7 +89,10 @@ def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:
-    """A loop also gets an effect that uses its token, as inlining drops the use that pins it."""
+    """Adds a token at the top of a block.
+
+    A loop's token also gets a use with a side effect, as inlining drops the one that `pin` adds.
+    """
     declare, at = block.parent.parent.declare, len(block.phis)
     token = Call(declare(name, types.function(types.TOKEN, [])), [])
     token.token = outer

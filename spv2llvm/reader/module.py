@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 from spv2llvm.errors import (
-    MISFITS,
     Error,
     InvalidModuleError,
     LaunchError,
@@ -25,6 +24,7 @@ from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
 from spv2llvm.mapping.opcodes import FLOAT_BINARY
 from spv2llvm.reader import declarations, floats, functions, loops, variables, volatility
 from spv2llvm.reader.annotations import NOTES, Reference, check_references, operands_of, resolved
+from spv2llvm.reader.checks import POINTER, check_result, require, wrong_type
 from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
 from spv2llvm.reader.ops import (  # noqa: F401 (importing a family registers its handlers)
     arithmetic,
@@ -39,7 +39,7 @@ from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, unpack_string
-from spv2llvm.spirv.operands import known, unpack
+from spv2llvm.spirv.operands import known
 
 DECORATE_ID = OP["DecorateId"]
 WORKGROUP_SIZE = table("BuiltIn")["WorkgroupSize"]
@@ -56,11 +56,13 @@ TAKE_FLAGS = {*FLOAT_BINARY.values(), op.FNEG, op.CALL}
 
 
 def _handler(first_word: int) -> tuple[Handler, bool]:
-    """With whether the instruction has a result type."""
+    """The handler for an instruction, and whether the instruction has a result type."""
     return HANDLERS.get(first_word & 0xFFFF, generic.read), known(first_word & 0xFFFF).has_type
 
 
 class Reader:
+    """Translates one module. `functions` does the work, and `module` is the result."""
+
     def __init__(self, source: spirv.Module, options: Options) -> None:
         self.sections = Sections(source)
         self.module = Module(*self._target())
@@ -70,7 +72,7 @@ class Reader:
         self.callers: dict[int, list[EntryPoint]] = {}  # the entry points that reach each function
         self.annotated: set[int] = set()  # the ids that have a name or a decoration
         self.handlers = Lazy(_handler)
-        self.current: Instruction = (0,)
+        self.current: Instruction = (0,)  # which an error will name
 
     def _target(self) -> tuple[str, str]:
         addressing, model = self.sections.memory_model
@@ -82,40 +84,56 @@ class Reader:
 
     @contextmanager
     def _locating(self) -> Iterator[None]:
-        """Makes whatever goes wrong an error that names the current instruction."""
+        """Makes each refusal name the current instruction."""
         try:
             yield
         except LaunchError:
             raise
         except Error as error:
             raise located(error, self.context.source.locate(self.current)) from None
-        except MISFITS as error:
-            where = self.context.source.locate(self.current)
-            raise InvalidModuleError(f"{where}: {_diagnose(self.current)}") from error
 
     def declare(self) -> None:
+        """Reads everything but the bodies of functions."""
         context = self.context
         for inst in self.sections.head:
             self.current = inst
-            note = NOTES.get(inst[0] & 0xFFFF)
-            if not note:
-                entry = known(inst[0] & 0xFFFF)
-                if entry.name == "ConstantFunctionPointerINTEL":
-                    self._function_pointer(inst)
-                    continue
-                if entry.name.endswith(("INTEL", "ARM", "ALTERA")):
-                    raise UnsupportedError("it has no translation")
-                raise InvalidModuleError("it cannot stand outside a function")
-            note(context, inst)
-        # Only now are the ids in decorations defined.
+            self._read_global(inst)
+        self._resolve_decorations()
+        self._finish_constants()
+        context.non_uniform = self.sections.non_uniform(context.decorations)
+        volatile = volatility.reached(context, self.sections, "Volatile")
+        context.only_coherent = volatility.reached(context, self.sections, "Coherent") - volatile
+        context.volatile = volatile | context.only_coherent
+        variables.hide_overlaid(context)
+        stated = {node.plain[0] for node in self.module.named("spirv.Capability")}
+        context.has_float_controls = table("Capability")["FloatControls2"] in stated
+        self.annotated = context.names.keys() | context.decorations.keys()
+        self._declare_functions()
+
+    def _read_global(self, inst: Instruction) -> None:
+        if handler := NOTES.get(inst[0] & 0xFFFF):
+            handler(self.context, inst)
+        elif (name := known(inst[0] & 0xFFFF).name) == "ConstantFunctionPointerINTEL":
+            self._function_pointer(inst)
+        elif name.endswith(("INTEL", "ARM", "ALTERA")):
+            raise UnsupportedError("it has no translation")
+        else:
+            raise InvalidModuleError("it cannot stand outside a function")
+
+    def _resolve_decorations(self) -> None:
+        """A decoration may name an id that is defined after the type which it decorates."""
+        context = self.context
         for inst in self.sections.head:
-            if inst[0] & 0xFFFF == DECORATE_ID:
+            if (inst[0] & 0xFFFF) == DECORATE_ID:
                 self.current = inst
                 check_references(context, inst)
         decorated = context.decorations.keys() | context.member_decorations.keys()
         for id in context.decls.keys() & decorated:
-            if context.decls[id].op.startswith("Type"):
+            if context.decls[id].is_type:
                 declarations.annotate(context, id)
+
+    def _finish_constants(self) -> None:
+        context = self.context
         # As in Vulkan, an id that the module lacks is no error: an optimiser may have deleted it.
         names = [key for key in context.options.spec_constants if not isinstance(key, Integral)]
         unknown = [name for name in names if name not in context.specialised]
@@ -126,15 +144,6 @@ class Reader:
                 context.encoder.index(decl)  # it overrides LocalSize
             if decl.decorations and variables.linkage_of(decl.decorations)[0]:
                 variables.export_constant(context, id)
-        context.non_uniform = self.sections.non_uniform(context.decorations)
-        volatile = volatility.reached(context, self.sections, "Volatile")
-        context.only_coherent = volatility.reached(context, self.sections, "Coherent") - volatile
-        context.volatile = volatile | context.only_coherent
-        variables.hide_overlaid(context)
-        stated = {node.plain[0] for node in self.module.named("spirv.Capability") if node.operands}
-        context.has_float_controls = table("Capability")["FloatControls2"] in stated
-        self.annotated = context.names.keys() | context.decorations.keys()
-        self._declare_functions()
 
     def _declare_function(self, source: Source) -> None:
         context, self.current = self.context, source.head
@@ -151,6 +160,8 @@ class Reader:
         """Its function is declared now, as the initialiser of a vtable may follow."""
         context, (_, type_id, id, function) = self.context, inst
         self._declare_function(self.sections.functions.get(function) or undefined(function))
+        if not POINTER.holds(context.types[type_id]):
+            raise wrong_type("its result", context.types[type_id], POINTER)
         b = declarations.ConstantBuilder(self.module)
         context.values[id] = b.cast(
             op.ADDRSPACECAST, context.values[function], context.types[type_id]
@@ -179,6 +190,8 @@ class Reader:
             _, model, id = inst[:3]
             name, length = unpack_string(inst[3:])
             source = sections.functions.get(id) or undefined(id)
+            if model not in MODEL.by_number:
+                raise UnsupportedError(f"execution model {model} is not in the SPIR-V grammar")
             if not source.body or (model == MODEL["Kernel"]) == context.is_shader:
                 raise InvalidModuleError("its function has no body, or its memory model is another")
             inner = sections.wrapped(source)
@@ -210,6 +223,8 @@ class Reader:
             if number not in MODE.by_number:
                 raise UnsupportedError(f"execution mode {number} is not in the SPIR-V grammar")
             operands = [self._mode_operand(each) for each in operands]
+            if number == MODE["FPFastMathDefault"]:
+                require(isinstance(operands[0], Value), "its first operand is not a type")
             plain = MODE.by_name.get(MODE.name(number).removesuffix("Id"))
             if plain and all(isinstance(each, int) for each in operands):
                 number = plain.number
@@ -217,14 +232,16 @@ class Reader:
         return found
 
     def _mode_operand(self, operand: Any) -> Any:
+        """A type becomes a poison value of that type, and a known constant a number."""
         if not isinstance(operand, Reference):
             return operand
         decl = self.context.decls[operand]
-        if decl.op.startswith("Type"):
+        if decl.is_type:
             return constants.Poison(self.context.types[operand])
         return decl if decl.known is None else decl.known
 
     def define(self, function: Function) -> None:
+        """Reads a function's body."""
         context, source = self.context, self.sources[function]
         controls = floats.Controls(
             self.callers.get(source.id, ()), context.is_shader or context.has_float_controls
@@ -233,7 +250,7 @@ class Reader:
         if controls.has_own_environment(context.decorations.get(source.id, ())):
             b = floats.CallingBuilder(self.module, context.calls)
         b.function = function
-        r = Body(context, b, controls)
+        r = Body(context, b, function, controls)
         for argument, (_, type_id, id) in zip(function.args, source.parameters):
             r.values[id], r.type_ids[id] = argument, type_id
         self._read_body(r, source.body)
@@ -261,7 +278,7 @@ class Reader:
                 if has_type and value is not None:
                     id, type_id = inst[2], inst[1]
                     if value.type is not types[type_id]:
-                        raise TypeError("the result has another type")
+                        check_result(types[type_id], value.type)
                     values[id], type_ids[id] = value, type_id
                     if id in annotated and r.b.out[-1:] == [value]:
                         self._annotate(value, id)
@@ -269,6 +286,7 @@ class Reader:
             self.current = inst
 
     def _annotate(self, value: Value, id: int) -> None:
+        """Gives a new instruction the name and the decorations of its id."""
         context = self.context
         value.name = value.name or context.name(id)
         kept = [each for each in context.decorations.get(id, ()) if each[0] not in CONSUMED]
@@ -302,18 +320,6 @@ class Reader:
                 to_opencl.rewrite(self.module, modern=target_env == "CL2.0")
         if has_last_step:
             yield from self.sources
-
-
-def _diagnose(inst: Instruction) -> str:
-    try:
-        operands = unpack(known(inst[0] & 0xFFFF).operands, inst[1:])
-    except Error as error:
-        if "missing" in str(error):
-            return str(error)
-    else:
-        if operands and operands[-1][0] == "Raw":
-            return "it has too many operands"
-    return "its operands do not have the types or the values that it needs"
 
 
 def read(source: spirv.Module, options: Options) -> Module:

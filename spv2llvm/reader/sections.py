@@ -12,6 +12,7 @@ from spv2llvm.mapping.declarations import Decoration
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction
+from spv2llvm.spirv.operands import check_counts
 
 FUNCTION, END, CALL, PARAMETER = (
     OP["Function" + part] for part in ("", "End", "Call", "Parameter")
@@ -23,7 +24,7 @@ CONTINUED = {
     OP[f"{name}ContinuedINTEL"]
     for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")
 }
-LANDMARKS = {FUNCTION, END, CALL}
+FUNCTION_MARKS = {FUNCTION, END, CALL}
 # What is read here, and so needs no handler.
 STRUCTURE = {FUNCTION, END, PARAMETER, ENTRY, *MODES, *CONTINUED}
 LINES = {OP["Line"], OP["NoLine"]}
@@ -39,6 +40,8 @@ DESCRIPTOR_STEPS = {
 
 
 class Source(NamedTuple):
+    """The instructions of one function, and the ids of the functions that it calls."""
+
     head: Instruction
     parameters: Sequence[Instruction]
     body: Sequence[Instruction]
@@ -50,7 +53,10 @@ class Source(NamedTuple):
 
 
 class Sections:
+    """Sorts a module's instructions into functions, entry points, modes and all the rest."""
+
     def __init__(self, module: spirv.Module) -> None:
+        check_counts(module)
         self.module = module
         self.head: list[Instruction] = []  # everything outside functions that is not listed below
         self.entries: list[Instruction] = []
@@ -60,11 +66,11 @@ class Sections:
         self.memory_model: Sequence[int] = ()
 
         insts, start, inside, callees = module.instructions, 0, False, []
-        for at in [at for at, inst in enumerate(insts) if inst[0] & 0xFFFF in LANDMARKS]:
+        for at in [at for at, inst in enumerate(insts) if (inst[0] & 0xFFFF) in FUNCTION_MARKS]:
             inst = insts[at]
             opcode = inst[0] & 0xFFFF
-            if inside == (opcode == FUNCTION) or len(inst) < (1 if opcode == END else 4):
-                raise InvalidModuleError(f"{module.locate(inst)}: it is out of place, or too short")
+            if inside == (opcode == FUNCTION):
+                raise InvalidModuleError(f"{module.locate(inst)}: it is out of place")
             if opcode == CALL:
                 callees.append(inst[3])
             elif opcode == FUNCTION:
@@ -76,7 +82,7 @@ class Sections:
         if inside:
             raise InvalidModuleError(f"{module.locate(insts[start])}: the module ends inside it")
         self._outside(insts[start:])
-        if len(self.memory_model) != 2:
+        if not self.memory_model:
             raise InvalidModuleError("the module has no OpMemoryModel")
         self.call_counts: Counter[int] = Counter(
             id for source in self.functions.values() for id in source.callees
@@ -87,7 +93,7 @@ class Sections:
             opcode = inst[0] & 0xFFFF
             if opcode == ENTRY:
                 self.entries.append(inst)
-            elif opcode in MODES and len(inst) > 1:
+            elif opcode in MODES:
                 self.modes.setdefault(inst[1], []).append(inst)
             elif opcode in CONTINUED and self.head:
                 self.head[-1] = (*self.head[-1], *inst[1:])
@@ -97,10 +103,12 @@ class Sections:
                     self.memory_model = inst[1:]
 
     def _function(self, insts: Sequence[Instruction], callees: list[int]) -> None:
-        start = next((at for at, inst in enumerate(insts) if inst[0] & 0xFFFF == LABEL), len(insts))
-        parameters = [inst for inst in insts[1:start] if inst[0] & 0xFFFF == PARAMETER]
+        start = next(
+            (at for at, inst in enumerate(insts) if (inst[0] & 0xFFFF) == LABEL), len(insts)
+        )
+        parameters = [inst for inst in insts[1:start] if (inst[0] & 0xFFFF) == PARAMETER]
         for inst in insts[1:start]:
-            if inst[0] & 0xFFFF not in BEFORE_BLOCKS:
+            if (inst[0] & 0xFFFF) not in BEFORE_BLOCKS:
                 raise InvalidModuleError(f"{self.module.locate(inst)}: it is outside every block")
         if insts[0][2] in self.functions:
             raise InvalidModuleError(f"{self.module.locate(insts[0])}: its id is defined twice")
@@ -108,7 +116,7 @@ class Sections:
 
     def wrapped(self, source: Source) -> Source | None:
         """The function to which this one only passes its arguments, if nothing else calls that."""
-        body = [inst for inst in source.body[:8] if inst[0] & 0xFFFF not in LINES]
+        body = [inst for inst in source.body[:8] if (inst[0] & 0xFFFF) not in LINES]
         if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:
             return None
         same = list(body[1][4:]) == [parameter[-1] for parameter in source.parameters]
@@ -117,6 +125,7 @@ class Sections:
         )
 
     def reachable(self, roots: Iterable[int]) -> set[int]:
+        """These functions, and all that they call at any depth."""
         seen, pending = set(), list(roots)
         while pending:
             id = pending.pop()
@@ -127,7 +136,7 @@ class Sections:
 
     def is_initialiser(self, function: int) -> bool:
         """Whether this entry point runs before all others."""
-        return any(inst[2] == INITIALIZER for inst in self.modes.get(function, ()) if inst[2:])
+        return any(inst[2] == INITIALIZER for inst in self.modes.get(function, ()))
 
     def synchronises(self, function: int) -> bool:
         """Whether a call of it may make another invocation's writes visible."""
@@ -141,16 +150,16 @@ class Sections:
         return False
 
     def non_uniform(self, decorations: Mapping[int, Sequence[Decoration]]) -> set[int]:
-        """Producers put NonUniform anywhere from a descriptor's index to its use."""
-        note = (DECORATION["NonUniform"],)
-        found = {id for id, notes in decorations.items() if note in notes}
+        """The ids on the way to a NonUniform descriptor. A producer may decorate any of them."""
+        wanted = (DECORATION["NonUniform"],)
+        found = {id for id, own in decorations.items() if wanted in own}
         if not found:
             return found
-        steps = [i for i in self.module.instructions if i[0] & 0xFFFF in DESCRIPTOR_STEPS]
+        steps = [i for i in self.module.instructions if (i[0] & 0xFFFF) in DESCRIPTOR_STEPS]
         for inst in steps:
-            if inst[0] & 0xFFFF != OP["Load"] and not found.isdisjoint(inst[4:]):
+            if (inst[0] & 0xFFFF) != OP["Load"] and not found.isdisjoint(inst[4:]):
                 found.update(inst[2:3])
         for inst in reversed(steps):
             if not found.isdisjoint(inst[2:3]):
-                found.update(inst[3:5] if inst[0] & 0xFFFF == OP["SampledImage"] else inst[3:4])
+                found.update(inst[3:5] if (inst[0] & 0xFFFF) == OP["SampledImage"] else inst[3:4])
         return found

@@ -1,7 +1,8 @@
 """The reader's output as text that LLVM has verified.
 
-The reader leaves most checks of types to LLVM. That takes half as long as the reading, so LLVM is
-given the finished functions of a large module in pieces, while the rest is still being read.
+The reader leaves some checks to LLVM, such as that definitions dominate their uses. Verifying takes
+half as long as reading, so LLVM gets the finished functions of a large module in pieces, while the
+rest is still being read.
 """
 
 from __future__ import annotations
@@ -29,12 +30,13 @@ def _passes(text: str) -> bool:
 
 
 def _stand_in(function: Function) -> str:
-    """A call states its own type, so this is all that the verifier asks of a callee."""
+    """A declaration for a function of another piece. Its type is left out, as calls state it."""
     convergent = "convergent" if "convergent" in function.attributes else ""
     return f"declare void {function.ref}() addrspace({function.addrspace}) {convergent}"
 
 
 def verified(reader: Reader, keeps_bodies: bool) -> str:
+    """Runs the reader. Unless `keeps_bodies`, each body is freed once it has been printed."""
     module, texts = reader.module, Lazy(definition)
     checks: list[Task[bool]] = []
     piece: dict[Global | Node, str] = {}

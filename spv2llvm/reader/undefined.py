@@ -27,7 +27,7 @@ def is_below(value: Value, limit: int) -> bool:
 
 
 def safe_divisor(b: Builder, dividend: Value, divisor: Value, signed: bool) -> Value:
-    """With 1 in each lane whose division LLVM would take to be unreachable."""
+    """The divisor, with 1 in each lane where LLVM's division would be undefined behaviour."""
     lanes = divisor.operands if isinstance(divisor, Aggregate) else [divisor]
     risky = (None, 0, (1 << divisor.type.scalar.width) - 1 if signed else 0)
     if all(lane.known not in risky for lane in lanes):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spv2llvm.errors import InvalidModuleError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.instructions import Cast
 from spv2llvm.ir.values import Global, Value, Variable
@@ -13,6 +13,7 @@ from spv2llvm.mapping.declarations import Decoration, alignment, find, first, ha
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.reader.annotations import notes, resolved
+from spv2llvm.reader.checks import require
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.declarations import by_default
 from spv2llvm.reader.ops.memory import variable_parts
@@ -37,9 +38,17 @@ def linkage_of(decorations: Sequence[Decoration]) -> tuple[str, str]:
     return (found[0], table("LinkageType").name(found[1])) if found else ("", "")
 
 
+def llvm_linkage(linkage: str) -> str:
+    """For a definition with this kind of linkage, or with none."""
+    if linkage and linkage not in LINKAGES:
+        raise UnsupportedError(f"the linkage type {linkage} has no translation")
+    return LINKAGES[linkage] if linkage else "internal"
+
+
 def keep_decorations(
     context: ModuleContext, value: Global, decorations: Sequence[Decoration]
 ) -> None:
+    """Puts in metadata the decorations that LLVM has no syntax for."""
     kept = [each for each in decorations if each[0] not in SAID_BY_LLVM]
     if linkage_of(decorations)[0] not in ("", value.name) and not value.name.startswith(BUILT_IN):
         kept += [each for each in decorations if each[0] == DECORATION["LinkageAttributes"]]
@@ -56,8 +65,6 @@ def stored_form(value: Value, memory: Memory) -> Value:
         return value
     if isinstance(value, constants.Blank):
         return value.of_type(type)
-    if value.known == 0 and not isinstance(value, constants.Aggregate):
-        return constants.zero(type)
     parts = [
         stored_form(each, part)
         for each, (_, part) in zip(value.operands, memory.parts(), strict=True)
@@ -68,8 +75,8 @@ def stored_form(value: Value, memory: Memory) -> Value:
 @notes("Variable", "UntypedVariableKHR")
 def variable(context: ModuleContext, inst: Instruction) -> None:
     _, type_id, id = inst[:3]
-    pointer, decorations = context.decls[type_id], context.decorations.get(id, [])
-    storage, (decl, initialiser) = pointer.storage, variable_parts(inst, context.decls)
+    pointer, decorations = context.pointer_type(type_id), context.decorations.get(id, [])
+    storage, (decl, initialiser) = pointer.storage, variable_parts(context, inst)
     memory = context.layouts.stored(decl, storage) if decl else None
     name, linkage = linkage_of(decorations)
     built_in = first(decorations, "BuiltIn")
@@ -103,9 +110,10 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
         fill = constants.zero if storage == "CrossWorkgroup" else constants.Undef
         made.initializer = fill(type)
     if is_open:
+        require(context.decls[initialiser[0]].type, "its initialiser is not a constant")
         made.set_metadata("spirv.Initializer", context.encoder.node(context.decls[initialiser[0]]))
     if made.initializer and own:
-        made.linkage = LINKAGES[linkage] if linkage else "internal"
+        made.linkage = llvm_linkage(linkage)
 
     if context.is_shader or built_in is None:
         keep_decorations(context, made, decorations)
@@ -120,7 +128,7 @@ def variable(context: ModuleContext, inst: Instruction) -> None:
 
 
 def _hide(context: ModuleContext, id: int) -> None:
-    """LLVM takes two globals for separate memory, so one that is not is reached through a call."""
+    """Reaches a variable through a call, so that LLVM cannot assume that nothing aliases it."""
     made = context.values[id]
     context.deferred[id] = lambda r: context.calls.call(r.b, "AccessChain", made.type, [made])
 
@@ -144,7 +152,9 @@ def hide_overlaid(context: ModuleContext) -> None:
 def export_constant(context: ModuleContext, id: int) -> None:
     """LLVM links only globals, so one stands for a constant that has a linkage name."""
     decl = context.decls[id]
-    name, type = linkage_of(decl.decorations)[0], context.value_types.of(decl.operands[0])
+    if not decl.type:
+        raise InvalidModuleError(f"%{id} is an Op{decl.op}, which cannot have a linkage name")
+    name, type = linkage_of(decl.decorations)[0], context.value_types.of(decl.type)
     made = Variable(context.module, type, name, SPACE["UniformConstant"])
     made.initializer = context.values.get(id) or by_default(context, id)
     made.global_constant, made.externally_initialized = True, id not in context.values

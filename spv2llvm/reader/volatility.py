@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from spv2llvm.mapping.declarations import Decl, Decoration
+from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, Decoration
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.sections import Sections, Source
 from spv2llvm.spirv.grammar import DECORATION, OP
@@ -22,7 +22,6 @@ PASS_ON = {
     "GenericCastToPtrExplicit", "SampledImage", "Image", "RawAccessChainNV", "CompositeConstruct",
     "CompositeExtract", "CompositeInsert",
 }  # fmt: skip
-POINTERS = ("TypePointer", "TypeUntypedPointerKHR")
 
 
 class Flows:
@@ -65,6 +64,8 @@ class Flows:
             member = (self.context.decls[index].known or 0) if decl.op == "TypeStruct" else 0
             if self.decoration in decl.members.get(member, ()):
                 return True
+            if member >= len(decl.operands):
+                break  # the chain's handler refuses it
             decl = decl.member(member)
         return False
 
@@ -84,7 +85,7 @@ class Flows:
         elif name == "ReturnValue":
             yield inst[1], function.id
         elif name == "Store" and (stored := self._type(inst[2])):
-            if stored.op in POINTERS or stored.op == "TypeImage":
+            if stored.op in POINTER_TYPES or stored.op == "TypeImage":
                 yield inst[2], stored
         elif name == "Load" and (loaded := self._type(inst[2])):
             yield loaded, inst[2]
@@ -92,6 +93,7 @@ class Flows:
                 yield inst[3], inst[2]
 
     def marked(self) -> set[int]:
+        """The ids that the decoration reaches."""
         functions = self.sections.functions.values()
         insts = [inst for each in functions for inst in (*each.parameters, *each.body)]
         self.type_ids |= {inst[2]: inst[1] for inst in insts if known(inst[0] & 0xFFFF).has_type}

@@ -20,6 +20,8 @@ FLOAT = NumberType(32, is_float=True)
 
 
 class Assembler(Tokens):
+    """Reads assembly, and numbers the ids in the order in which they first appear."""
+
     def __init__(self, text: str) -> None:
         super().__init__(text, TOKEN)
         self.ids: dict[str, int] = {}
@@ -112,10 +114,11 @@ def assemble(text: str, version: int = grammar.LATEST) -> Module:
 
 
 def _id_names(module: Module) -> dict[int, str]:
+    """A distinct name for each id that has an OpName."""
     names: dict[int, str] = {}
     taken: set[str] = set()
     for inst in module.instructions:
-        if inst[0] & 0xFFFF == NAME and len(inst) > 2 and inst[-1] >> 24 == 0:
+        if (inst[0] & 0xFFFF) == NAME and len(inst) > 2 and (inst[-1] >> 24) == 0:
             _, id, *text = inst
             name = re.sub(r"[^A-Za-z0-9_]", "_", unpack_string(text)[0])
             while not name or name.isdigit() or name in taken:

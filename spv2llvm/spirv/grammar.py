@@ -34,7 +34,7 @@ class Entry:
         self.has_result = "IdResult" in self.operands[:2]
 
     def __reduce__(self) -> tuple[Callable[..., Entry], tuple[str, ...]]:
-        """Each exists once, also when it comes from another process."""
+        """Unpickling gives the existing entry, so that `is` still compares them."""
         return (_named, (self.kind, self.name)) if self.kind else (just, (self.capabilities[0],))
 
     @property
@@ -62,11 +62,11 @@ class Table:
 @cache
 def version_word(text: str) -> int:
     major, minor = text.split(".")
-    return int(major) << 16 | int(minor) << 8
+    return (int(major) << 16) | (int(minor) << 8)
 
 
 def version_text(word: int) -> str:
-    return f"{word >> 16 & 255}.{word >> 8 & 255}"
+    return f"{(word >> 16) & 255}.{(word >> 8) & 255}"
 
 
 def is_enumeration(kind: str) -> bool:
@@ -80,7 +80,7 @@ def table(kind: str) -> Table:
 
 @cache
 def just(capability: str) -> Entry:
-    """Something that needs this capability and nothing else."""
+    """A made-up entry that needs this capability and nothing else."""
     return Entry("", f"|0||{capability}||1.0||")
 
 

@@ -22,6 +22,8 @@ Instruction = Sequence[int]
 
 
 class Module:
+    """The header's fields, and a flat list of instructions."""
+
     def __init__(
         self,
         instructions: list[Instruction],
@@ -60,7 +62,7 @@ class Module:
 def instruction(opcode: int, operands: Sequence[int]) -> Instruction:
     if len(operands) >= MOST_WORDS:
         raise UnsupportedError(f"Op{OP.name(opcode)} would have more than {MOST_WORDS} words")
-    return (len(operands) + 1 << 16 | opcode, *operands)
+    return (((len(operands) + 1) << 16) | opcode, *operands)
 
 
 def decode(data: bytes) -> Module:
@@ -109,11 +111,11 @@ def unpack_string(words: Sequence[int]) -> tuple[str, int]:
 
 def join_words(words: Iterable[int]) -> int:
     """A wide literal, whose low word comes first."""
-    return sum(word << 32 * index for index, word in enumerate(words))
+    return sum(word << (32 * index) for index, word in enumerate(words))
 
 
 def split_words(value: int, bits: int) -> list[int]:
-    return [value >> at & 0xFFFFFFFF for at in range(0, bits, 32)]
+    return [(value >> at) & 0xFFFFFFFF for at in range(0, bits, 32)]
 
 
 class Typed(NamedTuple):

@@ -36,15 +36,15 @@ def parse_integer(token: str, type: NumberType) -> int:
         value = int(token, base)
     except ValueError:
         raise InvalidModuleError(f"'{token[:40]}' is not an integer") from None
-    if not -(1 << type.bits - 1) <= value < 1 << type.bits:
+    if not -(1 << (type.bits - 1)) <= value < (1 << type.bits):
         raise InvalidModuleError(f"{token[:40]} does not fit in {type.bits} bits")
     value %= 1 << type.bits
-    return signed(value, type) % (1 << (type.bits + 31) // 32 * 32)
+    return signed(value, type) % (1 << ((type.bits + 31) // 32 * 32))
 
 
 def signed(bits: int, type: NumberType) -> int:
     bits %= 1 << type.bits
-    return bits - (1 << type.bits) if type.signed and bits >> type.bits - 1 else bits
+    return bits - (1 << type.bits) if type.signed and (bits >> (type.bits - 1)) else bits
 
 
 def _fields(type: NumberType) -> tuple[int, int]:
@@ -52,13 +52,13 @@ def _fields(type: NumberType) -> tuple[int, int]:
     exponent = EXPONENT_BITS.get((type.bits, type.encoding))
     if exponent is None:
         raise InvalidModuleError(f"there are no {type.bits}-bit float literals of this encoding")
-    return type.bits - 1 - exponent, (1 << exponent - 1) - 1
+    return type.bits - 1 - exponent, (1 << (exponent - 1)) - 1
 
 
 def parse_float(token: str, type: NumberType) -> int:
     """Rounds to nearest. One past the largest exponent, a hex float is an infinity or a NaN."""
     fraction_bits, bias = _fields(type)
-    sign, digits = token.startswith("-") << type.bits - 1, token.lstrip("+-")
+    sign, digits = token.startswith("-") << (type.bits - 1), token.lstrip("+-")
     hexadecimal = HEX_FLOAT.fullmatch(digits)
     if hexadecimal:
         whole, fraction, power = hexadecimal.groups()
@@ -74,17 +74,17 @@ def parse_float(token: str, type: NumberType) -> int:
     scaled = value / Fraction(2) ** (exponent - fraction_bits)
     # spirv-as cuts 16-bit and smaller floats towards zero.
     steps = round(scaled) if type.bits > 16 else int(scaled * (1 + Fraction(1, 1 << 24)))
-    bits = (exponent + bias - 1 << fraction_bits) + steps
+    bits = ((exponent + bias - 1) << fraction_bits) + steps
     largest_field = 2 * bias + (type.encoding == E4M3)  # which has no infinities
-    if bits >> type.bits - 1 or (not hexadecimal and bits >> fraction_bits > largest_field):
+    if (bits >> (type.bits - 1)) or (not hexadecimal and (bits >> fraction_bits) > largest_field):
         raise InvalidModuleError(f"{token[:40]} does not fit in a {type.bits}-bit float")
     return sign | bits
 
 
 def format_float(bits: int, type: NumberType) -> str:
     fraction_bits, bias = _fields(type)
-    sign = "-" * (bits >> type.bits - 1 & 1)
-    field, fraction = divmod(bits % (1 << type.bits - 1), 1 << fraction_bits)
+    sign = "-" * ((bits >> (type.bits - 1)) & 1)
+    field, fraction = divmod(bits % (1 << (type.bits - 1)), 1 << fraction_bits)
     if type.bits >= 32 and field <= 2 * bias and (field or not fraction):
         value = (bool(field) + fraction / 2**fraction_bits) * 2.0 ** (field - bias)
         for digits in range(6, 18):
@@ -92,5 +92,5 @@ def format_float(bits: int, type: NumberType) -> str:
             if parse_float(text, type) == bits:
                 return text
     places = (fraction_bits + 3) // 4
-    tail = f".{fraction << 4 * places - fraction_bits:0{places}x}".rstrip("0").rstrip(".")
+    tail = f".{fraction << (4 * places - fraction_bits):0{places}x}".rstrip("0").rstrip(".")
     return f"{sign}0x{int(field > 0)}{tail}p{max(field, 1) - bias if field or fraction else 0:+}"

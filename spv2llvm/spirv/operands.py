@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, InvalidModuleError, UnsupportedError, located
@@ -28,6 +30,8 @@ Operand = tuple[str, Any]  # its kind, and a string or an unsigned integer
 
 
 class NumberType(NamedTuple):
+    """The type of a numeric literal, which decides its words and its spelling."""
+
     bits: int
     signed: bool = False
     is_float: bool = False
@@ -68,6 +72,7 @@ class Source:
         raise NotImplementedError
 
     def walk(self, kinds: Sequence[str]) -> list[Operand]:
+        """Takes operands of these kinds, and those that their enumerants call for."""
         found: list[Operand] = []
         pending = list(reversed(kinds))
         while pending:
@@ -95,10 +100,10 @@ class Source:
     def _prepare(self, kind: str, before: list[Operand]) -> None:
         context = self.context
         if kind == NUMBER:
-            if before[0][1] not in context.numbers:
+            if not before or before[0][1] not in context.numbers:
                 raise InvalidModuleError("a literal does not have a numeric type")
             context.number = context.numbers[before[0][1]]
-            if not 0 < context.number.bits <= 1 << 16:
+            if not 0 < context.number.bits <= (1 << 16):
                 raise InvalidModuleError(f"a literal has {context.number.bits} bits")
         elif kind == "LiteralExtInstInteger":
             if before[-1][1] not in context.sets:
@@ -126,16 +131,52 @@ def enumerants(kind: str, value: Any) -> list[Entry]:
 
 
 def bits_of(mask: int) -> list[int]:
-    return [1 << at for at in range(mask.bit_length()) if mask >> at & 1]
+    return [1 << at for at in range(mask.bit_length()) if (mask >> at) & 1]
 
 
 def known(opcode: int) -> Entry:
+    """The grammar's entry for an opcode, which is refused if there is none."""
     if opcode not in OP.by_number:
         raise UnsupportedError(f"opcode {opcode} is not in the SPIR-V grammar")
     return OP.by_number[opcode]
 
 
+def required(kinds: Sequence[str]) -> list[str]:
+    """The kinds that are neither optional nor repeated."""
+    return [kind for kind in kinds if kind[-1] not in "?*"]
+
+
+@cache
+def _is_one_word(kind: str) -> bool:
+    """Whether an operand of this kind is always one word, which calls for no others."""
+    if grammar.is_enumeration(kind):
+        return not any(entry.operands for entry in grammar.table(kind).by_number.values())
+    return kind.isalpha() and (kind.startswith("Id") or kind in ("LiteralInteger", "LiteralFloat"))
+
+
+def check_count(kinds: Sequence[str], count: int) -> None:
+    """Raises if no operands of these kinds can take this many words."""
+    if missing := required(kinds)[count:]:
+        raise InvalidModuleError(f"an operand of kind {missing[0]} is missing")
+    if count > len(kinds) and all(_is_one_word(kind.removesuffix("?")) for kind in kinds):
+        raise InvalidModuleError("it has too many operands")
+
+
+def check_counts(module: Module) -> None:
+    """After this, code may index any known instruction by the operands that it must have."""
+    for first in dict.fromkeys(map(itemgetter(0), module.instructions)):
+        entry = OP.by_number.get(first & 0xFFFF)
+        try:
+            if entry:
+                check_count(entry.operands, (first >> 16) - 1)
+        except InvalidModuleError as error:
+            inst = next(inst for inst in module.instructions if inst[0] == first)
+            raise located(error, module.locate(inst)) from None
+
+
 class Words(Source):
+    """The operands in an instruction's binary form."""
+
     def __init__(self, words: Sequence[int], context: Context | None = None) -> None:
         super().__init__(context or Context())
         self.words, self.at = words, 0

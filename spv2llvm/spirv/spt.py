@@ -37,6 +37,8 @@ def _names(kind: str, context: Context) -> Table | None:
 
 
 class Parser(Tokens):
+    """Reads the text. An instruction is its word count, its opcode's name and its operands."""
+
     left = 0  # the words that the count still promises
     has_string = False
 

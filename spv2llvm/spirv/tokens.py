@@ -12,6 +12,8 @@ from spv2llvm.spirv.operands import Context, Source, pack
 
 
 class Tokens(Source):
+    """A text cut into tokens, and the instructions that have been read from them so far."""
+
     def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
         """`pattern` matches a token, a comment or the end of a line."""
         super().__init__(Context())

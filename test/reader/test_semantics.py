@@ -78,9 +78,9 @@ def test_bit_fields_of_no_bits_and_of_all():
     dispatch(source, data, groups=len(data))
     for (offset, count), row in zip(fields, data.tolist()):
         ones = (1 << count) - 1
-        field = base >> offset & ones
-        signed = field - (1 << count) if count and field >> count - 1 else field
-        inserted = base & ~(ones << offset) | (insert & ones) << offset
+        field = (base >> offset) & ones
+        signed = field - (1 << count) if count and (field >> (count - 1)) else field
+        inserted = (base & ~(ones << offset)) | ((insert & ones) << offset)
         assert row[4:] == [inserted, field, signed % 2**32]
 
 

@@ -28,7 +28,7 @@ PASS_ON = (op.PHI, op.SELECT, op.CALL, op.RET, op.STORE)
 
 
 def _as_mangled(type: str, access: str) -> str:
-    """From a kernel's metadata, such as `image2d_t` and `read_only`."""
+    """Such as `image2d_ro`, for `image2d_t` and `read_only` in a kernel's metadata."""
     if not type.endswith("_t"):
         return ""
     return type.removesuffix("_t") + (f"_{ACCESSES[access]}" if access in ACCESSES else "")
@@ -39,7 +39,7 @@ def _may_carry(value: Value, name: str = "sampler") -> bool:
 
 
 def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
-    """The pointers among its arguments that are handles. The function stands for its result."""
+    """The arguments that its name or metadata says are handles, and itself if it returns one."""
     name, parameters = demangle(function.name)
     names = [each.code.partition("ocl_")[2] for each in parameters]
     spelled, access = (function.metadata.get(f"kernel_arg_{k}") for k in ("type", "access_qual"))
@@ -57,7 +57,7 @@ def _stated(function: Function) -> Iterator[tuple[Value, Type]]:
 
 
 def _flows(function: Function, inst: Inst) -> list[tuple[Hashable, Value]]:
-    """What must have the same type. A tuple stands for what its pointer points at."""
+    """Pairs that must have the same type. `(pointer,)` stands for the memory behind a pointer."""
     if inst.opcode in (op.PHI, op.SELECT):
         return [(inst, each) for each in inst.operands]
     if isinstance(inst, Call) and inst.callee.name.startswith("llvm."):
@@ -72,6 +72,7 @@ def _flows(function: Function, inst: Inst) -> list[tuple[Hashable, Value]]:
 
 
 def _spread(found: dict[Hashable, Type], functions: list[Function]) -> None:
+    """Adds every value that a known handle flows into or comes from."""
     neighbours: dict[Hashable, list[Hashable]] = {}
     for function in functions:
         for inst in function.each():
@@ -104,7 +105,7 @@ def _fold_constant_loads(function: Function) -> None:
 
 
 def _constant_sampler(function: Function, flags: Value, type: Type) -> Value:
-    """As later clangs make one, at the top of the function."""
+    """Makes a sampler from its flags at the top of the function, as later clangs do."""
     maker = function.parent.declare("__translate_sampler_initializer", types.function(type, [I32]))
     made = Call(maker, [flags])
     function.blocks[0].instructions.insert(0, made)

@@ -159,7 +159,7 @@ def opaque_name(type: Type) -> str:
 def mangled_name(type: Type) -> str:
     """Such as `image2d_array_ro` or `clkevent`, for a target type."""
     name = opaque_name(type)
-    if len(type.numbers) == 7:  # an image, which ends in its access
+    if "Image" in type.name and len(type.numbers) == 7:  # the last is its access qualifier
         return f"{name}_{list(ACCESSES.values())[type.numbers[-1]]}"
     return name.replace("_", "") if name in OPAQUE_NAMES.values() else name
 

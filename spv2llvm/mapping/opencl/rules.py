@@ -10,6 +10,8 @@ Rule = TypeVar("Rule")
 
 
 class Rules(Generic[Rule]):
+    """A list of rules, each with the pattern of the names that it is for."""
+
     def __init__(self) -> None:
         self.rows: list[tuple[re.Pattern[str], Rule]] = []
 

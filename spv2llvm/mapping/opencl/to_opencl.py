@@ -19,9 +19,11 @@ from spv2llvm.mapping.calls import Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
 from spv2llvm.mapping.opcodes import ROUNDINGS, inverse
 from spv2llvm.mapping.opencl import names
+from spv2llvm.mapping.opencl.call_site import CallSite, Mismatch
 from spv2llvm.mapping.opencl.rules import Rules
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import STORAGE, table
+from spv2llvm.spirv.operands import required
 
 UINT, ORDER, SCOPE = CType("j"), named("memory_order"), named("memory_scope")
 WORK_ITEMS = {built_in: name for name, (built_in, _) in names.WORK_ITEMS.items()}
@@ -33,6 +35,7 @@ GROUP_OTHERS = {value: name for name, value in reversed(names.GROUP_OTHERS.items
 GROUP_SCOPES = {scope: name for name, scope in names.GROUP_SCOPES.items()}
 CHANNEL_QUERIES = {opcode: (name, start) for name, (opcode, start) in names.CHANNEL_QUERIES.items()}
 IMAGE_OPERANDS, SCOPES = table("ImageOperands"), table("Scope")
+BLOCK_SUFFIXES = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}  # by the width of the data
 SPELLED_OPERANDS = sum(
     IMAGE_OPERANDS[name]
     for name in ("Lod", "Grad", "Sample", "SignExtend", "ZeroExtend", "Nontemporal")
@@ -45,18 +48,20 @@ def _parameter(type: Type, unsigned: bool = False) -> CType:
     return named("ocl_" + names.mangled_name(type))
 
 
-class CallSite:
+class SpirvCall(CallSite):
+    """A call that stands for a SPIR-V instruction. It has the operands that the grammar needs."""
+
     def __init__(
         self, b: FoldingBuilder, calls: Calls, inst: Call, found: Builtin, modern: bool
     ) -> None:
-        self.b, self.calls, self.inst, self.found, self.modern = b, calls, inst, found, modern
-        self.name, self.args, self.type = found.name, list(inst.operands), inst.type
+        super().__init__(b, calls, inst)
+        self.found, self.name, self.modern = found, found.name, modern
         self.unsigned = found.name in facts.UNSIGNED
 
     def call(
         self, name: str, type: Type, args: Sequence[Value], spelled: Sequence[CType | None] = ()
     ) -> Value:
-        """`spelled` gives the parameters whose LLVM types do not tell."""
+        """Emits a call of a built-in. `spelled` has the C types that LLVM's types do not tell."""
         given = [*spelled, *[None] * len(args)]
         parameters = [c or _parameter(arg.type, self.unsigned) for arg, c in zip(args, given)]
         signature = types.function(type, [arg.type for arg in args])
@@ -65,7 +70,7 @@ class CallSite:
         return self.b.call(self.calls.declare([symbol], signature, attributes), args)
 
     def lookup(self, value: Value, choices: Sequence[int], mask: int = -1) -> Value:
-        """The last place of a value among the choices."""
+        """The last index at which `choices` has `value & mask`, which need not be constant."""
         found: Value = i32(0)
         for at, choice in enumerate(choices):
             found = self.b.select(
@@ -74,9 +79,11 @@ class CallSite:
         return found
 
     def order(self, semantics: Value) -> Value:
+        """The memory_order in these memory semantics."""
         return self.lookup(semantics, names.ORDERS, sum(set(names.ORDERS)))
 
     def fences(self, semantics: Value) -> Value:
+        """The cl_mem_fence_flags in these memory semantics."""
         flags: Value = i32(0)
         for at, bit in enumerate(names.FENCES):
             wanted = self.b.compare("ne", self.b.and_(semantics, bit), 0)
@@ -84,20 +91,25 @@ class CallSite:
         return flags
 
 
-Rule = Callable[[CallSite], Value | None]
+Rule = Callable[[SpirvCall], Value | None]
 RULES: Rules[Rule] = Rules()
 rewrites = RULES.add
 
 
 @rewrites("ocl_printf")
-def printf(c: CallSite) -> Value:
+def printf(c: SpirvCall) -> Value:
     return c.b.call(c.calls.declare(["printf"], c.inst.callee.ftype, {"nounwind"}), c.args)
 
 
 @rewrites(r"ocl_v(load|store)\w+")
-def vector_memory(c: CallSite) -> Value:
+def vector_memory(c: SpirvCall) -> Value:
     name, loads = c.name[4:], "load" in c.name
-    rounding = "_" + ROUNDINGS[constants.signed(c.args[3])] if name.endswith("_r") else ""
+    rounding = ""
+    if name.endswith("_r"):
+        mode = c.args[3].known
+        if mode is None or mode >= len(ROUNDINGS):
+            raise Mismatch
+        rounding = "_" + ROUNDINGS[mode]
     args, type = c.args[: 2 if loads else 3], c.type if loads else c.args[0].type
     name = name.removesuffix("_r").removesuffix("n") + str(type.lanes or "") + rounding
     element = c_type(types.HALF if "half" in name else type.scalar)
@@ -106,9 +118,10 @@ def vector_memory(c: CallSite) -> Value:
 
 
 @rewrites(r"ocl_\w+")
-def standard(c: CallSite) -> Value:
+def standard(c: SpirvCall) -> Value:
     name, spelled = re.sub("^[su]_", "", c.name[4:]), list(c.found.parameters)
     if name in ("nan", "upsample", "shuffle", "shuffle2", "prefetch"):
+        c.parameter(len(c.args) - 1)  # which checks that the symbol spells them all
         spelled[-1] = c_type(c.args[-1].type, True)
     if name == "prefetch":
         spelled[0] = pointer_to(spelled[0].pointee or CType("c"), c.args[0].type.addrspace, "K")
@@ -116,19 +129,21 @@ def standard(c: CallSite) -> Value:
 
 
 @rewrites(*TESTS)
-def test(c: CallSite) -> Value:
+def classification(c: SpirvCall) -> Value:
+    c.require("I:F")
     type = c.type.like(types.integer(c.args[0].type.scalar.width)) if c.type.lanes else I32
     return c.b.compare("ne", c.call(TESTS[c.name], type, c.args), 0)
 
 
 @rewrites("Any", "All")
-def any_or_all(c: CallSite) -> Value:
+def any_or_all(c: SpirvCall) -> Value:
+    c.require("i:I")
     lanes = c.b.resize(c.args[0], types.I8, signed=True)
     return c.b.compare("ne", c.call(c.name.lower(), I32, [lanes]), 0)
 
 
 @rewrites(r"(Sat)?Convert[FSU]To[FSU]", "[FSU]Convert")
-def convert(c: CallSite) -> Value | None:
+def convert(c: SpirvCall) -> Value | None:
     if c.type.kind == "target":
         return None
     target = c_name(c.type, c.name in facts.GIVES_UNSIGNED)
@@ -138,7 +153,7 @@ def convert(c: CallSite) -> Value | None:
 
 
 @rewrites("[SU]+Dot(AccSat)?")
-def integer_dot(c: CallSite) -> Value | None:
+def integer_dot(c: SpirvCall) -> Value | None:
     """OpenCL C has these for four bytes, in a vector or packed, with a 32-bit result."""
     signs = {"SD": "ss", "UD": "uu", "SU": "su"}[c.name[:2]]
     name, count = ("dot_acc_sat", 3) if c.name.endswith("Sat") else ("dot", 2)
@@ -152,10 +167,12 @@ def integer_dot(c: CallSite) -> Value | None:
 
 
 @rewrites("Subgroup(Image)?Block(Read|Write)INTEL")
-def block_access(c: CallSite) -> Value:
+def block_access(c: SpirvCall) -> Value:
     reads = "Read" in c.name
     data = c.type if reads else c.args[-1].type
-    suffix = {8: "_uc", 16: "_us", 32: "", 64: "_ul"}[data.scalar.width] + str(data.lanes or "")
+    if data.scalar.width not in BLOCK_SUFFIXES:
+        raise Mismatch
+    suffix = BLOCK_SUFFIXES[data.scalar.width] + str(data.lanes or "")
     spelled: list[CType | None] = [None] * len(c.args)
     if "Image" not in c.name:
         spelled[0] = pointer_to(c_type(data.scalar, True), c.args[0].type.addrspace, "K" * reads)
@@ -166,7 +183,7 @@ def block_access(c: CallSite) -> Value:
 
 
 @rewrites("ReadClockKHR")
-def clock(c: CallSite) -> Value | None:
+def clock(c: SpirvCall) -> Value | None:
     scope = {SCOPES["Device"]: "device", **GROUP_SCOPES}.get(c.args[0].known or 0)
     return (
         c.call(f"clock_read_{'hilo_' * bool(c.type.lanes)}{scope}", c.type, []) if scope else None
@@ -174,29 +191,31 @@ def clock(c: CallSite) -> Value | None:
 
 
 @rewrites("EnqueueMarker")
-def marker(c: CallSite) -> Value:
+def marker(c: SpirvCall) -> Value:
     event = named("ocl_clkevent")
     events = [pointer_to(event, v.type.addrspace, const) for v, const in zip(c.args[2:], ("K", ""))]
     return c.call("enqueue_marker", c.type, c.args, [None, UINT, *events])
 
 
 @rewrites("CaptureEventProfilingInfo")
-def profile(c: CallSite) -> Value:
+def profile(c: SpirvCall) -> Value:
     place = pointer_to(CType("v"), c.args[2].type.addrspace)
     return c.call(DIRECT[c.name], c.type, c.args, [None, None, place])
 
 
 @rewrites(*DIRECT)
-def direct(c: CallSite) -> Value:
+def direct(c: SpirvCall) -> Value:
     name = DIRECT[c.name]
     count = 2 if name.startswith("bitfield") else 1 if name.startswith("intel_sub_group") else 0
+    c.require("_:_*" + "i" * count)
     values, positions = c.args[: len(c.args) - count], c.args[len(c.args) - count :]
     args = [*values, *(c.b.resize(each, I32) for each in positions)]
     return c.call(name, c.type, args, [None] * len(values) + [UINT] * count)
 
 
 @rewrites("ControlBarrier")
-def barrier(c: CallSite) -> Value | None:
+def barrier(c: SpirvCall) -> Value | None:
+    c.require("v:iii")
     who, scope, semantics = c.args
     if who.known not in GROUP_SCOPES:
         return None
@@ -207,7 +226,8 @@ def barrier(c: CallSite) -> Value | None:
 
 
 @rewrites("MemoryBarrier")
-def fence(c: CallSite) -> Value:
+def fence(c: SpirvCall) -> Value:
+    c.require("v:ii")
     scope, semantics = c.args
     if not c.modern:
         return c.call("mem_fence", VOID, [c.fences(semantics)], [UINT])
@@ -216,9 +236,10 @@ def fence(c: CallSite) -> Value:
 
 
 @rewrites(*(f"Atomic{opcode}(Weak)?" for opcode in ATOMICS))
-def atomic(c: CallSite) -> Value:
+def atomic(c: SpirvCall) -> Value:
     verb = ATOMICS[c.name.removeprefix("Atomic").removesuffix("Weak")]
     count = 2 if verb == "cmpxchg" else 1
+    c.require("_:piii__" if verb == "cmpxchg" else "i:pii" if verb in ("inc", "dec") else "_:pii_?")
     address, scope, *rest = c.args
     semantics, values = rest[:count], rest[count:][::-1]
     type = I32 if verb.startswith("flag") else c.type
@@ -240,7 +261,7 @@ def atomic(c: CallSite) -> Value:
 
 
 def _c11_atomic(
-    c: CallSite, verb: str, type: Type, args: list[Value], ending: list[Value]
+    c: SpirvCall, verb: str, type: Type, args: list[Value], ending: list[Value]
 ) -> Value:
     b, generic = c.b, types.pointer(SPACE["Generic"])
     args[0] = b.cast(op.ADDRSPACECAST, args[0], generic)
@@ -248,12 +269,12 @@ def _c11_atomic(
         pointer_to(CType("U7_Atomic", c_type(type, c.unsigned)), generic.addrspace, "V")
     ]
     if verb == "cmpxchg":
-        slot = b.alloca(type)
-        b.store(args[1], slot)
-        args[1] = b.cast(op.ADDRSPACECAST, slot, generic)
+        expected = b.alloca(type)
+        b.store(args[1], expected)
+        args[1] = b.cast(op.ADDRSPACECAST, expected, generic)
         spelled += [pointer_to(c_type(type), generic.addrspace), None, ORDER, ORDER, SCOPE]
         c.call("atomic_compare_exchange_strong_explicit", I1, args + ending, spelled)
-        return b.load(type, slot)
+        return b.load(type, expected)
     if verb in ("inc", "dec"):
         verb, args = "add" if verb == "inc" else "sub", [*args, constants.number(type, 1)]
     if verb == "xchg":
@@ -265,9 +286,10 @@ def _c11_atomic(
 
 
 @rewrites("GroupAsyncCopy")
-def async_copy(c: CallSite) -> Value:
+def async_copy(c: SpirvCall) -> Value:
+    c.require("_:_{6}")
     _, target, source, count, _, _ = c.args
-    element = c.found.parameters[1].pointee or CType("c")
+    element = c.parameter(1).pointee or CType("c")
     size = c_type(count.type, True)
     spelled = [
         pointer_to(element, target.type.addrspace),
@@ -279,15 +301,16 @@ def async_copy(c: CallSite) -> Value:
 
 
 @rewrites("GroupWaitEvents")
-def wait_events(c: CallSite) -> Value:
+def wait_events(c: SpirvCall) -> Value:
     events = pointer_to(named("ocl_event"), c.args[2].type.addrspace)
     return c.call("wait_group_events", VOID, c.args[1:], [None, events])
 
 
 @rewrites(r"Group\w+")
-def group(c: CallSite) -> Value | None:
+def group(c: SpirvCall) -> Value | None:
     scope, *args = c.args
     has_operation = bool(c.found.entry and "GroupOperation" in c.found.entry.operands)
+    c.require("_:_n_*" if has_operation else "_:_+")
     number = constants.signed(args.pop(0)) if has_operation else -1
     operation = names.GROUP_OPERATIONS[number : number + 1]
     verb = ARITHMETIC.get(re.sub("^Group(NonUniform)?|KHR$", "", c.name))
@@ -312,27 +335,32 @@ def group(c: CallSite) -> Value | None:
 
 
 @rewrites("GenericCastToPtrExplicit")
-def checked_cast(c: CallSite) -> Value:
-    name = inverse(names.PRIVATE_CASTS)[STORAGE.name(constants.signed(c.args[1]))]
-    return c.call("__" + name, c.type, c.args[:1])
+def checked_cast(c: SpirvCall) -> Value | None:
+    c.require("_:_n")
+    name = inverse(names.PRIVATE_CASTS).get(STORAGE.name(constants.signed(c.args[1])))
+    return c.call("__" + name, c.type, c.args[:1]) if name else None
 
 
 @rewrites("GenericPtrMemSemantics")
-def get_fence(c: CallSite) -> Value:
+def get_fence(c: SpirvCall) -> Value:
     flags = c.call("get_fence", I32, c.args, [pointer_to(CType("v"), SPACE["Generic"])])
     return c.b.binary(op.SHL, flags, 8)  # to where MemorySemantics has the same bits
 
 
 @rewrites("ConstantSampler")
-def sampler(c: CallSite) -> Value:
+def sampler(c: SpirvCall) -> Value:
+    c.require("_:nnn")
     addressing, normalised, filter = map(constants.signed, c.args)
-    bits = addressing << 1 | normalised | 16 << filter
+    if filter not in (0, 1):
+        raise Mismatch
+    bits = (addressing << 1) | normalised | (16 << filter)
     return c.call("__translate_sampler_initializer", c.type, [i32(bits)])
 
 
 @rewrites("ImageRead", "ImageSampleExplicitLod", "ImageWrite")
-def image_access(c: CallSite) -> Value | None:
+def image_access(c: SpirvCall) -> Value | None:
     writes = c.name == "ImageWrite"
+    c.require("_:___(n_*)?" if writes else "_:__(n_*)?")
     image, coordinate, *rest = c.args
     texel = [rest.pop(0)] if writes else []
     mask, extra = constants.signed(rest[0]) if rest else 0, rest[1:]
@@ -340,7 +368,7 @@ def image_access(c: CallSite) -> Value | None:
         return None
     handles = [image]
     if c.name == "ImageSampleExplicitLod":
-        if not isinstance(image, Call) or len(image.operands) != 2:
+        if not isinstance(image, Call) or len(image.operands) != 2 or not extra:
             return None
         handles = image.operands
         extra = [] if isinstance(extra[0], constants.Float) and not extra[0].bits else extra
@@ -357,32 +385,35 @@ def image_access(c: CallSite) -> Value | None:
 
 
 @rewrites("ImageQuerySize(Lod)?")
-def image_size(c: CallSite) -> Value | None:
+def image_size(c: SpirvCall) -> Value | None:
+    c.require("I:g_?")
     image, *level = c.args
     if level and level[0].known != 0:
         return None
     _, _, arrayed, *_ = image.type.numbers
     queries = ["width", "height", "depth"][: (c.type.lanes or 1) - arrayed]
     queries += ["array_size"] * arrayed
+    if len(queries) != (c.type.lanes or 1):
+        raise Mismatch
     word = types.integer(DataLayout(c.b.module.data_layout).pointers[0])
     sizes = [c.call("get_image_" + q, word if q == "array_size" else I32, [image]) for q in queries]
     return c.b.compose(c.type, [c.b.resize(size, c.type.scalar) for size in sizes])
 
 
 @rewrites(*CHANNEL_QUERIES)
-def image_channels(c: CallSite) -> Value:
+def image_channels(c: SpirvCall) -> Value:
     name, start = CHANNEL_QUERIES[c.name]
     return c.b.sub(c.call(name, I32, c.args), start)
 
 
 def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst) -> Value | None:
-    """A load from a built-in variable, or from one of its lanes."""
+    """The work-item function's calls for a load from a built-in variable, or from one lane."""
     address, lanes = inst.operands[0], range(inst.type.lanes or 1)
     indices: Sequence[Value] = [i32(lane) for lane in lanes]
     if isinstance(address, Gep):
         address, indices = address.operands[0], [b.resize(address.operands[-1], I32)]
     name = WORK_ITEMS.get(built_in_name(address)) if isinstance(address, Variable) else None
-    if not name:
+    if not name or not inst.type.scalar.width or len(indices) != len(lanes):
         return None
     attributes = {"nounwind", "willreturn", "memory(none)"}
     if names.WORK_ITEMS[name][1] is None:
@@ -393,6 +424,17 @@ def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst) -> Value | None:
         [mangle(name, [UINT])], types.function(inst.type.scalar, [I32]), attributes
     )
     return b.compose(inst.type, [b.call(query, [index]) for index in indices])
+
+
+def _rewritten(c: SpirvCall) -> Value | None:
+    """None if OpenCL C has nothing for this instruction with these operands."""
+    matched, entry = RULES.find(c.name), c.found.entry
+    if not matched or not entry or len(c.args) < len(required(entry.arguments)):
+        return None
+    try:
+        return matched[0](c)
+    except Mismatch:
+        return None
 
 
 def rewrite(module: Module, modern: bool) -> None:
@@ -406,8 +448,7 @@ def rewrite(module: Module, modern: bool) -> None:
             for inst in original:
                 b.location, found, value = inst.metadata, builtin(inst), None
                 if found and isinstance(inst, Call):
-                    matched = RULES.find(found.name)
-                    value = matched[0](CallSite(b, calls, inst, found, modern)) if matched else None
+                    value = _rewritten(SpirvCall(b, calls, inst, found, modern))
                 elif isinstance(inst, Load):
                     value = _work_item(b, calls, inst)
                 if value:
@@ -423,6 +464,7 @@ def rewrite(module: Module, modern: bool) -> None:
 
 
 def _is_leftover(inst: Inst) -> bool:
+    """Whether it only served an instruction that may have been rewritten."""
     if isinstance(inst, Gep):
         return isinstance(inst.operands[0], Variable) and bool(built_in_name(inst.operands[0]))
     return isinstance(inst, Call) and "__spirv_SampledImage" in inst.callee.name

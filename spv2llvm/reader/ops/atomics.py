@@ -6,6 +6,7 @@ from spv2llvm.ir.instructions import Access, AtomicRMW, CmpXchg
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.opcodes import SEMANTICS
+from spv2llvm.reader.checks import require
 from spv2llvm.reader.context import Body, name_of, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.module import Instruction
@@ -23,7 +24,7 @@ def atomic(r: Body, inst: Instruction) -> Value:
     count = 2 if name == "AtomicCompareExchange" else 1
     semantics, values = rest[:count], rest[count:]
     type = values[0].type if values else r.types[inst[1]]
-    relaxed = all(each.known is not None and not each.known & ~STORAGE_BITS for each in semantics)
+    relaxed = all(each.known is not None and not (each.known & ~STORAGE_BITS) for each in semantics)
     if (
         r.context.options.atomics_as_calls
         or not relaxed
@@ -31,6 +32,8 @@ def atomic(r: Body, inst: Instruction) -> Value:
         or type.lanes
     ):
         return generic.read(r, inst)
+    require(address.type.kind == "pointer", "its first operand is not a pointer")
+    require(all(each.type is type for each in values), "its two values differ in type")
     access: Access
     if name == "AtomicLoad":
         access = b.load(type, address)

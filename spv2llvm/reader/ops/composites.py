@@ -11,6 +11,7 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import ExtractElement, InsertElement
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value
+from spv2llvm.reader.checks import INTEGER, VECTOR, require
 from spv2llvm.reader.context import Body, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.reader.undefined import frozen, is_below
@@ -25,7 +26,7 @@ def _is_opaque(type: Type, indices: Sequence[int]) -> bool:
         if type.kind == "target":
             return True
         if index >= type.size:
-            raise IndexError(index)
+            raise InvalidModuleError(f"{type} has no member {index}")
         type = type.member(index)
     return False
 
@@ -49,19 +50,22 @@ def insert(r: Body, inst: Instruction) -> Value:
         return generic.read(r, inst)
     for index in indices[:-1]:
         levels.append(r.b.extract(levels[-1], index))
-    value = r.values[part]
+    value = r.typed(part, levels[-1].type.member(indices[-1])) if indices else r.values[part]
     for level, index in reversed(list(zip(levels, indices))):
         value = r.b.insert(level, value, index)
     return value
 
 
 def _composed(b: Builder, type: Type, parts: Sequence[Value]) -> Value:
-    """LLVM's text spells out a constant's members at every use, where SPIR-V names them."""
+    """`b.compose`, once the parts are known to fit the type."""
     if not (type.lanes or type.is_aggregate):
         raise InvalidModuleError(f"{type} is not a composite type")
+    if len(parts) != type.size:
+        raise InvalidModuleError(f"it has {len(parts)} members, and its type has {type.size}")
     if any(part.type is not type.member(at) for at, part in enumerate(parts)):
         raise InvalidModuleError("a member does not have the type of its place")
     if any(isinstance(part, constants.Aggregate) for part in parts):
+        # LLVM spells out a constant at every use, so nested ones can grow exponentially.
         constants.check_size(type, limits.CONSTANT_ELEMENTS)
     return b.compose(type, parts)
 
@@ -99,7 +103,10 @@ def _lengthened(b: Builder, vector: Value, lanes: int) -> Value:
 @reads("VectorShuffle")
 def shuffle(r: Body, inst: Instruction) -> Value:
     _, _, _, first, second, *lanes = inst
-    b, left, right = r.b, r.values[first], r.values[second]
+    b, left, right = r.b, r.value(first, VECTOR), r.value(second, VECTOR)
+    require(left.type.scalar is right.type.scalar, "its vectors have components of two types")
+    total = left.type.lanes + right.type.lanes
+    require(all(lane < total or lane == NO_LANE for lane in lanes), "a component is out of range")
     count, width = left.type.lanes, max(left.type.lanes, right.type.lanes)
     # LLVM needs inputs of one length. An undefined lane takes lane 0, as poison would spread.
     left, right = _lengthened(b, left, width), _lengthened(b, right, width)
@@ -109,12 +116,15 @@ def shuffle(r: Body, inst: Instruction) -> Value:
 
 @reads("VectorExtractDynamic", "VectorInsertDynamic")
 def dynamic_lane(r: Body, inst: Instruction) -> Value:
-    _, _, _, *operands = inst
-    values = [r.values[operand] for operand in operands]
-    if values[0].type.kind == "target":
+    _, _, _, operand, *inserted, place = inst
+    if r.values[operand].type.kind == "target":
         return generic.read(r, inst)
-    made = r.b.pure(ExtractElement(*values) if len(values) == 2 else InsertElement(*values))
-    return made if is_below(values[-1], values[0].type.lanes) else frozen(r.b, made)
+    vector = r.value(operand, VECTOR)
+    lanes, index = [r.typed(id, vector.type.scalar) for id in inserted], r.value(place, INTEGER)
+    made = r.b.pure(
+        InsertElement(vector, lanes[0], index) if lanes else ExtractElement(vector, index)
+    )
+    return made if is_below(index, vector.type.lanes) else frozen(r.b, made)
 
 
 @reads("CopyObject")
@@ -129,8 +139,8 @@ def retype(b: Builder, value: Value, type: Type) -> Value:
     """The same members in another aggregate type."""
     if value.type is type:
         return value
-    if not type.is_aggregate:
-        raise TypeError(f"{value.type} is not {type}")
+    if not type.is_aggregate or (value.type.kind, value.type.size) != (type.kind, type.size):
+        raise InvalidModuleError(f"{value.type} does not logically match {type}")
     constants.check_size(type)
     return b.compose(
         type, [retype(b, part, type.member(at)) for at, part in enumerate(b.parts(value))]

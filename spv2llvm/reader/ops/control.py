@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.instructions import IndirectCall
 from spv2llvm.ir.intrinsics import TRAP_MARKER
-from spv2llvm.ir.types import VOID
+from spv2llvm.ir.types import I1, VOID, Type
 from spv2llvm.ir.values import Function, Phi, Value
 from spv2llvm.mapping import loop_controls
+from spv2llvm.reader.checks import INTEGER, require
 from spv2llvm.reader.context import Body, reads
 from spv2llvm.spirv.module import Instruction, join_words
 
@@ -16,7 +19,7 @@ from spv2llvm.spirv.module import Instruction, join_words
 @reads("Label")
 def label(r: Body, inst: Instruction) -> None:
     _, id = inst
-    blocks, block = r.function.blocks, r.blocks[id]
+    blocks, block = r.b.function.blocks, r.blocks[id]
     if blocks and not blocks[-1].is_terminated:
         raise InvalidModuleError("the block before it has no end")
     if block.instructions:
@@ -35,7 +38,7 @@ def branch(r: Body, inst: Instruction) -> None:
 @reads("BranchConditional")
 def branch_conditional(r: Body, inst: Instruction) -> None:
     (_, condition, yes, no), weights = inst[:4], inst[4:]
-    made = r.b.branch(r.values[condition], r.blocks[yes], r.blocks[no])
+    made = r.b.branch(r.typed(condition, I1), r.blocks[yes], r.blocks[no])
     if weights:
         made.set_metadata("prof", r.context.module.node("branch_weights", *weights))
 
@@ -43,21 +46,21 @@ def branch_conditional(r: Body, inst: Instruction) -> None:
 @reads("Switch")
 def switch(r: Body, inst: Instruction) -> None:
     _, selector, default, *words = inst
-    value, otherwise = r.values[selector], r.blocks[default]
-    width = (value.type.width + 31) // 32
-    cases = [
-        (
-            constants.from_bits(value.type, join_words(words[at : at + width])),
-            r.blocks[words[at + width]],
-        )
-        for at in range(0, len(words), width + 1)
-    ]
+    value, otherwise = r.value(selector, INTEGER), r.blocks[default]
+    width = (value.type.width + 31) // 32  # of a case's literal, in words
+    require(len(words) % (width + 1) == 0, "its last case is incomplete")
+    cases = []
+    for at in range(0, len(words), width + 1):
+        *literal, target = words[at : at + width + 1]
+        cases.append((constants.from_bits(value.type, join_words(literal)), r.blocks[target]))
     r.b.switch(value, otherwise, cases)
 
 
 @reads("Return", "ReturnValue")
 def leave(r: Body, inst: Instruction) -> None:
-    r.b.ret(r.values[inst[1]] if inst[1:] else None)
+    type = r.b.function.ftype.return_type
+    require(inst[1:] or type is VOID, "its function must return a value")
+    r.b.ret(r.typed(inst[1], type) if inst[1:] else None)
 
 
 @reads("Unreachable")
@@ -74,18 +77,15 @@ def phi(r: Body, inst: Instruction) -> Value:
 
 
 def finish_phi(r: Body, made: Phi, inst: Instruction) -> None:
-    """llvm-spirv 19 repeats a parent for each case of a switch that leads here. It counts once."""
-    seen: dict[int, int] = {}
-    for at in range(3, len(inst), 2):
-        if inst[at + 1] in seen:
-            if seen[inst[at + 1]] != inst[at]:
-                raise TypeError("two values from one block")
-            continue
-        seen[inst[at + 1]] = inst[at]
-        value = r.values[inst[at]]
-        if value.type is not made.type:
-            raise TypeError("a value of another type")
-        made.add(value, r.blocks[inst[at + 1]])
+    """Adds the phi's values, now that the whole function has been read."""
+    pairs, seen = inst[3:], dict[int, int]()
+    require(len(pairs) % 2 == 0, "its last value has no block")
+    for value, parent in zip(pairs[::2], pairs[1::2]):
+        if parent not in seen:  # llvm-spirv 19 repeats one for each case of a switch
+            seen[parent] = value
+            made.add(r.typed(value, made.type), r.blocks[parent])
+        elif seen[parent] != value:
+            raise InvalidModuleError(f"it has two values from the block %{parent}")
 
 
 @reads("LoopMerge")
@@ -107,12 +107,19 @@ def hint(r: Body, inst: Instruction) -> None:
     """These compute nothing, and the control-flow graph already says where branches meet."""
 
 
+def _arguments(r: Body, signature: Type, ids: Sequence[int]) -> list[Value]:
+    if len(ids) != len(signature.fields):
+        raise InvalidModuleError(f"it has {len(ids)} arguments for a function {signature}")
+    return [r.typed(id, type) for id, type in zip(ids, signature.fields)]
+
+
 @reads("FunctionCall")
 def call(r: Body, inst: Instruction) -> Value:
     _, _, _, function, *operands = inst
-    callee, arguments = r.values[function], [r.values[id] for id in operands]
-    if not isinstance(callee, Function) or callee.ftype.fields != tuple(a.type for a in arguments):
-        raise TypeError("the arguments do not fit the function")
+    callee = r.values[function]
+    if not isinstance(callee, Function):
+        raise InvalidModuleError(f"%{function} is not a function")
+    arguments = _arguments(r, callee.ftype, operands)
     if callee.name == TRAP_MARKER and callee.is_local and not arguments:
         callee = r.context.module.declare("llvm.trap", types.function(VOID, []), ["noreturn"])
     return r.b.call(callee, arguments)
@@ -121,6 +128,9 @@ def call(r: Body, inst: Instruction) -> Value:
 @reads("FunctionPointerCallINTEL")
 def call_indirect(r: Body, inst: Instruction) -> Value:
     _, _, _, pointer, *operands = inst
-    signature = r.context.value_types.of(r.type_of(pointer).element)
-    call = IndirectCall(signature, r.values[pointer], [r.values[id] for id in operands])
+    pointee = r.pointee(pointer)
+    if not pointee or pointee.type.kind != "function":
+        raise InvalidModuleError(f"%{pointer} does not point at a function")
+    signature = pointee.type
+    call = IndirectCall(signature, r.values[pointer], _arguments(r, signature, operands))
     return r.b.emit(call)

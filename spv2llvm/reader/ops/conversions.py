@@ -9,6 +9,7 @@ from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.declarations import has
 from spv2llvm.mapping.types import small_float
+from spv2llvm.reader.checks import FLOATS, INTEGERS, NUMBERS_OR_POINTERS, POINTERS, require
 from spv2llvm.reader.context import Body, by_opcode, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.reader.undefined import frozen
@@ -20,12 +21,22 @@ BETWEEN_SPACES = (
     "CrossWorkgroupCastToPtrALTERA",
 )  # fmt: skip
 CASTS = by_opcode(opcodes.CASTS | dict.fromkeys(BETWEEN_SPACES, op.ADDRSPACECAST))
+# By opcode: what the operand must be, and what the result must be.
+SIGNATURES = by_opcode({
+    **dict.fromkeys(("ConvertFToU", "ConvertFToS"), (FLOATS, INTEGERS)),
+    **dict.fromkeys(("ConvertUToF", "ConvertSToF"), (INTEGERS, FLOATS)),
+    **dict.fromkeys(("UConvert", "SConvert"), (INTEGERS, INTEGERS)),
+    **dict.fromkeys(BETWEEN_SPACES, (POINTERS, POINTERS)),
+    "FConvert": (FLOATS, FLOATS),
+    "ConvertPtrToU": (POINTERS, INTEGERS),
+    "ConvertUToPtr": (INTEGERS, POINTERS),
+})  # fmt: skip
 SIGNED_RESIZE = OP["SConvert"]
 # These change a conversion's result, which LLVM's casts cannot say.
 MODIFIERS = ("FPRoundingMode", "SaturatedConversion", "SaturatedToLargestFloat8NormalConversionEXT")
 
 
-@reads(*map(OP.name, CASTS), *opcodes.RESIZES)
+@reads(*map(OP.name, SIGNATURES))
 def convert(r: Body, inst: Instruction) -> Value:
     head, type_id, id, operand = inst
     type, value, opcode = r.types[type_id], r.values[operand], head & 0xFFFF
@@ -35,6 +46,9 @@ def convert(r: Body, inst: Instruction) -> Value:
     widths = type.scalar.width, value.type.scalar.width
     if 8 in widths and (small_float(r.context.decls[type_id]) or small_float(r.type_of(operand))):
         return generic.read(r, inst)
+    takes, gives = SIGNATURES[opcode]
+    value, type = r.value(operand, takes), r.result_type(type_id, gives)
+    require(value.type.lanes == type.lanes, "its operand has another number of components")
     if opcode in CASTS:
         made = r.b.cast(CASTS[opcode], value, type)
         return frozen(r.b, made) if CASTS[opcode] in (op.FPTOSI, op.FPTOUI) else made
@@ -52,6 +66,8 @@ def bitcast(r: Body, inst: Instruction) -> Value:
     kinds = type.scalar.kind, value.type.scalar.kind
     if "target" in kinds:
         return generic.read(r, inst)
+    value, type = r.value(operand, NUMBERS_OR_POINTERS), r.result_type(type_id, NUMBERS_OR_POINTERS)
+    require("pointer" in kinds or type.bits == value.type.bits, "its operand has another size")
     if kinds == ("int", "float") and r.context.is_shader and r.function:
         # Or LLVM makes float operations of tests on the bits, and a driver flushes denormals there.
         r.function.attributes.add("noimplicitfloat")
@@ -66,6 +82,7 @@ def bitcast(r: Body, inst: Instruction) -> Value:
 
 @reads("QuantizeToF16")
 def quantize(r: Body, inst: Instruction) -> Value:
+    """A constant is folded, as a spec constant may be computed so. Anything else is a call."""
     _, _, _, operand = inst
     value = r.values[operand]
     if not isinstance(value, constants.Float):

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from operator import attrgetter
 
-from spv2llvm.errors import MISFITS, Error, UnsupportedError
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.debug import Location
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping.calls import SETS
 from spv2llvm.mapping.declarations import has
+from spv2llvm.reader.checks import MATRIX, require
 from spv2llvm.reader.context import Body, reads, undefined
 from spv2llvm.reader.ops import generic
 from spv2llvm.reader.ops.matrices import determinant_or_inverse
 from spv2llvm.reader.ops.memory import Access, memory_at
 from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
 from spv2llvm.spirv.module import Instruction
+from spv2llvm.spirv.operands import check_count
 
 TYPE_OF = attrgetter("type")
 WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
@@ -25,7 +28,7 @@ EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own nam
 
 
 def _locate(r: Body, file: str, line: int, column: int) -> None:
-    r.b.location = r.context.lines.attachment(r.function, Location(file, line, column))
+    r.b.location = r.context.lines.attachment(r.b.function, Location(file, line, column))
 
 
 @reads("Line")
@@ -39,21 +42,26 @@ def no_line(r: Body, inst: Instruction) -> None:
     r.b.location = {}
 
 
+def _debug_line(r: Body, operands: Sequence[int]) -> None:
+    context, r.b.location = r.context, {}
+    if len(operands) != 5:
+        return
+    source, start, _, column, _ = operands
+    file = context.debug.get(source, ())[5:6]  # the first operand of a DebugSource
+    if file and file[0] in context.strings and {start, column} <= context.decls.keys():
+        place = context.decls[start].known or 0, context.decls[column].known or 0
+        _locate(r, context.strings[file[0]], *place)
+
+
 def _debug(r: Body, inst: Instruction) -> None:
-    """Takes what gives a location. Debug information that makes no sense is no failure."""
+    """Uses the debug instructions that give a location. One that makes no sense is ignored."""
     _, _, id, _, number, *operands = inst
     name, context = table(SHADER_DEBUG_SET).name(number), r.context
     context.debug[id] = inst
     if name == "DebugNoLine":
         r.b.location = {}
     elif name == "DebugLine":
-        try:
-            source, start, _, column, _ = operands
-            _, _, _, _, _, file_id, *_ = context.debug[source]  # a DebugSource
-            file = context.strings[file_id]
-            _locate(r, file, context.decls[start].known or 0, context.decls[column].known or 0)
-        except (Error, *MISFITS):
-            r.b.location = {}
+        _debug_line(r, operands)
 
 
 @reads("ExtInst", "ExtInstWithForwardRefsKHR")
@@ -76,10 +84,13 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     if not entry:
         raise UnsupportedError(f"{imported} has no instruction {number}")
     name, type = f"{SETS[imported]}_{entry.name}", r.types[type_id]
+    if name in EXPANDED:
+        check_count(entry.operands, len(operands))
     if name in ON_MATRICES:
-        (matrix,) = operands
-        flags = r.flags(id, r.values[matrix].type.element)
-        return determinant_or_inverse(r.b, r.values[matrix], flags, name != "glsl_Determinant")
+        matrix = r.value(operands[0], MATRIX)
+        require(matrix.type.count == matrix.type.element.lanes, "its matrix is not square")
+        flags = r.flags(id, matrix.type.element)
+        return determinant_or_inverse(r.b, matrix, flags, name != "glsl_Determinant")
     if name in WITH_OUTPUT:
         return _with_output(r, name, *operands)
     made = generic.call(r, name, type, id, entry.operands, operands)
@@ -90,7 +101,7 @@ def extended(r: Body, inst: Instruction) -> Value | None:
 
 
 def _with_output(r: Body, name: str, operand: int, pointer: int) -> Value:
-    """As the form that returns a struct, which does not keep its variable in memory."""
+    """Calls the form that returns a struct, so that LLVM can keep the output in a register."""
     x = r.values[operand]
     memory = memory_at(r, pointer, r.type_of(operand))
     pair = r.context.calls.call(r.b, name + "Struct", types.struct([x.type, memory.type]), [x])

@@ -41,7 +41,7 @@ def _argument(r: Body, id: int) -> Value:
     if id in context.strings and id not in context.values:
         context.values[id] = string(context, context.strings[id])
     decl = context.decls.get(id)
-    if decl and decl.op.startswith("Type"):
+    if decl and decl.is_type:
         type = r.types[id]
         return constants.Poison(type) if type.kind == "target" else declared(context, decl)
     return r.values[id]
@@ -56,10 +56,13 @@ def _operand(r: Body, kind: str, word: Any) -> Value:
 
 
 def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
+    """What a symbol says of saturation, rounding and 8-bit floats. `operands` are type ids."""
     decorations = r.decorations.get(id, ())
     rounding = first(decorations, "FPRoundingMode")
     saturated = has(decorations, "SaturatedConversion")
     saturated |= has(decorations, "SaturatedToLargestFloat8NormalConversionEXT")
+    if rounding is not None and rounding >= len(opcodes.ROUNDINGS):
+        raise InvalidModuleError(f"{rounding} is not an FPRoundingMode")
     postfix = "_sat" * saturated + ("" if rounding is None else "_" + opcodes.ROUNDINGS[rounding])
     for side, each in zip(("from", "to"), operands):
         encoding = small_float(r.context.decls[each])
@@ -110,10 +113,11 @@ CALLS = {number for number, entry in OP.by_number.items() if _can_be_call(entry)
 def _reads_volatile(r: Body, inst: Instruction) -> bool:
     """Whether another invocation's write may make two equal reads of an image differ."""
     _, _, _, image, _, *operands = inst
-    return image in r.context.volatile or bool(operands and operands[0] & SHARED_TEXEL)
+    return image in r.context.volatile or bool(operands and (operands[0] & SHARED_TEXEL))
 
 
 def read(r: Body, inst: Instruction) -> Value:
+    """The handler of every instruction that has none of its own."""
     entry = known(inst[0] & 0xFFFF)
     if entry.number not in CALLS:
         if _is_misplaced(entry):

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import cycle
 
-from spv2llvm.ir import constants, op
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Flags, Value
+from spv2llvm.reader.checks import FLOAT_VECTOR, MATRIX, check_result, require
 from spv2llvm.reader.context import Body, name_of, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.module import Instruction
@@ -24,8 +25,26 @@ def _sum(b: Builder, terms: Sequence[Value], flags: Flags) -> Value:
 
 
 def _combination(b: Builder, columns: Sequence[Value], weights: Value, flags: Flags) -> Value:
+    """The sum of the columns, each times its weight."""
     pairs = zip(columns, b.parts(weights), strict=True)
     return _sum(b, [_scaled(b, column, weight, flags) for column, weight in pairs], flags)
+
+
+def _factors(r: Body, name: str, first: int, second: int) -> tuple[Value, Value, Type]:
+    """The operands of a product, whose shapes must fit, and the type that it has."""
+    left = r.value(first, MATRIX if name.startswith("Matrix") else FLOAT_VECTOR)
+    column = left.type.element if name.startswith("Matrix") else left.type
+    scalar = column.scalar
+    if name.endswith("Scalar"):
+        return left, r.typed(second, scalar), left.type
+    if name == "MatrixTimesVector":
+        return left, r.typed(second, types.vector(scalar, left.type.count)), column
+    right = r.value(second, FLOAT_VECTOR if name == "OuterProduct" else MATRIX)
+    inner = scalar if name == "OuterProduct" else types.vector(scalar, left.type.count)
+    require(right.type.element is inner, "the shapes or the types of its operands do not fit")
+    if name == "VectorTimesMatrix":
+        return left, right, types.vector(scalar, right.type.count)
+    return left, right, types.array(column, right.type.count)
 
 
 @reads(
@@ -35,10 +54,11 @@ def _combination(b: Builder, columns: Sequence[Value], weights: Value, flags: Fl
 def product(r: Body, inst: Instruction) -> Value:
     _, type_id, id, first, second = inst
     b, name, type = r.b, name_of(inst), r.types[type_id]
-    left, right = r.values[first], r.values[second]
-    flags = r.flags(id, type.element if type.kind == "array" else type)
     if type.kind == "target":
         return generic.read(r, inst)
+    left, right, computed = _factors(r, name, first, second)
+    check_result(type, computed)
+    flags = r.flags(id, type.element if type.kind == "array" else type)
     if name == "VectorTimesScalar":
         return _scaled(b, left, right, flags)
     if name == "MatrixTimesVector":
@@ -56,6 +76,7 @@ def product(r: Body, inst: Instruction) -> Value:
 
 
 def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
+    """One row as a vector. For 2x2 and 4x4, shuffles make it."""
     size = len(columns)
     if size == columns[0].type.lanes and size in (2, 4):
         pairs = zip(columns[::2], columns[1::2])
@@ -70,7 +91,10 @@ def _row(b: Builder, columns: list[Value], row: int, type: Type) -> Value:
 @reads("Transpose")
 def transpose(r: Body, inst: Instruction) -> Value:
     _, type_id, _, matrix = inst
-    type, columns = r.types[type_id], r.b.parts(r.values[matrix])
+    type, value = r.types[type_id], r.value(matrix, MATRIX)
+    column = value.type.element
+    check_result(type, types.array(types.vector(column.scalar, value.type.count), column.lanes))
+    columns = r.b.parts(value)
     result: Value = constants.Poison(type)
     for row in constants.members(type):
         result = r.b.insert(result, _row(r.b, columns, row, type.element), row)
@@ -81,8 +105,6 @@ def determinant_or_inverse(b: Builder, matrix: Value, flags: Flags, inverse: boo
     """By cofactors, each minor computed once."""
     cells = [b.parts(column) for column in b.parts(matrix)]
     every = tuple(range(len(cells)))
-    if len(every) > 4:
-        raise ValueError("a matrix of more than four columns")
 
     def without(indices: tuple[int, ...], index: int) -> tuple[int, ...]:
         return tuple(each for each in indices if each != index)

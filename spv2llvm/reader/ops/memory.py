@@ -14,7 +14,8 @@ from spv2llvm.ir.types import I8, VOID, Type
 from spv2llvm.ir.values import Flags, Value
 from spv2llvm.mapping.declarations import Decl, alignment, first
 from spv2llvm.mapping.memory import COHERENT, Memory
-from spv2llvm.reader.context import Body, by_opcode, name_of, reads
+from spv2llvm.reader.checks import INTEGER, POINTER, require
+from spv2llvm.reader.context import Body, ModuleContext, by_opcode, name_of, reads
 from spv2llvm.reader.ops import generic
 from spv2llvm.spirv.grammar import table
 from spv2llvm.spirv.module import Instruction
@@ -51,7 +52,7 @@ class Path:
         self.indices: list[Value] = [ZERO]
 
     def jump(self, stride: int, index: Value, memory: Memory) -> None:
-        """To a part that the type does not show."""
+        """Steps by `index * stride` bytes, to a part that the LLVM type has no index for."""
         fits = stride == memory.size
         self.address = self.end()
         self.source = memory.type if fits else types.array(I8, stride) if stride > 1 else I8
@@ -62,6 +63,7 @@ class Path:
         self.memory = memory
 
     def enter(self, index: Value) -> None:
+        """Steps to a member or an element."""
         memory = self.memory
         before: list[Value]
         if memory.element:
@@ -77,6 +79,7 @@ class Path:
             self.memory = part
 
     def end(self) -> Value:
+        """The address that has been reached."""
         if len(self.indices) == 1 and self.indices[0].known == 0:
             return self.address
         return self.b.gep(self.source, self.address, self.indices, self.flags)
@@ -86,15 +89,15 @@ class Path:
 def access_chain(r: Body, inst: Instruction) -> Value:
     untyped, steps, flags = CHAIN_KINDS[inst[0] & 0xFFFF]
     context, type_id, id, base = r.context, inst[1], inst[2], inst[3 + untyped]
-    address, *indices = map(r.values.__getitem__, inst[3 + untyped :])
-    pointer = r.type_of(base)
+    address, pointer = r.values[base], r.pointer_type(base)
+    indices = [r.value(each, INTEGER) for each in inst[4 + untyped :]]
     memory = (
         context.layouts.stored(context.decls[inst[3]], pointer.storage)
         if untyped
         else r.pointee(base)
     )
     if memory is None:
-        raise TypeError("the base is an untyped pointer")
+        raise InvalidModuleError("its base is an untyped pointer")
     if steps and len(indices) == 1 and not (pointer.decorations or memory.is_open) and memory.size:
         return r.b.pure(Gep(memory.type, address, indices, flags))
     path = Path(r.b, address, memory, flags)
@@ -140,13 +143,15 @@ def _is_descriptor_array(decl: Decl, storage: str) -> bool:
 
 
 def _inside(r: Body, memory: Memory, index: Value, storage: str) -> Memory:
-    if memory.members:
-        return memory.members[_member(memory, index)][1]
+    """The part that an index selects, where only a call can compute its address."""
+    if memory.members or not any(part.is_type for part in memory.decl.parts[:1]):
+        member = _member(memory, index)
+        return memory.members[member][1]
     return memory.element or r.context.layouts.stored(memory.decl.element, storage)
 
 
 class Access:
-    """The memory operands of one load or store."""
+    """Emits a load or a store with its memory operands, in parts if the layout needs that."""
 
     align, nontemporal = 0, False
     flags: Flags = ()
@@ -155,13 +160,14 @@ class Access:
     scopes: Mapping[int, Value] = {}  # by their bits in the mask
 
     def __init__(self, r: Body, words: Sequence[int], pointer: int = 0) -> None:
-        self.r, self.used = r, 0
+        self.r, self.used = r, 0  # how many of the words are its own
         # An image's variable holds only its handle. What is volatile is the texels.
-        if pointer in r.context.volatile and r.type_of(pointer).storage != "UniformConstant":
+        if pointer in r.context.volatile and r.pointer_type(pointer).storage != "UniformConstant":
             self.flags, self.is_only_coherent = ("volatile",), pointer in r.context.only_coherent
         if not words:
             return
         mask = words[0]
+        require(len(words) > 1 or not (mask & ALIGNED), "the operand of Aligned is missing")
         self.align = words[1] if mask & ALIGNED else 0
         self.used = 1 + bool(mask & ALIGNED)
         if mask & ~ALIGNED:
@@ -222,9 +228,9 @@ class Access:
         elif memory.is_plain:
             self._finish(b.store(value, address, self._align(memory, start), self.flags))
         else:
-            for (at, part, offset), member in zip(
-                self._parts(address, memory), b.parts(value), strict=True
-            ):
+            parts, members = self._parts(address, memory), b.parts(value)
+            require(len(parts) == len(members), "its value does not have the type of the memory")
+            for (at, part, offset), member in zip(parts, members):
                 self.store(member, at, part, start + offset)
 
 
@@ -233,12 +239,16 @@ def memory_at(r: Body, pointer: int, type: Decl) -> Memory:
     memory = r.pointee(pointer)
     if memory and (memory.decl is type or r.type_of(pointer).op == "TypePointer"):
         return memory
-    return r.context.layouts.stored(type, r.type_of(pointer).storage)
+    return r.context.layouts.stored(type, r.pointer_type(pointer).storage)
 
 
 def _is_simple(memory: Memory, words: Sequence[int], type: Type) -> bool:
     """Whether this is the common access, which is one instruction and needs no `Access`."""
-    return memory.is_plain and memory.type is type and (not words or words[0] == ALIGNED)
+    return (
+        memory.is_plain
+        and memory.type is type
+        and (not words or (len(words) == 2 and words[0] == ALIGNED))
+    )
 
 
 @reads("Load")
@@ -271,27 +281,34 @@ def copy_memory(r: Body, inst: Instruction) -> None:
             name = ACCESS.name(mask & -mask)
             raise UnsupportedError(f"{name} on a copy of a number of bytes has no translation")
         volatile = bool(writing.flags or reading.flags)
-        r.b.copy_memory(r.values[target], r.values[source], r.values[inst[3]], volatile)
+        pointers = r.value(target, POINTER), r.value(source, POINTER)
+        r.b.copy_memory(*pointers, r.value(inst[3], INTEGER), volatile)
         return
     memory = r.pointee(source) or r.pointee(target)
     if not memory:
-        raise TypeError("both pointers are untyped")
+        raise InvalidModuleError("both pointers are untyped")
     value = reading.load(r.values[source], memory_at(r, source, memory.decl))
     writing.store(value, r.values[target], memory_at(r, target, memory.decl))
 
 
-def variable_parts(inst: Instruction, decls: dict[int, Decl]) -> tuple[Decl | None, Sequence[int]]:
+def _pointee_type(context: ModuleContext, type_id: int) -> Decl:
+    pointer = context.pointer_type(type_id)
+    require(pointer.op == "TypePointer", "its result is an untyped pointer")
+    return pointer.element
+
+
+def variable_parts(context: ModuleContext, inst: Instruction) -> tuple[Decl | None, Sequence[int]]:
     """A variable's data type, and its initialiser if it has one."""
     if name_of(inst) == "Variable":
-        return decls[inst[1]].element, inst[4:]
-    return decls[inst[4]] if inst[4:] else None, inst[5:]
+        return _pointee_type(context, inst[1]), inst[4:]
+    return context.decls[inst[4]] if inst[4:] else None, inst[5:]
 
 
 @reads("Variable", "UntypedVariableKHR")
 def variable(r: Body, inst: Instruction) -> Value:
-    decl, initialiser = variable_parts(inst, r.context.decls)
+    decl, initialiser = variable_parts(r.context, inst)
     if not decl or r.types[inst[1]] is not types.PTR:
-        raise TypeError("not a variable of a function")
+        raise InvalidModuleError("a function's variable needs a type and the storage Function")
     memory = r.context.layouts.of(decl, False)
     r.context.layouts.data.size(memory.type)  # which refuses one past the limit
     address = r.b.emit(Alloca(memory.type))
@@ -304,8 +321,8 @@ def variable(r: Body, inst: Instruction) -> Value:
 @reads("VariableLengthArrayINTEL")
 def variable_length_array(r: Body, inst: Instruction) -> Value:
     _, type_id, _, length = inst
-    memory = r.context.layouts.of(r.context.decls[type_id].element, False)
-    return r.b.emit(Alloca(memory.type, r.values[length]))
+    memory = r.context.layouts.of(_pointee_type(r.context, type_id), False)
+    return r.b.emit(Alloca(memory.type, r.value(length, INTEGER)))
 
 
 @reads("LifetimeStart", "LifetimeStop")
@@ -322,13 +339,15 @@ def lifetime(r: Body, inst: Instruction) -> None:
 def pointer_difference(r: Body, inst: Instruction) -> Value:
     _, type_id, _, left, right = inst
     b, memory = r.b, r.pointee(left)
-    stride = _pointer_stride(r, r.type_of(left), memory.size if memory else 1)
+    stride = _pointer_stride(r, r.pointer_type(left), memory.size if memory else 1)
     word = types.integer(r.context.layouts.data.bits(r.values[left].type))
-    ends = [b.cast(op.PTRTOINT, r.values[each], word) for each in (left, right)]
+    ends = [b.cast(op.PTRTOINT, r.value(each, POINTER), word) for each in (left, right)]
     distance = b.sub(*ends)
-    if r.context.is_shader and r.type_of(left).storage != "PhysicalStorageBuffer":
+    if r.context.is_shader and r.pointer_type(left).storage != "PhysicalStorageBuffer":
         distance = b.resize(distance, types.I32)  # as a shader's offsets are
-    return b.resize(b.binary(op.SDIV, distance, stride), r.types[type_id], signed=True)
+    return b.resize(
+        b.binary(op.SDIV, distance, stride), r.result_type(type_id, INTEGER), signed=True
+    )
 
 
 @reads("SizeOf")
@@ -336,7 +355,8 @@ def size_of(r: Body, inst: Instruction) -> Value:
     _, type_id, _, pointer = inst
     decl = r.context.decls.get(pointer) or r.type_of(pointer)
     pointee = decl.element if decl.op == "TypePointer" else decl
-    return constants.number(r.types[type_id], r.context.layouts.of(pointee, False).size)
+    size = r.context.layouts.of(pointee, False).size
+    return constants.number(r.result_type(type_id, INTEGER), size)
 
 
 @reads("RawAccessChainNV")
@@ -344,6 +364,6 @@ def raw_access_chain(r: Body, inst: Instruction) -> Value:
     _, _, _, base, stride, index, offset, *robustness = inst
     if any(robustness):
         return generic.read(r, inst)
-    b, step = r.b, r.values[stride]
-    scaled = b.mul(b.resize(r.values[index], types.I64), b.resize(step, types.I64))
-    return b.offset(r.values[base], b.add(scaled, b.resize(r.values[offset], types.I64)))
+    b, (step, element, start) = r.b, (r.value(id, INTEGER) for id in (stride, index, offset))
+    scaled = b.mul(b.resize(element, types.I64), b.resize(step, types.I64))
+    return b.offset(r.value(base, POINTER), b.add(scaled, b.resize(start, types.I64)))
