@@ -6,6 +6,7 @@ import numpy as np
 import toolchain
 
 import spv2llvm
+from spv2llvm import sources, translate
 
 CAPABILITIES = "Addresses Kernel Linkage Int8 Int16 Int64 Float16 Float64 Matrix Vector16"
 
@@ -40,6 +41,11 @@ def module(body="", declarations="", decorations="", parameters=(), imports="", 
         f'OpEntryPoint Kernel %main "main" {interface}',
         decorations, _numeric_types(rest), rest,
     ])  # fmt: skip
+
+
+def translated(source):
+    """The reader's own module, once LLVM has verified it."""
+    return translate.read_verified(sources.load(source), None, "SPV-IR", keeps_bodies=True)[0]
 
 
 def type_of(array):

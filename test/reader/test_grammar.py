@@ -4,9 +4,8 @@ import re
 
 import pytest
 import toolchain
-from reader.modules import module
+from reader.modules import module, translated
 
-import spv2llvm
 from spv2llvm.mapping import calls, facts, storage
 from spv2llvm.reader import module as reader  # noqa: F401 (importing it registers the handlers)
 from spv2llvm.reader.annotations import NOTES
@@ -35,7 +34,7 @@ def operands(kinds):
 
 def called(text):
     """The name and the number of arguments of each `__spirv_` call in the translation."""
-    functions = spv2llvm.to_llvm(text).functions
+    functions = translated(text).functions
     found = [(calls.builtin(inst), inst) for function in functions for inst in function.each()]
     return [(builtin.name, len(inst.operands)) for builtin, inst in found if builtin]
 
@@ -87,8 +86,8 @@ def test_every_type_is_an_llvm_type_of_its_own():
     # Three have no values, and to LLVM an untyped pointer is just a pointer.
     others = ("Void", "Function", "Opaque", "UntypedPointerKHR")
     values = [(f"%of{name}", f"%{name}") for name in names if name not in others]
-    translated = spv2llvm.to_llvm(module("", ONE + "\n".join(lines), parameters=values))
-    types = [str(argument.type) for argument in translated.get_global("main").args]
+    made = translated(module("", ONE + "\n".join(lines), parameters=values))
+    types = [str(argument.type) for argument in made.globals["main"].args]
     assert len(set(types)) == len(values) > 25
 
 
@@ -101,7 +100,7 @@ def test_every_decoration_is_kept():
     entries = [DECORATION.by_number[number] for number in sorted(numbers)]
     decorations = [f"OpDecorateId %v {e.name} {operands(e.operands)}" for e in entries]
     declarations = "%p = OpTypePointer CrossWorkgroup %i32\n%v = OpVariable %p CrossWorkgroup"
-    (variable,) = spv2llvm.to_llvm(module("", ONE + declarations, "\n".join(decorations))).variables
+    (variable,) = translated(module("", ONE + declarations, "\n".join(decorations))).variables
     kept = [node.plain for node in variable.metadata["spirv.Decorations"].operands]
     assert [(each[0], len(each) - 1) for each in kept] == [
         (entry.number, len(operands(entry.operands).split())) for entry in entries
@@ -115,7 +114,8 @@ def test_every_execution_mode_is_kept():
     lines = [
         f"OpExecutionModeId %main {entry.name} {operands(entry.operands)}" for entry in entries
     ]
-    kept = spv2llvm.to_llvm(module("", ONE, "\n".join(lines))).named("spirv.ExecutionMode")
+    text = "\n".join(lines).replace("FPFastMathDefault %one", "FPFastMathDefault %i32")
+    kept = translated(module("", ONE, text)).named("spirv.ExecutionMode")
     assert len(kept) == len(entries)
     for node, entry in zip(kept, entries):
         assert modes.name(node.plain[1]) in (entry.name, entry.name.removesuffix("Id"))
@@ -126,7 +126,7 @@ def test_every_storage_class_has_an_address_space_of_its_own():
     names = [entry.name for entry in STORAGE.by_number.values()]
     declarations = "\n".join(f"%{name} = OpTypePointer {name} %i32" for name in names)
     text = module("", declarations, parameters=[(f"%in{name}", f"%{name}") for name in names])
-    arguments = spv2llvm.to_llvm(text).get_global("main").args
+    arguments = translated(text).globals["main"].args
     assert [storage.storage_class(argument.type.addrspace) for argument in arguments] == names
 
 
@@ -136,7 +136,7 @@ def test_every_execution_model():
     ]
     entries = "\n".join(f'OpEntryPoint {model.name} %main "{model.name}"' for model in models)
     text = re.sub("Physical64 OpenCL\n.*", "Logical GLSL450\n" + entries, module())
-    listed = [node.plain for node in spv2llvm.to_llvm(text).named("spirv.EntryPoint")]
+    listed = [node.plain for node in translated(text).named("spirv.EntryPoint")]
     assert [(number, name) for number, _, name, _ in listed] == [(m.number, m.name) for m in models]
     assert all(function.is_defined for _, function, _, _ in listed)
 

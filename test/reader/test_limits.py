@@ -31,7 +31,7 @@ def test_id_bound():
     def translate(bound):
         return spv2llvm.to_llvm(binary[:12] + struct.pack("<I", bound) + binary[16:])
 
-    assert translate(limits.ID_BOUND).get_global("main").is_defined
+    assert translate(limits.ID_BOUND).get_global("main").blocks
     with past(limits.ID_BOUND):
         translate(limits.ID_BOUND + 1)
 

@@ -97,6 +97,7 @@ def loop_merge(r: Body, inst: Instruction) -> None:
 @reads("LoopControlINTEL")
 def loop_control(r: Body, inst: Instruction) -> None:
     """It is for a kernel's loops, which need no merge block."""
+    require(inst[1:], "its loop controls are missing")
     _, control, *operands = inst
     if not r.context.is_shader:
         r.loops[r.b.block] = r.b.block, loop_controls.properties(control, operands)
@@ -127,6 +128,7 @@ def call(r: Body, inst: Instruction) -> Value:
 
 @reads("FunctionPointerCallINTEL")
 def call_indirect(r: Body, inst: Instruction) -> Value:
+    require(inst[3:], "its pointer is missing")
     _, _, _, pointer, *operands = inst
     pointee = r.pointee(pointer)
     if not pointee or pointee.type.kind != "function":
