@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Module, Value, Variable
 from spv2llvm.lazy import remembered
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
+from spv2llvm.mapping.metadata import malformed
 from spv2llvm.spirv.grammar import OP, STORAGE, table, version_word
 from spv2llvm.spirv.module import Instruction, instruction, pack_string
 from spv2llvm.spirv.operands import pack
@@ -83,28 +84,35 @@ def _entry_point(
     return [model.number, id, *pack_string(entry.name)], variables
 
 
+def _stated_pair(module: Module, name: str) -> list[int] | None:
+    """The two numbers with which this named metadata starts, if the module has it."""
+    for node in module.named(name):
+        pair = node.plain[:2]
+        if [type(each) for each in pair] != [int, int] or max(pair) >> 32:
+            raise malformed(node, f"!{name} needs two 32-bit numbers")
+        return pair
+    return None
+
+
 def _memory_model(program: Program) -> list[int]:
     if program.flavour.has_addresses:
         bits = 32 if program.type_rules.layout.pointers[0] == 32 else 64
         return [ADDRESSING[f"Physical{bits}"], MEMORY["OpenCL"]]
-    stated = [node.plain for node in program.module.named("spirv.MemoryModel")]
+    stated = _stated_pair(program.module, "spirv.MemoryModel")
     by_address = STORAGE.by_name["PhysicalStorageBuffer"] in program.out.needs.entries
     return [
         ADDRESSING["PhysicalStorageBuffer64" if by_address else "Logical"],
-        stated[0][1] if stated else MEMORY["GLSL450"],
+        stated[1] if stated else MEMORY["GLSL450"],
     ]
 
 
 def _source(module: Module) -> list[Instruction]:
-    stated = [node.plain[:2] for node in module.named("spirv.Source")]
-    versions = [node.plain for node in module.named("opencl.ocl.version")]
-    if not stated and versions:
-        stated = [[SOURCE["OpenCL_C"], versions[0][0] * 100_000 + versions[0][1] * 1000]]
-    return [
-        instruction(OP["Source"], each)
-        for each in stated[:1]
-        if len(each) == 2 and each[0] in SOURCE.by_number
-    ]
+    stated = _stated_pair(module, "spirv.Source")
+    if not stated and (version := _stated_pair(module, "opencl.ocl.version")):
+        if max(version) >= 100:
+            raise InvalidModuleError(f"!opencl.ocl.version says {version[0]}.{version[1]}")
+        stated = [SOURCE["OpenCL_C"], (version[0] * 100_000) + (version[1] * 1000)]
+    return [instruction(OP["Source"], stated)] if stated and stated[0] in SOURCE.by_number else []
 
 
 def write(program: Program) -> tuple[int, list[Instruction]]:

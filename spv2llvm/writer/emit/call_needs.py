@@ -7,13 +7,13 @@ import re
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.instructions import Call
-from spv2llvm.ir.types import I8, VOID
-from spv2llvm.ir.values import Inst
+from spv2llvm.ir.types import I8, VOID, Type
 from spv2llvm.mapping import facts
 from spv2llvm.mapping.calls import Builtin
 from spv2llvm.writer.emit.atomics import note_atomic
 from spv2llvm.writer.emit.code import Code
 
+TAKES_PLAIN_IMAGE = ("ImageRead", "ImageSparseRead", "ImageWrite")
 GROUP_CAPABILITIES = (
     ["GroupNonUniformArithmetic"] * 3
     + ["GroupNonUniformClustered"]
@@ -21,13 +21,18 @@ GROUP_CAPABILITIES = (
 )
 
 
-def check(inst: Inst, name: str) -> None:
+def _is_image(c: Code, type: Type, name: str) -> bool:
+    wanted = ["TypeImage"] if name in TAKES_PLAIN_IMAGE else ["TypeImage", "TypeSampledImage"]
+    return type.kind == "target" and c.out.decl(type).op in wanted
+
+
+def check(c: Code, inst: Call, name: str) -> None:
     """Refuses a call that no capability makes valid."""
     if name == "TaskSequenceCreateALTERA":
         raise UnsupportedError(f"spirv-val accepts no module with Op{name}")
     if re.fullmatch(r"Untyped\w*AccessChainKHR", name) and inst.operands[0].type.kind == "pointer":
         raise UnsupportedError(f"Op{name} is not given the type that its indices count in")
-    if name in facts.TAKES_IMAGE and inst.operands[0].type.kind != "target":
+    if name in facts.TAKES_IMAGE and not _is_image(c, inst.operands[0].type, name):
         raise UnsupportedError(f"Op{name} needs an image, not {inst.operands[0].type}")
     if name in facts.GIVES_HANDLE and inst.type.kind != "target":
         raise UnsupportedError(f"Op{name} cannot give {inst.type}")

@@ -52,11 +52,11 @@ def in_lanes_of(type: Type, scalar: Decl) -> Decl:
 
 def _small_float(found: Builtin, side: str, type: Type) -> Decl | None:
     names = [postfix[len(side) :] for postfix in found.postfixes if postfix.startswith(side + "E")]
-    return (
-        in_lanes_of(type, Decl("TypeFloat", 8, ENCODINGS[names[0]]))
-        if names and type.kind != "target"
-        else None
-    )
+    if not names or type.kind == "target":
+        return None
+    if names[0] not in ENCODINGS:
+        raise UnsupportedError(f"{names[0]} is not an encoding of 8-bit floats")
+    return in_lanes_of(type, Decl("TypeFloat", 8, ENCODINGS[names[0]]))
 
 
 def result(c: Code, inst: Call, found: Builtin) -> Decl:
@@ -71,9 +71,17 @@ def result(c: Code, inst: Call, found: Builtin) -> Decl:
     return _small_float(found, "to", type) or out.decl(type)
 
 
+def member_of(decl: Decl, index: int) -> Decl:
+    """The type of a member that a call's operand names, which may not be there."""
+    at = index if decl.op == "TypeStruct" else 0
+    if at >= len(decl.operands) or not isinstance(decl.operands[at], Decl):
+        raise UnsupportedError(f"Op{decl.op} has no member {index}")
+    return decl.member(index)
+
+
 def _part(decl: Decl, indices: list[Value]) -> Decl:
     for index in indices:
-        decl = decl.member(index.known or 0)
+        decl = member_of(decl, index.known or 0)
     return decl
 
 
@@ -101,7 +109,7 @@ def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
         wanted = (
             _part(out.decl(inst.type), inst.operands[2:])
             if "Insert" in name
-            else out.decl(inst.type).member(at)
+            else member_of(out.decl(inst.type), at)
         )
     if wanted:
         return c.as_declared(value, wanted)

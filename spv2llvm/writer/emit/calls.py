@@ -14,13 +14,20 @@ from spv2llvm.mapping.calls import Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.spirv.module import split_words
-from spv2llvm.spirv.operands import pack
+from spv2llvm.spirv.operands import NUMBER, pack
 from spv2llvm.writer.emit import call_needs, call_operands, call_types
 from spv2llvm.writer.emit.arithmetic import mark_float
 from spv2llvm.writer.emit.code import Code, Handlers
 
 ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
 STANDARD_SETS = ("OpenCL.std", "GLSL.std.450")
+# The kinds of operand whose meaning depends on other ids. A call has no way to spell them.
+CONTEXT_KINDS = (
+    NUMBER,
+    "LiteralExtInstInteger",
+    "LiteralSpecConstantOpInteger",
+    "PairLiteralIntegerIdRef",
+)
 SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
 HANDLERS = Handlers()
 
@@ -104,13 +111,15 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
     if name == "SpecConstant":
         return _spec_constant(c, inst)
     if not entry:
-        decl = out.decoder.listed[inst.operands[0].known or 0]
+        decl = out.listed(inst.operands[0].known, is_type=False)
         return c.from_declared(out.declare(decl), decl.operands[0], inst.type)
     if name == "AbortKHR" and len(inst.operands) == 1:
         c.effect(name, out.type(inst.operands[0].type), c.value(inst.operands[0]))
         return None
-    call_needs.check(inst, name)
+    call_needs.check(c, inst, name)
     kinds = entry.operands if found.imported else entry.arguments
+    if any(kind.rstrip("*?") in CONTEXT_KINDS for kind in kinds):
+        raise UnsupportedError(f"Op{name} cannot be called like this")
     call_types.check(inst, found, kinds)
     words = _arguments(c, inst, found, kinds)
     call_needs.note(c, inst, found, kinds)

@@ -76,7 +76,7 @@ class FunctionEmitter:
         return ids
 
     def _stated(self, argument: Argument, node: Node) -> list[Decoration]:
-        found = [self.out.decoder.tuple(each) for each in node.operands]
+        found = self.out.decoder.decoration_list(node)
         if argument.type is PHYSICAL:
             return []
         if has(found, "FPRoundingMode"):

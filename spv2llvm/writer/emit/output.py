@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from spv2llvm.errors import Error, UnsupportedError, located
+from spv2llvm.errors import Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.ir import types
 from spv2llvm.ir.types import Struct, Type
 from spv2llvm.ir.values import Function, Module
 from spv2llvm.lazy import Lazy, remembered
 from spv2llvm.mapping import storage
-from spv2llvm.mapping.declarations import Decl, Decoder, Decoration, first
+from spv2llvm.mapping.declarations import DECLARATIONS, Decl, Decoder, Decoration, first
 from spv2llvm.mapping.entries import MODE, MODES
 from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import DECLARED, ValueTypes, opaque_declaration
@@ -241,12 +241,20 @@ class Output:
         if kind == "function":
             return Decl("TypeFunction", *map(self.decl, (type.return_type, *type.fields)))
         if type.name == DECLARED:
-            return self.decoder.listed[type.numbers[0]]
+            return self.listed(type.numbers[0] if type.numbers else None, is_type=True)
         if kind == "target":
             return opaque_declaration(type, self.decl, self.word_decl)
         raise UnsupportedError(
             f"a value of the type {type} has no SPIR-V form in a {self.flavour.name}"
         )
+
+    def listed(self, index: int | None, is_type: bool) -> Decl:
+        """The type or the constant that the IR names by its place in `!spirv.Declarations`."""
+        listed = self.decoder.listed
+        if index is None or index >= len(listed) or listed[index].op.startswith("Type") != is_type:
+            what = "type" if is_type else "constant"
+            raise InvalidModuleError(f"!{DECLARATIONS} has no {what} at the place {index}")
+        return listed[index]
 
     def untyped_view(self, type: Type, is_whole: bool, storage: str) -> Memory:
         """How to index an untyped pointer: as the accessed type, or an array of its scalars."""

@@ -15,6 +15,7 @@ from spv2llvm.ir.types import I1, I8, Type
 from spv2llvm.ir.values import Argument, Function, Global, Value, Variable, source_name
 from spv2llvm.mapping.declarations import Decl, Decoration, has
 from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.metadata import malformed
 from spv2llvm.spirv.grammar import OP, STORAGE, table
 from spv2llvm.spirv.module import split_words
 from spv2llvm.writer.emit import decorations
@@ -121,7 +122,7 @@ class Symbols(ABC):
             return self.ids[variable]
         if "spirv.Constant" in variable.metadata:
             self.references[variable] = {}
-            return out.declare(out.decoder.decl(variable.metadata["spirv.Constant"]))
+            return out.declare(self._stated_constant(variable, "spirv.Constant"))
         self.ids[variable], used = 0, self.references.setdefault(variable, {})
         storage, memory = self.storage(variable), self.pointee(variable)
         self._check(variable, storage)
@@ -169,9 +170,16 @@ class Symbols(ABC):
             )
         return [self._initial_value(variable, value, decl, used)]
 
+    def _stated_constant(self, variable: Variable, key: str) -> Decl:
+        node = variable.metadata[key]
+        decl = self.out.decoder.decl(node)
+        if decl.is_type or (key == "spirv.Initializer" and not decl.type):
+            raise malformed(node, f"!{key} needs a constant")
+        return decl
+
     def _open_initialiser(self, variable: Variable, decl: Decl) -> int:
         out = self.out
-        stated = out.decoder.decl(variable.metadata["spirv.Initializer"])
+        stated = self._stated_constant(variable, "spirv.Initializer")
         id, type = out.declare(stated), out.declare(decl)
         if out.declare(stated.operands[0]) == type:
             return id
@@ -235,6 +243,8 @@ class Symbols(ABC):
                 self.type_rules.signature(function.ftype),
                 self.out.decoder.type_of(function),
             )
+            if stated and stated.op != "TypeFunction":
+                raise malformed(function.metadata["spirv.Type"], "it is not a function's type")
             if stated and len(stated.operands) != len(type.fields) + 1:
                 stated = None  # the optimiser has removed a parameter
             self.signatures[function] = self._signature(function, type, stated)

@@ -62,6 +62,14 @@ def _pointee(c: PointerCode, inst: Inst, found: Builtin, at: int) -> Type:
     return own if own.scalar.width or not name.startswith(("Cooperative", "ocl_")) else I8
 
 
+def _member(type: Type, index: int) -> Type:
+    if type.kind == "target" and type.fields:
+        return type.fields[0]
+    if not (type.lanes or type.kind == "array" or (type.kind == "struct" and index < type.size)):
+        raise UnsupportedError(f"{type} has no member {index}")
+    return type.member(index)
+
+
 def pointer_result(c: PointerCode, inst: Call, found: Builtin) -> Decl:
     """It points at what the first pointer among the operands does, or at a part of that."""
     storage = c.out.storage(inst.type)
@@ -70,9 +78,7 @@ def pointer_result(c: PointerCode, inst: Call, found: Builtin) -> Decl:
     if found.name == "AccessChain":
         storage = source
         for index in inst.operands[1:]:
-            target = (
-                target.fields[0] if target.kind == "target" else target.member(index.known or 0)
-            )
+            target = _member(target, index.known or 0)
     c.pointer_types[inst] = storage, target
     return Decl("TypePointer", STORAGE[storage], c.out.decl(target))
 

@@ -35,7 +35,7 @@ from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import facts
 from spv2llvm.mapping.calls import Builtin, Calls, builtin
 from spv2llvm.writer.capabilities.requirements import Requirements
-from spv2llvm.writer.legalise import effects, exchanges, intrinsics, memory
+from spv2llvm.writer.legalise import call_shapes, effects, exchanges, intrinsics, memory
 from spv2llvm.writer.legalise.builder import (
     ORDER_TESTS,
     LegalBuilder,
@@ -272,11 +272,11 @@ class Legaliser:
     def _builtin(self, inst: Call, found: Builtin, operands: list[Value]) -> Value | None:
         """Other front ends return structs through a pointer, and keep bools in bytes."""
         b, callee = self.b, inst.callee
-        if callee.args and callee.args[0].returned_in:
-            memory.write(
-                b, b.op(found.name, callee.args[0].returned_in, operands[1:]), operands[0], 1
-            )
+        if returned := callee.args[0].returned_in if callee.args else None:
+            call_shapes.check(found, returned, operands[1:])
+            memory.write(b, b.op(found.name, returned, operands[1:]), operands[0], 1)
             return None
+        call_shapes.check(found, inst.type, operands)
         if found.name in ("Any", "All", "Select") and operands[0].type.scalar is not I1:
             operands[0] = b.compare("ne", operands[0], 0)
         if found.name == "Select":
@@ -289,14 +289,15 @@ class Legaliser:
                     for at, v in enumerate(operands)
                 ],
             )
-        if found.name in facts.GIVES_BOOL and inst.type.scalar is not I1:
+        are_legal = all(self.type_rules.is_legal(each.type) for each in (inst, *operands))
+        if found.name in facts.GIVES_BOOL and inst.type.scalar is not I1 and are_legal:
             return b.resize(
                 b.op(found.name, inst.type.like(I1), operands),
                 inst.type.scalar,
                 bool(inst.type.lanes),
             )
-        if not all(self.type_rules.is_legal(each.type) for each in (inst, *operands)):
-            if not (inst.type.lanes and found.imported):
+        if not are_legal:
+            if not (found.imported and self._is_lanewise(inst.type, operands)):
                 raise UnsupportedError(f"{found.name} on these types has no SPIR-V form")
             return b.lanewise(
                 inst.type, operands, lambda *row: b.op(found.name, inst.type.element, row)
@@ -313,6 +314,16 @@ class Legaliser:
         inst.operands = operands
         b.out.append(inst)
         return None if inst.type is VOID else inst
+
+    def _is_lanewise(self, result: Type, operands: list[Value]) -> bool:
+        """Whether a call can be made for each lane alone, on legal scalars."""
+        used = [result, *(each.type for each in operands)]
+        return result.lanes > 0 and all(
+            each.lanes in (0, result.lanes)
+            and not each.is_aggregate
+            and self.type_rules.is_legal(each.scalar)
+            for each in used
+        )
 
     def _start_phi(self, phi: Phi) -> None:
         b = self.b

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value
@@ -15,6 +16,8 @@ from spv2llvm.writer.instructions import Chain
 
 def _sampled_type(c: Code, image: Value) -> Decl:
     decl = image.pointee if isinstance(image, Chain) else c.out.decl(image.type)
+    if decl.op not in ("TypeImage", "TypeSampledImage"):
+        raise UnsupportedError(f"it needs an image, not Op{decl.op}")
     texel: Decl = (decl.operands[0] if decl.op == "TypeSampledImage" else decl).operands[0]
     return texel
 

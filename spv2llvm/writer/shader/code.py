@@ -45,7 +45,8 @@ class ShaderCode(Code):
         if not isinstance(value, Chain):
             return self.as_declared(value, decl)
         declare = self.out.declare
-        if len(value.operands) > 1 or declare(value.pointee) != declare(decl.element):
+        is_whole = len(value.operands) == 1 and decl.op == "TypePointer"
+        if not is_whole or declare(value.pointee) != declare(decl.element):
             raise UnsupportedError(
                 "a shader can only pass a whole variable of the parameter's own type"
             )

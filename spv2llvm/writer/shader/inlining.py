@@ -37,9 +37,9 @@ def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
     special = [(at, each) for at, each in enumerate(function.args) if _holds_pointer(each.type)]
     stated = symbols.out.decoder.type_of(function)
     if stated and not function.is_local:
-        _, *parameters = stated.operands
+        _, *parameters = symbols.signature(function).operands
         for at, argument in special:
-            if is_logical(argument.type):
+            if is_logical(argument.type) and parameters[at].op == "TypePointer":
                 symbols.parameters[argument] = parameters[at].element
         return False
     held: dict[Value, Type] = {}

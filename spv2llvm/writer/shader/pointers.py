@@ -17,6 +17,7 @@ from spv2llvm.ir.values import Argument, Function, Inst, Value, Variable
 from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
+from spv2llvm.writer.emit.call_operands import member_of
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.legalise.builder import LegalBuilder
 from spv2llvm.writer.offsets import Offset, linear, total
@@ -225,13 +226,20 @@ class Tracer:
             return parent
         if not parent.memory:
             raise UnsupportedError("an access chain cannot index a pointer that has no type")
-        (route,) = Router(self.b, 1, _is_opaque).routes(parent.memory, parent.offset)
+        routes = Router(self.b, 1, _is_opaque).routes(parent.memory, parent.offset)
+        if len(routes) != 1:
+            raise UnsupportedError("an access chain must start at one known part of its variable")
+        (route,) = routes
         memory, storage = route.memory, storage_class(parent.root.type.addrspace)
         for index in indices:
             if not memory.members:
-                memory = memory.element or self.out.layouts.stored(memory.decl.element, storage)
+                memory = memory.element or self.out.layouts.stored(
+                    member_of(memory.decl, 0), storage
+                )
             elif index.known is None:
                 raise UnsupportedError("an index into a struct has to be a constant")
+            elif index.known >= len(memory.members):
+                raise UnsupportedError(f"the struct has no member {index.known}")
             else:
                 _, memory = memory.members[index.known]
         return parent._replace(

@@ -39,9 +39,13 @@ class ShaderSymbols(Symbols):
             return out.layouts.stored(decl or out.decl(self.held(root)), self.storage(root))
         if name_of(root) == "ImageTexelPointer":
             image = root.operands[0]
-            while not isinstance(image, Variable):
+            while image.operands:
                 image = image.operands[0]
+            if not isinstance(image, Variable):
+                raise UnsupportedError("a texel pointer must lead into a variable")
             held = self.pointee(image)
+            if held and held.decl.innermost.op != "TypeImage":
+                raise UnsupportedError(f"{image.ref} has no texels, as it is not an image")
             return out.layouts.of(held.decl.innermost.operands[0], False) if held else None
         decl = (
             out.decl(root.allocated)
