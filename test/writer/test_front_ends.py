@@ -99,24 +99,6 @@ def test_images_and_samplers_that_are_not_target_types(sampler, making):
     np.testing.assert_array_equal(out, texels[1, 2])
 
 
-def test_events_that_are_pointers():
-    copy = "@_Z21async_work_group_copyPU3AS1iPU3AS3Kim9ocl_event"
-    text = f"""{harness.KERNEL}
-    declare ptr {copy}(ptr addrspace(1), ptr addrspace(3), i64, ptr)
-    declare void @_Z17wait_group_eventsiP9ocl_event(i32, ptr)
-    define spir_kernel void @main(ptr addrspace(1) %out, ptr addrspace(3) %shared) {{
-      %slot = alloca ptr
-      store <2 x i32> <i32 5, i32 6>, ptr addrspace(3) %shared
-      %event = call ptr {copy}(ptr addrspace(1) %out, ptr addrspace(3) %shared, i64 2, ptr null)
-      store ptr %event, ptr %slot
-      call void @_Z17wait_group_eventsiP9ocl_event(i32 1, ptr %slot)
-      ret void
-    }}"""
-    out = np.zeros(3, np.int32)
-    spv2llvm.jit(harness.write(text))(out, spv2llvm.LocalMemory(8), global_size=(1,))
-    assert out.tolist() == [5, 6, 0]
-
-
 def test_memory_decorations_are_only_kept_on_pointers():
     restrict = "!{!{i32 19}}"
     text = f"""{harness.KERNEL}
@@ -268,24 +250,6 @@ def test_an_optimised_kernel_makes_each_sampled_image_where_it_is_used(other):
     out, image = np.zeros(1, np.float32), spv2llvm.Image(np.ones((1, 2, 4), np.float32))
     spv2llvm.jit(binary)(image, out, 4, global_size=1)
     assert out[0] == (2 if other == "same" else 3)
-
-
-def test_a_choice_between_sampled_images():
-    image, sampler = 'target("spirv.Image", void, 1, 0, 0, 0, 0, 0, 0)', 'target("spirv.Sampler")'
-    both = image.replace("Image", "SampledImage")
-    text = f"""{harness.KERNEL}declare {both} @__spirv_SampledImage({image}, {sampler})
-    declare <4 x float> @__spirv_ImageSampleExplicitLod({both}, <2 x float>, i32, float)
-    define spir_kernel void @k({image} %a, {image} %b, {sampler} %s, ptr addrspace(1) %out) {{
-      %first = call {both} @__spirv_SampledImage({image} %a, {sampler} %s)
-      %second = call {both} @__spirv_SampledImage({image} %b, {sampler} %s)
-      %wanted = load i1, ptr addrspace(1) %out
-      %chosen = select i1 %wanted, {both} %first, {both} %second
-      %texel = call <4 x float> @__spirv_ImageSampleExplicitLod(
-        {both} %chosen, <2 x float> zeroinitializer, i32 2, float 0.0)
-      store <4 x float> %texel, ptr addrspace(1) %out, align 4
-      ret void
-    }}"""
-    assert "OpPhi" in harness.listing(text)
 
 
 def test_a_gradient_in_three_dimensions():

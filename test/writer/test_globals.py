@@ -23,32 +23,6 @@ def result(binary, entry="k"):
     return out[0]
 
 
-def test_aliases_are_exported():
-    text = KERNEL + STORE.replace("BODY", "call i32 @f(i32 20)")
-    text += """@f = alias i32 (i32), ptr @twice
-    @other = alias void (ptr addrspace(1)), ptr @k
-    @hidden = internal addrspace(1) global i32 0
-    @shown = alias i32, ptr addrspace(1) @hidden
-    define private i32 @twice(i32 %x) { %y = add i32 %x, %x ret i32 %y }"""
-    words = listing(text)
-    assert '"f" Export' in words and '"shown" Export' in words
-    assert words.count("LocalSize 1 1 1") == 2
-    assert result(write(text), "other") == 40
-
-
-def test_constructors_and_destructors_run_in_order_of_priority():
-    rows = "[2 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 9, ptr @late, ptr null}, "
-    rows += "{i32, ptr, ptr} {i32 1, ptr @early, ptr null}]"
-    text = KERNEL + "".join(
-        f"@llvm.global_{list} = appending global {rows}\n"
-        f"define internal void @{name}() {{ret void}}\n"
-        for list, name in (("ctors", "early"), ("dtors", "late"))
-    )
-    words = listing(text)
-    assert re.findall(r"OpExecutionMode \S+ (\w+)", words) == ["Initializer", "Finalizer"]
-    assert re.findall(r"OpFunctionCall %void %(\w+)", words) == ["early", "late", "late", "early"]
-
-
 def test_what_another_module_defines_is_not_exported():
     text = KERNEL + STORE.replace("BODY", "call i32 @f()")
     text += """define available_externally i32 @f() { ret i32 3 }

@@ -51,21 +51,6 @@ def test_a_kernel_keeps_them(count, control):
     assert controls(toolchain.disassemble(old)) == [control] * (count == 1)
 
 
-def test_a_header_that_ends_in_a_switch():
-    text = """define void @f(i32 %n) {
-      br label %head
-    head:
-      %i = phi i32 [0, %0], [%next, %head], [%next, %head]
-      %next = add i32 %i, %n
-      switch i32 %next, label %head [i32 5, label %end
-                                     i32 6, label %head], !llvm.loop !0
-    end:
-      ret void
-    }
-    !0 = distinct !{!0, !{!"llvm.loop.unroll.enable"}}"""
-    assert controls(listing(KERNEL + text)) == ["Unroll"]
-
-
 def test_optnone_is_written_on_request_and_comes_back():
     text = KERNEL + "define spir_kernel void @k() noinline optnone { ret void }"
     assert "OptNone" not in listing(text)

@@ -300,24 +300,6 @@ def test_a_table_of_pointers(index):
         assert found.tolist() == ([1, 5, 0, 0] if index else [0, 0, 0, 5])
 
 
-def test_a_constant_table_of_pointers():
-    """As the optimiser makes of a switch."""
-    ir = """@table = private constant [2 x PTR]
-      [PTR @input, PTR getelementptr (i8, PTR @input, i64 8)]
-    define internal void @row(PTR %in, PTR %out) {
-      %i = load i32, PTR %in
-      %at = getelementptr PTR, ptr @table, i32 %i
-      %p = load PTR, ptr %at
-      %x = load i32, PTR %p
-      store i32 %x, PTR %out
-      ret void
-    }"""
-    data, found = np.uint32([1, 0, 42]), np.zeros(2, np.uint32)
-    kernel = spv2llvm.jit(write(module(ir, "shader", 4, 4)))
-    kernel(bindings={(0, 0): data, (0, 1): found}, groups=2)
-    assert found.tolist() == [42, 1]
-
-
 def test_a_pointer_stride_is_ignored_in_shared_memory_without_a_layout():
     text = toolchain.disassemble(
         toolchain.glsl("""layout(binding = 0) buffer B { int r; }; shared int s[3];

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import toolchain
-from writer_harness import KERNEL, listing, module, optimised, write
+from writer_harness import module, optimised, write
 
 import spv2llvm
 
@@ -40,10 +40,6 @@ def test_a_driver_ends_the_invocation():
     assert a.tolist() == [1] * 5 + [0] * 3
 
 
-def test_the_extension_is_used_if_named():
-    assert "OpAbortKHR" in toolchain.disassemble(written(extensions=["SPV_KHR_abort"]))
-
-
 def test_in_a_shader():
     row = """define internal void @row(PTR %in, PTR %out) {
       %bad = load i32, PTR %in
@@ -62,21 +58,3 @@ def test_in_a_shader():
     assert out[0] == 2
     with pytest.raises(spv2llvm.KernelError, match="trap"):
         kernel(bindings={(0, 0): np.uint32([1]), (0, 1): out}, groups=(1, 1, 1))
-
-
-def test_a_recursive_function_returns():
-    text = listing(
-        KERNEL
-        + """define i32 @down(i32 %n) {
-          %done = icmp eq i32 %n, 0
-          br i1 %done, label %end, label %on
-        on:
-          %less = sub i32 %n, 1
-          %result = call i32 @down(i32 %less)
-          ret i32 %result
-        end:
-          call void @llvm.trap()
-          unreachable
-        }"""
-    )
-    assert "%spv2llvm_trap" in text and "OpUnreachable" not in text

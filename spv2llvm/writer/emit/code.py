@@ -37,6 +37,12 @@ class Handlers(dict[Opcode, Callable[..., int | None]]):
         return register
 
 
+def _has_members_like(source: Decl, target: Decl) -> bool:
+    if source.op == "TypeStruct":
+        return target.op == "TypeStruct" and len(target.operands) == len(source.operands)
+    return target.op in ("TypeArray", "TypeMatrix")
+
+
 class Code:
     """The instructions of one function, and the id of each of its values."""
 
@@ -170,6 +176,8 @@ class Code:
             return self.op("SConvert" if target.is_signed else "UConvert", type, id)
         if source.op not in ("TypeStruct", "TypeArray", "TypeMatrix"):
             return self.op("Bitcast", type, id)
+        if not _has_members_like(source, target):
+            raise UnsupportedError(f"an Op{source.op} cannot be used as this Op{target.op}")
         if source.is_open:
             return self.op("CopyLogical", type, id)
         parts = []
