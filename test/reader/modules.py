@@ -61,21 +61,20 @@ def _padded(array):
     return np.ascontiguousarray(array)
 
 
-def compute(body, inputs, expected, **parts):
-    """Runs the body once for each row, and returns the outputs in the types of `expected`.
+def check(body, inputs, expected, declarations=""):
+    """Runs the body once for each row, and demands exactly the outputs in `expected`.
 
     Both are arrays by name. The body finds each input as `%name`, and defines each output so.
     """
     arrays = inputs | {name: np.zeros_like(array) for name, array in expected.items()}
     types = {name: type_of(array) for name, array in arrays.items()}
-    declarations = [
+    declared = [
         "%to_ids = OpTypePointer Input %i64x3",
         "%ids = OpVariable %to_ids Input",
         *(f"%to_{t[1:]} = OpTypePointer CrossWorkgroup {t}" for t in dict.fromkeys(types.values())),
-        parts.pop("declarations", ""),
+        declarations,
     ]
     lines = [
-        parts.pop("variables", ""),
         "%id3 = OpLoad %i64x3 %ids",
         "%id = OpCompositeExtract %i64 %id3 0",
         *(f"%at_{n} = OpPtrAccessChain %to_{t[1:]} %all_{n} %id" for n, t in types.items()),
@@ -85,22 +84,17 @@ def compute(body, inputs, expected, **parts):
     ]
     text = module(
         "\n".join(lines),
-        "\n".join(declarations),
-        "OpDecorate %ids BuiltIn GlobalInvocationId\n" + parts.pop("decorations", ""),
+        "\n".join(declared),
+        "OpDecorate %ids BuiltIn GlobalInvocationId",
         [(f"%all_{name}", f"%to_{type[1:]}") for name, type in types.items()],
         interface="%ids",
-        **parts,
     )
     binary = toolchain.validate(toolchain.assemble(text))
     buffers = {name: _padded(array) for name, array in arrays.items()}
     spv2llvm.jit(binary)(*buffers.values(), global_size=(len(next(iter(inputs.values()))),))
-    return {name: buffers[name][..., : array.shape[-1]] for name, array in expected.items()}
-
-
-def check(body, inputs, expected, **parts):
-    """`compute` gives exactly what is expected."""
-    for name, array in compute(body, inputs, expected, **parts).items():
-        np.testing.assert_array_equal(array, expected[name], err_msg=name, strict=True)
+    for name, wanted in expected.items():
+        found = buffers[name][..., : wanted.shape[-1]]
+        np.testing.assert_array_equal(found, wanted, err_msg=name, strict=True)
 
 
 def dispatch(source, *buffers, groups=1, **options):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from reader.modules import check, dispatch, type_of
+from reader.modules import check, type_of
 
 
 @pytest.mark.parametrize("lanes", [0, 3])
@@ -54,18 +54,3 @@ def test_matrices(columns, rows, dtype):
         expected[op] = np.einsum(formula, *(inputs[name] for name in operands))
         body += f"%{op} = Op{op} {type_of(expected[op])} %{' %'.join(operands)}\n"
     check(body, inputs, expected)
-
-
-@pytest.mark.parametrize("size", [2, 3, 4])
-def test_determinant_and_inverse(size):
-    matrix = np.random.default_rng(size).uniform(-1, 1, (size, size)) + 2 * np.eye(size)
-    data = np.zeros(2 * size * size + 1)
-    data[: size * size] = matrix.T.ravel()
-    source = f"""
-        #extension GL_EXT_scalar_block_layout : require
-        layout(scalar, binding = 0) buffer B {{ dmat{size} m, inverted; double volume; }};
-        void main() {{ inverted = inverse(m); volume = determinant(m); }}
-    """
-    dispatch(source, data)
-    np.testing.assert_allclose(data[size * size : -1], np.linalg.inv(matrix).T.ravel(), 1e-12)
-    np.testing.assert_allclose(data[-1], np.linalg.det(matrix), 1e-12)

@@ -146,3 +146,17 @@ def test_any_name_makes_valid_ir(name):
     text = module("%x = OpLoad %pair %v", declarations, names, [("%p", "%i32")])
     parsed = spv2llvm.to_llvm(str(spv2llvm.to_llvm(toolchain.assemble(text))))
     assert parsed.get_global("main").args[0].name == name[:900]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"M": 1}, "no spec constant .M."),
+        ({"N": 0.5}, "cannot hold 0.5"),
+        ({0: 2**32}, "cannot hold"),
+    ],
+)
+def test_spec_constants_that_do_not_fit(given, message):
+    source = "layout(constant_id = 0) const int N = 2;\nvoid main() { int n = N; }"
+    with pytest.raises(spv2llvm.LaunchError, match=message):
+        spv2llvm.to_llvm(toolchain.glsl(source), given)

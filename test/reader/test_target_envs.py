@@ -70,3 +70,22 @@ def test_every_environment_computes_the_same(name):
 def test_a_shader_keeps_its_names():
     binary = toolchain.glsl("void main() { barrier(); }")
     assert str(spv2llvm.to_llvm(binary, target_env="CL2.0")) == str(spv2llvm.to_llvm(binary))
+
+
+@pytest.mark.parametrize("target_env", ["SPV-IR", "CL1.2", "CL2.0"])
+def test_relational_built_ins_give_one_or_all_ones(target_env):
+    source = """
+        kernel void run(global float4 *x, global int4 *lanes, global int *scalars) {
+            lanes[0] = isnan(*x);
+            lanes[1] = signbit(*x);
+            scalars[0] = isinf(x->y);
+            scalars[1] = isfinite(x->y);
+            scalars[2] = any(isinf(*x));
+            scalars[3] = all(isnormal(*x));
+        }
+    """
+    x, lanes, scalars = np.array([np.nan, -np.inf, 1, -0.0], "f4"), *np.zeros((2, 8), "i4")
+    translated = spv2llvm.to_llvm(toolchain.opencl(source), target_env=target_env)
+    spv2llvm.jit(translated)(x, lanes, scalars, global_size=(1,))
+    assert lanes.tolist() == [-1, 0, 0, 0, 0, -1, 0, -1]
+    assert scalars[:4].tolist() == [1, 0, 1, 0]

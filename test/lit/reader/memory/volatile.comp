@@ -1,4 +1,5 @@
-// RUN: %glslang %s -o %t.spv && spv2llvm %t.spv | FileCheck %s
+// RUN: %glslang %s -o %t.spv && spirv-val --target-env vulkan1.2 %t.spv
+// RUN: spv2llvm %t.spv | FileCheck %s
 #version 460
 layout(binding = 0) buffer B { volatile int flag; coherent int seen; int plain; };
 layout(binding = 1, r32i) uniform volatile iimage2D image;

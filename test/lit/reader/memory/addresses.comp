@@ -1,4 +1,5 @@
-// RUN: %glslang %s -o %t.spv && spv2llvm %t.spv | FileCheck %s
+// RUN: %glslang %s -o %t.spv && spirv-val --target-env vulkan1.2 %t.spv
+// RUN: spv2llvm %t.spv | FileCheck %s
 #version 460
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require

@@ -1,4 +1,5 @@
-// RUN: %glslang %s -o %t.spv && spv2llvm %t.spv | FileCheck %s
+// RUN: %glslang %s -o %t.spv && spirv-val --target-env vulkan1.2 %t.spv
+// RUN: spv2llvm %t.spv | FileCheck %s
 #version 460
 #extension GL_AMD_shader_fragment_mask : require
 #extension GL_ARB_sparse_texture2 : require

@@ -1,4 +1,5 @@
-// RUN: %glslang %s -o %t.spv && spv2llvm %t.spv | FileCheck %s
+// RUN: %glslang %s -o %t.spv && spirv-val --target-env vulkan1.2 %t.spv
+// RUN: spv2llvm %t.spv | FileCheck %s
 #version 460
 #extension GL_EXT_ray_query : require
 #extension GL_KHR_cooperative_matrix : require
