@@ -159,6 +159,7 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
 
 @HANDLERS.add(op.CALL)
 def call(c: Code, inst: Call) -> int | None:
+    # Walking the grammar again for each call would make a large kernel take a third longer.
     if start := c.symbols.extended.get(inst.callee):
         return _mark_call(c, inst, c.op("ExtInst", *start, *map(c.ids.__getitem__, inst.operands)))
     out, found = c.out, builtin(inst)
@@ -171,5 +172,6 @@ def call(c: Code, inst: Call) -> int | None:
     result, *parameters = c.symbols.signature(callee).operands
     arguments = [c.argument(callee, at, inst.operands[at], d) for at, d in enumerate(parameters)]
     id = c.op("FunctionCall", out.declare(result), c.symbols.function(callee), *arguments)
-    c.note_result(inst)
+    if inst.type.kind == "pointer":
+        c.result_type(inst)  # which notes what it points at
     return c.from_declared(id, result, inst.type)

@@ -79,11 +79,6 @@ class Code:
     def effect(self, name: str, *operands: int) -> None:
         self.words.append(instruction(OPCODES[name], operands))
 
-    def result_type(self, inst: Inst) -> int:
-        """Of a value that comes out of memory, an aggregate or a call."""
-        self.note_result(inst)
-        return self.out.type(inst.type)
-
     # Hooks for pointers. By default, a pointer is used as it is.
 
     def storage_of(self, pointer: Value) -> str:
@@ -101,8 +96,9 @@ class Code:
         """In the SPIR-V type that stands for its LLVM type."""
         return self.ids[value]
 
-    def note_result(self, inst: Inst) -> None:
-        """Is told of a result that has the SPIR-V type that stands for its LLVM type."""
+    def result_type(self, inst: Inst) -> int:
+        """Of a value that comes out of memory, an aggregate or a call."""
+        return self.out.type(inst.type)
 
     # Hooks for functions and blocks
 

@@ -102,7 +102,7 @@ class FunctionEmitter:
         order = reverse_postorder(blocks[0]) if blocks else []
         parameters = self.header(self.symbols.function(self.function))
         ids.update(zip(order, out.new_ids(len(order))))
-        phis = {block: block.phis for block in order if isinstance(block.instructions[0], Phi)}
+        phis = {block: block.phis for block in order if type(block.instructions[0]) is Phi}
         for phi in chain.from_iterable(phis.values()):
             code.expect_phi(phi)
         gaps = []  # where each phi goes, once all its operands have ids
@@ -129,7 +129,7 @@ class FunctionEmitter:
     def _start(self, parameters: list[int]) -> None:
         """Emits the variables, which SPIR-V wants first, and converts the parameters."""
         for inst in self.function.each():
-            if isinstance(inst, Alloca) and not inst.operands:
+            if type(inst) is Alloca and not inst.operands:
                 self.ids[inst] = self.code.handlers[op.ALLOCA](self.code, inst) or 0
                 self._annotate(inst)
         for at, (argument, id) in enumerate(zip(self.function.args, parameters)):
@@ -142,9 +142,8 @@ class FunctionEmitter:
 
     def _annotate(self, inst: Inst) -> None:
         id = self.ids[inst]
-        if self.code.words[-1][2:3] != (id,) and not isinstance(
-            inst, Phi
-        ):  # it reuses an earlier instruction's id
+        is_new = self.code.words[-1][2:3] == (id,) or isinstance(inst, Phi)
+        if not is_new:  # the id is an earlier instruction's
             return
         self.out.name(id, inst.name)
         if "spirv.Decorations" in inst.metadata:
@@ -166,11 +165,12 @@ class FunctionEmitter:
             for inst in block.instructions[:-1]:
                 if inst in ids:
                     continue
-                if self.location or "dbg" in inst.metadata:
+                metadata = inst.metadata
+                if self.location or "dbg" in metadata:
                     self._locate(inst)
                 if id := handlers[inst.opcode](code, inst):
                     ids[inst] = id
-                    if inst.name or "spirv.Decorations" in inst.metadata:
+                    if inst.name or "spirv.Decorations" in metadata:
                         self._annotate(inst)
             if last.opcode is not op.UNREACHABLE or name_of(inst) not in facts.FINAL:
                 inst = last

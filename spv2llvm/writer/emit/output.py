@@ -26,7 +26,6 @@ from spv2llvm.writer.target import Target
 
 WORD_PAIR = types.vector(types.I32, 2)
 SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
-PLAIN_KINDS = frozenset({"IdRef", "LiteralInteger"})  # which need nothing, and call for no others
 CACHE_CONTROLS = {DECORATION["CacheControlLoadINTEL"], DECORATION["CacheControlStoreINTEL"]}
 
 
@@ -125,8 +124,6 @@ class Output:
         convert: Callable[[str, Any], Any] | None = None,
     ) -> list[Operand]:
         """Sorts values by the grammar, and notes what their enumerants need."""
-        if len(kinds) == len(values) and PLAIN_KINDS.issuperset(kinds):
-            return [(kind, (convert or self._operand)(kind, v)) for kind, v in zip(kinds, values)]
         source = Listed(values, convert or self._operand)
         found = source.walk(kinds)
         if source.more():

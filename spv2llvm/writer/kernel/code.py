@@ -102,8 +102,7 @@ def cast(c: KernelCode, inst: Cast) -> int:
     if PHYSICAL in (inst.type, value.type) or "pointer" not in (inst.type.kind, value.type.kind):
         return arithmetic.cast(c, inst)
     if inst.opcode is op.INTTOPTR:
-        c.note_result(inst)
-        return c.op("ConvertUToPtr", c.declare_pointer(c.pointer_types[inst]), c.ids[value])
+        return c.op("ConvertUToPtr", c.result_type(inst), c.ids[value])
     storage, pointee = c.type_of(value)
     if inst.opcode is op.PTRTOINT:
         wanted = out.storage(value.type), pointee

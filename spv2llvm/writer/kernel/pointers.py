@@ -38,9 +38,11 @@ class PointerCode(Code):
         """The type of a pointer that is stored, or is part of an aggregate."""
         return self.out.storage(type), I8
 
-    def note_result(self, inst: Inst) -> None:
-        if inst.type.kind == "pointer":
-            self.pointer_types[inst] = self.to_bytes(inst.type)
+    def result_type(self, inst: Inst) -> int:
+        type = inst.type
+        if type.kind == "pointer":
+            self.pointer_types[inst] = self.to_bytes(type)
+        return self.out.type(type)
 
     def value(self, value: Value) -> int:
         if value.type.kind == "pointer":
@@ -48,7 +50,7 @@ class PointerCode(Code):
         return self.ids[value]
 
     def pointing_at(self, pointer: Value, pointee: Type) -> int:
-        storage, own = self.type_of(pointer)
+        storage, own = self.pointer_types.get(pointer) or self.type_of(pointer)
         return self.ids[pointer] if own is pointee else self.coerce(pointer, (storage, pointee))
 
     def coerce(self, pointer: Value, wanted: PointerType) -> int:

@@ -129,37 +129,38 @@ class Legaliser:
                 self.values[argument] = self.b.unpack(carrier, argument.type)
 
     def _stays(self, inst: Inst) -> bool:
-        """Keeps the commonest instructions, changing only their operands and their callees."""
-        opcode, is_plain, values = inst.opcode, self.is_plain, self.values
-        if opcode in AS_THEY_ARE:
-            fits = is_plain[inst.type]
-        elif opcode is op.PHI:
-            return False
-        elif isinstance(inst, (Load, Store)):
+        """Keeps an instruction that is legal already, changing only its operands and its callee.
+
+        Sending these through the builder too would make a large kernel take 1.75 times as long.
+        """
+        is_plain, values, takes_bools = self.is_plain, self.values, False
+        if type(inst) is Load or type(inst) is Store:
             fits = is_plain[inst.type] and not inst.ordering
-        elif isinstance(inst, Gep):
+        elif (opcode := inst.opcode) in AS_THEY_ARE:
+            fits = is_plain[inst.type]
+        elif opcode is op.BR:
+            fits = takes_bools = True
+        elif type(inst) is Gep:
             fits = is_plain[inst.type] and inst.source.width > 0 and is_plain[inst.source]
-        elif isinstance(inst, Call):
+        elif type(inst) is Call:
             fits = inst.callee in self.renamed
-        elif isinstance(inst, Compare):
+        elif type(inst) is Compare:
             fits = inst.type is I1 and inst.predicate not in ORDER_TESTS
         elif opcode is op.SELECT:
-            is_lanewise = inst.operands[0].type.lanes == inst.type.lanes
+            is_lanewise, takes_bools = inst.operands[0].type.lanes == inst.type.lanes, True
             fits = is_lanewise and inst.type.scalar.width > 0 and is_plain[inst.type]
-        elif isinstance(inst, Alloca):
-            fits = not inst.operands and is_plain[inst.allocated]
         else:
-            fits = opcode is op.BR
+            fits = type(inst) is Alloca and not inst.operands and is_plain[inst.allocated]
         if not fits:
             return False
         for operand in inst.operands:
-            if not is_plain[operand.type] and opcode is not op.BR and opcode is not op.SELECT:
+            if not (takes_bools or is_plain[operand.type]):
                 return False
             if type(operand) in COMPOUND and _holds_address(operand):
                 return False
             if operand in values:
                 inst.operands = [values.get(each, each) for each in inst.operands]
-        if isinstance(inst, Call):
+        if type(inst) is Call:
             inst.callee = self.renamed[inst.callee]
         return True
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.instructions import Binary
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Inst, Value
@@ -51,7 +52,7 @@ def find_wide(function: Function, calls: Calls, type_rules: TypeRules) -> None:
     products = {
         inst
         for inst in function.each()
-        if inst.opcode is op.MUL and inst.operands[0].opcode in EXTENSIONS
+        if type(inst) is Binary and inst.opcode is op.MUL and inst.operands[0].opcode in EXTENSIONS
     }
     if not products:
         return

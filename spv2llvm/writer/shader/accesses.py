@@ -97,8 +97,6 @@ class Accesses:
         self, model: Transfer, pointers: list[Pointer], type: Type, value: Value | None
     ) -> Value | None:
         """A load or a store, split until each piece lies within one part of the variable."""
-        if len(pointers) == 1 and (whole := self._whole(pointers[0], type)):
-            return self._move(model, whole, type, value)
         size = self.b.layout.store_size(type)
         if self._may_straddle(model.align, pointers, type):
             return self._split(model, pointers, type, value)
@@ -117,15 +115,6 @@ class Accesses:
             for route, chain in routes
         ]
         return self.each(alternatives, VOID if value else type)
-
-    def _whole(self, pointer: Pointer, type: Type) -> Value | None:
-        """The chain to a variable that is accessed as a whole, as most are. It needs no route."""
-        root, indices, memory, offset, condition, _ = pointer
-        if indices or not offset.is_zero or condition is not constants.TRUE:
-            return None
-        if not memory or "spirv.Untyped" in root.metadata or not self.fits(memory, type):
-            return None
-        return self.b.emit(Chain(root, [], memory.decl))
 
     def _may_straddle(self, align: int, pointers: list[Pointer], type: Type) -> bool:
         """Whether a number may start at an offset that is no multiple of its size."""

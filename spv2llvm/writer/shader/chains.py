@@ -16,7 +16,18 @@ from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Access, Alloca, Call, Compare, Gep, Load, Predicate, Store
+from spv2llvm.ir.instructions import (
+    Access,
+    Alloca,
+    Call,
+    Cast,
+    Compare,
+    Gep,
+    Load,
+    Predicate,
+    Select,
+    Store,
+)
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64, VOID, Type
@@ -24,7 +35,7 @@ from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.writer.emit.output import Output
-from spv2llvm.writer.instructions import PHYSICAL, is_atomic, is_logical
+from spv2llvm.writer.instructions import PHYSICAL, is_logical
 from spv2llvm.writer.legalise.builder import LegalBuilder, is_kept
 from spv2llvm.writer.offsets import Offset, total
 from spv2llvm.writer.shader.accesses import Accesses, Alternative, Transfer
@@ -105,17 +116,20 @@ def _is_remade(inst: Inst, at: int) -> bool:
 
 def _is_deferred(inst: Inst) -> bool:
     """Whether it is made again wherever it is used."""
-    if is_logical(inst.type):
-        return isinstance(inst, Gep) or name_of(inst) == "AccessChain"
-    return is_handle(inst.type) and (inst.opcode is op.LOAD or name_of(inst) in MAKES_HANDLE)
+    kind = inst.type.kind
+    if kind == "pointer":
+        return is_logical(inst.type) and (isinstance(inst, Gep) or name_of(inst) == "AccessChain")
+    is_image = kind == "target" and is_handle(inst.type)
+    return is_image and (inst.opcode is op.LOAD or name_of(inst) in MAKES_HANDLE)
 
 
 def _uses_pointers(inst: Inst) -> bool:
     for operand in inst.operands:
-        if operand.type is PHYSICAL:
-            if inst.opcode in (op.LOAD, op.STORE, op.GEP, op.CALL) or is_atomic(inst):
+        type = operand.type
+        if type is PHYSICAL:
+            if isinstance(inst, (Access, Gep, Call)):
                 return True
-        elif operand.type.kind == "pointer" or is_handle(operand.type):
+        elif type.kind == "pointer" or (type.kind == "target" and is_handle(type)):
             return True
     return False
 
@@ -237,7 +251,7 @@ class Chains:
             inst
             for block in order
             for inst in block.instructions
-            if inst.opcode in (op.PHI, op.SELECT) and is_logical(inst.type)
+            if type(inst) in (Phi, Select) and is_logical(inst.type)
         ]
         self.tracer.find_candidates(merges)
         ends: dict[Block, Block] = {}  # where each block's code ends, now that accesses branch
@@ -272,15 +286,18 @@ class Chains:
                 ) from None
 
     def _is_local(self, inst: Inst, block: Block) -> bool:
-        """Keeps a local variable, or a load or a store of all of it: most of a fresh shader."""
+        """Keeps a local variable, or a load or a store of all of it.
+
+        That is most of an unoptimised shader, which would take a sixth longer if these were traced.
+        """
         operands = inst.operands
-        if isinstance(inst, Alloca) and inst.allocated.scalar.width and not operands:
+        if not operands and isinstance(inst, Alloca) and inst.allocated.scalar.width:
             self.b.out.append(inst)
             if block is self.function.blocks[0]:
                 self.b.location = {}
                 self.locals[inst] = self.accesses.pointing_at(inst, inst.allocated)
             return True
-        if not isinstance(inst, (Load, Store)) or operands[-1] not in self.locals:
+        if not operands or operands[-1] not in self.locals or not isinstance(inst, (Load, Store)):
             return False
         value, variable = inst if isinstance(inst, Load) else operands[0], operands[-1]
         if inst.ordering or not (isinstance(variable, Alloca) and value.type is variable.allocated):
@@ -342,7 +359,7 @@ def _check_addresses(function: Function) -> None:
     numbers = {
         inst
         for inst in function.each()
-        if inst.opcode is op.PTRTOINT and is_logical(inst.operands[0].type)
+        if type(inst) is Cast and inst.opcode is op.PTRTOINT and is_logical(inst.operands[0].type)
     }
     for inst in function.each() if numbers else ():
         is_relative = inst.opcode in (op.SUB, op.ICMP) and numbers.issuperset(inst.operands)

@@ -55,9 +55,7 @@ def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
 
 def _pointer_variables(function: Function) -> list[Alloca]:
     return [
-        inst
-        for inst in function.each()
-        if isinstance(inst, Alloca) and _holds_pointer(inst.allocated)
+        inst for inst in function.each() if type(inst) is Alloca and _holds_pointer(inst.allocated)
     ]
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import Blank, Undefined, i32
-from spv2llvm.ir.instructions import Alloca, Call, Gep, Load
+from spv2llvm.ir.instructions import Alloca, Call, Gep, Load, Select
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.types import I1, I64, Type
-from spv2llvm.ir.values import Argument, Function, Inst, Value, Variable
+from spv2llvm.ir.values import Argument, Function, Inst, Phi, Value, Variable
 from spv2llvm.mapping.calls import builtin, name_of
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
@@ -275,14 +275,12 @@ def innermost(memory: Memory) -> Memory:
 def choose_pointers_not_handles(function: Function) -> None:
     """A phi or a select of images becomes one of the pointers from which they are loaded."""
     merges = [
-        inst
-        for inst in function.each()
-        if inst.opcode in (op.PHI, op.SELECT) and is_handle(inst.type)
+        inst for inst in function.each() if type(inst) in (Phi, Select) and is_handle(inst.type)
     ]
     if not merges:
         return
-    type = types.pointer(SPACE["UniformConstant"])
-    pointers: dict[Value, Inst] = {merge: merge.like(type, []) for merge in merges}
+    pointer_type = types.pointer(SPACE["UniformConstant"])
+    pointers: dict[Value, Inst] = {merge: merge.like(pointer_type, []) for merge in merges}
 
     def source(value: Value) -> Value:
         if value.type is I1:  # a select's condition
@@ -290,7 +288,7 @@ def choose_pointers_not_handles(function: Function) -> None:
         if value in pointers:
             return pointers[value]
         if isinstance(value, Undefined):
-            return constants.Undef(type)
+            return constants.Undef(pointer_type)
         if value.opcode is not op.LOAD:
             raise UnsupportedError(
                 "a choice between images that were made by instructions has no SPIR-V form"

@@ -56,7 +56,7 @@ def _rounded(b: LegalBuilder, x: Expr, target: Type, direction: str) -> Value:
 
 
 def spell_out(function: Function, b: LegalBuilder) -> None:
-    conversions = {inst for inst in function.each() if isinstance(inst, Call) and _direction(inst)}
+    conversions = {inst for inst in function.each() if type(inst) is Call and _direction(inst)}
     if not conversions:
         return
     users = ssa.users(function)

@@ -28,7 +28,7 @@ class TooWide(Exception):
 
 
 def _both(b: Builder, first: Value, second: Value) -> Value:
-    """Nearly all conditions are constants, which the builder is slow to fold."""
+    """Nearly all conditions are true. Folding those in the builder costs up to a tenth more."""
     return second if first is constants.TRUE else b.and_(first, second)
 
 
