@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from types import NoneType
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import op, types
@@ -23,7 +24,8 @@ from spv2llvm.ir.text.printer import module_text
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import VOLATILE, Block, Inst, Module, UniqueNames
-from spv2llvm.mapping.declarations import Decoder, Encoder
+from spv2llvm.mapping.declarations import Decl, Decoder, Encoder
+from spv2llvm.mapping.metadata import malformed
 from spv2llvm.writer import forms
 from spv2llvm.writer.emit.output import WORD_PAIR
 from spv2llvm.writer.instructions import (
@@ -42,6 +44,15 @@ FORM, FIELDS = PREFIX + "form", PREFIX + "fields"
 CONSTRUCT, POINTEES = PREFIX + "construct", PREFIX + "pointees"
 
 
+# By name: how many operands an instruction has, and the types of its fields.
+SHAPES: dict[str, tuple[int, list[type]]] = {
+    "copy": (3, [int, int]),
+    "exchange": (3, [int, str, str, str]),
+    "address_cast": (1, []),
+    "in_iteration": (0, []),
+}
+
+
 def _spelling(inst: Inst) -> tuple[str, Sequence[object]] | None:
     """The name and the fields of one of the writer's own instructions."""
     if isinstance(inst, Chain):
@@ -56,10 +67,22 @@ def _spelling(inst: Inst) -> tuple[str, Sequence[object]] | None:
     return ("in_iteration", ()) if isinstance(inst, InIteration) else None
 
 
+def _fits(name: str, operand_count: int, fields: Sequence[object]) -> bool:
+    """Whether a call is one that `_spelling` could have given. The text may be hand-written."""
+    found = [type(each) for each in fields]
+    if name in ("chain", "first_member"):
+        return operand_count > 0 and found in ([Decl, int, Decl], [Decl, int, NoneType])
+    return SHAPES.get(name) == (operand_count, found)
+
+
 def _from_call(call: Call, decoder: Decoder) -> Inst:
     """The reverse of `_spelling`."""
     name, operands = base_name(call.callee.name).removeprefix(PREFIX), call.operands
     fields = decoder.tuple(call.metadata[FIELDS])
+    if not _fits(name, len(operands), fields):
+        raise malformed(
+            call.metadata[FIELDS], f"it does not describe this call of {call.callee.ref}"
+        )
     if name in ("chain", "first_member"):
         cls = Chain if name == "chain" else FirstMember
         return cls(operands[0], operands[1:], fields[0], bool(fields[1]), fields[2])
@@ -164,7 +187,11 @@ def restore(unit: Unit) -> None:
                 made.metadata = {key: node for key, node in inst.metadata.items() if key != FIELDS}
                 inst.become(made)
         if node := block.terminator.metadata.get(CONSTRUCT):
+            if len(node.plain) != 2 or not all(n in named for n in node.plain if n):
+                raise malformed(node, "it does not name a merge block and a latch")
             unit.constructs[block] = Construct(*(named[n] if n else None for n in node.plain))
     if node := function.metadata.get(POINTEES):
         pairs = zip(function.args, decoder.tuple(node))
-        unit.program.symbols.parameters |= {argument: decl for argument, decl in pairs if decl}
+        unit.program.symbols.parameters |= {
+            argument: decl for argument, decl in pairs if isinstance(decl, Decl)
+        }

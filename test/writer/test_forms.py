@@ -95,3 +95,13 @@ def test_text_that_is_not_in_its_stated_form_is_refused(form, body, problem):
 def test_passes_that_cannot_run(passes, problem):
     with pytest.raises(spv2llvm.UnsupportedError, match=problem):
         after(KERNEL, *passes)
+
+
+def test_fields_that_do_not_fit_their_instruction():
+    source = f"""{KERNEL}declare void @spv2llvm.copy(...)
+    define void @f(ptr %p) {{
+      call void (...) @spv2llvm.copy(ptr %p), !spv2llvm.fields !{{i32 1}}
+      ret void
+    }}"""
+    with pytest.raises(spv2llvm.InvalidModuleError, match="does not describe this call"):
+        after(source, "legalise")

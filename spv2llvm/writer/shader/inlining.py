@@ -34,16 +34,16 @@ def _variable_type(values: list[Value]) -> Type | None:
 
 def _can_stay(function: Function, calls: list[Call], symbols: Symbols) -> bool:
     """Whether calls to it can be written as calls. Notes what its pointers point at."""
-    special = [(at, each) for at, each in enumerate(function.args) if _holds_pointer(each.type)]
+    pointers = [(at, each) for at, each in enumerate(function.args) if _holds_pointer(each.type)]
     stated = symbols.out.decoder.type_of(function)
     if stated and not function.is_local:
         _, *parameters = symbols.signature(function).operands
-        for at, argument in special:
+        for at, argument in pointers:
             if is_logical(argument.type) and parameters[at].op == "TypePointer":
                 symbols.parameters[argument] = parameters[at].element
         return False
     held: dict[Value, Type] = {}
-    for at, argument in special:
+    for at, argument in pointers:
         type = _variable_type([call.operands[at] for call in calls])
         if not type or not symbols.type_rules.is_storable(type) or _holds_pointer(type):
             return False
@@ -69,8 +69,8 @@ def _keep_in_values(function: Function, holders: list[Variable], layout: DataLay
         each: each.allocated for each in _pointer_variables(function) if each.allocated.is_aggregate
     }
     pointer_tables.split(function, layout, held)
-    if special := _pointer_variables(function):
-        ssa.promote(function, ssa.promotable(function) & set(special), constants.Undef)
+    if pointers := _pointer_variables(function):
+        ssa.promote(function, ssa.promotable(function) & set(pointers), constants.Undef)
 
 
 def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
