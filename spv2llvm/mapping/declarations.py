@@ -156,8 +156,9 @@ class Decl:
         """Raises unless the declarations among its operands are those that its opcode needs."""
         op, operands = self.op, self.operands
         places = TYPE_OPERANDS.get(op, slice(int(OP.by_name[op].has_type)))
-        if not all(isinstance(each, Decl) and each.is_type for each in operands[places]):
-            raise InvalidModuleError("an operand that must be a type is not one")
+        for each in operands[places]:
+            if not isinstance(each, Decl) or not each.is_type:
+                raise InvalidModuleError("an operand that must be a type is not one")
         if self.is_type and any(isinstance(each, Value) for each in operands):
             raise InvalidModuleError("an operand is neither a type nor a constant")
         if op in FIRST_OPERANDS and operands[0].op not in FIRST_OPERANDS[op]:

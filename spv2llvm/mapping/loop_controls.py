@@ -23,6 +23,7 @@ PROPERTIES = {
 }  # in the order of their bits, which is that of their operands
 # Other producers' names for the same.
 SYNONYMS = {"llvm.loop.unroll.full": "Unroll", "llvm.loop.ivdep.safelen": "DependencyLength"}
+BITS = [(CONTROL.by_name[name], property) for name, property in PROPERTIES.items()]
 CONTROLS = {property: name for name, property in PROPERTIES.items()} | SYNONYMS
 # LLVM leaves these on a loop whose iterations it has changed in other ways.
 CHANGED = {"llvm.loop.peeled.count", "llvm.loop.isvectorized"}
@@ -33,11 +34,11 @@ def properties(mask: int, operands: Sequence[int]) -> list[Property]:
     """The properties for an OpLoopMerge's controls. Those for FPGAs are left out."""
     found: list[Property] = []
     rest = list(operands)
-    for name, property in PROPERTIES.items():
-        if mask & CONTROL[name]:
-            if CONTROL.by_name[name].operands and not rest:
-                raise InvalidModuleError(f"the operand of {name} is missing")
-            found.append((property, rest.pop(0)) if CONTROL.by_name[name].operands else (property,))
+    for entry, property in BITS:
+        if mask & entry.number:
+            if entry.operands and not rest:
+                raise InvalidModuleError(f"the operand of {entry.name} is missing")
+            found.append((property, rest.pop(0)) if entry.operands else (property,))
     return found
 
 
@@ -54,7 +55,7 @@ def controls(node: Node) -> dict[Entry, list[int]]:
         left_out.add("IterationMultiple")
     return {
         entry: found[entry.name]
-        for entry in map(CONTROL.by_name.__getitem__, PROPERTIES)
+        for entry, _ in BITS
         if entry.name in found.keys() - left_out
         and [type(each) for each in found[entry.name]] == [int] * len(entry.operands)
     }

@@ -20,7 +20,9 @@ def _fits(kind: str, value: object) -> bool:
         return isinstance(value, str)
     if kind.startswith("Id"):  # a declaration, a number for a constant, or a value for its type
         return value is not None and not isinstance(value, str)
-    return isinstance(value, int) or (kind == "LiteralFloat" and isinstance(value, Float))
+    if isinstance(value, int):
+        return value < (1 << 32)
+    return kind == "LiteralFloat" and isinstance(value, Float)
 
 
 class _Decoded(Source):

@@ -82,12 +82,6 @@ PARAMETER_ATTRIBUTES = {
     "NoWrite": "readonly", "NoReadWrite": "readnone",
 }  # fmt: skip
 
-# Instructions that end a block, and become a call followed by `unreachable`.
-FINAL = frozenset({
-    "Kill", "TerminateInvocation", "IgnoreIntersectionKHR", "TerminateRayKHR", "EmitMeshTasksEXT",
-    "AbortKHR",
-})  # fmt: skip
-
 
 def inverse(names: Mapping[K, V]) -> dict[V, K]:
     return {value: key for key, value in names.items()}

@@ -13,8 +13,8 @@ from spv2llvm.spirv.grammar import DECORATION, OP
 from spv2llvm.spirv.module import Instruction, unpack_string
 from spv2llvm.spirv.operands import required, unpack
 
-Note = Callable[[ModuleContext, Instruction], None]
-NOTES: dict[int, Note] = {}
+GlobalHandler = Callable[[ModuleContext, Instruction], None]
+NOTES: dict[int, GlobalHandler] = {}
 # The decorations whose operands are just words, each with the number that it must have.
 PLAIN = {
     number: len(required(entry.operands))
@@ -29,10 +29,10 @@ class Reference(int):
     """An id among a decoration's operands, which is defined only later."""
 
 
-def notes(*names: str) -> Callable[[Note], Note]:
+def reads_global(*names: str) -> Callable[[GlobalHandler], GlobalHandler]:
     """Registers the handler of these instructions outside functions."""
 
-    def register(handler: Note) -> Note:
+    def register(handler: GlobalHandler) -> GlobalHandler:
         NOTES.update({OP[name]: handler for name in names})
         return handler
 
@@ -71,18 +71,18 @@ def resolved(context: ModuleContext, decorations: Sequence[Decoration]) -> list[
     ]
 
 
-@notes("Decorate", "DecorateId", "DecorateString")
+@reads_global("Decorate", "DecorateId", "DecorateString")
 def decorate(context: ModuleContext, inst: Instruction) -> None:
     context.decorations.setdefault(inst[1], []).append(_decoration(inst[2:]))
 
 
-@notes("MemberDecorate", "MemberDecorateString", "MemberDecorateIdEXT")
+@reads_global("MemberDecorate", "MemberDecorateString", "MemberDecorateIdEXT")
 def decorate_member(context: ModuleContext, inst: Instruction) -> None:
     members = context.member_decorations.setdefault(inst[1], {})
     members.setdefault(inst[2], []).append(_decoration(inst[3:]))
 
 
-@notes("GroupDecorate")
+@reads_global("GroupDecorate")
 def decorate_group(context: ModuleContext, inst: Instruction) -> None:
     _, group, *targets = inst
     for target in targets:
@@ -92,7 +92,7 @@ def decorate_group(context: ModuleContext, inst: Instruction) -> None:
         own += [each for each in context.decorations.get(group, ()) if each not in own]
 
 
-@notes("GroupMemberDecorate")
+@reads_global("GroupMemberDecorate")
 def decorate_group_members(context: ModuleContext, inst: Instruction) -> None:
     _, group, *pairs = inst
     require(len(pairs) % 2 == 0, "its last target has no member")
@@ -101,35 +101,35 @@ def decorate_group_members(context: ModuleContext, inst: Instruction) -> None:
         members.setdefault(member, []).extend(context.decorations.get(group, ()))
 
 
-@notes("Name")
+@reads_global("Name")
 def name(context: ModuleContext, inst: Instruction) -> None:
     context.names[inst[1]] = inst
 
 
-@notes("MemberName")
+@reads_global("MemberName")
 def member_name(context: ModuleContext, inst: Instruction) -> None:
     context.member_names.setdefault(inst[1], {})[inst[2]] = unpack_string(inst[3:])[0]
 
 
-@notes("String", "ExtInstImport")
+@reads_global("String", "ExtInstImport")
 def string(context: ModuleContext, inst: Instruction) -> None:
     found = context.strings if name_of(inst) == "String" else context.sets
     found[inst[1]] = unpack_string(inst[2:])[0]
 
 
-@notes("Capability", "MemoryModel", "Source", "Extension", "SamplerImageAddressingModeNV")
+@reads_global("Capability", "MemoryModel", "Source", "Extension", "SamplerImageAddressingModeNV")
 def record(context: ModuleContext, inst: Instruction) -> None:
     kind, module = name_of(inst), context.module
     operands = unpack_string(inst[1:])[:1] if kind == "Extension" else inst[1:3]
     module.extend_named(f"spirv.{kind}", module.node(*operands))
 
 
-@notes("ExtInst", "ExtInstWithForwardRefsKHR")
+@reads_global("ExtInst", "ExtInstWithForwardRefsKHR")
 def debug(context: ModuleContext, inst: Instruction) -> None:
     context.debug[inst[2]] = inst
 
 
-@notes(
+@reads_global(
     "Nop", "Line", "NoLine", "SourceContinued", "SourceExtension", "ModuleProcessed",
     "DecorationGroup", "AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL",
 )  # fmt: skip

@@ -13,7 +13,7 @@ from spv2llvm.ir.types import I1, Type
 from spv2llvm.ir.values import Global, Inst, Value
 from spv2llvm.mapping import calls, facts
 from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, first
-from spv2llvm.reader.annotations import notes, resolved
+from spv2llvm.reader.annotations import reads_global, resolved
 from spv2llvm.reader.checks import check_result, require
 from spv2llvm.reader.context import HANDLERS, Body, ModuleContext, name_of, undefined
 from spv2llvm.reader.ops import generic
@@ -106,7 +106,7 @@ def annotate(context: ModuleContext, id: int) -> None:
         decl.member_names = context.member_names.get(id, {})
 
 
-@notes(*TYPES)
+@reads_global(*TYPES)
 def declare_type(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "TypeVectorIdEXT" and decl.operands[1].known is not None:
@@ -123,7 +123,7 @@ def declare_type(context: ModuleContext, inst: Instruction) -> None:
                 )
 
 
-@notes("TypeForwardPointer")
+@reads_global("TypeForwardPointer")
 def forward_pointer(context: ModuleContext, inst: Instruction) -> None:
     _, id, storage = inst
     context.decls.setdefault(id, Decl("TypePointer", storage, Decl("TypeVoid")))
@@ -137,13 +137,13 @@ def _scalar(type: Type, inst: Instruction) -> Value:
     return constants.from_bits(type, name.endswith("True") or join_words(inst[3:]))
 
 
-@notes(*SCALARS)
+@reads_global(*SCALARS)
 def scalar(context: ModuleContext, inst: Instruction) -> None:
     _declare(context, inst)
     context.values[inst[2]] = _scalar(context.types[inst[1]], inst)
 
 
-@notes("ConstantNull", "Undef", "PoisonKHR")
+@reads_global("ConstantNull", "Undef", "PoisonKHR")
 def filled(context: ModuleContext, inst: Instruction) -> None:
     decl, type = _declare(context, inst), context.types[inst[1]]
     make = {"Undef": constants.Undef, "PoisonKHR": constants.Poison}.get(decl.op, constants.zero)
@@ -170,7 +170,7 @@ def fit(value: Any, type: Type, what: str) -> Value:
     )
 
 
-@notes(*SPEC_SCALARS)
+@reads_global(*SPEC_SCALARS)
 def spec_scalar(context: ModuleContext, inst: Instruction) -> None:
     decl, id, type = _declare(context, inst), inst[2], context.types[inst[1]]
     value, number = _scalar(type, inst), first(decl.decorations, "SpecId")
@@ -196,7 +196,7 @@ def _named(value: Value, decl: Decl) -> Value:
     return value
 
 
-@notes(*COMPOSITES, "SpecConstantOp")
+@reads_global(*COMPOSITES, "SpecConstantOp")
 def computed(context: ModuleContext, inst: Instruction) -> None:
     """A constant that an ordinary handler computes: now if it folds, and else in each function."""
     decl, id = _declare(context, inst), inst[2]
@@ -233,13 +233,13 @@ def by_default(context: ModuleContext, id: int) -> Value:
     return value if value.is_constant else constants.Undef(value.type)
 
 
-@notes("ConstantSampler", "ConstantPipeStorage")
+@reads_global("ConstantSampler", "ConstantPipeStorage")
 def as_call(context: ModuleContext, inst: Instruction) -> None:
     _declare(context, inst)
     context.deferred[inst[2]] = lambda r: generic.read(r, inst)
 
 
-@notes(*OPAQUE_CONSTANTS)
+@reads_global(*OPAQUE_CONSTANTS)
 def opaque(context: ModuleContext, inst: Instruction) -> None:
     decl = _declare(context, inst)
     if decl.op == "ConstantDataKHR" and not decl.is_open:

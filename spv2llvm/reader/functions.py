@@ -13,7 +13,7 @@ from spv2llvm.mapping.opencl.names import ACCESSES, opaque_name
 from spv2llvm.reader.annotations import resolved
 from spv2llvm.reader.checks import require, wrong_type
 from spv2llvm.reader.context import ModuleContext
-from spv2llvm.reader.sections import Sections, Source
+from spv2llvm.reader.sections import FunctionSource, Sections
 from spv2llvm.reader.variables import (
     keep_decorations,
     linkage_of,
@@ -65,7 +65,7 @@ def _describe(
 
 
 def declare(
-    context: ModuleContext, sections: Sections, source: Source, entry: str | None
+    context: ModuleContext, sections: Sections, source: FunctionSource, entry: str | None
 ) -> Function:
     """Adds the function, without its body. `entry` is its name as an entry point."""
     (_, _, id, control, type_id), parameters = source.head, source.parameters

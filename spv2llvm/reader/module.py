@@ -35,7 +35,7 @@ from spv2llvm.reader.ops import (  # noqa: F401 (importing a family registers it
     extended,
     generic,
 )
-from spv2llvm.reader.sections import Sections, Source
+from spv2llvm.reader.sections import FunctionSource, Sections
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, unpack_string
@@ -67,7 +67,7 @@ class Reader:
         self.sections = Sections(source)
         self.module = Module(*self._target())
         self.context = ModuleContext(source, self.module, options)
-        self.sources: dict[Function, Source] = {}
+        self.sources: dict[Function, FunctionSource] = {}
         self.loops: dict[Function, loops.Loops] = {}
         self.callers: dict[int, list[EntryPoint]] = {}  # the entry points that reach each function
         self.annotated: set[int] = set()  # the ids that have a name or a decoration
@@ -145,7 +145,7 @@ class Reader:
             if decl.decorations and variables.linkage_of(decl.decorations)[0]:
                 variables.export_constant(context, id)
 
-    def _declare_function(self, source: Source) -> None:
+    def _declare_function(self, source: FunctionSource) -> None:
         context, self.current = self.context, source.head
         if source.id in context.values:
             return

@@ -39,7 +39,7 @@ DESCRIPTOR_STEPS = {
 }  # fmt: skip
 
 
-class Source(NamedTuple):
+class FunctionSource(NamedTuple):
     """The instructions of one function, and the ids of the functions that it calls."""
 
     head: Instruction
@@ -61,7 +61,7 @@ class Sections:
         self.head: list[Instruction] = []  # everything outside functions that is not listed below
         self.entries: list[Instruction] = []
         self.modes: dict[int, list[Instruction]] = {}
-        self.functions: dict[int, Source] = {}
+        self.functions: dict[int, FunctionSource] = {}
         self._synchronising: dict[int, bool] = {}  # of each function's own instructions
         self.memory_model: Sequence[int] = ()
 
@@ -112,9 +112,9 @@ class Sections:
                 raise InvalidModuleError(f"{self.module.locate(inst)}: it is outside every block")
         if insts[0][2] in self.functions:
             raise InvalidModuleError(f"{self.module.locate(insts[0])}: its id is defined twice")
-        self.functions[insts[0][2]] = Source(insts[0], parameters, insts[start:], callees)
+        self.functions[insts[0][2]] = FunctionSource(insts[0], parameters, insts[start:], callees)
 
-    def wrapped(self, source: Source) -> Source | None:
+    def wrapped(self, source: FunctionSource) -> FunctionSource | None:
         """The function to which this one only passes its arguments, if nothing else calls that."""
         body = [inst for inst in source.body[:8] if (inst[0] & 0xFFFF) not in LINES]
         if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:

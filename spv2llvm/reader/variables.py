@@ -12,7 +12,7 @@ from spv2llvm.mapping.calls import BUILT_IN
 from spv2llvm.mapping.declarations import Decoration, alignment, find, first, has
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE
-from spv2llvm.reader.annotations import notes, resolved
+from spv2llvm.reader.annotations import reads_global, resolved
 from spv2llvm.reader.checks import require
 from spv2llvm.reader.context import ModuleContext
 from spv2llvm.reader.declarations import by_default
@@ -72,7 +72,7 @@ def stored_form(value: Value, memory: Memory) -> Value:
     return constants.Aggregate(type, parts)
 
 
-@notes("Variable", "UntypedVariableKHR")
+@reads_global("Variable", "UntypedVariableKHR")
 def variable(context: ModuleContext, inst: Instruction) -> None:
     _, type_id, id = inst[:3]
     pointer, decorations = context.pointer_type(type_id), context.decorations.get(id, [])

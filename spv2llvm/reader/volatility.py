@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator
 
 from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, Decoration
 from spv2llvm.reader.context import ModuleContext
-from spv2llvm.reader.sections import Sections, Source
+from spv2llvm.reader.sections import FunctionSource, Sections
 from spv2llvm.spirv.grammar import DECORATION, OP
 from spv2llvm.spirv.module import Instruction
 from spv2llvm.spirv.operands import known
@@ -69,7 +69,9 @@ class Flows:
             decl = decl.member(member)
         return False
 
-    def _edges(self, function: Source, inst: Instruction) -> Iterator[tuple[Hashable, Hashable]]:
+    def _edges(
+        self, function: FunctionSource, inst: Instruction
+    ) -> Iterator[tuple[Hashable, Hashable]]:
         """Pairs of which the second has the decoration if the first has."""
         name = OP.name(inst[0] & 0xFFFF)
         if "AccessChain" in name and name not in PASS_ON:

@@ -78,9 +78,9 @@ def phi(r: Body, inst: Instruction) -> Value:
 
 def finish_phi(r: Body, made: Phi, inst: Instruction) -> None:
     """Adds the phi's values, now that the whole function has been read."""
-    pairs, seen = inst[3:], dict[int, int]()
-    require(len(pairs) % 2 == 0, "its last value has no block")
-    for value, parent in zip(pairs[::2], pairs[1::2]):
+    require(len(inst) % 2, "its last value has no block")
+    seen: dict[int, int] = {}
+    for value, parent in zip(inst[3::2], inst[4::2]):
         if parent not in seen:  # llvm-spirv 19 repeats one for each case of a switch
             seen[parent] = value
             made.add(r.typed(value, made.type), r.blocks[parent])

@@ -69,6 +69,7 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     (_, type_id, id, set_id, number), operands = inst[:5], inst[5:]
     if id in r.decorations and has(r.decorations[id], "FPRoundingMode"):
         raise UnsupportedError("FPRoundingMode on an extended instruction has no translation")
+    # Maths calls are common, and going by the grammar for each is slow.
     if callee := r.context.extended.get((type_id, set_id, number)):
         arguments = [*map(r.values.__getitem__, operands)]
         if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:

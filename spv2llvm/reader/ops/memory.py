@@ -98,6 +98,7 @@ def access_chain(r: Body, inst: Instruction) -> Value:
     )
     if memory is None:
         raise InvalidModuleError("its base is an untyped pointer")
+    # A kernel's `p[i]` is common enough to skip the `Path`.
     if steps and len(indices) == 1 and not (pointer.decorations or memory.is_open) and memory.size:
         return r.b.pure(Gep(memory.type, address, indices, flags))
     path = Path(r.b, address, memory, flags)
@@ -243,7 +244,7 @@ def memory_at(r: Body, pointer: int, type: Decl) -> Memory:
 
 
 def _is_simple(memory: Memory, words: Sequence[int], type: Type) -> bool:
-    """Whether this is the common access, which is one instruction and needs no `Access`."""
+    """Whether this is the common access, which is one instruction and can skip `Access`'s work."""
     return (
         memory.is_plain
         and memory.type is type
