@@ -14,7 +14,7 @@ from spv2llvm.spirv.module import Instruction, unpack_string
 from spv2llvm.spirv.operands import required, unpack
 
 GlobalHandler = Callable[[ModuleContext, Instruction], None]
-NOTES: dict[int, GlobalHandler] = {}
+NOTES: dict[int, GlobalHandler] = {}  # by opcode: the handlers outside functions
 # The decorations whose operands are just words, each with the number that it must have.
 PLAIN = {
     number: len(required(entry.operands))

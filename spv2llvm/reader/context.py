@@ -171,7 +171,7 @@ class Body:
 
 
 Handler = Callable[[Body, Instruction], Value | None]
-HANDLERS: dict[int, Handler] = {}
+HANDLERS: dict[int, Handler] = {}  # by opcode: the handlers inside functions
 
 
 def reads(*names: str) -> Callable[[Handler], Handler]:

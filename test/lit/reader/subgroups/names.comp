@@ -33,6 +33,6 @@ void main() {
 // CHECK: __spirv_GroupNonUniformIAddiiiDv4_i(i32 3, i32 7,
 // CHECK: __spirv_GroupNonUniformIAddiiiDv4_i(i32 3, i32 8,
 
-// The swap is outside the natural loop, and its token ties it to one turn.
-// CHECK: [[TURN:%[0-9]+]] = call token @llvm.experimental.convergence.loop() [ "convergencectrl"(token [[ENTRY]]) ]
-// CHECK: __spirv_GroupNonUniformQuadSwap{{.+}}, i32 2) [ "convergencectrl"(token [[TURN]]) ]
+// The swap is outside the natural loop, and its token ties it to one iteration.
+// CHECK: [[ITERATION:%[0-9]+]] = call token @llvm.experimental.convergence.loop() [ "convergencectrl"(token [[ENTRY]]) ]
+// CHECK: __spirv_GroupNonUniformQuadSwap{{.+}}, i32 2) [ "convergencectrl"(token [[ITERATION]]) ]
