@@ -12,6 +12,8 @@ from typing import NamedTuple
 from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.ir.layout import round_up
 
+SUBGROUP_SIZES = (4, 8, 16, 32, 64)
+BOUNDS = ("error", "robust", "off")
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
 # pool.ll reads the first ten by position.
@@ -34,6 +36,8 @@ COORDINATE_BITS = 21  # so that a fault's `index` holds all three of a texel's
 
 SMALL = 1 << 30  # with every size and id below this, indices are 32-bit
 
+UNPLACED = -1  # the start of a private variable that is in registers, or has become other regions
+
 
 class Region(NamedTuple):
     """One piece of memory that accesses are checked against."""
@@ -44,7 +48,7 @@ class Region(NamedTuple):
     kind: str
     word: int = 0
     size: int | None = None  # if it is known when compiling
-    start: int = 0  # within scratch memory
+    start: int = 0  # within scratch memory, or UNPLACED
 
     @property
     def lane_stride(self) -> int:
@@ -76,6 +80,15 @@ class Format(NamedTuple):
     has_mips: bool
     has_mask: bool
     sampler: Sampler | None
+
+
+class Settings(NamedTuple):
+    """What all the variants of a program are compiled for."""
+
+    bounds: str  # error, robust or off
+    subgroup_size: int
+    uses_subgroups: bool
+    cooperates: bool  # whether the invocations of a work-group have to run together
 
 
 class Variant(NamedTuple):

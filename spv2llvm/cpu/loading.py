@@ -6,13 +6,13 @@ import hashlib
 from typing import Any, NamedTuple
 
 from spv2llvm import sources, translate
-from spv2llvm.cpu.passes import indirect_calls
+from spv2llvm.cpu import pipeline
+from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.program import STAGES, Program
 from spv2llvm.cpu.runtime import machine
-from spv2llvm.errors import MISFITS, InvalidModuleError, LaunchError, UnsupportedError
+from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.native import verifier
 from spv2llvm.ir.text import parser, printer
-from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.values import Module
 from spv2llvm.mapping import linkage, refused
 from spv2llvm.mapping.entries import EntryPoint
@@ -22,6 +22,8 @@ from spv2llvm.reflection import Reflection
 
 
 class Loaded(NamedTuple):
+    """An entry point, ready to have its variants compiled."""
+
     program: Program
     initialisers: list[Program]  # which construct program-scope variables before it first runs
     digest: str  # of the module with its spec constants settled, for the cache
@@ -43,10 +45,10 @@ def _has_spec_constants(module: Module) -> bool:
     return is_used or any(op.startswith("SpecConstant") for op in declared)
 
 
-def _module(
+def load_module(
     source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
 ) -> tuple[Module, str]:
-    """With its text."""
+    """The input as verified LLVM IR with its spec constants settled, and the text of that."""
     if not source.is_spirv:
         text = verifier.canonical(source.content)
         refused.check(text)
@@ -86,7 +88,7 @@ def _choose(found: list[EntryPoint], name: str | None) -> EntryPoint:
     )
 
 
-def _programs(module: Module, name: str | None) -> list[Program]:
+def source_kernels(module: Module, name: str | None) -> list[SourceKernel]:
     """That of the entry point, and then those of the initialisers."""
     reflection = Reflection(module)
     found = reflection.entry_points()
@@ -95,17 +97,10 @@ def _programs(module: Module, name: str | None) -> list[Program]:
     if not _has_mode(entries[0], "Initializer"):
         entries += [entry for entry in found if _has_mode(entry, "Initializer")]
     functions = [entry.function for entry in entries]
-    indirect_calls.resolve(functions)
-    shared = used_globals(functions) if entries[1:] else set()
-    return [Program(reflection, entry, shared) for entry in entries]
+    return [SourceKernel(reflection, entry, functions) for entry in entries]
 
 
 def load(source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]) -> Loaded:
-    module, text = _module(source, entry, spec_constants)
-    try:
-        program, *initialisers = _programs(module, entry)
-    except MISFITS as error:
-        raise InvalidModuleError(
-            "the entry point's interface has types or metadata that make no sense"
-        ) from error
+    module, text = load_module(source, entry, spec_constants)
+    program, *initialisers = pipeline.programs(source_kernels(module, entry))
     return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

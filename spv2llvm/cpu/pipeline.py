@@ -1,73 +1,95 @@
-"""The steps from a program to machine code."""
+"""The passes from an entry point to vector code, in their order, and LLVM's part after them."""
 
 from __future__ import annotations
 
-from spv2llvm.cpu.abi import Plan, Variant
-from spv2llvm.cpu.analysis.divergence import analyse
-from spv2llvm.cpu.analysis.profile import Profile, choose, mark_streams
-from spv2llvm.cpu.flat import Flat, Settings
-from spv2llvm.cpu.forms.scalar import called
-from spv2llvm.cpu.passes import convergence, unroll_rows
-from spv2llvm.cpu.passes.lower_memory import ANYWHERE, Lowering
-from spv2llvm.cpu.passes.scalarise import Flattener
-from spv2llvm.cpu.passes.simplify import clean
+from collections.abc import Sequence
+
+from spv2llvm.cpu import supported
+from spv2llvm.cpu.abi import Plan, Settings, Variant
+from spv2llvm.cpu.forms.source import SourceKernel
+from spv2llvm.cpu.forms.unit import Specialisation, Unit
+from spv2llvm.cpu.passes import (
+    choose_width,
+    coalesce,
+    convergence,
+    indirect_calls,
+    inductions,
+    interleave_private,
+    lower_memory,
+    mark_streams,
+    prepare,
+    request_unrolling,
+    scalarise,
+    simplify,
+    split_barriers,
+    unroll_rows,
+)
 from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.machine import Machine
-from spv2llvm.cpu.vectorise import positions
-from spv2llvm.cpu.vectorise.grid_loop import Driver
+from spv2llvm.cpu.vectorise import grid_loop
 from spv2llvm.ir.native.backend import O2, Job
+from spv2llvm.ir.passes import PassManager
 from spv2llvm.ir.text import printer
-from spv2llvm.ir.transforms import loop_form
-from spv2llvm.ir.values import Inst
+from spv2llvm.ir.transforms.inline import used_globals
 
-# In lines. Past it, LLVM's optimiser takes quadratic time, and finds little that `clean` has not.
+# These run once for a program, after `resolve-calls` has run once for its module.
+PROGRAM_PASSES = (
+    prepare.inline,
+    prepare.rename_builtins,
+    prepare.promote,
+    prepare.share_tables,
+    convergence.separate_loops,
+    convergence.apply_tokens,
+    prepare.make_reducible,
+    convergence.keep_releases,
+    convergence.add_tokens,
+)
+# These run for each variant.
+VARIANT_PASSES = (
+    scalarise.scalarise,
+    request_unrolling.request_unrolling,
+    simplify.simplify,
+    simplify.split_odd_accesses,
+    convergence.separate_barrier_loops,
+    simplify.normalise_loops,
+    coalesce.coalesce,
+    lower_memory.lower_memory,
+    interleave_private.interleave_private,
+    mark_streams.mark_streams,
+    choose_width.choose_width,
+    unroll_rows.unroll_rows,
+    inductions.split_inductions,
+    split_barriers.split_barriers,
+    grid_loop.vectorise,
+)
+PIPELINE = (indirect_calls.resolve_calls, *PROGRAM_PASSES, *VARIANT_PASSES)
+# In lines. Past it, LLVM's optimiser takes quadratic time, and finds little more than `simplify`.
 LARGEST_OPTIMISED = 1000
 
 
-def _is_barrier_without_token(inst: Inst) -> bool:
-    return called(inst) == "jit.barrier" and not inst.token
+def programs(kernels: Sequence[SourceKernel]) -> list[Program]:
+    """For an entry point and its initialisers, which share their program-scope variables."""
+    manager, found = PassManager[Unit](), []
+    manager.run([indirect_calls.resolve_calls], Unit(kernels[0]))
+    shared = used_globals(kernels[0].roots) if kernels[1:] else set()
+    for kernel in kernels:
+        supported.check(kernel)
+        manager.run(PROGRAM_PASSES, Unit(kernel))
+        found.append(Program(kernel, shared))
+    return found
 
 
 def vectorise(
     program: Program, variant: Variant, settings: Settings, target: Machine
 ) -> tuple[str, Plan]:
     """The text of a module that defines `run`."""
-    flat = Flat(program, variant, settings, target)
-    Flattener(flat).run()
-    function = clean(flat)
-    convergence.separate_loops(function, _is_barrier_without_token)
-    graph = loop_form.normalise(function)
-    lowering = Lowering(flat, function)
-    lowering.run(graph)
-    if flat.regions_are_apart and ANYWHERE in lowering.roots.values():
-        # A pointer came into private memory as plain bytes, so it may lead into any buffer.
+    unit = Unit(program.source, lambda _: Specialisation(program, variant, settings, target))
+    try:
+        PassManager[Unit]().run(VARIANT_PASSES, unit)
+    except lower_memory.MayOverlapError:
         return vectorise(program, variant._replace(may_overlap=True), settings, target)
-
-    size = settings.subgroup_size
-    varying = {"x", "lane", "copy"}
-    if settings.cooperates and variant.local:
-        varying = positions.varying_in_group(variant.local, size)
-    profile = Profile(lowering, analyse(lowering, graph, size, varying))
-    width, row_lanes = choose(lowering, profile)
-    mark_streams(profile)
-    if settings.bounds != "robust" and unroll_rows.rewrite(graph, profile.scattered, width):
-        graph = loop_form.normalise(function)
-    driver = Driver(lowering, graph, width, row_lanes)
-    text = printer.module_text(driver.build(graph))
-    plan = Plan(
-        width=width,
-        row_lanes=row_lanes,
-        quads=driver.quads,
-        scratch=driver.scratch,
-        cost=profile.cost * driver.vectors * max(width // target.lanes, 1),
-        regions=lowering.regions,
-        written=sorted(lowering.written),
-        written_images=sorted(flat.written_images),
-        needs_table=lowering.needs_table,
-        sites=flat.sites,
-    )
-    return text, plan
+    return printer.module_text(unit.result.module), unit.result.plan
 
 
 def optimised(text: str, target: Machine, form: str) -> bytes:

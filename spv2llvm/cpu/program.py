@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
-from functools import partial
 from typing import NamedTuple
 
-from spv2llvm.cpu import supported
-from spv2llvm.cpu.abi import HEADER, Region
+from spv2llvm.cpu.abi import HEADER, SUBGROUP_SIZES, Region
 from spv2llvm.cpu.analysis import waiting
-from spv2llvm.cpu.passes import convergence
-from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, op
-from spv2llvm.ir.analysis.cfg import Graph
-from spv2llvm.ir.constants import Aggregate
-from spv2llvm.ir.instructions import Alloca, Store
+from spv2llvm.cpu.analysis.cooperation import is_collective
+from spv2llvm.cpu.forms.source import STRAY_CALL, SourceKernel
+from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.layout import DataLayout
-from spv2llvm.ir.transforms import loop_form, ssa
-from spv2llvm.ir.transforms.inline import inline_calls, used_globals
+from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import Type
-from spv2llvm.ir.values import Inst, Value, Variable, source_name
-from spv2llvm.mapping import calls, entries
+from spv2llvm.ir.values import Value, Variable, source_name
 from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.memory import Memory
-from spv2llvm.mapping.opencl.from_opencl import Rewriter
-from spv2llvm.mapping.storage import SPACE, is_shader, storage_class
-from spv2llvm.reflection import Attribute, Binding, DType, Parameter, Reflection
-from spv2llvm.spirv.grammar import table
+from spv2llvm.mapping.storage import SPACE, storage_class
+from spv2llvm.reflection import Attribute, Binding, DType, Parameter
 
 STAGES = ("Kernel", "GLCompute", "Fragment", "Vertex")
 DATA_CLASSES = ("CrossWorkgroup", "UniformConstant", "Generic", "Function")
@@ -99,22 +90,16 @@ class Slot(NamedTuple):
 
 
 class Program:
-    def __init__(
-        self, reflection: Reflection, chosen: entries.EntryPoint, shared: Collection[Value]
-    ) -> None:
+    """What a kernel in the form `reducible` uses, and where a launch puts each thing for it."""
+
+    def __init__(self, source: SourceKernel, shared: Collection[Value]) -> None:
         """The program-scope variables in `shared` are laid out alike for all who are given them."""
-        self.reflection, module = reflection, reflection.module
-        self.module, self.layout = module, DataLayout(module.data_layout)
-        self.is_shader = is_shader(module.triple)
-        self.function = function = chosen.function
-        supported.check(reflection.decoder, chosen, used_globals([function]))
-        inline_calls(function)
-        self.calls = calls.Calls(module)
-        Rewriter(module, self.calls).rewrite(function)
-        Graph(function).prune()
-        ssa.promote(function, ssa.promotable(function), constants.zero)
-        self._share_tables()
-        self.entry = self.reflection.entry_point(chosen)
+        self.source, self.reflection = source, source.reflection
+        self.module = module = source.module
+        self.function = function = source.function
+        self.layout, self.is_shader = DataLayout(module.data_layout), source.is_shader
+        self.built_in, self.uses_subgroups = source.built_in, source.uses_subgroups
+        self.entry = self.reflection.entry_point(source.entry)
 
         used = used_globals([function])
         self.variables = [
@@ -122,63 +107,30 @@ class Program:
             for each in module.variables
             if each in used or (each in shared and storage_class(each.addrspace) in DATA_CLASSES)
         ]
-        self.callees = [each for each in module.functions if each in used and each is not function]
-        # Whether anything that it computes could depend on the subgroup size.
-        self.uses_subgroups = any("Subgroup" in name for name in self.built_ins) or any(
-            map(convergence.is_subgroup_operation, function.each())
-        )
-        self.waits = False  # whether an invocation may wait in a loop for another one
-        self._settle_loops()
+        self.callees = [
+            each
+            for each in module.functions
+            if each in used and each is not function and each.name != STRAY_CALL
+        ]
+        # Whether an invocation may wait for another in a loop, and no subgroup keeps them together.
+        self.waits = not self.uses_subgroups and bool(waiting.waiting_blocks(function))
         self.regions = [Region("", "buffer", size=0)]
         self.slots: dict[Hashable, Slot] = {}
         self.words = len(HEADER)
         self._lay_out()
         self.textures = self.slots_of("image", "sampler")
 
-    def _settle_loops(self) -> None:
-        """Decides which invocations run together, before LLVM can change the loops."""
-        function = self.function
-        had_tokens = any(inst.token for inst in function.each())
-        loop_form.apply_tokens(function)
-        if self.uses_subgroups and not had_tokens:
-            is_meeting = partial(convergence.needs_everyone, is_shader=self.is_shader)
-            convergence.separate_loops(function, is_meeting)
-        blocks = waiting.waiting_blocks(function)
-        self.waits = bool(blocks)
-        if self.uses_subgroups:
-            waiting.keep_releases_inside(blocks, self.calls)
-            convergence.add_tokens(function)
-
-    def _share_tables(self) -> None:
-        """GLSL copies a constant array into a variable to index it. One copy serves all lanes."""
-        users = ssa.users(self.function)
-
-        def writers(pointer: Value) -> list[Inst]:
-            found, pending = [], [pointer]
-            while pending:
-                for user in users.get(pending.pop(), ()):
-                    if user.opcode is op.GEP:
-                        pending.append(user)
-                    elif user.opcode is not op.LOAD:
-                        found.append(user)
-            return found
-
-        changes: dict[Value, Value] = {}
-        for inst in self.function.each():
-            if not isinstance(inst, Alloca) or inst.operands:
-                continue
-            stores = writers(inst)
-            if len(stores) == 1 and isinstance(stores[0], Store) and stores[0].pointer is inst:
-                value = stores[0].value
-                if isinstance(value, Aggregate) and value.type is inst.allocated:
-                    made = Variable(self.module, value.type, inst.name, SPACE["UniformConstant"])
-                    made.initializer, made.global_constant = value, True
-                    changes[inst] = changes[stores[0]] = made
-        ssa.replace(self.function, changes)
-
-    def built_in(self, variable: Value) -> str:
-        number = first(self.reflection.decoder.decorations(variable), "BuiltIn")
-        return calls.built_in_name(variable) if number is None else table("BuiltIn").name(number)
+    def subgroup_size(self, chosen: int | None) -> int:
+        """The one that was chosen, or that the kernel requires, or else the usual one."""
+        (required,) = self.entry.modes.get("SubgroupSize", [chosen])
+        if chosen and chosen != required:
+            raise LaunchError(f"the kernel requires a subgroup size of {required}, not {chosen}")
+        if required not in (None, *SUBGROUP_SIZES):
+            raise LaunchError(
+                f"the kernel requires a subgroup size of {required}; "
+                "only 4, 8, 16, 32 and 64 can be run"
+            )
+        return required or (16 if self.entry.stage == "Fragment" else 32)
 
     def decorations(self, attribute: Attribute) -> list[Decoration]:
         """Its variable's, and its own if it is a member of a block."""
@@ -276,7 +228,7 @@ class Program:
         return (
             self.uses_subgroups
             or self.waits
-            or any(map(convergence.is_collective, self.function.each()))
+            or any(map(is_collective, self.function.each()))
             or any(variable.addrspace == SPACE["Workgroup"] for variable in self.variables)
             or bool(self.slots_of("local"))
         )

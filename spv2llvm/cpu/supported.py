@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.values import Function, Value
 from spv2llvm.mapping import ignored
 from spv2llvm.mapping.declarations import Decl, Decoder, Decoration
-from spv2llvm.mapping.entries import MODE, EntryPoint
+from spv2llvm.mapping.entries import MODE
 from spv2llvm.spirv.grammar import DECORATION, table
 
 HONOURED = {
@@ -58,7 +60,7 @@ def _decorations(decoder: Decoder, used: Iterable[Value]) -> Iterator[Decoration
         if isinstance(value, Function):
             lists = value.metadata.get("spirv.ParameterDecorations")
             for listed in lists.operands if lists else ():
-                yield from map(decoder.tuple, listed.operands)
+                yield from decoder.decoration_list(listed)
             for inst in value.each():
                 if "spirv.Decorations" in inst.metadata:
                     yield from _on_instruction(decoder, inst)
@@ -70,8 +72,10 @@ def _on_instruction(decoder: Decoder, inst: Value) -> list[Decoration]:
     return [each for each in found if not (each == ROUND_TO_NEAREST and gives_float)]
 
 
-def check(decoder: Decoder, entry: EntryPoint, used: Iterable[Value]) -> None:
-    """`used` are the functions and variables that the entry point reaches."""
+def check(kernel: SourceKernel) -> None:
+    """Looks at the entry point, and at the functions and variables that it reaches."""
+    decoder, entry = kernel.reflection.decoder, kernel.entry
+    used = used_globals([kernel.function])
     for mode in entry.modes:
         _require("ExecutionMode", MODE.name(mode[0]), "execution mode")
     for number in sorted({each[0] for each in _decorations(decoder, used)}):

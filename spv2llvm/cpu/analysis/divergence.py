@@ -10,15 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from spv2llvm.cpu import tiles
 from spv2llvm.cpu.forms.addressed import Atomic, RegionAccess, Reload
-from spv2llvm.cpu.forms.inputs import Position
+from spv2llvm.cpu.forms.kernel import Analysis, ScalarKernel
 from spv2llvm.cpu.forms.scalar import called
-from spv2llvm.cpu.passes.lower_memory import Lowering
-from spv2llvm.cpu.vectorise import collectives
-from spv2llvm.ir import constants, op
+from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph
-from spv2llvm.ir.instructions import Binary
-from spv2llvm.ir.values import Block, Inst, Phi, Value
+from spv2llvm.ir.values import Block, Inst, Value
 
 
 def dead_ends(graph: Graph) -> set[Block]:
@@ -37,10 +35,12 @@ def _running_order(graph: Graph) -> list[Block]:
 
 
 class Divergence:
+    """Of one function, for vectors of one width."""
+
     def __init__(
-        self, graph: Graph, sources: Iterable[Value], is_own: Callable[[Inst], bool | None]
+        self, graph: Graph, sources: Iterable[Value], varies_alone: Callable[[Inst], bool | None]
     ) -> None:
-        """`is_own` says whether an instruction varies, or None if its operands decide."""
+        """`varies_alone` says whether an instruction varies, or None if its operands decide."""
         self.graph, self.order = graph, _running_order(graph)
         self.bit = {block: 1 << at for at, block in enumerate(self.order)}
         self.varying = set(sources)
@@ -49,7 +49,7 @@ class Divergence:
         self.may_be_empty: set[Block] = set()
         undecided: dict[Block, list[Inst]] = {}
         for block in self.order:
-            answers = [(inst, is_own(inst)) for inst in block.instructions]
+            answers = [(inst, varies_alone(inst)) for inst in block.instructions]
             self.varying.update(inst for inst, answer in answers if answer)
             undecided[block] = [inst for inst, answer in answers if answer is None]
         before = None
@@ -101,42 +101,36 @@ class Divergence:
                 self.may_be_empty.add(following)
 
 
-def analyse(lowering: Lowering, graph: Graph, width: int, varying: set[str]) -> Divergence:
-    def is_own(inst: Inst) -> bool | None:
+def analyse(kernel: ScalarKernel, graph: Graph, width: int, positions: set[str]) -> Divergence:
+    """`positions` are the names of those that differ between lanes."""
+
+    def varies_alone(inst: Inst) -> bool | None:
         if width == 1:
             return False
         if isinstance(inst, RegionAccess):
-            is_private = lowering.regions[inst.region].kind == "private"
+            is_private = kernel.regions[inst.region].kind == "private"
             return True if is_private or isinstance(inst, Atomic) else None
         if isinstance(inst, Reload):
             return inst.saved.varies
         name = called(inst)
-        return collectives.is_varying(name, width) if name.startswith("lanes.") else None
+        if not name.startswith("lanes.") or name == "lanes.read":
+            return None
+        return name.startswith("lanes.fold") and not name.endswith(f".reduce.{width}")
 
-    sources = [
-        value
-        for value, given in lowering.inputs.items()
-        if isinstance(given.source, Position) and given.source.name in varying
-    ]
-    return Divergence(graph, sources, is_own)
+    sources = [value for value, name in kernel.positions().items() if name in positions]
+    return Divergence(graph, sources, varies_alone)
 
 
-def split_inductions(flow: Divergence) -> bool:
-    """`for (i = id; ; i += n)` becomes `id + k`, in which all lanes share k."""
-    changed = False
-    for loop in flow.graph.loops:
-        header = loop.header
-        for phi in [phi for phi in header.phis if phi in flow.varying and phi.type.kind == "int"]:
-            inner = phi.sources.index(loop.latches[0])
-            start, following = phi.operands[1 - inner], phi.operands[inner]
-            steps = [each for each in following.operands if each is not phi]
-            if following.opcode is op.ADD and len(steps) == 1 and steps[0] not in flow.varying:
-                shared = Phi(phi.type, [(constants.zero(phi.type), each) for each in phi.sources])
-                shared.operands[inner] = stepped = Binary(op.ADD, shared, steps[0])
-                loop.latches[0].instructions.insert(-1, stepped)
-                header.instructions.remove(phi)
-                header.instructions.insert(0, shared)
-                header.instructions.insert(len(header.phis), phi)
-                phi.become(Binary(op.ADD, start, shared))
-                changed = True
-    return changed
+class Flows(Analysis):
+    """The divergence of each stage, at the width that has been chosen."""
+
+    def __init__(self, kernel: ScalarKernel) -> None:
+        super().__init__(kernel)
+        description, (width, row_lanes) = kernel.description, kernel.facts.tile
+        if description.group:
+            positions = tiles.varying_in_group(description.group, width)
+        else:
+            positions = tiles.varying_in_tile(width, row_lanes, description.quads)
+        self.stages = [
+            analyse(kernel, kernel.graph(stage), width, positions) for stage in kernel.stages
+        ]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from spv2llvm.cpu.forms.inputs import Input
+from spv2llvm.cpu.forms.kernel import Analysis, ScalarKernel
 from spv2llvm.cpu.forms.scalar import Operation, operation
 from spv2llvm.ir import op
 from spv2llvm.ir.values import Value
@@ -12,11 +12,12 @@ from spv2llvm.ir.values import Value
 Range = tuple[int, int]
 
 
-class Ranges:
+class Ranges(Analysis):
     """These hold on every path, so they never rely on `nuw` and its kin."""
 
-    def __init__(self, inputs: Mapping[Value, Input]) -> None:
-        self.inputs = inputs
+    def __init__(self, kernel: ScalarKernel) -> None:
+        super().__init__(kernel)
+        self.inputs = kernel.inputs
         self.found: dict[Value, Range] = {}
 
     def most(self, value: Value) -> int:

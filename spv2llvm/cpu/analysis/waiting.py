@@ -6,29 +6,27 @@ after another, and one invocation at a time unless it uses subgroups.
 
 from __future__ import annotations
 
-from spv2llvm.cpu.passes.convergence import SCOPED
 from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph, Loop
-from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.constants import i32
 from spv2llvm.ir.instructions import Access, AtomicRMW, Store, callee_name
-from spv2llvm.ir.transforms.loop_form import make_reducible
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Function, Inst, Value
-from spv2llvm.mapping.calls import Calls, name_of
-from spv2llvm.mapping.opcodes import SCOPE
+from spv2llvm.mapping import facts
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.storage import SPACE
 
 OWN_SPACES = {SPACE["Function"], SPACE["Private"]}
 COUNTING = {"add", "sub", "AtomicIAdd", "AtomicISub", "AtomicIIncrement", "AtomicIDecrement"}
 
 
-def _is_atomic(inst: Inst) -> bool:
-    return (isinstance(inst, Access) and bool(inst.ordering)) or name_of(inst).startswith("Atomic")
+def is_atomic(inst: Inst) -> bool:
+    if isinstance(inst, Access):
+        return bool(inst.ordering)
+    return name_of(inst) in facts.ATOMIC and bool(inst.operands)
 
 
 def _is_load(inst: Inst) -> bool:
-    return inst.opcode is op.LOAD or name_of(inst) == "Load"
+    return inst.opcode is op.LOAD or (name_of(inst) == "Load" and bool(inst.operands))
 
 
 def _is_own(pointer: Value) -> bool:
@@ -49,8 +47,8 @@ def _polls(insts: list[Inst]) -> set[Value]:
     """Those of a loop's instructions that can see what others write while it runs."""
     names = set(map(name_of, insts))
     has_fence = "MemoryBarrier" in names or any(inst.opcode is op.FENCE for inst in insts)
-    rereads = has_fence and not any(name.startswith(SCOPED) for name in names)
-    atomics = [inst for inst in insts if _is_atomic(inst) and inst.type is not VOID]
+    rereads = has_fence and not any(name in facts.SCOPED for name in names)
+    atomics = [inst for inst in insts if is_atomic(inst) and inst.type is not VOID]
     found: set[Value] = set()
     for inst in atomics:
         is_undone = sum(each.operands[0] is inst.operands[0] for each in atomics) > 1
@@ -95,8 +93,8 @@ def _waits(graph: Graph, loop: Loop, blocks: list[Block]) -> bool:
 
 
 def waiting_blocks(function: Function) -> list[Block]:
-    """The blocks of the loops that wait."""
-    graph = make_reducible(function)
+    """The blocks of the loops that wait. The function must be reducible."""
+    graph = Graph(function)
     members: dict[Loop, list[Block]] = {loop: [] for loop in graph.loops}
     for block in graph.order:
         loop = graph.loop_of.get(block)
@@ -105,19 +103,3 @@ def waiting_blocks(function: Function) -> list[Block]:
             loop = loop.parent
     found = [blocks for loop, blocks in members.items() if _waits(graph, loop, blocks)]
     return list(dict.fromkeys(block for blocks in found for block in blocks))
-
-
-def keep_releases_inside(blocks: list[Block], calls: Calls) -> None:
-    """Puts a subgroup barrier after each atomic operation in these blocks.
-
-    Lanes can share a lock that is released inside the loop that takes it. Without the barrier's
-    token, LLVM would move the release out of that loop, where it waits for all lanes.
-    """
-    scope = i32(SCOPE["Subgroup"])
-    for block in blocks:
-        original, block.instructions = block.instructions, []
-        b = Builder(calls.module, block)
-        for inst in original:
-            b.out.append(inst)
-            if _is_atomic(inst):
-                calls.call(b, "ControlBarrier", VOID, [scope, scope, i32(0)])

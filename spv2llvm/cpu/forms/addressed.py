@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from spv2llvm.ir import types
 from spv2llvm.ir.instructions import AtomicOperation, Call
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.transforms import ssa
@@ -43,11 +44,32 @@ class RegionAccess(Inst):
         """The bytes of one scalar."""
         return self.element.width // 8
 
+    @property
+    def span(self) -> int:
+        """The bytes from its first position to its last."""
+        return self.positions[-1] - self.positions[0]
+
+    def is_dense(self, step: int, longest_stride: int) -> bool:
+        """Whether lanes this many bytes apart are best served by whole vectors."""
+        scalars, rest = divmod(step, self.size)
+        if rest or abs(scalars) <= 1:
+            return not rest
+        return 0 < scalars <= min(longest_stride, 4 * len(self.positions)) and self.span < step
+
 
 class Read(RegionAccess):
     """Loads its scalars. Each is then taken by a `Part`."""
 
     opcode = READ
+
+    def __init__(
+        self, operands: Sequence[Value], element: Type, positions: Sequence[int], scale: int
+    ) -> None:
+        super().__init__(operands, element, positions, scale)
+        self.set_positions(positions)
+
+    def set_positions(self, positions: Sequence[int]) -> None:
+        self.positions, self.type = tuple(positions), types.array(self.element, len(positions))
 
 
 class Write(RegionAccess):
@@ -115,6 +137,9 @@ class NextStage(Inst):
 
     def __init__(self, stage: int) -> None:
         self.operands, self.stage = [], stage
+
+
+BetweenStages = Spill | Reload | NextStage
 
 
 def is_pure(inst: Inst) -> bool:

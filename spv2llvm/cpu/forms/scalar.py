@@ -23,6 +23,9 @@ lanes.read(x, lane)         x in that lane
 lanes.fold.STEP.SCAN.N(x)   a reduction or a scan over the active lanes of each N
 
 Pointers in address space 1 were made by the library from checked numbers, and need no more checks.
+
+Each alloca and each constant variable names the region that it is, with `!jit.region`. An alloca
+that LLVM has made from a piece of another has `!jit.piece_of` instead.
 """
 
 from __future__ import annotations
@@ -33,10 +36,10 @@ from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.ir import types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.debug import Location
-from spv2llvm.ir.instructions import Access, AtomicRMW, Call, CmpXchg
+from spv2llvm.ir.instructions import Access, AtomicRMW, Call, CmpXchg, Load, Store
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.op import Opcode
-from spv2llvm.ir.values import Flags, Value
+from spv2llvm.ir.values import Flags, Inst, Module, Value
 
 PURE = ("nounwind", "willreturn", "memory(none)")
 REPORTS = ("nounwind", "memory(inaccessiblemem: readwrite)")
@@ -44,7 +47,29 @@ ACROSS_LANES = (*REPORTS, "willreturn", "convergent")
 FENCES = ("jit.fence", "jit.barrier", "jit.subgroup_barrier")
 HOST = types.pointer(1)
 
+REGION, PIECE_OF = "jit.region", "jit.piece_of"
+BATCH = "jit.batch"  # on loads or stores of one block that may move together: a number
+SHORT = "jit.short"  # on the back edge of a loop that is known to end soon
+
 Operation = Opcode | str
+
+
+def mark(value: Value, key: str, module: Module, number: int) -> None:
+    value.set_metadata(key, module.node(number))
+
+
+def marked(value: Value, key: str) -> int:
+    """The number that `mark` has attached, or 0."""
+    node = value.metadata.get(key)
+    number = node.plain[0] if node and node.operands else 0
+    return number if isinstance(number, int) else 0
+
+
+def is_odd_access(inst: Inst) -> bool:
+    """Whether it loads or stores an integer of a width that no CPU has."""
+    type = inst.value.type if isinstance(inst, Store) else inst.type
+    is_odd = type.kind == "int" and type.width not in (1, 8, 16, 32, 64)
+    return is_odd and isinstance(inst, (Load, Store))
 
 
 def called(value: Value) -> str:

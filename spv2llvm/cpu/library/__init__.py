@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers its functions)
     atomics,
     conversions,
@@ -44,7 +44,7 @@ def name_of(callee: Function) -> str:
     raise UnsupportedError(f"the function {demangle(name)[0]!r} is called, and defined nowhere")
 
 
-def call(flat: Flat, inst: ir.Call, arguments: list[list[Expr]]) -> list[Expr]:
+def call(kernel: KernelBuilder, inst: ir.Call, arguments: list[list[Expr]]) -> list[Expr]:
     name = name_of(inst.callee)
-    result = FUNCTIONS[name](Call(flat, inst, name), *arguments)
+    result = FUNCTIONS[name](Call(kernel, inst, name), *arguments)
     return [result] if isinstance(result, Expr) else list(result or ())

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.descriptors import Texel
 from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.cpu.forms.scalar import atomic
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.registry import Call, Vector, whole
 from spv2llvm.ir import constants, types
@@ -25,62 +26,65 @@ WITH_ONE: dict[str, AtomicOperation] = {
 WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
 
 
-def order_memory(flat: Flat, access: Access) -> None:
+def order_memory(kernel: KernelBuilder, access: Access) -> None:
     """Adds a fence if the access orders others."""
     on_failure = access.failure_ordering if isinstance(access, CmpXchg) else ""
     if any(ORDERINGS[each] for each in (access.ordering, on_failure) if each):
-        flat.fence(across_threads=True)
+        kernel.fence(across_threads=True)
 
 
-def _order(flat: Flat, scope: Vector, semantics: Vector) -> None:
+def _order(kernel: KernelBuilder, scope: Vector, semantics: Vector) -> None:
     """A work-group stays on one thread, where program order is all that is needed."""
     known = semantics[0].value.known
     if known is None or known & ORDERED:
-        flat.fence(scope[0].value.known not in WITHIN_THREAD)
+        kernel.fence(scope[0].value.known not in WITHIN_THREAD)
 
 
-def _is_there(flat: Flat, address: Value) -> Expr:
+def _is_there(kernel: KernelBuilder, address: Value) -> Expr:
     """Under robust access, a pointer to a texel may stand for one outside its image."""
-    return flat.notes.inside.get(address, flat.expr(constants.TRUE))
+    pointee = kernel.pointees.get(address)
+    return pointee.is_inside if isinstance(pointee, Texel) else kernel.expr(constants.TRUE)
 
 
-def _may_write(flat: Flat, address: Value) -> Expr:
-    inside = _is_there(flat, address)
-    return inside & ~stages.is_helper(flat) if stages.is_fragment(flat) else inside
+def _may_write(kernel: KernelBuilder, address: Value) -> Expr:
+    inside = _is_there(kernel, address)
+    return inside & ~stages.is_helper(kernel) if stages.is_fragment(kernel) else inside
 
 
-def _only_if(flat: Flat, wanted: Expr, type: Type, perform: Callable[[], Expr]) -> Expr:
+def _only_if(kernel: KernelBuilder, wanted: Expr, type: Type, perform: Callable[[], Expr]) -> Expr:
     """Zero in the other lanes."""
     if wanted.value.known:
         return perform()
-    result = flat.private("the result of an atomic operation", flat.layout.size(type))
-    flat.store_scalar(constants.zero(type), type, result)
-    with flat.b.when(wanted.value):
-        flat.store_scalar(perform().value, type, result)
-    return flat.read(type, result)
+    result = kernel.private("the result of an atomic operation", kernel.layout.size(type))
+    kernel.store_scalar(constants.zero(type), type, result)
+    with kernel.b.when(wanted.value):
+        kernel.store_scalar(perform().value, type, result)
+    return kernel.read(type, result)
 
 
-def update(flat: Flat, operation: Update, address: Value, values: Vector) -> Expr:
+def update(kernel: KernelBuilder, operation: Update, address: Value, values: Vector) -> Expr:
     """Volatile, so that LLVM leaves it as it is for the vectoriser."""
 
     def perform() -> Expr:
         operands = [each.value for each in values]
-        return flat.expr(atomic(flat.b, operation, address, operands, VOLATILE))
+        return kernel.expr(atomic(kernel.b, operation, address, operands, VOLATILE))
 
-    return _only_if(flat, _may_write(flat, address), values[0].type, perform)
+    return _only_if(kernel, _may_write(kernel, address), values[0].type, perform)
 
 
 @whole(" ".join([*ATOMICS, *WITH_ONE]))
 def read_modify_write(
     call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
 ) -> Vector:
-    flat, is_flag = call.flat, "Flag" in call.name
+    kernel, is_flag = call.kernel, "Flag" in call.name
     operation = ATOMICS.get(call.name) or WITH_ONE[call.name]
-    value = value or [flat.number(types.I32 if is_flag else call.type, 1)]
-    _order(flat, scope, semantics)
-    places = [flat.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)]
-    old = [update(flat, operation, place, [lane]) for place, lane in zip(places, value)]
-    _order(flat, scope, semantics)
+    value = value or [kernel.number(types.I32 if is_flag else call.type, 1)]
+    _order(kernel, scope, semantics)
+    places = [
+        kernel.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)
+    ]
+    old = [update(kernel, operation, place, [lane]) for place, lane in zip(places, value)]
+    _order(kernel, scope, semantics)
     return [old[0].ne(0)] if is_flag else old
 
 
@@ -94,52 +98,52 @@ def compare_exchange(
     new: Vector,
     expected: Vector,
 ) -> Expr:
-    _order(call.flat, scope, equal)
-    old = update(call.flat, "cmpxchg", address[0].value, [expected[0], new[0]])
-    _order(call.flat, scope, equal)
+    _order(call.kernel, scope, equal)
+    old = update(call.kernel, "cmpxchg", address[0].value, [expected[0], new[0]])
+    _order(call.kernel, scope, equal)
     return old
 
 
 @whole("AtomicLoad")
 def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
-    value = call.flat.read(call.type, address[0].value, VOLATILE)
-    _order(call.flat, scope, semantics)
-    return _is_there(call.flat, address[0].value).select(value, 0)
+    value = call.kernel.read(call.type, address[0].value, VOLATILE)
+    _order(call.kernel, scope, semantics)
+    return _is_there(call.kernel, address[0].value).select(value, 0)
 
 
 @whole("AtomicStore AtomicFlagClear")
 def store(
     call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
 ) -> None:
-    flat = call.flat
-    (new,) = value or [flat.number(types.I32, 0)]
-    _order(flat, scope, semantics)
-    with flat.b.when(_may_write(flat, address[0].value).value):
-        flat.store_scalar(new.value, new.type, address[0].value, VOLATILE)
-    _order(flat, scope, semantics)
+    kernel = call.kernel
+    (new,) = value or [kernel.number(types.I32, 0)]
+    _order(kernel, scope, semantics)
+    with kernel.b.when(_may_write(kernel, address[0].value).value):
+        kernel.store_scalar(new.value, new.type, address[0].value, VOLATILE)
+    _order(kernel, scope, semantics)
 
 
 @whole("MemoryBarrier")
 def memory_barrier(call: Call, scope: Vector, semantics: Vector) -> None:
-    _order(call.flat, scope, semantics)
+    _order(call.kernel, scope, semantics)
 
 
 @whole("ControlBarrier")
 def control_barrier(call: Call, who: Vector, scope: Vector, semantics: Vector) -> None:
     if scope[0].value.known not in WITHIN_THREAD:
-        _order(call.flat, scope, semantics)
+        _order(call.kernel, scope, semantics)
     meet(call, who)
 
 
 def meet(call: Call, scope: Vector) -> None:
     """Makes the invocations of a scope wait for each other."""
     if call.is_work_group(scope):
-        call.flat.barrier()
+        call.kernel.barrier()
     else:
-        call.flat.subgroup_barrier()
+        call.kernel.subgroup_barrier()
 
 
 @whole("BeginInvocationInterlockEXT EndInvocationInterlockEXT")
 def interlock(call: Call) -> None:
     """No two invocations have the same pixel, so none has to wait."""
-    call.flat.fence()
+    call.kernel.fence()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids, subgroups
 from spv2llvm.cpu.library.atomics import meet
 from spv2llvm.cpu.library.registry import Call, Vector, whole
@@ -19,41 +19,37 @@ STEPS = {
 }
 
 
-def _cell(flat: Flat, index: Expr | int, x: Expr) -> Value:
-    """In local memory that has room for one scalar from each invocation, and one more."""
-    if not flat.notes.exchange:
-        size = 8 * (ids.group_size(flat) + 1)
-        flat.notes.exchange = flat.local("a work-group function's memory", size)
-    return flat.offset(flat.notes.exchange, index * flat.layout.size(x.type))
+def _cell(kernel: KernelBuilder, index: Expr | int, x: Expr) -> Value:
+    return kernel.offset(kernel.exchange, index * kernel.layout.size(x.type))
 
 
-def _exchanged(flat: Flat, x: Expr, step: str, index: Expr | int) -> Expr:
+def _exchanged(kernel: KernelBuilder, x: Expr, step: str, index: Expr | int) -> Expr:
     """Cell i + 1 has invocation i's value, or with a step, all values up to that one's."""
-    flat.store_scalar(x.value, x.type, _cell(flat, ids.local_index(flat) + 1, x))
-    flat.barrier()
+    kernel.store_scalar(x.value, x.type, _cell(kernel, ids.local_index(kernel) + 1, x))
+    kernel.barrier()
     if step:
-        with flat.b.when(ids.local_index(flat).eq(0).value):
-            flat.store_scalar(subgroups.identity(step, x.type), x.type, _cell(flat, 0, x))
-            with flat.b.count(constants.i32(0), ids.group_size(flat)) as at:
-                cells = [_cell(flat, flat.expr(at) + k, x) for k in (0, 1)]
-                total = combine(step, *(flat.read(x.type, cell) for cell in cells))
-                flat.store_scalar(total.value, x.type, cells[1])
-        flat.barrier()
-    result = flat.read(x.type, _cell(flat, index, x))
-    flat.barrier()
+        with kernel.b.when(ids.local_index(kernel).eq(0).value):
+            kernel.store_scalar(subgroups.identity(step, x.type), x.type, _cell(kernel, 0, x))
+            with kernel.b.count(constants.i32(0), ids.group_size(kernel)) as at:
+                cells = [_cell(kernel, kernel.expr(at) + k, x) for k in (0, 1)]
+                total = combine(step, *(kernel.read(x.type, cell) for cell in cells))
+                kernel.store_scalar(total.value, x.type, cells[1])
+        kernel.barrier()
+    result = kernel.read(x.type, _cell(kernel, index, x))
+    kernel.barrier()
     return result
 
 
 @whole(" ".join(STEPS))
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
-    flat, scan = call.flat, call.literal(operation, "operation")
+    kernel, scan = call.kernel, call.literal(operation, "operation")
     step = STEPS[call.name]
     if not call.is_work_group(scope):
         return subgroups.fold(call, step, scan, x, None)
-    index: Expr | int = ids.group_size(flat)
+    index: Expr | int = ids.group_size(kernel)
     if scan != subgroups.REDUCE:
-        index = ids.local_index(flat) + (scan == subgroups.INCLUSIVE)
-    return [_exchanged(flat, lane, step, index) for lane in x]
+        index = ids.local_index(kernel) + (scan == subgroups.INCLUSIVE)
+    return [_exchanged(kernel, lane, step, index) for lane in x]
 
 
 @whole("GroupAll GroupAny")
@@ -61,18 +57,18 @@ def vote(call: Call, scope: Vector, x: Vector) -> Expr | Vector:
     if not call.is_work_group(scope):
         return subgroups.vote_or_shuffle(call, scope, x)
     step = "and" if call.name == "GroupAll" else "or"
-    return _exchanged(call.flat, x[0], step, ids.group_size(call.flat))
+    return _exchanged(call.kernel, x[0], step, ids.group_size(call.kernel))
 
 
 @whole("GroupBroadcast")
 def broadcast(call: Call, scope: Vector, x: Vector, source: Vector) -> Expr | Vector:
-    flat = call.flat
+    kernel = call.kernel
     if not call.is_work_group(scope):
         return subgroups.vote_or_shuffle(call, scope, x, source)
-    index = flat.number(flat.id_type, 0)
+    index = kernel.number(kernel.id_type, 0)
     for axis in reversed(range(len(source))):
-        index = index * ids.local_size(flat, axis) + source[axis].to(flat.id_type)
-    return [_exchanged(flat, lane, "", index + 1) for lane in x]
+        index = index * ids.local_size(kernel, axis) + source[axis].to(kernel.id_type)
+    return [_exchanged(kernel, lane, "", index + 1) for lane in x]
 
 
 @whole("GroupAsyncCopy")
@@ -86,23 +82,23 @@ def copy(
     event: Vector,
 ) -> Vector:
     """Done at once, shared among the invocations. The stride is that of global memory."""
-    flat, found = call.flat, builtin(call.inst)
+    kernel, found = call.kernel, builtin(call.inst)
     pointee = found.parameters[1].pointee if found else None
     element = pointee.type if pointee and pointee.type else types.I8
-    size, counter = flat.layout.size(element), count[0].type
+    size, counter = kernel.layout.size(element), count[0].type
     _, destination, *_ = call.inst.operands
     to_local = destination.type.addrspace == SPACE["Workgroup"]
     if call.is_work_group(scope):
-        start, step = ids.local_index(flat), flat.number(types.I32, ids.group_size(flat))
+        start, step = ids.local_index(kernel), kernel.number(types.I32, ids.group_size(kernel))
     else:
-        start, step = ids.lane(flat), subgroups.active(flat).call("ctpop")
-    with flat.b.count(start.to(counter).value, count[0].value, step.to(counter).value) as index:
-        near, far = flat.expr(index) * size, flat.expr(index) * stride[0] * size
+        start, step = ids.lane(kernel), subgroups.active(kernel).call("ctpop")
+    with kernel.b.count(start.to(counter).value, count[0].value, step.to(counter).value) as index:
+        near, far = kernel.expr(index) * size, kernel.expr(index) * stride[0] * size
         places = (
-            flat.offset(target[0].value, near if to_local else far),
-            flat.offset(source[0].value, far if to_local else near),
+            kernel.offset(target[0].value, near if to_local else far),
+            kernel.offset(source[0].value, far if to_local else near),
         )
-        flat.copy(*places, flat.number(flat.word_type, size))
+        kernel.copy(*places, kernel.number(kernel.word_type, size))
     return event
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from spv2llvm.cpu.abi import AXES
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
@@ -20,93 +20,99 @@ def _exact(opcode: Opcode, left: Expr, right: Expr) -> Expr:
     return Expr(left.b, left.b.binary(opcode, left.value, right.value, ("nuw", "nsw")))
 
 
-def enqueued_size(flat: Flat, axis: int) -> Expr:
-    variant = flat.variant
+def enqueued_size(kernel: KernelBuilder, axis: int) -> Expr:
+    variant = kernel.variant
     if variant.local and variant.whole_groups:
-        return flat.number(flat.id_type, variant.local[axis])
-    return flat.grid("local", axis)
+        return kernel.number(kernel.id_type, variant.local[axis])
+    return kernel.grid("local", axis)
 
 
-def group_id(flat: Flat, axis: int) -> Expr:
-    if flat.settings.cooperates:
-        return flat.position(f"group_{AXES[axis]}")
-    return flat.position(AXES[axis]).udiv(enqueued_size(flat, axis))
+def group_id(kernel: KernelBuilder, axis: int) -> Expr:
+    if kernel.settings.cooperates:
+        return kernel.position(f"group_{AXES[axis]}")
+    return kernel.position(AXES[axis]).udiv(enqueued_size(kernel, axis))
 
 
-def local_size(flat: Flat, axis: int) -> Expr:
-    if flat.variant.local:
-        return flat.number(flat.id_type, flat.variant.local[axis])
-    size = enqueued_size(flat, axis)
-    return size.min(flat.grid("size", axis) - group_id(flat, axis) * size)
+def local_size(kernel: KernelBuilder, axis: int) -> Expr:
+    if kernel.variant.local:
+        return kernel.number(kernel.id_type, kernel.variant.local[axis])
+    size = enqueued_size(kernel, axis)
+    return size.min(kernel.grid("size", axis) - group_id(kernel, axis) * size)
 
 
-def local_id(flat: Flat, axis: int) -> Expr:
-    if flat.settings.cooperates and flat.variant.local:
-        return flat.position(f"local_{AXES[axis]}", flat.variant.local[axis])
-    return flat.position(AXES[axis]).urem(enqueued_size(flat, axis))
+def local_id(kernel: KernelBuilder, axis: int) -> Expr:
+    if kernel.settings.cooperates and kernel.variant.local:
+        return kernel.position(f"local_{AXES[axis]}", kernel.variant.local[axis])
+    return kernel.position(AXES[axis]).urem(enqueued_size(kernel, axis))
 
 
-def _from_origin(flat: Flat, axis: int) -> Expr:
-    if not flat.settings.cooperates:
-        return flat.position(AXES[axis])
-    start = _exact(op.MUL, group_id(flat, axis), enqueued_size(flat, axis))
-    return _exact(op.ADD, start, local_id(flat, axis))
+def _from_origin(kernel: KernelBuilder, axis: int) -> Expr:
+    if not kernel.settings.cooperates:
+        return kernel.position(AXES[axis])
+    start = _exact(op.MUL, group_id(kernel, axis), enqueued_size(kernel, axis))
+    return _exact(op.ADD, start, local_id(kernel, axis))
 
 
-def _offset(flat: Flat, axis: int) -> Expr:
-    return flat.grid("offset", axis) if flat.variant.has_offset else flat.number(flat.id_type, 0)
+def _offset(kernel: KernelBuilder, axis: int) -> Expr:
+    return (
+        kernel.grid("offset", axis)
+        if kernel.variant.has_offset
+        else kernel.number(kernel.id_type, 0)
+    )
 
 
-def global_id(flat: Flat, axis: int) -> Expr:
-    return _exact(op.ADD, _from_origin(flat, axis), _offset(flat, axis))
+def global_id(kernel: KernelBuilder, axis: int) -> Expr:
+    return _exact(op.ADD, _from_origin(kernel, axis), _offset(kernel, axis))
 
 
 def _linear(ids: list[Expr], sizes: list[Expr]) -> Expr:
     return (ids[2] * sizes[1] + ids[1]) * sizes[0] + ids[0]
 
 
-def group_size(flat: Flat) -> int:
-    return math.prod(flat.variant.local or ())
+def group_size(kernel: KernelBuilder) -> int:
+    return math.prod(kernel.variant.local or ())
 
 
-def local_index(flat: Flat) -> Expr:
-    if flat.settings.cooperates:
-        return flat.position("local_index", group_size(flat))
-    return _linear([local_id(flat, a) for a in range(3)], [local_size(flat, a) for a in range(3)])
+def local_index(kernel: KernelBuilder) -> Expr:
+    if kernel.settings.cooperates:
+        return kernel.position("local_index", group_size(kernel))
+    return _linear(
+        [local_id(kernel, a) for a in range(3)], [local_size(kernel, a) for a in range(3)]
+    )
 
 
-def _global_index(flat: Flat) -> Expr:
-    ids = [_from_origin(flat, axis).to(I64, False) for axis in range(3)]
-    return _linear(ids, [flat.grid("size", axis).to(I64, False) for axis in range(3)])
+def _global_index(kernel: KernelBuilder) -> Expr:
+    ids = [_from_origin(kernel, axis).to(I64, False) for axis in range(3)]
+    return _linear(ids, [kernel.grid("size", axis).to(I64, False) for axis in range(3)])
 
 
-def lane(flat: Flat) -> Expr:
+def lane(kernel: KernelBuilder) -> Expr:
     """The place in the subgroup."""
-    return flat.position("lane", flat.settings.subgroup_size).to(I32)
+    return kernel.position("lane", kernel.settings.subgroup_size).to(I32)
 
 
-def _subgroups(flat: Flat, size: Callable[[Flat, int], Expr]) -> Expr:
-    width = flat.settings.subgroup_size
-    return (size(flat, 0) * size(flat, 1) * size(flat, 2) + (width - 1)).udiv(width)
+def _subgroups(kernel: KernelBuilder, size: Callable[[KernelBuilder, int], Expr]) -> Expr:
+    width = kernel.settings.subgroup_size
+    return (size(kernel, 0) * size(kernel, 1) * size(kernel, 2) + (width - 1)).udiv(width)
 
 
-def _subgroup_id(flat: Flat) -> Expr:
-    return flat.position("vector", -(-group_size(flat) // flat.settings.subgroup_size))
+def _subgroup_id(kernel: KernelBuilder) -> Expr:
+    return kernel.position("vector", -(-group_size(kernel) // kernel.settings.subgroup_size))
 
 
-def _subgroup_size(flat: Flat) -> Expr:
+def _subgroup_size(kernel: KernelBuilder) -> Expr:
     """OpenCL counts the invocations that there are; Vulkan, the room for them."""
-    width = flat.number(flat.id_type, flat.settings.subgroup_size)
-    if flat.program.is_shader or group_size(flat) % flat.settings.subgroup_size == 0:
+    width = kernel.number(kernel.id_type, kernel.settings.subgroup_size)
+    if kernel.program.is_shader or group_size(kernel) % kernel.settings.subgroup_size == 0:
         return width
-    return width.min(group_size(flat) - _subgroup_id(flat) * width)
+    return width.min(group_size(kernel) - _subgroup_id(kernel) * width)
 
 
-def lanes_where(flat: Flat, test: str) -> Expr:
+def lanes_where(kernel: KernelBuilder, test: str) -> Expr:
     """As 64 bits: the lanes that are Eq, Ge, Gt, Le or Lt this one."""
-    own = flat.number(I64, 1) << lane(flat).to(I64, False)
+    own = kernel.number(I64, 1) << lane(kernel).to(I64, False)
     bits = {"Eq": own, "Lt": own - 1, "Le": own + own - 1, "Ge": -own, "Gt": -(own + own)}[test]
-    return bits & (1 << flat.settings.subgroup_size) - 1
+    return bits & (1 << kernel.settings.subgroup_size) - 1
 
 
 def ballot_words(bits: Expr) -> list[Expr]:
@@ -114,40 +120,42 @@ def ballot_words(bits: Expr) -> list[Expr]:
     return [low, bits.lshr(32).to(I32), low.lift(0), low.lift(0)]
 
 
-PER_AXIS: dict[str, Callable[[Flat, int], Expr]] = {
+PER_AXIS: dict[str, Callable[[KernelBuilder, int], Expr]] = {
     "GlobalInvocationId": global_id,
     "LocalInvocationId": local_id,
     "WorkgroupId": group_id,
     "WorkgroupSize": local_size,
     "EnqueuedWorkgroupSize": enqueued_size,
     "GlobalOffset": _offset,
-    "GlobalSize": lambda flat, axis: flat.grid("size", axis),
-    "NumWorkgroups": lambda flat, axis: flat.grid("groups", axis),
+    "GlobalSize": lambda kernel, axis: kernel.grid("size", axis),
+    "NumWorkgroups": lambda kernel, axis: kernel.grid("groups", axis),
 }
-BUILT_INS: dict[str, Callable[[Flat], Expr | list[Expr]]] = {
+BUILT_INS: dict[str, Callable[[KernelBuilder], Expr | list[Expr]]] = {
     "LocalInvocationIndex": local_index,
     "GlobalLinearId": _global_index,
-    "WorkDim": lambda flat: flat.grid("work_dim"),
+    "WorkDim": lambda kernel: kernel.grid("work_dim"),
     "SubgroupSize": _subgroup_size,
-    "SubgroupMaxSize": lambda flat: flat.number(I32, flat.settings.subgroup_size),
+    "SubgroupMaxSize": lambda kernel: kernel.number(I32, kernel.settings.subgroup_size),
     "SubgroupId": _subgroup_id,
     "SubgroupLocalInvocationId": lane,
-    "NumSubgroups": lambda flat: _subgroups(flat, local_size),
-    "NumEnqueuedSubgroups": lambda flat: _subgroups(flat, enqueued_size),
-    "DeviceIndex": lambda flat: flat.number(I32, 0),
+    "NumSubgroups": lambda kernel: _subgroups(kernel, local_size),
+    "NumEnqueuedSubgroups": lambda kernel: _subgroups(kernel, enqueued_size),
+    "DeviceIndex": lambda kernel: kernel.number(I32, 0),
 }
 
 
-def built_in(flat: Flat, name: str, type: Type) -> list[Value]:
+def built_in(kernel: KernelBuilder, name: str, type: Type) -> list[Value]:
     found: Expr | list[Expr]
     if name in PER_AXIS:
-        found = [PER_AXIS[name](flat, axis) for axis in range(3)]
+        found = [PER_AXIS[name](kernel, axis) for axis in range(3)]
     elif name.startswith("Subgroup") and name.endswith("Mask"):
-        bits = lanes_where(flat, name.removeprefix("Subgroup").removesuffix("Mask"))
+        bits = lanes_where(kernel, name.removeprefix("Subgroup").removesuffix("Mask"))
         found = ballot_words(bits) if type.lanes else bits
     elif name in BUILT_INS:
-        found = BUILT_INS[name](flat)
+        found = BUILT_INS[name](kernel)
     else:
         raise UnsupportedError(f"the built-in variable {name} cannot be run")
     parts = [found] if isinstance(found, Expr) else found
-    return [part.to(leaf, False).value for part, (_, leaf) in zip(parts, flat.layout.leaves(type))]
+    return [
+        part.to(leaf, False).value for part, (_, leaf) in zip(parts, kernel.layout.leaves(type))
+    ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from spv2llvm.cpu.flat import flat_type
+from spv2llvm.cpu.kernel_builder import scalar_type
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.conversions import convert, to_float
 from spv2llvm.cpu.library.maths.elementary import sincos_pi
@@ -62,20 +62,20 @@ def by_lanewise_formula(call: Call, *row: Expr) -> Expr:
 
 @whole("llvm. " + " ".join(expansions.WHOLE))
 def by_formula(call: Call, *arguments: Vector) -> Vector:
-    scalars = [flat_type(type) for _, type in call.flat.layout.leaves(call.type)]
-    zeros = [call.flat.expr(constants.zero(type)) for type in scalars]
+    scalars = [scalar_type(type) for _, type in call.kernel.layout.leaves(call.type)]
+    zeros = [call.kernel.expr(constants.zero(type)) for type in scalars]
     return expansions.WHOLE[call.name.removeprefix("llvm.")](zeros, *arguments)
 
 
 def _as(name: str, call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
     """Runs another function of the library in place of the one that was called."""
-    return FUNCTIONS[name](Call(call.flat, call.inst, name), *arguments)
+    return FUNCTIONS[name](Call(call.kernel, call.inst, name), *arguments)
 
 
 @whole("llvm. " + " ".join(CONSTRAINED))
 def constrained(call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
     name, rounding, predicate = constraints(call.name.removeprefix("llvm."), call.inst.operands)
-    b, target, operands = call.flat.b, call.type.scalar, [each for each in arguments if each]
+    b, target, operands = call.kernel.b, call.type.scalar, [each for each in arguments if each]
     if predicate:
         return [Expr(b, b.compare(predicate, x.value, y.value)) for x, y in zip(*operands)]
     opcode = op.BY_NAME.get(name, op.NONE)
@@ -95,8 +95,10 @@ def sine_and_cosine_of_half_turns(call: Call, x: Vector) -> Vector:
 
 
 def _packed_places(call: Call, address: Vector, mask: Vector, element: Type) -> Vector:
-    flat, size = call.flat, call.flat.layout.size(element)
-    return [flat.expr(flat.offset(address[0].value, at * size)) for at in expansions.ranks(mask)]
+    kernel, size = call.kernel, call.kernel.layout.size(element)
+    return [
+        kernel.expr(kernel.offset(address[0].value, at * size)) for at in expansions.ranks(mask)
+    ]
 
 
 @whole("llvm.masked.expandload")
@@ -115,20 +117,20 @@ def compressing_store(call: Call, values: Vector, address: Vector, mask: Vector)
 
 @whole("llvm.experimental.memset.pattern")
 def fill(call: Call, target: Vector, pattern: Vector, count: Vector, _: Vector) -> None:
-    flat, (pointer, type) = call.flat, (each.type for each in call.inst.operands[:2])
-    stop = count[0].to(flat.word_type, False)
+    kernel, (pointer, type) = call.kernel, (each.type for each in call.inst.operands[:2])
+    stop = count[0].to(kernel.word_type, False)
     with (
-        stages.writing(flat, pointer.addrspace),
-        flat.b.count(stop.lift(0).value, stop.value) as at,
+        stages.writing(kernel, pointer.addrspace),
+        kernel.b.count(stop.lift(0).value, stop.value) as at,
     ):
-        place = flat.offset(target[0].value, flat.expr(at) * flat.layout.size(type))
-        flat.store([each.value for each in pattern], type, place)
+        place = kernel.offset(target[0].value, kernel.expr(at) * kernel.layout.size(type))
+        kernel.store([each.value for each in pattern], type, place)
 
 
 @lanewise("llvm.ptrmask")
 def masked_pointer(call: Call, pointer: Expr, mask: Expr) -> Expr:
-    address = call.flat.expr(call.flat.b.cast(op.PTRTOINT, pointer.value, mask.type))
-    return call.flat.expr(call.flat.offset(pointer.value, (address & mask) - address))
+    address = call.kernel.expr(call.kernel.b.cast(op.PTRTOINT, pointer.value, mask.type))
+    return call.kernel.expr(call.kernel.offset(pointer.value, (address & mask) - address))
 
 
 @whole("llvm.readsteadycounter")
@@ -157,7 +159,7 @@ def reduction(call: Call, *arguments: Vector) -> Expr:
 
 @whole("llvm. " + " ".join(HINTS))
 def hint(call: Call, *arguments: Vector) -> Vector:
-    return [] if call.type is types.VOID else [Expr(call.flat.b, constants.zero(types.PTR))]
+    return [] if call.type is types.VOID else [Expr(call.kernel.b, constants.zero(types.PTR))]
 
 
 @whole("llvm. " + " ".join(PASS_THROUGH))
@@ -167,9 +169,9 @@ def first_argument(call: Call, value: Vector, *_: Vector) -> Vector:
 
 @whole("llvm.is.constant")
 def is_constant(call: Call, value: Vector) -> Expr:
-    return call.flat.number(types.I1, all(lane.value.is_constant for lane in value))
+    return call.kernel.number(types.I1, all(lane.value.is_constant for lane in value))
 
 
 @whole("AbortKHR llvm. " + " ".join(TRAPS))
 def trap(call: Call, *_: Vector) -> None:
-    call.flat.fault(f"executed {call.name}")
+    call.kernel.fault(f"executed {call.name}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from spv2llvm.cpu.abi import Site
+from spv2llvm.cpu.descriptors import Buffer, BufferArray
 from spv2llvm.cpu.forms.scalar import REPORTS
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.conversions import to_float
@@ -20,17 +21,17 @@ SPACES = {"Function": 0, "Workgroup": 1, "CrossWorkgroup": 2}  # as `jit.space` 
 
 
 def _places(call: Call, index: Vector, address: Vector, type: Type, count: int) -> list[Value]:
-    flat, size = call.flat, call.flat.layout.size(type)
+    kernel, size = call.kernel, call.kernel.layout.size(type)
     stride = 4 if count == 3 and "a_half" in call.name else count
-    start = flat.offset(address[0].value, index[0] * (stride * size))
-    return [flat.offset(start, at * size) for at in range(count)]
+    start = kernel.offset(address[0].value, index[0] * (stride * size))
+    return [kernel.offset(start, at * size) for at in range(count)]
 
 
 @whole("ocl_ vloadn vload_half vload_halfn vloada_halfn")
 def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vector:
-    flat, type = call.flat, HALF if "half" in call.name else call.type.scalar
+    kernel, type = call.kernel, HALF if "half" in call.name else call.type.scalar
     places = _places(call, index, address, type, call.type.lanes or 1)
-    return [flat.read(type, place).to(call.type.scalar) for place in places]
+    return [kernel.read(type, place).to(call.type.scalar) for place in places]
 
 
 @whole(
@@ -44,7 +45,7 @@ def vector_store(
         rounding = ROUNDINGS[call.literal(mode, "rounding mode")] if mode else ""
         data = [to_float(lane, HALF, rounding) for lane in data]
     for lane, place in zip(data, _places(call, index, address, data[0].type, len(data))):
-        call.flat.store_scalar(lane.value, lane.type, place)
+        call.kernel.store_scalar(lane.value, lane.type, place)
 
 
 @whole("ocl_prefetch UntypedPrefetchKHR")
@@ -54,31 +55,31 @@ def prefetch(call: Call, *_: Vector) -> None:
 
 @whole("llvm. memcpy memcpy.inline memmove memset memset.inline")
 def copy(call: Call, target: Vector, source: Vector, size: Vector, volatile: Vector) -> None:
-    flat, given = call.flat, source[0] if "memset" in call.name else source[0].value
-    with stages.writing(flat, call.inst.operands[0].type.addrspace):
-        length = size[0].to(flat.word_type, False)
+    kernel, given = call.kernel, source[0] if "memset" in call.name else source[0].value
+    with stages.writing(kernel, call.inst.operands[0].type.addrspace):
+        length = size[0].to(kernel.word_type, False)
         flags = VOLATILE if volatile[0].value.known else ()
-        flat.copy(target[0].value, given, length, "move" in call.name, flags)
+        kernel.copy(target[0].value, given, length, "move" in call.name, flags)
 
 
 @whole("llvm. masked.load masked.gather")
 def masked_load(call: Call, address: Vector, mask: Vector, otherwise: Vector) -> Vector:
-    flat, type, found = call.flat, call.type.scalar, []
+    kernel, type, found = call.kernel, call.type.scalar, []
     for place, wanted, other in zip(_lane_places(call, address, type, len(mask)), mask, otherwise):
-        before = flat.b.block
-        with flat.b.when(wanted.value):
-            loaded = flat.load_scalar(type, place), flat.b.block
-        found.append(flat.expr(flat.b.phi(other.type, [(other.value, before), loaded])))
+        before = kernel.b.block
+        with kernel.b.when(wanted.value):
+            loaded = kernel.load_scalar(type, place), kernel.b.block
+        found.append(kernel.expr(kernel.b.phi(other.type, [(other.value, before), loaded])))
     return found
 
 
 @whole("llvm. masked.store masked.scatter")
 def masked_store(call: Call, values: Vector, address: Vector, mask: Vector) -> None:
-    flat, (type, pointer, _) = call.flat, (each.type.scalar for each in call.inst.operands)
-    with stages.writing(flat, pointer.addrspace):
+    kernel, (type, pointer, _) = call.kernel, (each.type.scalar for each in call.inst.operands)
+    with stages.writing(kernel, pointer.addrspace):
         for place, wanted, value in zip(_lane_places(call, address, type, len(mask)), mask, values):
-            with flat.b.when(wanted.value):
-                flat.store_scalar(value.value, type, place)
+            with kernel.b.when(wanted.value):
+                kernel.store_scalar(value.value, type, place)
 
 
 def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Value]:
@@ -86,20 +87,20 @@ def _lane_places(call: Call, address: Vector, type: Type, count: int) -> list[Va
         return [each.value for each in address]
     if type.width % 8:
         raise UnsupportedError(f"{call.name} of {type}, which is not whole bytes, cannot be run")
-    size = call.flat.layout.store_size(type)
-    return [call.flat.offset(address[0].value, at * size) for at in range(count)]
+    size = call.kernel.layout.store_size(type)
+    return [call.kernel.offset(address[0].value, at * size) for at in range(count)]
 
 
 @whole("Load")
 def visible_load(call: Call, address: Vector, *_: Vector) -> Vector:
-    return list(map(call.flat.expr, call.flat.load(call.type, address[0].value, VOLATILE)))
+    return list(map(call.kernel.expr, call.kernel.load(call.type, address[0].value, VOLATILE)))
 
 
 @whole("Store")
 def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> None:
     pointer, stored = call.inst.operands[:2]
-    with stages.writing(call.flat, pointer.type.addrspace):
-        call.flat.store([each.value for each in value], stored.type, address[0].value, VOLATILE)
+    with stages.writing(call.kernel, pointer.type.addrspace):
+        call.kernel.store([each.value for each in value], stored.type, address[0].value, VOLATILE)
 
 
 @whole("AccessChain")
@@ -108,28 +109,35 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
 
     For buffers, the launch has the number of the array's first one, and their count.
     """
-    flat, slot = call.flat, call.flat.notes.buffer_arrays.get(base[0].value)
+    kernel, array = call.kernel, call.kernel.pointees.get(base[0].value)
     if not index:
         return base[0]
-    if not slot:
-        return handles.element(flat, base[0], index[0])
+    if not isinstance(array, BufferArray):
+        return handles.element(kernel, handles.holder(call, base), index[0])
+    slot = array.slot
     if slot.binding._variable.value_type.element.kind == "array":
         raise UnsupportedError(f"{slot.label} is an array of arrays of buffers")
     at = index[0].to(I64)
-    exists = handles.check_index(flat, slot.label, at, flat.word(slot.word + 1))
-    pointer = flat.pseudo("jit.buffer", PTR, [exists.select(flat.word(slot.word) + at, 0).value])
-    flat.notes.sizes[pointer.value] = flat.pseudo("jit.size", I64, [pointer.value])
+    exists = handles.check_index(kernel, slot.label, at, kernel.word(slot.word + 1))
+    pointer = kernel.pseudo(
+        "jit.buffer", PTR, [exists.select(kernel.word(slot.word) + at, 0).value]
+    )
+    kernel.pointees[pointer.value] = Buffer(kernel.pseudo("jit.size", I64, [pointer.value]))
     return pointer
 
 
 @whole("ArrayLength UntypedArrayLengthKHR")
 def array_length(call: Call, *operands: Vector) -> Expr:
-    flat, (*_, block, member) = call.flat, operands
-    size = flat.notes.sizes.get(block[0].value)
-    reflection, source = flat.program.reflection, call.inst.operands[-2]
+    kernel, (*_, block, member) = call.kernel, operands
+    buffer = kernel.pointees.get(block[0].value)
+    reflection, source = kernel.program.reflection, call.inst.operands[-2]
     while source.opcode is op.CALL:
         source = source.operands[0]
-    if not size or not isinstance(source, Variable) or source not in reflection.bindings:
+    if (
+        not isinstance(buffer, Buffer)
+        or not isinstance(source, Variable)
+        or source not in reflection.bindings
+    ):
         raise UnsupportedError(
             "OpArrayLength cannot be run on a buffer that is chosen while running"
         )
@@ -138,19 +146,19 @@ def array_length(call: Call, *operands: Vector) -> Expr:
         number = call.inst.operands[0].type.numbers[0]
         memory = reflection.layouts.of(reflection.decoder.listed[number], True)
     start, array = memory.members[call.literal(member, "member")]
-    return size.call("usub.sat", start).udiv(array.stride).to(call.type)
+    return buffer.size.call("usub.sat", start).udiv(array.stride).to(call.type)
 
 
 @whole("GenericCastToPtrExplicit")
 def checked_cast(call: Call, address: Vector, storage: Vector) -> Expr:
-    space = call.flat.pseudo("jit.space", I32, [address[0].value])
+    space = call.kernel.pseudo("jit.space", I32, [address[0].value])
     wanted = SPACES[STORAGE.name(call.literal(storage, "storage class"))]
-    return space.eq(wanted).select(address[0], call.flat.expr(constants.zero(PTR)))
+    return space.eq(wanted).select(address[0], call.kernel.expr(constants.zero(PTR)))
 
 
 @whole("GenericPtrMemSemantics")
 def semantics_of(call: Call, address: Vector) -> Expr:
-    space = call.flat.pseudo("jit.space", I32, [address[0].value])
+    space = call.kernel.pseudo("jit.space", I32, [address[0].value])
     return space.eq(SPACES["Workgroup"]).select(
         SEMANTICS["WorkgroupMemory"], space.lift(SEMANTICS["CrossWorkgroupMemory"])
     )
@@ -159,20 +167,20 @@ def semantics_of(call: Call, address: Vector) -> Expr:
 @whole("ocl_printf debug_DebugPrintf")
 def print_formatted(call: Call, *arguments: Vector) -> Vector:
     """Only records its arguments, as words. Python formats them after the launch."""
-    flat, words = call.flat, []
+    kernel, words = call.kernel, []
     for lane in [lane for argument in arguments for lane in argument]:
         if lane.type is PTR:
-            words.append(flat.b.cast(op.PTRTOINT, lane.value, I64))
+            words.append(kernel.b.cast(op.PTRTOINT, lane.value, I64))
         else:
             words.append(lane.bits.to(I64, False).value)
     kinds = tuple((len(each), each[0].type.text) for each in arguments)
-    with stages.writing(flat, None):
-        site = flat.site(Site("print", printed=kinds))
-        flat.pseudo("jit.print", VOID, [site, *words], (*REPORTS, "nomerge"))
-    return [] if call.type is VOID else [flat.number(call.type, 0)]
+    with stages.writing(kernel, None):
+        site = kernel.site(Site("print", printed=kinds))
+        kernel.pseudo("jit.print", VOID, [site, *words], (*REPORTS, "nomerge"))
+    return [] if call.type is VOID else [kernel.number(call.type, 0)]
 
 
 @whole("ReadClockKHR amd_TimeAMD llvm.readcyclecounter")
 def clock(call: Call, *_: Vector) -> Vector:
-    now = call.flat.pseudo("jit.clock", I64, [], REPORTS)
-    return [call.flat.expr(each) for each in call.flat.bitcast([now.value], call.type)]
+    now = call.kernel.pseudo("jit.clock", I64, [], REPORTS)
+    return [call.kernel.expr(each) for each in call.kernel.bitcast([now.value], call.type)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.expr import Expr
@@ -20,8 +20,8 @@ FUNCTIONS: dict[str, Callable[..., Expr | Sequence[Expr] | None]] = {}
 
 
 class Call:
-    def __init__(self, flat: Flat, inst: instructions.Call, name: str) -> None:
-        self.flat, self.inst, self.name, self.type = flat, inst, name, inst.type
+    def __init__(self, kernel: KernelBuilder, inst: instructions.Call, name: str) -> None:
+        self.kernel, self.inst, self.name, self.type = kernel, inst, name, inst.type
         found = builtin(inst)
         self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")
 
@@ -40,7 +40,7 @@ class Call:
 
     def fused(self, x: Expr, y: Expr, addend: Expr) -> Expr:
         """x * y + addend, in one rounding unless the shader forbids it."""
-        strict = self.flat.program.is_shader and "contract" not in self.inst.flags
+        strict = self.kernel.program.is_shader and "contract" not in self.inst.flags
         return x * y + addend if strict else x.fma(y, addend)
 
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.cpu.flat import Flat
 from spv2llvm.cpu.forms.scalar import ACROSS_LANES
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
 from spv2llvm.cpu.library.integers import limits_of
 from spv2llvm.cpu.library.registry import Call, Vector, pick, whole
@@ -42,67 +42,69 @@ def identity(step: str, type: Type) -> Value:
     return constants.number(type, values.get(step[-3:], 0))
 
 
-def _across(flat: Flat, name: str, x: Expr, *others: Expr) -> Expr:
+def _across(kernel: KernelBuilder, name: str, x: Expr, *others: Expr) -> Expr:
     """Bools travel as bytes."""
     carried = x.to(I8) if x.type is I1 else x
     operands = [each.value for each in (carried, *others)]
-    result = flat.pseudo(f"lanes.{name}", carried.type, operands, ACROSS_LANES)
+    result = kernel.pseudo(f"lanes.{name}", carried.type, operands, ACROSS_LANES)
     return result.to(I1) if x.type is I1 else result
 
 
-def ballot(flat: Flat, condition: Expr) -> Expr:
-    return flat.pseudo("lanes.ballot", I64, [condition.value], ACROSS_LANES)
+def ballot(kernel: KernelBuilder, condition: Expr) -> Expr:
+    return kernel.pseudo("lanes.ballot", I64, [condition.value], ACROSS_LANES)
 
 
-def active(flat: Flat) -> Expr:
-    return ballot(flat, flat.number(I1, 1))
+def active(kernel: KernelBuilder) -> Expr:
+    return ballot(kernel, kernel.number(I1, 1))
 
 
-def read(flat: Flat, x: Expr, lane: Expr) -> Expr:
-    return _across(flat, "read", x, lane.to(I32, False))
+def read(kernel: KernelBuilder, x: Expr, lane: Expr) -> Expr:
+    return _across(kernel, "read", x, lane.to(I32, False))
 
 
-def first(flat: Flat, x: Expr) -> Expr:
-    return _across(flat, "first", x)
+def first(kernel: KernelBuilder, x: Expr) -> Expr:
+    return _across(kernel, "first", x)
 
 
 def _bit(bits: Expr, lane: Expr) -> Expr:
     return bits.lshr(lane.to(I64, False) & 63).to(I1)
 
 
-def _bits(flat: Flat, words: Vector) -> Expr:
+def _bits(kernel: KernelBuilder, words: Vector) -> Expr:
     """Of a ballot: only those of lanes that there can be."""
     bits = words[0].to(I64, False)
     if len(words) > 1:
         bits |= words[1].to(I64, False) << 32
-    return bits & (1 << flat.settings.subgroup_size) - 1
+    return bits & (1 << kernel.settings.subgroup_size) - 1
 
 
-def _scanned(flat: Flat, bits: Expr, scan: int) -> Expr:
+def _scanned(kernel: KernelBuilder, bits: Expr, scan: int) -> Expr:
     """Those of these lanes that count towards this one's result."""
     if scan == REDUCE:
         return bits
-    return bits & ids.lanes_where(flat, "Le" if scan == INCLUSIVE else "Lt")
+    return bits & ids.lanes_where(kernel, "Le" if scan == INCLUSIVE else "Lt")
 
 
-def _over_lanes(flat: Flat, start: Vector, step: Callable[[Vector, Expr], Vector]) -> Vector:
+def _over_lanes(
+    kernel: KernelBuilder, start: Vector, step: Callable[[Vector, Expr], Vector]
+) -> Vector:
     """A loop that takes each lane's number in turn."""
-    b, before, body = flat.b, flat.b.block, flat.b.new_block()
+    b, before, body = kernel.b, kernel.b.block, kernel.b.new_block()
     b.jump(body)
     b.move(body)
     lane, *carried = (
-        b.phi(each.type, [(each.value, before)]) for each in [flat.number(I32, 0), *start]
+        b.phi(each.type, [(each.value, before)]) for each in [kernel.number(I32, 0), *start]
     )
-    outer = flat.notes.token
+    outer = kernel.token
     if outer:
         token = b.call(b.declare(LOOP_TOKEN, types.TOKEN, []), [])
-        token.token, flat.notes.token = outer, token
-    results = step([flat.expr(each) for each in carried], flat.expr(lane))
-    flat.notes.token, following = outer, flat.expr(lane) + 1
+        token.token, kernel.token = outer, token
+    results = step([kernel.expr(each) for each in carried], kernel.expr(lane))
+    kernel.token, following = outer, kernel.expr(lane) + 1
     for phi, value in zip([lane, *carried], [following, *results]):
         phi.add(value.value, body)
     after = b.new_block()
-    b.branch(following.below(flat.settings.subgroup_size).value, body, after)
+    b.branch(following.below(kernel.settings.subgroup_size).value, body, after)
     b.move(after)
     return results
 
@@ -113,21 +115,21 @@ def _require_subgroup(call: Call, scope: Vector) -> None:
 
 
 def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None) -> Vector:
-    flat = call.flat
+    kernel = call.kernel
     if operation < PARTITIONED:
-        cluster = flat.settings.subgroup_size
+        cluster = kernel.settings.subgroup_size
         if extra and operation == CLUSTERED:
             cluster = min(call.literal(extra, "cluster size"), cluster)
-        return [_across(flat, f"fold.{step}.{SCANS[operation]}.{cluster}", lane) for lane in x]
-    members = _scanned(flat, _bits(flat, extra or []) & active(flat), operation - PARTITIONED)
+        return [_across(kernel, f"fold.{step}.{SCANS[operation]}.{cluster}", lane) for lane in x]
+    members = _scanned(kernel, _bits(kernel, extra or []) & active(kernel), operation - PARTITIONED)
 
     def add_lane(totals: Vector, lane: Expr) -> Vector:
         counts = _bit(members, lane)
         return [
-            counts.select(combine(step, t, read(flat, own, lane)), t) for t, own in zip(totals, x)
+            counts.select(combine(step, t, read(kernel, own, lane)), t) for t, own in zip(totals, x)
         ]
 
-    return _over_lanes(flat, [flat.expr(identity(step, lane.type)) for lane in x], add_lane)
+    return _over_lanes(kernel, [kernel.expr(identity(step, lane.type)) for lane in x], add_lane)
 
 
 @whole(" ".join(STEPS))
@@ -144,19 +146,19 @@ def _same(x: Vector, y: Vector) -> Expr:
 
 @whole("GroupNonUniformPartitionEXT")
 def partition(call: Call, x: Vector) -> Vector:
-    flat = call.flat
+    kernel = call.kernel
 
     def add_lane(found: Vector, lane: Expr) -> Vector:
-        same = _same(x, [read(flat, own, lane) for own in x])
+        same = _same(x, [read(kernel, own, lane) for own in x])
         return [found[0] | same.to(I64) << lane.to(I64)]
 
     # A NaN equals nothing, but its lane is still in its own set.
-    (bits,) = _over_lanes(flat, [ids.lanes_where(flat, "Eq")], add_lane)
-    return ids.ballot_words(bits & active(flat))
+    (bits,) = _over_lanes(kernel, [ids.lanes_where(kernel, "Eq")], add_lane)
+    return ids.ballot_words(bits & active(kernel))
 
 
-def _all(flat: Flat, condition: Expr) -> Expr:
-    return ballot(flat, ~condition).eq(0)
+def _all(kernel: KernelBuilder, condition: Expr) -> Expr:
+    return ballot(kernel, ~condition).eq(0)
 
 
 def _rotated(lane: Expr, delta: Expr, size: Expr | int = 64) -> Expr:
@@ -165,16 +167,16 @@ def _rotated(lane: Expr, delta: Expr, size: Expr | int = 64) -> Expr:
 
 # Each takes the operands after the scope.
 VOTES: dict[str, Callable[..., Expr | Vector]] = {
-    "Elect": lambda flat: first(flat, ids.lane(flat)).eq(ids.lane(flat)),
-    "All": lambda flat, x: _all(flat, x[0]),
-    "Any": lambda flat, x: ballot(flat, x[0]).ne(0),
-    "AllEqual": lambda flat, x: _all(flat, _same(x, [first(flat, lane) for lane in x])),
-    "BroadcastFirst": lambda flat, x: [first(flat, lane) for lane in x],
-    "Ballot": lambda flat, x: ids.ballot_words(ballot(flat, x[0])),
-    "InverseBallot": lambda flat, words: _bit(_bits(flat, words), ids.lane(flat)),
-    "BallotBitExtract": lambda flat, words, at: _bit(_bits(flat, words), at[0]),
-    "BallotFindLSB": lambda flat, words: _bits(flat, words).count_zeros("cttz"),
-    "BallotFindMSB": lambda flat, words: 63 - _bits(flat, words).count_zeros("ctlz"),
+    "Elect": lambda kernel: first(kernel, ids.lane(kernel)).eq(ids.lane(kernel)),
+    "All": lambda kernel, x: _all(kernel, x[0]),
+    "Any": lambda kernel, x: ballot(kernel, x[0]).ne(0),
+    "AllEqual": lambda kernel, x: _all(kernel, _same(x, [first(kernel, lane) for lane in x])),
+    "BroadcastFirst": lambda kernel, x: [first(kernel, lane) for lane in x],
+    "Ballot": lambda kernel, x: ids.ballot_words(ballot(kernel, x[0])),
+    "InverseBallot": lambda kernel, words: _bit(_bits(kernel, words), ids.lane(kernel)),
+    "BallotBitExtract": lambda kernel, words, at: _bit(_bits(kernel, words), at[0]),
+    "BallotFindLSB": lambda kernel, words: _bits(kernel, words).count_zeros("cttz"),
+    "BallotFindMSB": lambda kernel, words: 63 - _bits(kernel, words).count_zeros("ctlz"),
 }
 # The lane to read, from this one and the operands after the value.
 SOURCES: dict[str, Callable[..., Expr]] = {
@@ -197,68 +199,72 @@ OLDER_NAMES = {
 
 @whole(" ".join([*OLDER_NAMES, *(f"GroupNonUniform{name}" for name in [*VOTES, *SOURCES])]))
 def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
-    flat = call.flat
+    kernel = call.kernel
     name = OLDER_NAMES.get(call.name) or re.sub("Group(NonUniform)?", "", call.name)
     if call.name not in OLDER_NAMES:
         _require_subgroup(call, operands[0])
         operands = operands[1:]
     if name in VOTES:
-        result = VOTES[name](flat, *operands)
+        result = VOTES[name](kernel, *operands)
         return result.to(call.type) if isinstance(result, Expr) else result
-    source = SOURCES[name](ids.lane(flat), *(each[0].to(I32, False) for each in operands[1:]))
-    return [read(flat, lane, source) for lane in operands[0]]
+    source = SOURCES[name](ids.lane(kernel), *(each[0].to(I32, False) for each in operands[1:]))
+    return [read(kernel, lane, source) for lane in operands[0]]
 
 
 @whole("GroupNonUniformBallotBitCount")
 def count_ballot(call: Call, scope: Vector, operation: Vector, words: Vector) -> Expr:
-    bits, scan = _bits(call.flat, words), call.literal(operation, "operation")
-    return _scanned(call.flat, bits, scan).call("ctpop").to(call.type)
+    bits, scan = _bits(call.kernel, words), call.literal(operation, "operation")
+    return _scanned(call.kernel, bits, scan).call("ctpop").to(call.type)
 
 
 @whole("GroupNonUniformQuadAllKHR GroupNonUniformQuadAnyKHR")
 def quad_vote(call: Call, x: Vector) -> Expr:
     wants_all = "All" in call.name
-    votes = ballot(call.flat, ~x[0] if wants_all else x[0])
-    quad = votes.lshr((ids.lane(call.flat) & -4).to(I64)) & 15
+    votes = ballot(call.kernel, ~x[0] if wants_all else x[0])
+    quad = votes.lshr((ids.lane(call.kernel) & -4).to(I64)) & 15
     return quad.eq(0) if wants_all else quad.ne(0)
 
 
 @whole("SubgroupShuffleDownINTEL SubgroupShuffleUpINTEL")
 def shuffle_two(call: Call, low: Vector, high: Vector, delta: Vector) -> Vector:
     """From two values laid end to end."""
-    flat, size = call.flat, call.flat.settings.subgroup_size
-    at = ids.lane(flat) + (delta[0] if "Down" in call.name else size - delta[0])
-    return [at.below(size).select(read(flat, a, at), read(flat, b, at)) for a, b in zip(low, high)]
+    kernel, size = call.kernel, call.kernel.settings.subgroup_size
+    at = ids.lane(kernel) + (delta[0] if "Down" in call.name else size - delta[0])
+    return [
+        at.below(size).select(read(kernel, a, at), read(kernel, b, at)) for a, b in zip(low, high)
+    ]
 
 
 @whole("SubgroupBlockReadINTEL SubgroupBlockWriteINTEL")
 def block_access(call: Call, address: Vector, data: Vector | None = None) -> Vector:
-    flat, type = call.flat, data[0].type if data else call.type.scalar
-    size, count = flat.layout.size(type), len(data) if data else call.type.lanes or 1
+    kernel, type = call.kernel, data[0].type if data else call.type.scalar
+    size, count = kernel.layout.size(type), len(data) if data else call.type.lanes or 1
     places = [
-        flat.offset(address[0].value, (ids.lane(flat) + at * flat.settings.subgroup_size) * size)
+        kernel.offset(
+            address[0].value, (ids.lane(kernel) + at * kernel.settings.subgroup_size) * size
+        )
         for at in range(count)
     ]
     for place, lane in zip(places, data or ()):
-        flat.store_scalar(lane.value, type, place)
-    return [] if data else [flat.read(type, place) for place in places]
+        kernel.store_scalar(lane.value, type, place)
+    return [] if data else [kernel.read(type, place) for place in places]
 
 
 @whole("amd_MbcntAMD")
 def count_below(call: Call, mask: Vector) -> Expr:
-    return (mask[0].to(I64, False) & ids.lanes_where(call.flat, "Lt")).call("ctpop").to(call.type)
+    return (mask[0].to(I64, False) & ids.lanes_where(call.kernel, "Lt")).call("ctpop").to(call.type)
 
 
 @whole("amd_WriteInvocationAMD")
 def write_invocation(call: Call, x: Vector, new: Vector, lane: Vector) -> Vector:
-    return [ids.lane(call.flat).eq(lane[0]).select(b, a) for a, b in zip(x, new)]
+    return [ids.lane(call.kernel).eq(lane[0]).select(b, a) for a, b in zip(x, new)]
 
 
 @whole("amd_ SwizzleInvocationsAMD SwizzleInvocationsMaskedAMD")
 def swizzle(call: Call, x: Vector, pattern: Vector) -> Vector:
-    flat, lane = call.flat, ids.lane(call.flat)
+    kernel, lane = call.kernel, ids.lane(call.kernel)
     if "Masked" in call.name:
         source = (lane & pattern[0] | pattern[1]) & 31 ^ pattern[2] & 31 | lane & 32
     else:
         source = (lane & -4) + pick(pattern, lane & 3)
-    return [_bit(active(flat), source).select(read(flat, own, source), 0) for own in x]
+    return [_bit(active(kernel), source).select(read(kernel, own, source), 0) for own in x]

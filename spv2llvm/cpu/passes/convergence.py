@@ -9,47 +9,25 @@ optimiser does not preserve them: it gives nested loops one header, and moves th
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
+from spv2llvm.cpu.analysis import waiting
+from spv2llvm.cpu.analysis.cooperation import is_collective, needs_everyone
+from spv2llvm.cpu.forms.scalar import called
+from spv2llvm.cpu.forms.unit import CANONICAL, LEGAL, REDUCIBLE, Unit
 from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.ir.builder import Builder
+from spv2llvm.ir.constants import i32
 from spv2llvm.ir.instructions import Call
+from spv2llvm.ir.passes import as_pass
+from spv2llvm.ir.transforms import loop_form
 from spv2llvm.ir.transforms.inline import copy_blocks
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, funnel, make_reducible
 from spv2llvm.ir.transforms.ssa import Allocas
+from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Function, Inst
-from spv2llvm.mapping import calls
 from spv2llvm.mapping.opcodes import SCOPE
-from spv2llvm.spirv.grammar import table
-
-# Instructions in which invocations work together, by how their names start.
-SCOPED = ("Group", "ControlBarrier")  # their first operand says which invocations
-IN_SUBGROUPS = ("Subgroup", "glsl_InterpolateAtOffset")
-BIAS = table("ImageOperands")["Bias"]
-
-Test = Callable[[Inst], bool]
-
-
-def is_subgroup_operation(inst: Inst) -> bool:
-    """Whether it involves the other invocations of its subgroup or its quad."""
-    name = calls.name_of(inst)
-    if name.startswith(SCOPED):
-        return "NonUniform" in name or inst.operands[0].known != SCOPE["Workgroup"]
-    if name.startswith("Image") and name.endswith("Gather"):  # a bias needs derivatives
-        return any((mask.known or 0) & BIAS for mask in inst.operands[3:4])
-    return name.startswith(IN_SUBGROUPS) or bool(calls.ACROSS_LANES.fullmatch(name))
-
-
-def is_collective(inst: Inst) -> bool:
-    """Whether it involves any other invocations."""
-    return calls.name_of(inst).startswith(SCOPED) or is_subgroup_operation(inst)
-
-
-def needs_everyone(inst: Inst, is_shader: bool) -> bool:
-    """Whether all the invocations of its scope must reach it, and not just the active ones."""
-    name = calls.name_of(inst)
-    if not name.startswith(SCOPED) or "NonUniform" in name:
-        return False
-    return not is_shader or inst.operands[0].known == SCOPE["Workgroup"]
 
 
 def _after_meeting(graph: Graph, loop: Loop, meetings: list[Block]) -> set[Block]:
@@ -93,7 +71,7 @@ def _separate(graph: Graph, loop: Loop, meetings: list[Block]) -> bool:
     return True
 
 
-def separate_loops(function: Function, is_meeting: Test) -> None:
+def _separate_loops(function: Function, is_meeting: Callable[[Inst], bool]) -> None:
     """Makes an inner loop of the iterations that skip an operation which everyone must reach.
 
     Lanes then wait at that operation until the others have left the inner loop.
@@ -105,9 +83,54 @@ def separate_loops(function: Function, is_meeting: Test) -> None:
         changed = any(_separate(graph, loop, meetings) for loop in graph.loops)
 
 
-def add_tokens(function: Function) -> None:
+@as_pass("separate-loops", CANONICAL)
+def separate_loops(unit: Unit) -> None:
+    """Gives the iterations that skip a collective operation an inner loop of their own.
+
+    A kernel that has tokens has said which loops are meant.
+    """
+    source = unit.source
+    if source.uses_subgroups and not any(inst.token for inst in source.function.each()):
+        _separate_loops(source.function, partial(needs_everyone, is_shader=source.is_shader))
+
+
+@as_pass("separate-barrier-loops", LEGAL)
+def separate_barrier_loops(unit: Unit) -> None:
+    """Separates the loops around a barrier that LLVM has given one header."""
+    kernel = unit.kernel
+    _separate_loops(kernel.function, lambda inst: called(inst) == "jit.barrier" and not inst.token)
+    kernel.invalidate()
+
+
+@as_pass("apply-tokens", CANONICAL)
+def apply_tokens(unit: Unit) -> None:
+    """Removes the input's convergence tokens, having made the loops say what they said."""
+    loop_form.apply_tokens(unit.source.function)
+
+
+@as_pass("keep-releases", REDUCIBLE)
+def keep_releases(unit: Unit) -> None:
+    """Puts a subgroup barrier after each atomic operation in a loop that waits.
+
+    Lanes can share a lock that is released inside the loop that takes it. Without the barrier's
+    token, LLVM would move the release out of that loop, where it waits for all lanes.
+    """
+    source, scope = unit.source, i32(SCOPE["Subgroup"])
+    for block in waiting.waiting_blocks(source.function) if source.uses_subgroups else ():
+        original, block.instructions = block.instructions, []
+        b = Builder(source.module, block)
+        for inst in original:
+            b.out.append(inst)
+            if waiting.is_atomic(inst):
+                source.calls.call(b, "ControlBarrier", VOID, [scope, scope, i32(0)])
+
+
+@as_pass("add-tokens", REDUCIBLE)
+def add_tokens(unit: Unit) -> None:
     """Ties each collective operation to the natural loops that are around it now."""
-    graph, declare = make_reducible(function), function.parent.declare
+    if not unit.source.uses_subgroups:
+        return
+    graph, declare = Graph(unit.source.function), unit.source.module.declare
     users = [(i, block) for block in graph.order for i in block.instructions if is_collective(i)]
     if not any(block in graph.loop_of for _, block in users):
         return

@@ -5,12 +5,13 @@ Every call is inlined, so a function has no address. Where a module takes one, i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from spv2llvm.ir import constants, op, types
+from spv2llvm.cpu.forms.source import STRAY_CALL
+from spv2llvm.cpu.forms.unit import DIRECT, LLVM, Unit
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import Aggregate, Expression
 from spv2llvm.ir.instructions import Cast, IndirectCall
+from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.transforms.loop_form import split_block
@@ -31,7 +32,7 @@ def _numbered(value: Value, numbers: dict[Function, Value]) -> Value:
 
 
 def _switch(call: IndirectCall, block: Block, numbers: dict[Function, Value]) -> Value:
-    """Gives the result. The call itself is left on the path where no function has the number."""
+    """Gives the result. Where no function has the number, `STRAY_CALL` is called."""
     after = split_block(block, block.instructions.index(call) + 1)
     del block.instructions[-2:]
     pointer, *arguments = call.operands
@@ -42,7 +43,7 @@ def _switch(call: IndirectCall, block: Block, numbers: dict[Function, Value]) ->
     cases = [numbers[target] for target in targets]
     b.switch(b.cast(op.PTRTOINT, pointer, I64), otherwise, list(zip(cases, arms)))
     b.move(otherwise)
-    b.emit(IndirectCall(types.function(VOID, []), pointer, []))
+    b.call(b.declare(STRAY_CALL, VOID, []), [])
     b.unreachable()
     results: list[Value] = []
     for target, arm in zip(targets, arms):
@@ -55,8 +56,10 @@ def _switch(call: IndirectCall, block: Block, numbers: dict[Function, Value]) ->
     return after.instructions[0]
 
 
-def resolve(roots: Sequence[Function]) -> None:
-    """In all that these functions can reach."""
+@as_pass("resolve-calls", LLVM, DIRECT)
+def resolve_calls(unit: Unit) -> None:
+    """Turns each call through a pointer into a switch over the functions that it can reach."""
+    roots = unit.source.roots
     used, numbers = used_globals(roots), dict[Function, Value]()
     values = [each for each in roots[0].parent.globals.values() if each in used]
     functions = [each for each in values if isinstance(each, Function)]

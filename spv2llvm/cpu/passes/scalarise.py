@@ -9,13 +9,18 @@ from functools import lru_cache
 
 from spv2llvm import limits
 from spv2llvm.cpu import library
-from spv2llvm.cpu.flat import Flat, flat_type
+from spv2llvm.cpu.descriptors import Buffer, BufferArray
 from spv2llvm.cpu.forms.addressed import Update
+from spv2llvm.cpu.forms.kernel import ScalarKernel
+from spv2llvm.cpu.forms.source import STRAY_CALL
+from spv2llvm.cpu.forms.unit import REDUCIBLE, SCALAR, Unit
+from spv2llvm.cpu.kernel_builder import KernelBuilder, scalar_type
 from spv2llvm.cpu.library import atomics, conversions, ids, stages
 from spv2llvm.cpu.library.images import handles
 from spv2llvm.cpu.library.registry import pick
 from spv2llvm.cpu.program import variable_label
-from spv2llvm.errors import MISFITS, Error, InvalidModuleError, UnsupportedError, located
+from spv2llvm.cpu.targets import target_for
+from spv2llvm.errors import Error, InvalidModuleError, UnsupportedError, located
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import AnyInst
@@ -44,7 +49,6 @@ from spv2llvm.ir.instructions import (
     ExtractValue,
     Fence,
     Gep,
-    IndirectCall,
     InsertElement,
     InsertValue,
     Load,
@@ -53,6 +57,7 @@ from spv2llvm.ir.instructions import (
     Store,
     Unary,
 )
+from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN
 from spv2llvm.ir.types import I8, PTR, VOID, Type
 from spv2llvm.ir.values import (
@@ -71,6 +76,7 @@ from spv2llvm.ir.values import (
     Value,
     Variable,
 )
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.storage import SPACE
 
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
@@ -90,7 +96,7 @@ def scalar_types(type: Type) -> list[Type]:
         raise UnsupportedError(f"a value is past the limit of {limits.VALUE_ELEMENTS} elements")
     if type.lanes or type.is_aggregate:
         return [each for index in range(type.size) for each in scalar_types(type.member(index))]
-    return [] if type is VOID else [flat_type(type)]
+    return [] if type is VOID else [scalar_type(type)]
 
 
 def _base(pointer: Value) -> Value:
@@ -99,9 +105,11 @@ def _base(pointer: Value) -> Value:
     return pointer
 
 
-class Flattener:
-    def __init__(self, flat: Flat) -> None:
-        self.flat, self.b, self.program = flat, flat.b, flat.program
+class Scalariser:
+    """Emits the scalar form of a program's function. `values` has the scalars of each value."""
+
+    def __init__(self, kernel: KernelBuilder) -> None:
+        self.kernel, self.b, self.program = kernel, kernel.b, kernel.program
         self.values: dict[Value, list[Value]] = {}
         self.starts: dict[Block, Block] = {}
         self.ends: dict[Block, Block] = {}
@@ -109,9 +117,14 @@ class Flattener:
         self.shared_block: Value | None = None
         function = self.program.function
         self.uses = Counter(operand for inst in function.each() for operand in inst.operands)
+        self.after_discard = {
+            block.terminator
+            for block in function.blocks
+            if any(name_of(inst) in stages.DISCARDS for inst in block.instructions)
+        }
 
-    def run(self) -> None:
-        flat, b, function = self.flat, self.b, self.program.function
+    def run(self) -> ScalarKernel:
+        kernel, b, function = self.kernel, self.b, self.program.function
         order = Graph(function).order
         self._start()
         self.starts = {block: b.new_block() for block in order}
@@ -120,95 +133,90 @@ class Flattener:
             b.move(self.starts[block])
             previous = None
             for inst, following in zip(block.instructions, [*block.instructions[1:], None]):
-                flat.location = where = location_of(inst)
-                b.location = flat.lines.attachment(flat.function, where) if where else {}
+                kernel.location = where = location_of(inst)
+                b.location = kernel.lines.attachment(kernel.function, where) if where else {}
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
                         self.values[inst] = RULES[type(inst)](self, inst)
                 except Error as error:
                     raise located(error, f"in {function.ref}") from None
-                except MISFITS as error:
-                    what = inst.callee.ref if isinstance(inst, Call) else inst.opcode
-                    raise InvalidModuleError(
-                        f"in {function.ref}: {what} has operands that do not fit it"
-                    ) from error
                 previous = inst
             self.ends[block] = b.block
         for phi in self.phis:
             self._finish_phi(phi)
-        flat.finish()
+        return kernel.finish()
 
     def _start(self) -> None:
-        flat, function = self.flat, self.program.function
+        kernel, function = self.kernel, self.program.function
         for inst in function.each():
             if isinstance(inst, Call) and inst.callee.name == ENTRY_TOKEN:
-                token = flat.top.call(flat.module.declare(ENTRY_TOKEN, inst.callee.ftype), [])
-                self.values[inst], flat.notes.token = [token], token
+                token = kernel.top.call(kernel.module.declare(ENTRY_TOKEN, inst.callee.ftype), [])
+                self.values[inst], kernel.token = [token], token
         for argument in function.args:
             self.values[argument] = self._argument(argument)
         for variable in self.program.variables:
             self.values[variable] = [self._variable(variable)]
         for variable in self.program.variables:
             self._initialise(variable, self.values[variable][0])
-        stages.enter(flat, self.values)
+        stages.enter(kernel, self.values)
 
     def _argument(self, argument: Argument) -> list[Value]:
-        flat, slot = self.flat, self.program.slots[argument]
+        kernel, slot = self.kernel, self.program.slots[argument]
         if slot.kind in ("image", "sampler"):
-            return [handles.handle(flat, slot).value]
-        address = flat.region(slot.region)
+            return [handles.handle(kernel, slot).value]
+        address = kernel.region(slot.region)
         if slot.kind == "value" and not argument.by_value:
-            return flat.load(argument.type, address)
+            return kernel.load(argument.type, address)
         if argument.by_value and "readonly" not in argument.attributes:
-            size = flat.layout.size(argument.by_value)
-            address, source = flat.private(slot.label, size), address
-            flat.copy(address, source, flat.number(flat.word_type, size))
+            size = kernel.layout.size(argument.by_value)
+            address, source = kernel.private(slot.label, size), address
+            kernel.copy(address, source, kernel.number(kernel.word_type, size))
         return [address]
 
     def _variable(self, variable: Variable) -> Value:
-        flat, slot = self.flat, self.program.slots.get(variable)
-        name, size = variable_label(variable), flat.layout.size(variable.value_type)
+        kernel, slot = self.kernel, self.program.slots.get(variable)
+        name, size = variable_label(variable), kernel.layout.size(variable.value_type)
         if slot and slot.kind == "data" and variable.global_constant:
-            data, pointers = initial_bytes(variable, flat.layout)
+            data, pointers = initial_bytes(variable, kernel.layout)
             if not pointers:
-                return flat.constant(slot.region, bytes(data))
+                return kernel.constant(slot.region, bytes(data))
         if slot and slot.region:
-            address = flat.region(slot.region)
+            address = kernel.region(slot.region)
             if slot.kind == "buffer":
-                flat.notes.sizes[address] = flat.word(slot.word + 1)
+                kernel.pointees[address] = Buffer(kernel.word(slot.word + 1))
             return address
         if slot and slot.kind == "buffers":
-            address = flat.private(name, 0)
-            flat.notes.buffer_arrays[address] = slot
+            address = kernel.private(name, 0)
+            kernel.pointees[address] = BufferArray(slot)
             return address
         if variable.addrspace != SPACE["Workgroup"]:
-            return handles.variable(flat, slot) if slot else flat.private(name, size)
+            return handles.variable(kernel, slot) if slot else kernel.private(name, size)
         blocks = [
             each
             for each in self.program.variables
             if each.addrspace == variable.addrspace and not each.initializer
         ]
         if variable not in blocks or not self.program.is_shader:
-            return flat.local(name, size)
+            return kernel.local(name, size)
         if not self.shared_block:  # blocks in Workgroup storage all start at the same byte
-            largest = max(flat.layout.size(each.value_type) for each in blocks)
-            self.shared_block = flat.local(name, largest)
+            largest = max(kernel.layout.size(each.value_type) for each in blocks)
+            self.shared_block = kernel.local(name, largest)
         return self.shared_block
 
     def _initialise(self, variable: Variable, address: Value) -> None:
-        flat, value = self.flat, variable.initializer
+        kernel, value = self.kernel, variable.initializer
         if variable in self.program.slots:
             return
         if name := self.program.built_in(variable):
             if variable.addrspace != SPACE["Output"]:
                 type = variable.value_type
-                flat.store(ids.built_in(flat, name, type), type, address)
+                kernel.store(ids.built_in(kernel, name, type), type, address)
         elif value and not isinstance(value, Undefined):
             is_shared = variable.addrspace == SPACE["Workgroup"]
-            with self.b.when(ids.local_index(flat).eq(0).value) if is_shared else nullcontext():
+            with self.b.when(ids.local_index(kernel).eq(0).value) if is_shared else nullcontext():
                 self.store(value, address)
             if is_shared:
-                flat.barrier()
+                kernel.barrier()
 
     def _is_part_of_copy(self, previous: Inst | None, inst: Inst, following: Inst | None) -> bool:
         def moves(load: Inst | None, store: Inst | None) -> bool:
@@ -223,7 +231,7 @@ class Flattener:
             with self.writing(target):
                 size = self._size(previous.type)
                 flags = _access_flags(previous) or _access_flags(inst)
-                self.flat.copy(self.one(target), self.one(source), size, may_overlap, flags)
+                self.kernel.copy(self.one(target), self.one(source), size, may_overlap, flags)
             return True
         return moves(inst, following)
 
@@ -233,11 +241,11 @@ class Flattener:
         are_whole = all(isinstance(base, (Alloca, Variable, Argument)) for base in bases)
         are_apart = len(bases) == 2 and are_whole
         if are_apart or self.program.is_shader:  # whose pointers keep to their types
-            return self.flat.variant.may_overlap and not any(isinstance(v, Alloca) for v in bases)
+            return self.kernel.variant.may_overlap and not any(isinstance(v, Alloca) for v in bases)
         return True
 
     def _size(self, type: Type) -> Expr:
-        return self.flat.number(self.flat.word_type, self.flat.layout.store_size(type))
+        return self.kernel.number(self.kernel.word_type, self.kernel.layout.store_size(type))
 
     def _finish_phi(self, phi: Phi) -> None:
         for value, source in phi.incoming:
@@ -273,27 +281,27 @@ class Flattener:
         return [Expr(self.b, part) for part in self.parts(value)]
 
     def writing(self, address: Value) -> AbstractContextManager[object]:
-        return stages.writing(self.flat, address.type.addrspace)
+        return stages.writing(self.kernel, address.type.addrspace)
 
     def store(self, value: Value, address: Value, flags: Flags = ()) -> None:
-        flat, type = self.flat, value.type
+        kernel, type = self.kernel, value.type
         if isinstance(value, Blank) and scalar_count(type) > LARGE:
-            flat.copy(address, flat.number(I8, 0), self._size(type))
+            kernel.copy(address, kernel.number(I8, 0), self._size(type))
         else:
-            flat.store(self.parts(value), type, address, flags)
+            kernel.store(self.parts(value), type, address, flags)
 
 
-RULES: dict[type[Inst], Callable[[Flattener, Inst], list[Value]]] = {}
-Rule = Callable[[Flattener, AnyInst], list[Value]]
+RULES: dict[type[Inst], Callable[[Scalariser, Inst], list[Value]]] = {}
+Rule = Callable[[Scalariser, AnyInst], list[Value]]
 
 
 def scalarises(*classes: type[AnyInst]) -> Callable[[Rule[AnyInst]], Rule[AnyInst]]:
     """Registers the function that gives the scalars of these instructions."""
 
     def register(rule: Rule[AnyInst]) -> Rule[AnyInst]:
-        def checked(f: Flattener, inst: Inst) -> list[Value]:
+        def checked(s: Scalariser, inst: Inst) -> list[Value]:
             assert isinstance(inst, classes)
-            return rule(f, inst)
+            return rule(s, inst)
 
         RULES.update(dict.fromkeys(classes, checked))
         return rule
@@ -301,50 +309,43 @@ def scalarises(*classes: type[AnyInst]) -> Callable[[Rule[AnyInst]], Rule[AnyIns
     return register
 
 
-@scalarises(IndirectCall)
-def _stray_call(f: Flattener, inst: Inst) -> list[Value]:
-    """What is left of a call through a pointer, once `indirect_calls` has tried every function."""
-    f.flat.fault("called through a pointer that leads to no function of that type")
-    return []
-
-
 @scalarises(Binary)
-def _binary(f: Flattener, inst: Inst) -> list[Value]:
+def _binary(s: Scalariser, inst: Inst) -> list[Value]:
     opcode, found = inst.opcode, []
     flags = CONTRACT if "contract" in inst.flags or "fast" in inst.flags else ()
-    for left, right in zip(*map(f.exprs, inst.operands)):
+    for left, right in zip(*map(s.exprs, inst.operands)):
         if opcode in op.DIVISIONS:
             divisor = right.safe_divisor(left, signed=opcode in op.SIGNED)
-            found.append(f.b.binary(opcode, left.value, divisor.value))
+            found.append(s.b.binary(opcode, left.value, divisor.value))
         elif opcode is op.FREM:
-            found.append(f.flat.libm("fmod", [left, right]).value)
+            found.append(s.kernel.libm("fmod", [left, right]).value)
         else:
             amount = right.urem(left.width) if opcode in op.SHIFTS else right
-            found.append(f.b.binary(opcode, left.value, amount.value, flags))
+            found.append(s.b.binary(opcode, left.value, amount.value, flags))
     return found
 
 
 @scalarises(Compare, Unary, Select)
-def _lanewise(f: Flattener, inst: Inst) -> list[Value]:
+def _lanewise(s: Scalariser, inst: Inst) -> list[Value]:
     if inst.opcode is op.FREEZE:  # no scalar is poison
-        return f.parts(inst.operands[0])
-    columns, count = [f.parts(operand) for operand in inst.operands], scalar_count(inst.type)
+        return s.parts(inst.operands[0])
+    columns, count = [s.parts(operand) for operand in inst.operands], scalar_count(inst.type)
     rows = zip(scalar_types(inst.type), *(column * (count // len(column)) for column in columns))
-    return [f.b.pure(inst.like(type, list(row))) for type, *row in rows]
+    return [s.b.pure(inst.like(type, list(row))) for type, *row in rows]
 
 
 @scalarises(Cast)
-def _cast(f: Flattener, inst: Inst) -> list[Value]:
-    opcode, parts, target = inst.opcode, f.exprs(inst.operands[0]), flat_type(inst.type.scalar)
+def _cast(s: Scalariser, inst: Inst) -> list[Value]:
+    opcode, parts, target = inst.opcode, s.exprs(inst.operands[0]), scalar_type(inst.type.scalar)
     if opcode is op.ADDRSPACECAST or (opcode is op.BITCAST and target is PTR):
         return [part.value for part in parts]
     if opcode is op.BITCAST:
-        return f.flat.bitcast([part.value for part in parts], inst.type)
+        return s.kernel.bitcast([part.value for part in parts], inst.type)
     if opcode in (op.FPTOSI, op.FPTOUI, op.SITOFP, op.UITOFP):
         return [conversions.convert(part, target, opcode in op.SIGNED).value for part in parts]
-    f.flat.has_wild_pointers |= opcode is op.INTTOPTR
+    s.kernel.has_wild_pointers |= opcode is op.INTTOPTR
     opcode = op.PTRTOINT if opcode is op.PTRTOADDR else opcode
-    return [f.b.cast(opcode, part.value, target) for part in parts]
+    return [s.b.cast(opcode, part.value, target) for part in parts]
 
 
 def _span(type: Type, indices: tuple[int, ...]) -> slice:
@@ -359,61 +360,61 @@ def _span(type: Type, indices: tuple[int, ...]) -> slice:
 
 
 @scalarises(ExtractValue)
-def _extract_value(f: Flattener, inst: ExtractValue) -> list[Value]:
-    return f.parts(inst.operands[0])[_span(inst.operands[0].type, inst.indices)]
+def _extract_value(s: Scalariser, inst: ExtractValue) -> list[Value]:
+    return s.parts(inst.operands[0])[_span(inst.operands[0].type, inst.indices)]
 
 
 @scalarises(InsertValue)
-def _insert_value(f: Flattener, inst: InsertValue) -> list[Value]:
-    parts = list(f.parts(inst.operands[0]))
-    parts[_span(inst.type, inst.indices)] = f.parts(inst.operands[1])
+def _insert_value(s: Scalariser, inst: InsertValue) -> list[Value]:
+    parts = list(s.parts(inst.operands[0]))
+    parts[_span(inst.type, inst.indices)] = s.parts(inst.operands[1])
     return parts
 
 
 @scalarises(ExtractElement)
-def _extract_lane(f: Flattener, inst: Inst) -> list[Value]:
-    lanes, (index,) = map(f.exprs, inst.operands)
+def _extract_lane(s: Scalariser, inst: Inst) -> list[Value]:
+    lanes, (index,) = map(s.exprs, inst.operands)
     return [pick(lanes, index).value]
 
 
 @scalarises(InsertElement)
-def _insert_lane(f: Flattener, inst: Inst) -> list[Value]:
-    lanes, (new,), (index,) = map(f.exprs, inst.operands)
+def _insert_lane(s: Scalariser, inst: Inst) -> list[Value]:
+    lanes, (new,), (index,) = map(s.exprs, inst.operands)
     for at, lane in enumerate(lanes[: 1 << index.width]):  # a narrow index names only the first
         lanes[at] = index.eq(at).select(new, lane)
     return [lane.value for lane in lanes]
 
 
 @scalarises(Shuffle)
-def _shuffle(f: Flattener, inst: Shuffle) -> list[Value]:
-    left, right = map(f.parts, inst.operands)
-    lanes = [*left, *right, constants.zero(flat_type(inst.type.scalar))]  # -1 is a poison lane
+def _shuffle(s: Scalariser, inst: Shuffle) -> list[Value]:
+    left, right = map(s.parts, inst.operands)
+    lanes = [*left, *right, constants.zero(scalar_type(inst.type.scalar))]  # -1 is a poison lane
     return [lanes[at] for at in inst.mask]
 
 
 @scalarises(Alloca)
-def _alloca(f: Flattener, inst: Alloca) -> list[Value]:
-    count = f.one(inst.operands[0]).known if inst.operands else 1
+def _alloca(s: Scalariser, inst: Alloca) -> list[Value]:
+    count = s.one(inst.operands[0]).known if inst.operands else 1
     if count is None:
         raise UnsupportedError("an array whose length is only known when running cannot be run")
     name = f"the variable {inst.name!r}" if inst.name else "a private variable"
-    return [f.flat.private(name, count * f.flat.layout.size(inst.allocated))]
+    return [s.kernel.private(name, count * s.kernel.layout.size(inst.allocated))]
 
 
 @scalarises(Gep)
-def _address(f: Flattener, inst: Gep) -> list[Value]:
-    flat, (base, *indices) = f.flat, inst.operands
-    start, terms = flat.layout.steps(inst.source, indices)
+def _address(s: Scalariser, inst: Gep) -> list[Value]:
+    kernel, (base, *indices) = s.kernel, inst.operands
+    start, terms = kernel.layout.steps(inst.source, indices)
 
     def in_lane(value: Value, lane: int) -> Expr:
-        return f.exprs(value)[lane if value.type.lanes else 0]
+        return s.exprs(value)[lane if value.type.lanes else 0]
 
     found = []
     for lane in range(inst.type.lanes or 1):
-        distance = flat.number(flat.word_type, start)
+        distance = kernel.number(kernel.word_type, start)
         for index, stride in terms:
-            distance += in_lane(index, lane).to(flat.word_type) * stride
-        found.append(flat.offset(in_lane(base, lane).value, distance))
+            distance += in_lane(index, lane).to(kernel.word_type) * stride
+        found.append(kernel.offset(in_lane(base, lane).value, distance))
     return found
 
 
@@ -425,89 +426,99 @@ def _access_flags(inst: Inst) -> Flags:
 
 
 @scalarises(Load)
-def _load(f: Flattener, inst: Load) -> list[Value]:
+def _load(s: Scalariser, inst: Load) -> list[Value]:
     (address,) = inst.operands
-    if isinstance(address, Variable) and f.program.built_in(address) == "HelperInvocation":
-        return [stages.is_helper(f.flat).value]
-    values = f.flat.load(inst.type, f.one(address), _access_flags(inst))
-    atomics.order_memory(f.flat, inst)
+    if isinstance(address, Variable) and s.program.built_in(address) == "HelperInvocation":
+        return [stages.is_helper(s.kernel).value]
+    values = s.kernel.load(inst.type, s.one(address), _access_flags(inst))
+    atomics.order_memory(s.kernel, inst)
     return values
 
 
 @scalarises(Store)
-def _store(f: Flattener, inst: Store) -> list[Value]:
+def _store(s: Scalariser, inst: Store) -> list[Value]:
     value, address = inst.operands
-    with f.writing(address):
-        atomics.order_memory(f.flat, inst)
-        f.store(value, f.one(address), _access_flags(inst))
-        atomics.order_memory(f.flat, inst)
+    with s.writing(address):
+        atomics.order_memory(s.kernel, inst)
+        s.store(value, s.one(address), _access_flags(inst))
+        atomics.order_memory(s.kernel, inst)
     return []
 
 
 @scalarises(AtomicRMW, CmpXchg)
-def _atomic(f: Flattener, inst: Access) -> list[Value]:
+def _atomic(s: Scalariser, inst: Access) -> list[Value]:
     update: Update = inst.operation if isinstance(inst, AtomicRMW) else "cmpxchg"
-    flat, (address, *operands) = f.flat, inst.operands
+    kernel, (address, *operands) = s.kernel, inst.operands
     found: list[Value] = []
-    atomics.order_memory(flat, inst)
-    for lane, given in enumerate(zip(*map(f.parts, operands))):
+    atomics.order_memory(kernel, inst)
+    for lane, given in enumerate(zip(*map(s.parts, operands))):
         type = given[0].type
         if type is PTR:  # which is exchanged as a number
-            given = tuple(f.b.cast(op.PTRTOINT, each, flat.word_type) for each in given)
-            flat.has_wild_pointers = True
-        values = [flat.expr(each) for each in given]
-        place = flat.offset(f.one(address), lane * values[0].width // 8)
-        old = atomics.update(flat, update, place, values)
-        found.append(f.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
+            given = tuple(s.b.cast(op.PTRTOINT, each, kernel.word_type) for each in given)
+            kernel.has_wild_pointers = True
+        values = [kernel.expr(each) for each in given]
+        place = kernel.offset(s.one(address), lane * values[0].width // 8)
+        old = atomics.update(kernel, update, place, values)
+        found.append(s.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
         if update == "cmpxchg":
             found.append(old.eq(values[0]).value)
-    atomics.order_memory(flat, inst)
+    atomics.order_memory(kernel, inst)
     return found
 
 
 @scalarises(Fence)
-def _fence(f: Flattener, inst: Inst) -> list[Value]:
-    f.flat.fence(across_threads=True)
+def _fence(s: Scalariser, inst: Inst) -> list[Value]:
+    s.kernel.fence(across_threads=True)
     return []
 
 
 @scalarises(Call)
-def _call(f: Flattener, inst: Call) -> list[Value]:
-    flat = f.flat
-    if inst in f.values:
-        return f.values[inst]
-    if inst.token and isinstance(outer := f.one(inst.token), Inst):
-        flat.notes.token = outer
+def _call(s: Scalariser, inst: Call) -> list[Value]:
+    kernel = s.kernel
+    if inst in s.values:
+        return s.values[inst]
+    if inst.callee.name == STRAY_CALL:
+        kernel.fault("called through a pointer that leads to no function of that type")
+        return []
+    if inst.token and isinstance(outer := s.one(inst.token), Inst):
+        kernel.token = outer
     if inst.type is types.TOKEN:
-        token = f.b.call(flat.module.declare(inst.callee.name, inst.callee.ftype), [])
-        token.token = flat.notes.token
+        token = s.b.call(kernel.module.declare(inst.callee.name, inst.callee.ftype), [])
+        token.token = kernel.token
         return [token]
-    arguments = [f.exprs(operand) for operand in inst.operands]
-    results = [each.value for each in library.call(flat, inst, arguments)]
-    if [flat_type(each.type) for each in results] != scalar_types(inst.type):
-        raise TypeError("the result has another type")
+    arguments = [s.exprs(operand) for operand in inst.operands]
+    results = [each.value for each in library.call(kernel, inst, arguments)]
+    if [scalar_type(each.type) for each in results] != scalar_types(inst.type):
+        raise InvalidModuleError(f"{inst.callee.ref} has a result type that does not fit it")
     return results
 
 
 @scalarises(Phi)
-def _phi(f: Flattener, inst: Phi) -> list[Value]:
-    f.phis[inst] = [f.b.phi(type) for type in scalar_types(inst.type)]
-    return list(f.phis[inst])
+def _phi(s: Scalariser, inst: Phi) -> list[Value]:
+    s.phis[inst] = [s.b.phi(type) for type in scalar_types(inst.type)]
+    return list(s.phis[inst])
 
 
 @scalarises(Branch, Switch)
-def _branch(f: Flattener, inst: Terminator) -> list[Value]:
-    made = f.b.emit(inst.like(VOID, [f.one(each) for each in inst.operands]))
-    made.targets = [f.starts[target] for target in inst.targets]
+def _branch(s: Scalariser, inst: Terminator) -> list[Value]:
+    made = s.b.emit(inst.like(VOID, [s.one(each) for each in inst.operands]))
+    made.targets = [s.starts[target] for target in inst.targets]
     return []
 
 
 @scalarises(Return, Unreachable)
-def _leave(f: Flattener, inst: Inst) -> list[Value]:
+def _leave(s: Scalariser, inst: Inst) -> list[Value]:
     if isinstance(inst, Return):
-        stages.leave(f.flat, f.values)
-    elif not f.flat.notes.is_discarded:
-        f.flat.fault("reached code that is marked unreachable")
-    f.flat.notes.is_discarded = False
-    f.b.ret()
+        stages.leave(s.kernel, s.values)
+    elif inst not in s.after_discard:
+        s.kernel.fault("reached code that is marked unreachable")
+    s.b.ret()
     return []
+
+
+@as_pass("scalarise", REDUCIBLE, SCALAR)
+def scalarise(unit: Unit) -> None:
+    """Takes vectors and aggregates apart, and puts the library's code in place of its calls."""
+    assert unit.specialise
+    program, variant, settings, cpu = unit.specialise(unit.source)
+    unit.state = Scalariser(KernelBuilder(program, variant, settings, target_for(cpu))).run()

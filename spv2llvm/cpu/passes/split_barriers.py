@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
+from spv2llvm.cpu.analysis.divergence import Flows, dead_ends
 from spv2llvm.cpu.forms.addressed import NextStage, Reload, Saved, Spill, remove_dead
 from spv2llvm.cpu.forms.scalar import called
-from spv2llvm.ir import constants, op, types
+from spv2llvm.cpu.forms.unit import SIZED, STAGED, Unit
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
 from spv2llvm.ir.instructions import Alloca, Load, Store
+from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import copy_blocks
 from spv2llvm.ir.transforms.loop_form import split_block
-from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Branch, Function, Inst, Phi, Return, Value
 
 # Recomputing these keeps indices as what they are made of, which saved vectors would hide.
@@ -88,7 +90,7 @@ def _recompute(graph: Graph, resumes: Collection[Block], varying: set[Value]) ->
     _redirect_uses(graph, costs.keys() & _live_in(graph, resumes).keys(), supply)
 
 
-def cut(function: Function, varying: set[Value]) -> list[Function]:
+def _cut(function: Function, varying: set[Value]) -> list[Function]:
     """Stage 0 starts the kernel. A stage ends with its `Spill`s and a `NextStage`."""
     resumes: dict[Block, Block] = {}  # by the block after each barrier, the one that it ends
     for block in function.blocks:  # which grows meanwhile
@@ -132,10 +134,6 @@ def cut(function: Function, varying: set[Value]) -> list[Function]:
     return [_stage(start, set(allocas.values())) for start in starts]
 
 
-def next_stages(stage: Function) -> list[int]:
-    return sorted({inst.stage for inst in stage.each() if isinstance(inst, NextStage)})
-
-
 def _is_saved_already(inst: Inst) -> bool:
     """Whether it spills a value to the place that it was reloaded from."""
     if not isinstance(inst, Spill):
@@ -145,7 +143,9 @@ def _is_saved_already(inst: Inst) -> bool:
 
 
 def _stage(start: Block, allocas: set[Alloca]) -> Function:
-    stage = Function(start.parent.parent, types.function(VOID, []), "stage")
+    whole = start.parent
+    stage = Function(whole.parent, whole.ftype, "stage")
+    stage.args = whole.args
     blocks = set(copy_blocks(reverse_postorder(start), stage, {}))
     for phi in [phi for block in stage.blocks for phi in block.phis]:
         phi.set_incoming(pair for pair in phi.incoming if pair[1] in blocks)
@@ -154,3 +154,20 @@ def _stage(start: Block, allocas: set[Alloca]) -> Function:
         block.instructions[:] = [i for i in block.instructions if not _is_saved_already(i)]
     remove_dead(stage)
     return stage
+
+
+@as_pass("split-barriers", SIZED, STAGED)
+def split_barriers(unit: Unit) -> None:
+    """Cuts the kernel at its barriers into stages, which save what later ones need.
+
+    One vector needs no stages, unless it may trap: in a stage, the lanes that are on their way to a
+    trap get there before the barrier that they miss fails.
+    """
+    kernel, whole = unit.kernel, unit.kernel.function
+    if not any(called(inst) == "jit.barrier" for inst in whole.each()):
+        return
+    if kernel.vectors > 1 or (kernel.description.group and dead_ends(kernel.graph())):
+        (flow,) = kernel.analysis(Flows).stages
+        kernel.stages = _cut(whole, flow.varying)
+        del kernel.module.globals[whole.name]
+        kernel.normalise()

@@ -1,7 +1,8 @@
 """Loops in which each lane walks along a row of its own, as in a dot product.
 
-A turn of such a loop would gather one element for each lane. So a loop is put before it that makes
-several turns at once, for which each lane loads a piece of its row. The original does the rest.
+An iteration of such a loop would gather one element for each lane. So a loop is put before it that
+makes several iterations at once, for which each lane loads a piece of its row. The original does
+the rest.
 
 With only one lane, such a loop gets a copy for short walks whose ends are checked before it starts.
 """
@@ -10,23 +11,30 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from spv2llvm.cpu.analysis.profile import Profile
+from spv2llvm.cpu.analysis.strides import per_iteration
 from spv2llvm.cpu.forms.addressed import Part, Read, is_pure
-from spv2llvm.cpu.vectorise.polling import NEEDS_NO_POLL
-from spv2llvm.ir import constants, op
-from spv2llvm.ir.analysis.cfg import Graph, Loop
+from spv2llvm.cpu.forms.kernel import ScalarKernel
+from spv2llvm.cpu.forms.scalar import SHORT
+from spv2llvm.cpu.forms.unit import SIZED, Unit
+from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
-from spv2llvm.ir.instructions import Compare, is_sum
+from spv2llvm.ir.instructions import Compare
+from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.values import Block, Inst, Phi, Value
 
-PIECE_BYTES, MOST_SCALARS, LARGEST_BODY = 32, 16, 400
-SHORT_WALK = 1024  # turns, which need no look at the clock
-GOES_ON = {("slt", 0), ("ult", 0), ("ne", 0), ("eq", 1), ("sge", 1), ("uge", 1)}  # test, edge
+MOST_SCALARS = 16  # in a piece
+SHORT_WALK = 1024  # iterations, which need no look at the clock
+# The tests of a counter that goes up, each with the number of the target that stays in the loop.
+GOES_ON = {("slt", 0), ("ult", 0), ("ne", 0), ("eq", 1), ("sge", 1), ("uge", 1)}
 
 
 class Walk:
-    def __init__(self, body: Block, latch: Block) -> None:
-        self.body, self.latch = body, latch
+    """A loop of one block and an empty latch."""
+
+    def __init__(self, kernel: ScalarKernel, body: Block, latch: Block) -> None:
+        self.kernel, self.body, self.latch = kernel, body, latch
         self.insts = body.instructions[len(body.phis) : -1]
         self.inside: set[Value] = set(body.instructions)
         self.changing: set[Value] = set(body.phis)
@@ -34,38 +42,19 @@ class Walk:
             if not (is_pure(inst) and self.changing.isdisjoint(inst.operands)):
                 self.changing.add(inst)
 
-    def following(self, phi: Phi) -> Value:
-        return phi.value_from(self.latch)
-
-    def step(self, value: Value, depth: int = 12) -> int | None:
-        """What a turn adds to it, if that is a constant."""
-        if value not in self.changing:
-            return 0
-        if isinstance(value, Phi):
-            sum = self.following(value)
-            counts = sum.opcode is op.ADD and sum.operands[0] is value
-            is_constant = counts and sum.operands[1].known is not None
-            return constants.signed(sum.operands[1]) if is_constant else None
-        name = op.ADD if is_sum(value) else value.opcode
-        if not depth or name not in (op.ADD, op.MUL, op.SHL):
-            return None
-        left, right = (self.step(each, depth - 1) for each in value.operands)
-        if left is None or right is None:
-            return None
-        if name is op.ADD:
-            return left + right
-        factor = value.operands[1].known
-        if factor is None:
-            return None
-        return left * (factor if name is op.MUL else 1 << min(factor, 64))
+    def step(self, value: Value) -> int | None:
+        return per_iteration(value, self.changing, self.latch)
 
     def advance(self, inst: Inst) -> int:
-        """The indices that a read moves on by in a turn, if it leaves no gap; or 0."""
+        """The indices that a read moves on by in an iteration, if it leaves no gap; or 0."""
         if not isinstance(inst, Read) or inst.flags:
+            return 0
+        facts = self.kernel.facts
+        if inst.region in facts.interleaved and facts.tile.width > 1:  # it has no rows
             return 0
         access, (start, index, *others) = inst, inst.operands
         step = self.step(index) or 0
-        span = access.positions[-1] + access.size - access.positions[0]
+        span = access.span + access.size
         is_fixed = self.changing.isdisjoint([start, *others])
         return step if is_fixed and step * access.scale == span else 0
 
@@ -94,22 +83,22 @@ class Walk:
             and all(isinstance(inst, (Read, Part)) or is_pure(inst) for inst in self.insts)
         )
 
-    def turns(self, scattered: Container[Value]) -> int:
+    def iterations(self, scattered: Container[Value]) -> int:
         """How many to make at once."""
-        reads = self.walking_reads
+        target, reads = self.kernel.target, self.walking_reads
         if not any(inst in scattered for inst in reads):
             return 1
-        turns: int = min(
-            min(PIECE_BYTES // inst.size, MOST_SCALARS)
-            // (self.advance(inst) * inst.scale // inst.size)
+        iterations: int = min(
+            min(target.row_piece // inst.size, MOST_SCALARS)
+            // ((self.advance(inst) * inst.scale) // inst.size)
             for inst in reads
         )
-        while turns * len(self.insts) > LARGEST_BODY:
-            turns //= 2
-        return turns
+        while iterations * len(self.insts) > target.unrolled_row_loop:
+            iterations //= 2
+        return iterations
 
     def _start(self, b: FoldingBuilder, value: Value, now: dict[Value, Value]) -> Value:
-        """Its value in the turn that starts now."""
+        """Its value in the iteration that starts now."""
         if not isinstance(value, Inst) or value not in self.inside or value in now:
             return now.get(value, value)
         operands = [self._start(b, each, now) for each in value.operands]
@@ -148,11 +137,11 @@ class Walk:
             elif isinstance(twin, Read) and self.advance(inst):
                 twin.is_checked = False
         quick.retarget(self.latch, quick)
-        twins[last].set_metadata(NEEDS_NO_POLL, body.parent.parent.node())
+        twins[last].set_metadata(SHORT, body.parent.parent.node())
         for phi in next(each for each in last.targets if each is not self.latch).phis:
             phi.add(twins.get(phi.operands[0], phi.operands[0]), quick)
 
-    def unroll(self, turns: int) -> None:
+    def unroll(self, iterations: int) -> None:
         body, phis = self.body, self.body.phis
         b, before, first = self._precede()
         head, unrolled = b.block, body.parent.append_basic_block()
@@ -164,17 +153,19 @@ class Walk:
         test = self.test
         counter, end = self._start(b, test.operands[0], now), test.operands[1]
         step = self.step(test.operands[0]) or 0
-        is_far = Expr(b, b.sub(end, counter)).above((turns - 1) * step)
+        is_far = Expr(b, b.sub(end, counter)).above((iterations - 1) * step)
         if test.predicate not in ("eq", "ne"):
             is_far &= Expr(b, b.compare("slt" if test.predicate[0] == "s" else "ult", counter, end))
         b.branch(is_far.value, unrolled, body)
 
         b.move(unrolled)
         pieces: dict[Value, Inst] = {}
-        for turn in range(turns):
+        for iteration in range(iterations):
             for inst in self.insts:
-                now[inst] = pieces.get(inst) or self._copy(b, inst, now, pieces, turn, turns)
-            following = [self.following(phi) for phi in phis]
+                now[inst] = pieces.get(inst) or self._copy(
+                    b, inst, now, pieces, iteration, iterations
+                )
+            following = [phi.value_from(self.latch) for phi in phis]
             now.update(zip(phis, [now.get(value, value) for value in following]))
         for phi, made in zip(phis, own):
             made.add(now[phi], unrolled)
@@ -186,41 +177,48 @@ class Walk:
         inst: Inst,
         now: dict[Value, Value],
         pieces: dict[Value, Inst],
-        turn: int,
-        turns: int,
+        iteration: int,
+        iterations: int,
     ) -> Inst:
         twin = inst.copy()
         twin.operands = [now.get(each, each) for each in inst.operands]
         if isinstance(twin, Read) and (step := self.advance(inst)):
             pieces[inst] = twin
-            starts = range(0, turns * step * twin.scale, step * twin.scale)
-            twin.positions = tuple(start + at for start in starts for at in twin.positions)
+            starts = range(0, iterations * step * twin.scale, step * twin.scale)
+            twin.set_positions([start + at for start in starts for at in twin.positions])
             start, index, count, region = twin.operands
-            fewer = Expr(b, count).call("usub.sat", (turns - 1) * step)
+            fewer = Expr(b, count).call("usub.sat", (iterations - 1) * step)
             twin.operands = [start, index, fewer.value, region]
         elif isinstance(twin, Part) and isinstance(read := inst.operands[0], Read):
-            twin.index += turn * len(read.positions) if read in pieces else 0
+            twin.index += iteration * len(read.positions) if read in pieces else 0
         b.out.append(twin)
         return twin
 
 
-def _walk(graph: Graph, loop: Loop) -> Walk | None:
-    (latch,), body = loop.latches, loop.header
-    is_simple = graph.predecessors[latch] == [body] and len(latch.instructions) == 1
-    return Walk(body, latch) if is_simple else None
+def _counted_walks(kernel: ScalarKernel) -> list[Walk]:
+    graph = kernel.graph()
+    walks = [
+        Walk(kernel, loop.header, latch)
+        for loop in graph.loops
+        for latch in loop.latches
+        if graph.predecessors[latch] == [loop.header] and len(latch.instructions) == 1
+    ]
+    return [walk for walk in walks if walk.is_counted()]
 
 
-def rewrite(graph: Graph, scattered: Container[Value], width: int) -> bool:
-    """Whether any loop was such."""
-    changed = False
-    for walk in filter(None, [_walk(graph, loop) for loop in graph.loops]):
-        if not walk.is_counted():
-            continue
-        counts_by_one = walk.step(walk.test.operands[0]) == 1
-        if width == 1 and counts_by_one and any(map(walk.advance, walk.insts)):
+@as_pass("unroll-rows", SIZED)
+def unroll_rows(unit: Unit) -> None:
+    """Unrolls loops in which each lane walks along a row, so that it loads several elements."""
+    kernel, changed = unit.kernel, False
+    if kernel.description.bounds == "robust":  # which drops each element on its own
+        return
+    width, scattered = kernel.facts.tile.width, kernel.analysis(Profile).scattered
+    for walk in _counted_walks(kernel):
+        if width == 1 and walk.step(walk.test.operands[0]) == 1 and walk.walking_reads:
             walk.check_ahead()
             changed = True
-        elif width > 1 and (turns := walk.turns(scattered)) > 1:
-            walk.unroll(turns)
+        elif width > 1 and (iterations := walk.iterations(scattered)) > 1:
+            walk.unroll(iterations)
             changed = True
-    return changed
+    if changed:
+        kernel.normalise()

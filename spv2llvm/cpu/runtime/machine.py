@@ -14,7 +14,6 @@ from llvmlite import binding
 
 from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.native import backend, helper, process
-from spv2llvm.ir.types import Type
 
 LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
 LIBRARIES_PER_LINKER = 32
@@ -29,6 +28,8 @@ _library_numbers = itertools.count()
 
 
 class Machine(NamedTuple):
+    """A CPU, as LLVM names it."""
+
     triple: str
     cpu: str
     features: str = ""  # such as "+avx2,+fma"
@@ -36,26 +37,11 @@ class Machine(NamedTuple):
     def has(self, *features: str) -> bool:
         return all(f"+{feature}," in self.features + "," for feature in features)
 
-    @property
-    def has_avx512(self) -> bool:
-        return self.has("avx512f", "avx512bw", "avx512dq", "avx512vl")
 
-    @property
-    def has_fma(self) -> bool:
-        return self.has("fma") or not self.triple.startswith("x86")
-
-    @property
-    def lanes(self) -> int:
-        """The floats in a register."""
-        return 16 if self.has_avx512 else 8 if self.has("avx2") else 4
-
-    def can_mask(self, type: Type) -> bool:
-        """Whether it has masked loads and stores of this element."""
-        return self.has_avx512 or (self.has("avx2") and type.width >= 32)
-
-    def can_gather(self, type: Type) -> bool:
-        """Whether its gather beats a load for each lane."""
-        return self.has_avx512 and type.width >= 32
+def x86_level(name: str, triple: str) -> Machine:
+    levels = list(X86_LEVELS)[: list(X86_LEVELS).index(name) + 1]
+    features = [f"+{each}" for level in levels for each in X86_LEVELS[level].split()]
+    return Machine(triple, name, ",".join(features))
 
 
 @cache
@@ -69,19 +55,16 @@ def host() -> Machine:
 @cache
 def _runnable() -> dict[str, Machine]:
     """The host, and each level of x86-64 that it has all the features of, the highest first."""
-    own, levels, features = host(), {}, []
-    for name, added in X86_LEVELS.items():
-        features += added.split()
-        if own.has(*features):
-            levels[name] = Machine(own.triple, name, ",".join(f"+{each}" for each in features))
-    return {own.cpu: own, **dict(reversed(levels.items()))}
+    own = host()
+    names = list(itertools.takewhile(lambda name: own.has(*X86_LEVELS[name].split()), X86_LEVELS))
+    return {own.cpu: own, **{name: x86_level(name, own.triple) for name in reversed(names)}}
 
 
 def runnable_cpus() -> list[str]:
     """A name for each kind of vector code that the host can run, starting with its own."""
-    kinds: dict[tuple[int, bool], str] = {}
+    kinds: dict[tuple[bool, ...], str] = {}
     for name, machine in _runnable().items():
-        kinds.setdefault((machine.lanes, machine.has("sse4.1")), name)
+        kinds.setdefault(tuple(map(machine.has, ("sse4.1", "avx2", "avx512vl"))), name)
     return list(kinds.values())
 
 

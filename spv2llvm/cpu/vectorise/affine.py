@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.cpu.analysis.ranges import SIGNED
+from spv2llvm.cpu.analysis.ranges import SIGNED, Ranges
+from spv2llvm.cpu.analysis.strides import constant_factor
 from spv2llvm.cpu.forms.scalar import Operation, called, operation
-from spv2llvm.cpu.vectorise.lanes import Affine, Lanes
+from spv2llvm.cpu.vectorise.context import Affine, Context
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Call, is_sum
@@ -19,41 +20,46 @@ from spv2llvm.ir.values import Inst, Value
 LARGEST_STRIDE = 1 << 16
 
 
-def _ends(x: Lanes, start: Value, stride: int) -> tuple[Expr, Expr]:
+def _ends(ctx: Context, start: Value, stride: int) -> tuple[Expr, Expr]:
     """The values of a row's first and last active lanes."""
-    first, last = (x.expr(start) + lane.to(start.type) * stride for lane in x.ends())
+    first, last = (ctx.b.expr(start) + lane.to(start.type) * stride for lane in ctx.ends())
     return first, last
 
 
-def derive(x: Lanes, value: Value, depth: int = 24) -> Affine | None:
-    if value not in x.varying:
-        return Affine((x.get(value),))
-    if value not in x.affine and depth and value.type.kind == "int" and operation(value) in RULES:
+def derive(ctx: Context, value: Value, depth: int = 24) -> Affine | None:
+    if value not in ctx.varying:
+        return Affine((ctx.get(value),))
+    if (
+        value not in ctx.values.affine
+        and depth
+        and value.type.kind == "int"
+        and operation(value) in RULES
+    ):
         numbers = value.operands[1:] if value.opcode is op.SELECT else value.operands
-        operands = [derive(x, each, depth - 1) for each in numbers]
+        operands = [derive(ctx, each, depth - 1) for each in numbers]
         known = [operand for operand in operands if operand]
-        found = RULES[operation(value)](x, value, *known) if len(known) == len(operands) else None
+        found = RULES[operation(value)](ctx, value, *known) if len(known) == len(operands) else None
         # A row's ends show whether it wraps only if it is shorter than the type's range.
-        largest = min(LARGEST_STRIDE, ((1 << value.type.width) - 1) // x.row_lanes)
-        x.affine[value] = found if found and abs(found.stride) <= largest else None
-    result: Affine | None = x.affine.get(value)
+        largest = min(LARGEST_STRIDE, ((1 << value.type.width) - 1) // ctx.row_lanes)
+        ctx.values.affine[value] = found if found and abs(found.stride) <= largest else None
+    result: Affine | None = ctx.values.affine.get(value)
     return result
 
 
 Step = Callable[..., tuple[Expr, list[Expr]]]  # from each operand's start: a start, and conditions
 
 
-def _by_row(x: Lanes, operands: tuple[Affine, ...], stride: int, step: Step) -> Affine:
+def _by_row(ctx: Context, operands: tuple[Affine, ...], stride: int, step: Step) -> Affine:
     count = max(len(operand.starts) for operand in operands)
     rows = [
-        step(*(x.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)
+        step(*(ctx.b.expr(o.starts[row % len(o.starts)]) for o in operands)) for row in range(count)
     ]
     conditions = [each for operand in operands for each in operand.conditions]
     conditions += [each.value for _, own in rows for each in own]
     return Affine(tuple(start.value for start, _ in rows), stride, tuple(dict.fromkeys(conditions)))
 
 
-def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
+def _apply(ctx: Context, value: Value, *operands: Expr) -> Expr:
     """The operands may be anything: a row may be idle, or an earlier condition may have failed."""
     assert isinstance(value, Inst)
     if isinstance(value, Call):
@@ -61,62 +67,59 @@ def _apply(x: Lanes, value: Value, *operands: Expr) -> Expr:
     if value.opcode in op.DIVISIONS:
         left, right = operands
         operands = left, right.safe_divisor(left, signed=value.opcode in op.SIGNED)
-    result = x.expr(x.b.pure(value.like(value.type, [operand.value for operand in operands])))
+    result = ctx.b.expr(ctx.b.pure(value.like(value.type, [operand.value for operand in operands])))
     may_be_poison = value.opcode in op.SHIFTS and not operands[1].value.is_constant
     return result.frozen() if may_be_poison else result
 
 
-def _exactly(x: Lanes, value: Value, stride: int, *operands: Affine) -> Affine:
-    return _by_row(x, operands, stride, lambda *starts: (_apply(x, value, *starts), []))
+def _exactly(ctx: Context, value: Value, stride: int, *operands: Affine) -> Affine:
+    return _by_row(ctx, operands, stride, lambda *starts: (_apply(ctx, value, *starts), []))
 
 
-def _additive(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+def _additive(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if value.opcode is op.SUB:
-        return _exactly(x, value, left.stride - right.stride, left, right)
+        return _exactly(ctx, value, left.stride - right.stride, left, right)
     if is_sum(value):
-        return _by_row(x, (left, right), left.stride + right.stride, lambda a, b: (a + b, []))
+        return _by_row(ctx, (left, right), left.stride + right.stride, lambda a, b: (a + b, []))
     if value.opcode is op.XOR and value.operands[1].known == (1 << value.type.width) - 1:
-        return _exactly(x, value, -left.stride, left, right)
+        return _exactly(ctx, value, -left.stride, left, right)
     if not (left.stride or right.stride):
-        return _exactly(x, value, 0, left, right)
+        return _exactly(ctx, value, 0, left, right)
     # Flipping or setting only bits above those in which the lanes differ keeps their order.
     moving, fixed = (right, left) if right.stride else (left, right)
-    return _keeps_stride(x, value, moving, fixed)
+    return _keeps_stride(ctx, value, moving, fixed)
 
 
-def _keeps_stride(x: Lanes, value: Value, moving: Affine, fixed: Affine) -> Affine | None:
-    span = moving.stride * x.row_lanes
-    if fixed.stride or span <= 0 or span & span - 1:
+def _keeps_stride(ctx: Context, value: Value, moving: Affine, fixed: Affine) -> Affine | None:
+    span = moving.stride * ctx.row_lanes
+    if fixed.stride or span <= 0 or span & (span - 1):
         return None
 
     def step(start: Expr, bits: Expr) -> tuple[Expr, list[Expr]]:
-        moved = _apply(x, value, start, bits)
-        return moved, [((start | bits) & span - moving.stride).eq(0) & (bits & span - 1).eq(0)]
+        moved = _apply(ctx, value, start, bits)
+        return moved, [((start | bits) & (span - moving.stride)).eq(0) & (bits & (span - 1)).eq(0)]
 
-    return _by_row(x, (moving, fixed), moving.stride, step)
+    return _by_row(ctx, (moving, fixed), moving.stride, step)
 
 
-def _scaled(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
-    factor = value.operands[1]
+def _scaled(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if not (left.stride or right.stride):
-        return _exactly(x, value, 0, left, right)
-    if factor.known is None or (value.opcode is op.SHL and factor.known > 20):
-        return None
-    times = constants.signed(factor) if value.opcode is op.MUL else 1 << factor.known
-    return _exactly(x, value, left.stride * times, left, right)
+        return _exactly(ctx, value, 0, left, right)
+    factor = constant_factor(value)
+    return None if factor is None else _exactly(ctx, value, left.stride * factor, left, right)
 
 
-def _same_slope(x: Lanes, value: Value, moving: Affine, *others: Affine) -> Affine:
+def _same_slope(ctx: Context, value: Value, moving: Affine, *others: Affine) -> Affine:
     """For an operation that keeps the distance between lanes, except across a jump."""
 
     def step(start: Expr, *rest: Expr) -> tuple[Expr, list[Expr]]:
-        before = _ends(x, start.value, moving.stride)
-        (first, last), lanes = (_apply(x, value, end, *rest) for end in before), x.ends()
+        before = _ends(ctx, start.value, moving.stride)
+        (first, last), lanes = (_apply(ctx, value, end, *rest) for end in before), ctx.ends()
         places = [lane.to(value.type) * moving.stride for lane in lanes]
         conditions = [(last - first).eq(places[1] - places[0])]
         return first - places[0], conditions + ([_in_order(value, moving, *before)] if rest else [])
 
-    return _by_row(x, (moving, *others), moving.stride, step)
+    return _by_row(ctx, (moving, *others), moving.stride, step)
 
 
 def _in_order(value: Value, moving: Affine, first: Expr, last: Expr) -> Expr:
@@ -125,51 +128,55 @@ def _in_order(value: Value, moving: Affine, first: Expr, last: Expr) -> Expr:
     return low <= high if operation(value) in SIGNED else ~low.above(high)
 
 
-def _resized(x: Lanes, value: Value, source: Affine) -> Affine | None:
+def _resized(ctx: Context, value: Value, source: Affine) -> Affine | None:
     operand = value.operands[0]
-    is_small = x.lowering.ranges.most(operand) < 1 << operand.type.width - 1
+    is_small = ctx.kernel.analysis(Ranges).most(operand) < (1 << (operand.type.width - 1))
     if not source.stride:
-        return _exactly(x, value, 0, source)
+        return _exactly(ctx, value, 0, source)
     is_short = min(value.type.width, operand.type.width) < 32
     if is_short and not (is_small and value.opcode is op.TRUNC):
         return None
     if value.opcode in (op.TRUNC, op.FREEZE) or (is_small and not source.conditions):
-        return _exactly(x, value, source.stride, source)
-    return _same_slope(x, value, source)
+        return _exactly(ctx, value, source.stride, source)
+    return _same_slope(ctx, value, source)
 
 
-def _limited(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+def _limited(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if not (left.stride or right.stride):
-        return _exactly(x, value, 0, left, right)
+        return _exactly(ctx, value, 0, left, right)
     moving, limit = (left, right) if left.stride else (right, left)
     if limit.stride:
         return None
 
     def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
-        first, last = _ends(x, start.value, moving.stride)
+        first, last = _ends(ctx, start.value, moving.stride)
         nearest = last if (moving.stride > 0) == called(value).endswith("min") else first
-        is_free = _apply(x, value, nearest, bound).eq(nearest)
+        is_free = _apply(ctx, value, nearest, bound).eq(nearest)
         return start, [is_free, _in_order(value, moving, first, last)]
 
-    return _by_row(x, (moving, limit), moving.stride, step)
+    return _by_row(ctx, (moving, limit), moving.stride, step)
 
 
-def _saturated(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+def _saturated(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if right.stride:
         return None
-    return _same_slope(x, value, left, right) if left.stride else _exactly(x, value, 0, left, right)
+    return (
+        _same_slope(ctx, value, left, right)
+        if left.stride
+        else _exactly(ctx, value, 0, left, right)
+    )
 
 
-def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | None:
+def _divided(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     opcode, known = value.opcode, value.operands[1].known
     if right.stride:
         return None
     if not left.stride:
-        return _exactly(x, value, 0, left, right)
+        return _exactly(ctx, value, 0, left, right)
     is_remainder, period = opcode in op.REMAINDERS, known
     if opcode is op.AND:
         if known is None:
-            return _low_bits(x, value, left, right)
+            return _low_bits(ctx, value, left, right)
         # One run of ones acts as a remainder if it starts at bit 0, and else as a quotient.
         lowest = known & -known
         if (known + lowest) & known:
@@ -178,34 +185,34 @@ def _divided(x: Lanes, value: Value, left: Affine, right: Affine) -> Affine | No
         period = known + 1 if is_remainder else lowest
     elif opcode in op.SHIFTS and known is not None:
         period = 1 << min(known, 64)
-    if period is not None and period < abs(left.stride) * x.row_lanes:
+    if period is not None and period < abs(left.stride) * ctx.row_lanes:
         return None
     if is_remainder:
-        return _same_slope(x, value, left, right)
+        return _same_slope(ctx, value, left, right)
 
     def step(start: Expr, divisor: Expr) -> tuple[Expr, list[Expr]]:
-        before = _ends(x, start.value, left.stride)
-        first, last = (_apply(x, value, end, divisor) for end in before)
+        before = _ends(ctx, start.value, left.stride)
+        first, last = (_apply(ctx, value, end, divisor) for end in before)
         return first, [first.eq(last), _in_order(value, left, *before)]
 
-    return _by_row(x, (left, right), 0, step)
+    return _by_row(ctx, (left, right), 0, step)
 
 
-def _low_bits(x: Lanes, value: Value, left: Affine, mask: Affine) -> Affine:
+def _low_bits(ctx: Context, value: Value, left: Affine, mask: Affine) -> Affine:
     """`i & (n - 1)`, for a power of two that is not known when compiling."""
-    found = _same_slope(x, value, left, mask)
-    tests = [(x.expr(bits) & x.expr(bits) + 1).eq(0).value for bits in mask.starts]
+    found = _same_slope(ctx, value, left, mask)
+    tests = [(ctx.b.expr(bits) & (ctx.b.expr(bits) + 1)).eq(0).value for bits in mask.starts]
     return found._replace(conditions=(*found.conditions, *tests))
 
 
-def _selected(x: Lanes, value: Value, yes: Affine, no: Affine) -> Affine | None:
-    condition = x.get(value.operands[0])
-    taken, agreed = x.expr(condition), x.expr(constants.TRUE)
+def _selected(ctx: Context, value: Value, yes: Affine, no: Affine) -> Affine | None:
+    condition = ctx.get(value.operands[0])
+    taken, agreed = ctx.b.expr(condition), ctx.b.expr(constants.TRUE)
     if condition.type.lanes:
-        bits = x.bits(x.both(x.mask, condition))
-        taken, agreed = bits.ne(0), bits.eq(0) | bits.eq(x.bits())
+        bits = ctx.b.bits(ctx.b.both(ctx.mask, condition))
+        taken, agreed = bits.ne(0), bits.eq(0) | bits.eq(ctx.bits())
     if yes.stride == no.stride:
-        return _by_row(x, (yes, no), yes.stride, lambda a, b: (taken.select(a, b), [agreed]))
+        return _by_row(ctx, (yes, no), yes.stride, lambda a, b: (taken.select(a, b), [agreed]))
     if yes.stride and no.stride:
         return None
     moving = yes if yes.stride else no

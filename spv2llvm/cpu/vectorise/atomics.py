@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from spv2llvm.cpu.forms.addressed import Atomic, Update
 from spv2llvm.cpu.forms.scalar import atomic
+from spv2llvm.cpu.vector_builder import Results
 from spv2llvm.cpu.vectorise import collectives
-from spv2llvm.cpu.vectorise.lanes import Results
 from spv2llvm.cpu.vectorise.memory import Addressing
 from spv2llvm.ir import constants
 from spv2llvm.ir.expr import Expr
@@ -32,29 +32,33 @@ class Updater(Addressing):
     access: Atomic
 
     def emit(self) -> Results:
-        x = self.x
-        index, values = x.get(self.index), [x.get(value) for value in self.values]
-        zeros = [constants.zero(x.wide(self.type))]
+        ctx = self.ctx
+        index, values = ctx.get(self.index), [ctx.get(value) for value in self.values]
+        zeros = [constants.zero(self.b.wide(self.type))]
         is_one_place = self.is_in_one_region and not index.type.lanes
-        if self.access.operation in FOLDABLE and x.width > 1 and is_one_place:
-            own = x.spread(values[0])
+        if self.access.operation in FOLDABLE and ctx.width > 1 and is_one_place:
+            own = self.b.spread(values[0])
             return self.guarded(index, lambda: [self._together(index, own)], zeros)
-        index = x.frozen(x.spread(index))
-        results = [self.type] if self.inst in x.used else []
+        index = self.b.freeze(self.b.spread(index))
+        results = [self.type] if self.inst in ctx.used else []
 
         def one(_: Expr, start: Value, at: Value, *given: Value) -> Results:
-            old = self._update(self.address(x.expr(at), self.positions[0], start), given)
+            old = self._update(self.address(self.b.expr(at), self.positions[0], start), given)
             return [old] if results else []
 
-        return x.each_lane(self.checked(index), [self.start, index, *values], results, one) or zeros
+        return (
+            ctx.each_lane(self.checked(index), [self.start, index, *values], results, one) or zeros
+        )
 
     def _together(self, index: Value, values: Value) -> Value:
         """One update for all lanes. Each sees what it would if they had gone in order."""
-        x, name = self.x, self.access.operation
-        total = collectives.fold(x, FOLDABLE[name], "reduce", x.width, values)
-        old = x.spread(self._update(self.address(x.expr(index), self.positions[0]), [total]))
-        earlier = collectives.fold(x, FOLDABLE[name], "exclusive", x.width, values)
-        return _applied(name, x.expr(old), x.expr(earlier)).value
+        ctx, name = self.ctx, self.access.operation
+        total = collectives.fold(ctx, FOLDABLE[name], "reduce", ctx.width, values)
+        old = self.b.spread(
+            self._update(self.address(self.b.expr(index), self.positions[0]), [total])
+        )
+        earlier = collectives.fold(ctx, FOLDABLE[name], "exclusive", ctx.width, values)
+        return _applied(name, self.b.expr(old), self.b.expr(earlier)).value
 
     def _update(self, address: Value, values: Results) -> Value:
         """Only a buffer is shared with other threads."""
@@ -62,5 +66,5 @@ class Updater(Addressing):
         if self.memory.kind == "buffer" or name not in PLAIN:
             return atomic(b, name, address, values)
         old = b.load(self.type, address, 1)
-        b.store(_applied(name, *map(self.x.expr, (old, *values))).value, address, 1)
+        b.store(_applied(name, *map(self.b.expr, (old, *values))).value, address, 1)
         return old

@@ -1,16 +1,17 @@
-"""One instruction of the flat form, for a whole vector."""
+"""One instruction of the scalar kernel, for a whole vector."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from spv2llvm.cpu.forms.addressed import Atomic, Part, RegionAccess, is_pure
 from spv2llvm.cpu.forms.scalar import called, operation
 from spv2llvm.cpu.vectorise import affine, collectives
 from spv2llvm.cpu.vectorise.atomics import Updater
-from spv2llvm.cpu.vectorise.lanes import Lanes
+from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.cpu.vectorise.memory import Emitter
-from spv2llvm.ir import constants, op, types
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Call, Fence, callee_name
@@ -21,14 +22,6 @@ from spv2llvm.ir.values import CONTRACT, Inst, Value
 
 # Intrinsics whose second operand is the same for all lanes.
 WITH_IMMEDIATE = {"llvm.abs", "llvm.ctlz", "llvm.cttz", "llvm.is.fpclass"}
-# By name: its AVX-512 intrinsic, and the operands between its own and the mask.
-NATIVES = {
-    "scalef": ("mask.scalef", ()),
-    "getexp": ("mask.getexp", ()),
-    "getmant": ("mask.getmant", (12,)),
-    "rsqrt14": ("rsqrt14", ()),
-}
-CURRENT_ROUNDING = 4
 
 
 def _divide(opcode: Opcode, left: Expr, right: Expr) -> Value:
@@ -39,164 +32,166 @@ def _divide(opcode: Opcode, left: Expr, right: Expr) -> Value:
     return (left - quotient * right if opcode in op.REMAINDERS else quotient).value
 
 
-def _plain(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
+def _plain(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
     flags = CONTRACT if "contract" in inst.flags else ()
-    if inst not in x.varying:
-        return x.b.pure(inst.like(inst.type, _safe(x, inst, operands), flags))
+    if inst not in ctx.varying:
+        return ctx.b.pure(inst.like(inst.type, _safe(ctx, inst, operands), flags))
     keep = int(inst.opcode is op.SELECT)
-    operands = operands[:keep] + [x.spread(operand) for operand in operands[keep:]]
+    operands = operands[:keep] + [ctx.b.spread(operand) for operand in operands[keep:]]
     if inst.opcode in op.DIVISIONS and not operands[1].is_constant and inst.type.width <= 32:
-        return _divide(inst.opcode, *map(x.expr, operands))
-    return x.b.pure(inst.like(x.wide(inst.type), _safe(x, inst, operands), flags))
+        return _divide(inst.opcode, *map(ctx.b.expr, operands))
+    return ctx.b.pure(inst.like(ctx.b.wide(inst.type), _safe(ctx, inst, operands), flags))
 
 
-def _safe(x: Lanes, inst: Inst, operands: list[Value]) -> list[Value]:
+def _safe(ctx: Context, inst: Inst, operands: list[Value]) -> list[Value]:
     """LLVM may have dropped the guard of a division that it knew was not reached with a zero."""
     if inst.opcode not in op.DIVISIONS or operands[1].known not in (None, 0):
         return operands
-    left, right = (x.expr(each).frozen() for each in operands)
+    left, right = (ctx.b.expr(each).frozen() for each in operands)
     return [left.value, right.safe_divisor(left, signed=inst.opcode in op.SIGNED).value]
 
 
-def _intrinsic(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
+def _intrinsic(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
     name, type, symbol = called(inst), inst.type, callee_name(inst)
-    if inst in x.varying:
+    if inst in ctx.varying:
         operands = [
-            v if at and name in WITH_IMMEDIATE else x.spread(v) for at, v in enumerate(operands)
+            v if at and name in WITH_IMMEDIATE else ctx.b.spread(v) for at, v in enumerate(operands)
         ]
         suffixes = SUFFIXES.search(symbol)
-        symbol = name + suffixes[0].replace(".", f".v{x.width}") if suffixes else name
-        type = x.wide(type)
+        symbol = name + suffixes[0].replace(".", f".v{ctx.width}") if suffixes else name
+        type = ctx.b.wide(type)
     flags = CONTRACT if "contract" in inst.flags else ()
-    return x.b.pure(Call(x.b.declare(symbol, type, operands), operands, flags))
+    return ctx.b.pure(Call(ctx.b.declare(symbol, type, operands), operands, flags))
 
 
-def _native(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
-    b, count = x.b, 512 // inst.type.width
-    stem, immediates = NATIVES[called(inst).rpartition(".")[2]]
-    name = f"llvm.x86.avx512.{stem}.{'ps' if inst.type is FLOAT else 'pd'}.512"
-    lanes = x.width if inst in x.varying else 1
+def _native(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
+    """On whole registers, which a narrower vector or a scalar is repeated to fill."""
+    b, name = ctx.b, called(inst).rpartition(".")[2]
+    count = (32 * ctx.target.lanes) // inst.type.width
+    lanes = ctx.width if inst in ctx.varying else 1
     total, columns = max(lanes, count), []
     for operand in operands:
         vector = operand if operand.type.lanes else b.splat(operand, total)
         repeated = b.shuffle(vector, None, [k % vector.type.lanes for k in range(total)])
-        columns.append(x.slices(repeated, count))
-    type, pieces = types.vector(inst.type, count), []
-    unmasked = [constants.zero(type), constants.number(types.integer(count), -1)]
-    rounding = [i32(CURRENT_ROUNDING)] if stem.startswith("mask") else []
-    for row in zip(*columns):
-        arguments = [*row, *map(i32, immediates), *unmasked, *rounding]
-        pieces.append(b.pure(Call(b.declare(name, type, arguments), arguments)))
-    whole = x.concatenate(pieces)
-    return b.shuffle(whole, None, range(lanes)) if inst in x.varying else b.extract(whole, 0)
+        columns.append(ctx.b.slices(repeated, count))
+    whole = b.concatenate([ctx.target.native(b, name, row) for row in zip(*columns)])
+    return b.shuffle(whole, None, range(lanes)) if inst in ctx.varying else b.extract(whole, 0)
 
 
-def _libm(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
+def _libm(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
     wanted, otherwise, *arguments = operands
     name = called(inst).rpartition(".")[2]
 
     def one(_: object, *own: Value) -> list[Value]:
-        return [x.b.resize(x.call(name, DOUBLE, own), inst.type)]
+        return [ctx.b.resize(ctx.b.call_runtime(name, DOUBLE, own), inst.type)]
 
-    if inst not in x.varying:
-        return x.choose(x.b.not_(wanted), lambda: [otherwise], lambda: one(None, *arguments))[0]
-    mask, otherwise = x.both(x.mask, x.spread(wanted)), x.spread(otherwise)
+    if inst not in ctx.varying:
+        return ctx.choose(ctx.b.not_(wanted), lambda: [otherwise], lambda: one(None, *arguments))[0]
+    mask, otherwise = ctx.b.both(ctx.mask, ctx.b.spread(wanted)), ctx.b.spread(otherwise)
 
     def some() -> list[Value]:
-        return [x.b.select(mask, x.each_lane(mask, arguments, [inst.type], one)[0], otherwise)]
+        return [ctx.b.select(mask, ctx.each_lane(mask, arguments, [inst.type], one)[0], otherwise)]
 
     if wanted.known:
         return some()[0]
-    return x.choose(x.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
+    return ctx.choose(ctx.b.bits(mask).eq(0).value, lambda: [otherwise], some)[0]
 
 
-def _per_lane(action: Callable[..., Value]) -> Callable[[Lanes, Inst, list[Value]], Value]:
-    def emit(x: Lanes, inst: Inst, operands: list[Value]) -> Value:
-        if inst not in x.varying:
-            return action(x, *operands)
-        return x.each_lane(x.mask, operands, [inst.type], lambda _, *own: [action(x, *own)])[0]
+def _per_lane(action: Callable[..., Value]) -> Callable[[Context, Inst, list[Value]], Value]:
+    def emit(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
+        if inst not in ctx.varying:
+            return action(ctx, *operands)
+        return ctx.each_lane(ctx.mask, operands, [inst.type], lambda _, *own: [action(ctx, *own)])[
+            0
+        ]
 
     return emit
 
 
-def _peek(x: Lanes, address: Value) -> Value:
-    return x.b.load(I64, x.b.cast(op.INTTOPTR, address, PTR), 8)
+def _peek(ctx: Context, address: Value) -> Value:
+    return ctx.b.load(I64, ctx.b.cast(op.INTTOPTR, address, PTR), 8)
 
 
-def _print(x: Lanes, inst: Inst, operands: list[Value]) -> None:
+def _print(ctx: Context, inst: Inst, operands: list[Value]) -> None:
     """A record has its site, its unit, its vector, its lane, and then the arguments."""
     site, *words = operands
 
     def one(lane: Expr, *own: Value) -> list[Value]:
-        record = [site, x.unit, x.vector_number, lane.value, *own]
-        address = x.call("spv2llvm_reserve", PTR, [x.worker, i64(8 * len(record))])
+        record = [site, ctx.invocations.unit, ctx.invocations.vector, lane.value, *own]
+        address = ctx.b.call_runtime(
+            "spv2llvm_reserve", PTR, [ctx.run.worker, i64(8 * len(record))]
+        )
         for at, value in enumerate(record):
-            x.b.store(x.b.resize(value, I64), x.b.offset(address, 8 * at), 8)
+            ctx.b.store(ctx.b.resize(value, I64), ctx.b.offset(address, 8 * at), 8)
         return []
 
-    x.each_lane(x.mask, words, [], one)
+    ctx.each_lane(ctx.mask, words, [], one)
 
 
-def _barrier(x: Lanes, inst: Inst, operands: list[Value]) -> None:
-    x.require(x.bits().eq(x.bits(x.entry_mask)).value, lambda: x.fault(operands[0], x.bits()))
+def _barrier(ctx: Context, inst: Inst, operands: list[Value]) -> None:
+    ctx.require(
+        ctx.bits().eq(ctx.b.bits(ctx.invocations.present)).value,
+        lambda: ctx.run.fault(ctx.b, operands[0], ctx.bits()),
+    )
 
 
-def _fence(x: Lanes, inst: Inst, operands: list[Value]) -> None:
+def _fence(ctx: Context, inst: Inst, operands: list[Value]) -> None:
     if operands[0].known:
-        x.b.emit(Fence("seq_cst"))
+        ctx.b.emit(Fence("seq_cst"))
 
 
-def _again(x: Lanes, value: Value, depth: int = 8) -> Value:
-    is_cheap = value in x.varying and operation(value) in affine.RULES
+def _again(ctx: Context, value: Value, depth: int = 8) -> Value:
+    is_cheap = value in ctx.varying and operation(value) in affine.RULES
     if not (isinstance(value, Inst) and is_cheap and depth):
-        return x.get(value)
+        return ctx.get(value)
     emit = _intrinsic if isinstance(value, Call) else _plain
-    return emit(x, value, [_again(x, operand, depth - 1) for operand in value.operands])
+    return emit(ctx, value, [_again(ctx, operand, depth - 1) for operand in value.operands])
 
 
-def _access(x: Lanes, inst: RegionAccess) -> None:
+def _access(ctx: Context, inst: RegionAccess) -> None:
     if isinstance(inst, Atomic):
-        results = Updater(x, inst).emit()
+        results = Updater(ctx, inst).emit()
     else:
-        results = Emitter(x, inst, lambda value: x.spread(_again(x, value))).emit()
-    if inst not in x.varying:
-        results = [x.lane(each, x.expr(i32(0))) for each in results]
+        results = Emitter(ctx, inst, lambda value: ctx.b.spread(_again(ctx, value))).emit()
+    if inst not in ctx.varying:
+        results = [ctx.b.lane(each, ctx.b.expr(i32(0))) for each in results]
     if isinstance(inst, Atomic):
-        x.values[inst] = results[0]
+        ctx.values.made[inst] = results[0]
     else:
-        x.parts[inst] = results
+        ctx.values.parts[inst] = results
 
 
 # By the first word or two of a callee's name.
-CALLS: dict[str, Callable[[Lanes, Inst, list[Value]], Value | None]] = {
+CALLS: dict[str, Callable[[Context, Inst, list[Value]], Value | None]] = {
     "llvm": _intrinsic,
-    "lanes": lambda x, inst, operands: collectives.emit(x, called(inst), operands),
+    "lanes": lambda ctx, inst, operands: collectives.emit(ctx, called(inst), operands),
     "jit.native": _native,
     "jit.libm": _libm,
     **dict.fromkeys(("jit.peek", "jit.fetch"), _per_lane(_peek)),
-    "jit.lookup": _per_lane(lambda x, *operands: x.call("spv2llvm_lookup", I32, operands)),
-    "jit.clock": lambda x, inst, operands: x.call("spv2llvm_now", I64, []),
+    "jit.lookup": _per_lane(
+        lambda ctx, *operands: ctx.b.call_runtime("spv2llvm_lookup", I32, operands)
+    ),
+    "jit.clock": lambda ctx, inst, operands: ctx.b.call_runtime("spv2llvm_now", I64, []),
     "jit.print": _print,
     "jit.barrier": _barrier,
     **dict.fromkeys(("jit.fence", "jit.subgroup_barrier"), _fence),
-    "jit.require": lambda x, inst, operands: x.require_each(*operands),
-    "jit.fault": lambda x, inst, operands: x.require_each(constants.FALSE, operands[0], i64(0)),
+    "jit.require": lambda ctx, inst, operands: ctx.require_each(*operands),
+    "jit.fault": lambda ctx, inst, operands: ctx.require_each(constants.FALSE, operands[0], i64(0)),
 }
 
 
-def emit(x: Lanes, inst: Inst) -> None:
+def emit(ctx: Context, inst: Inst) -> None:
     if isinstance(inst, RegionAccess):
-        _access(x, inst)
+        _access(ctx, inst)
         return
     if isinstance(inst, Part):
-        x.values[inst] = x.parts[inst.operands[0]][inst.index]
+        ctx.values.made[inst] = ctx.values.parts[inst.operands[0]][inst.index]
         return
     words = called(inst).split(".")
     rule = CALLS.get(words[0]) or CALLS.get(".".join(words[:2]), _plain)
-    operands, usual = [x.get(operand) for operand in inst.operands], x.b
-    if is_pure(inst) and all(each.is_constant or each in x.invariant for each in inst.operands):
-        x.invariant.add(inst)
-        x.b = x.top
-    if result := rule(x, inst, operands):
-        x.values[inst] = result
-    x.b = usual
+    operands, invariant = [ctx.get(operand) for operand in inst.operands], ctx.values.invariant
+    if is_pure(inst) and all(each.is_constant or each in invariant for each in inst.operands):
+        invariant.add(inst)
+        ctx = replace(ctx, b=ctx.run.top)
+    if result := rule(ctx, inst, operands):
+        ctx.values.made[inst] = result

@@ -1,79 +1,66 @@
-"""Which invocation each lane is."""
+"""Which invocation each lane is: the values of the inputs that `forms.inputs.Position` names."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
+from spv2llvm.cpu import tiles
 from spv2llvm.cpu.abi import AXES
-from spv2llvm.cpu.vectorise.lanes import Affine, Lanes
+from spv2llvm.cpu.tiles import Tile
+from spv2llvm.cpu.vector_builder import VectorBuilder
+from spv2llvm.cpu.vectorise.context import Affine
 from spv2llvm.ir import constants
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import Value
 
 
 class Coordinate(NamedTuple):
-    value: Value  # a scalar if all lanes share it
-    shape: Affine | None = None
+    """One position of all the lanes."""
+
+    value: Value  # a scalar if they share it
+    affine: Affine | None = None
 
 
-def tile(width: int, row_lanes: int, quads: bool) -> list[tuple[int, int]]:
-    """Each lane's x and y within a vector, where there are no work-groups to keep together."""
-    if quads:
-        return [(lane // 4 * 2 + lane % 2, lane // 2 % 2) for lane in range(width)]
-    return [(lane % row_lanes, lane // row_lanes) for lane in range(width)]
-
-
-def tile_size(width: int, row_lanes: int, quads: bool) -> tuple[int, int]:
-    return (width // 2, 2) if quads else (row_lanes, width // row_lanes)
-
-
-def _counting(x: Lanes, starts: list[Expr], stride: int, steps: list[int]) -> Coordinate:
+def _counting(b: VectorBuilder, starts: list[Expr], stride: int, steps: list[int]) -> Coordinate:
     """`steps` are from the first start to each lane."""
     if not any(steps):
         return Coordinate(starts[0].value)
-    vector = x.b.add(x.spread(starts[0].value), constants.vector_of(starts[0].type, steps))
+    vector = b.add(b.spread(starts[0].value), constants.vector_of(starts[0].type, steps))
     return Coordinate(vector, Affine(tuple(start.value for start in starts), stride))
 
 
-def _in_order(x: Lanes, start: Expr) -> Coordinate:
-    starts = [start + row * x.row_lanes for row in range(x.rows)]
-    return _counting(x, starts, 1, list(range(x.width)))
+def _in_order(b: VectorBuilder, tile: Tile, start: Expr) -> Coordinate:
+    starts = [start + (row * tile.row_lanes) for row in range(tile.rows)]
+    return _counting(b, starts, 1, list(range(tile.width)))
 
 
-def in_tile(x: Lanes, corner: list[Expr], quads: bool) -> dict[str, Coordinate]:
-    across, down = map(list, zip(*tile(x.width, x.row_lanes, quads)))
+def in_tile(b: VectorBuilder, tile: Tile, corner: list[Expr], quads: bool) -> dict[str, Coordinate]:
+    """For a vector that covers a piece of the grid, from this corner on."""
+    across, down = map(list, zip(*tiles.tile(*tile, quads)))
     found = {
-        "x": _counting(x, corner[:1], 1, across),
-        "y": _counting(x, [corner[1] + row for row in range(x.rows)], 0, down),
+        "x": _counting(b, corner[:1], 1, across),
+        "y": _counting(b, [corner[1] + row for row in range(tile.rows)], 0, down),
         "z": Coordinate(corner[2].value),
     }
-    if quads or x.row_lanes == 1 < x.width:
-        found = {name: Coordinate(position.value) for name, position in found.items()}
-    lane = _in_order(x, corner[0].lift(0))
+    if quads or tile.row_lanes == 1 < tile.width:  # there are no rows in which x counts up
+        found = {name: Coordinate(each.value) for name, each in found.items()}
+    lane = _in_order(b, tile, corner[0].lift(0))
     return found | {"lane": lane, "copy": lane, "vector": Coordinate(corner[0].lift(0).value)}
 
 
-def varying_in_tile(width: int, row_lanes: int, quads: bool) -> set[str]:
-    across, down = tile_size(width, row_lanes, quads)
-    counts = {"x": across, "y": down, "lane": width, "copy": width}
-    return {name for name, count in counts.items() if count > 1}
-
-
-def varying_in_group(local: tuple[int, ...], width: int) -> set[str]:
-    found = {
-        f"local_{AXES[axis]}"
-        for axis in range(3)
-        if local[axis] > 1 and math.prod(local[:axis]) % width
-    }
-    return found | ({"local_index", "lane", "copy"} if width > 1 else set())
-
-
 def in_group(
-    x: Lanes, local: tuple[int, ...], group: list[Expr], vector: Expr, keeps_private: bool
+    b: VectorBuilder,
+    tile: Tile,
+    local: tuple[int, ...],
+    group: list[Expr],
+    vector: Expr,
+    keeps_private: bool,
 ) -> dict[str, Coordinate]:
-    total, varying, first = math.prod(local), varying_in_group(local, x.width), vector * x.width
-    index, lane = _in_order(x, first), _in_order(x, first.lift(0))
+    """For one vector of a work-group. `keeps_private` gives each vector its own private memory."""
+    (width, row_lanes), total = tile, math.prod(local)
+    varying, first = tiles.varying_in_group(local, width), vector * width
+    index, lane = _in_order(b, tile, first), _in_order(b, tile, first.lift(0))
     found = {f"group_{axis}": Coordinate(each.value) for axis, each in zip(AXES, group)}
     found |= {
         "local_index": index,
@@ -85,19 +72,22 @@ def in_group(
         name, inner = f"local_{AXES[axis]}", math.prod(local[:axis])
 
         def along(linear: Expr, inner: int = inner, size: int = size) -> Expr:
-            is_last = inner * size == total and total % x.width == 0
+            is_last = inner * size == total and total % width == 0
             return linear.udiv(inner) if is_last else linear.udiv(inner).urem(size)
 
         if name not in varying:
             found[name] = Coordinate(along(first).value)
-        elif inner == 1 and size == total and x.rows == 1:
+        elif inner == 1 and size == total and tile.rows == 1:
             found[name] = index
         else:
-            starts = tuple(along(first + row * x.row_lanes).value for row in range(x.rows))
-            counts = inner == 1 and size % x.row_lanes == 0
-            if counts and size == x.row_lanes:
-                found[name] = _counting(x, [first.lift(0)], 1, [k % size for k in range(x.width)])
+            starts = tuple(along(first + (row * row_lanes)).value for row in range(tile.rows))
+            counts = inner == 1 and size % row_lanes == 0
+            if counts and size == row_lanes:
+                found[name] = _counting(b, [first.lift(0)], 1, [k % size for k in range(width)])
             else:
-                shape = Affine(starts, int(counts)) if counts or inner % x.row_lanes == 0 else None
-                found[name] = Coordinate(along(x.expr(index.value)).value, shape)
+                affine = Affine(starts, int(counts)) if counts or inner % row_lanes == 0 else None
+                found[name] = Coordinate(along(b.expr(index.value)).value, affine)
     return found
+
+
+tile, tile_size = tiles.tile, tiles.tile_size  # their names until `launch` has followed

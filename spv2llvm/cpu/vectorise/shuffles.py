@@ -2,50 +2,49 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.vectorise.lanes import Lanes, Results
+from spv2llvm.cpu.vector_builder import Results, VectorBuilder
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.values import Value
 
 
-def _transpose(x: Lanes, vectors: Results) -> list[Value]:
+def _transpose(b: VectorBuilder, vectors: Results) -> list[Value]:
     """Of a square, in the shuffles that CPUs do best: within blocks of four, then of blocks."""
     lanes = len(vectors)
-    within = [at // 4 * 4 + at % 2 * 2 + at % 4 // 2 * lanes for at in range(lanes)]
-    across = [at // 4 * 8 + at % 4 for at in range(lanes)]
+    within = [(at // 4) * 4 + (at % 2) * 2 + ((at % 4) // 2) * lanes for at in range(lanes)]
+    across = [(at // 4) * 8 + (at % 4) for at in range(lanes)]
     made = list(vectors)
     for bit in (1 << at for at in range(lanes.bit_length() - 1)):
         order, step = (within, 1) if bit < 4 else (across, 4)
         for low in [at for at in range(lanes) if not at & bit]:
             pair = made[low], made[low + bit]
-            made[low] = x.b.shuffle(*pair, order)
-            made[low + bit] = x.b.shuffle(*pair, [at + step for at in order])
+            made[low] = b.shuffle(*pair, order)
+            made[low + bit] = b.shuffle(*pair, [at + step for at in order])
     return made
 
 
-def deinterleave(x: Lanes, vectors: Results) -> list[Value]:
+def deinterleave(b: VectorBuilder, vectors: Results) -> list[Value]:
     """From the elements of each lane in turn, to a vector for each element."""
     count, lanes = len(vectors), vectors[0].type.lanes
     if count == lanes >= 4:
-        return _transpose(x, vectors)
+        return _transpose(b, vectors)
     if count % 2 == 0:
         pairs = list(zip(vectors[::2], vectors[1::2]))
         even, odd = (
-            deinterleave(x, [x.b.shuffle(*p, range(k, 2 * lanes, 2)) for p in pairs])
-            for k in (0, 1)
+            deinterleave(b, [b.shuffle(*p, range(k, 2 * lanes, 2)) for p in pairs]) for k in (0, 1)
         )
         return [vector for pair in zip(even, odd) for vector in pair]
-    whole = x.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
-    return [x.b.shuffle(whole, None, range(k, count * lanes, count)) for k in range(count)]
+    whole = b.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
+    return [b.shuffle(whole, None, range(k, count * lanes, count)) for k in range(count)]
 
 
-def interleave(x: Lanes, vectors: Results) -> list[Value]:
+def interleave(b: VectorBuilder, vectors: Results) -> list[Value]:
     count, lanes = len(vectors), vectors[0].type.lanes
     if count % 2 == 0:
-        zipped = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
-        pairs = zip(interleave(x, vectors[::2]), interleave(x, vectors[1::2]))
+        zipped = [(k // 2) + (k % 2) * lanes for k in range(2 * lanes)]
+        pairs = zip(interleave(b, vectors[::2]), interleave(b, vectors[1::2]))
         return [
-            x.b.shuffle(*pair, half) for pair in pairs for half in (zipped[:lanes], zipped[lanes:])
+            b.shuffle(*pair, half) for pair in pairs for half in (zipped[:lanes], zipped[lanes:])
         ]
-    whole = x.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
-    order = [k % count * lanes + k // count for k in range(count * lanes)]
-    return [x.b.shuffle(whole, None, order[at : at + lanes]) for at in range(0, len(order), lanes)]
+    whole = b.concatenate([*vectors, *[vectors[0]] * (power_of_two(count) - count)])
+    order = [(k % count) * lanes + (k // count) for k in range(count * lanes)]
+    return [b.shuffle(whole, None, order[at : at + lanes]) for at in range(0, len(order), lanes)]

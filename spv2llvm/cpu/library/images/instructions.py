@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format, Site
+from spv2llvm.cpu.descriptors import Texel
 from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.cpu.library import stages
-from spv2llvm.cpu.library.images.handles import choices, for_each_format
+from spv2llvm.cpu.library.images.handles import choices, for_each_format, holder
 from spv2llvm.cpu.library.images.sampling import Sampling
 from spv2llvm.cpu.library.images.texels import Texels, complete
 from spv2llvm.cpu.library.integers import limits_of
@@ -22,13 +22,12 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import FLOAT, I1, I32, I64, Type
 from spv2llvm.ir.values import VOLATILE, Function, Value
-from spv2llvm.mapping import ignored
+from spv2llvm.mapping import facts, ignored
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.spirv.grammar import OP, table
 from spv2llvm.spirv.operands import enumerants
 
 ORDERS = ("R", "RG", "RGB", "RGBA")
-SAMPLES = re.compile(r"Image(Sparse)?(Sample\w*Lod|(Dref)?Gather)|ImageQueryLod")
 
 
 # The image operands that each kind of instruction honours, besides those that all do.
@@ -73,22 +72,23 @@ def _result(call: Call, channels: Vector) -> Vector:
     """A sparse instruction also says that every texel was there."""
     type = _texel_type(call)
     texel = [each.to(type.scalar) for each in complete(channels)[: type.lanes or 1]]
-    return [call.flat.number(call.type.fields[0], 0), *texel] if "Sparse" in call.name else texel
+    return [call.kernel.number(call.type.fields[0], 0), *texel] if "Sparse" in call.name else texel
 
 
 def _level(sampling: Sampling, named: Named) -> Expr:
     if "Lod" in named:
         return _one(named, "Lod")[0].to(FLOAT)
     slopes = named.get("Grad") or [
-        [stages.derivative(sampling.flat, each, axis) for each in sampling.given] for axis in (0, 1)
+        [stages.derivative(sampling.kernel, each, axis) for each in sampling.given]
+        for axis in (0, 1)
     ]
     level, bias = sampling.level_of_detail(slopes), _one(named, "Bias")
     return level + bias[0].to(FLOAT) if bias else level
 
 
-@whole(" ".join(filter(SAMPLES.fullmatch, OP.by_name)))
+@whole(" ".join(name for name in OP.by_name if name in facts.SAMPLES))
 def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> Vector:
-    name, reference, channel = call.name, None, call.flat.number(I32, 0)
+    name, reference, channel = call.name, None, call.kernel.number(I32, 0)
     if "Dref" in name:
         reference, rest = rest[0][0], rest[1:]
     elif "Gather" in name:
@@ -127,21 +127,21 @@ class Located(NamedTuple):
 
 
 def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Located:
-    flat, shape = texels.flat, texels.shape
+    kernel, shape = texels.kernel, texels.shape
     place = [each.to(I32) for each in coordinates]
     is_subpass = shape.dim == "SubpassData"
-    offset = stages.pixel(flat) if is_subpass else _one(named, "ConstOffset", "Offset")
+    offset = stages.pixel(kernel) if is_subpass else _one(named, "ConstOffset", "Offset")
     for axis, step in enumerate(offset):
         place[axis] += step.to(I32)
-    level = (_one(named, "Lod") or [flat.number(I32, 0)])[0].to(I32)
+    level = (_one(named, "Lod") or [kernel.number(I32, 0)])[0].to(I32)
     is_first = level.value.known == 0
-    has_level = flat.number(I1, 1) if is_first else level.below(texels.field("levels"))
+    has_level = kernel.number(I1, 1) if is_first else level.below(texels.field("levels"))
     level = has_level.select(level, 0)
     sizes = texels.sizes(level)
     inside = reduce(Expr.__and__, [at.below(size) for at, size in zip(place, sizes)], has_level)
     for each in _one(named, "Sample") if shape.multisampled else ():
         inside &= each.to(I32).below(texels.field("samples"))
-    if flat.settings.bounds == "error":
+    if kernel.settings.bounds == "error":
         bits = abi.COORDINATE_BITS
         least, most = limits_of(bits, signed=True)
         shown = [
@@ -149,32 +149,32 @@ def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Loc
             for axis, at in enumerate(place[: len(sizes)])
         ]
         site = Site("texel", length=len(shown), words=(texels.label, verb))
-        flat.require(inside, site, union(shown))
+        kernel.require(inside, site, union(shown))
     return Located(inside, level, inside.select(texels.index(place, sizes), 0))
 
 
 def _mask(texels: Texels, pixel: Expr) -> Expr:
-    flat, samples = texels.flat, texels.field("samples")
+    kernel, samples = texels.kernel, texels.field("samples")
     if not texels.format.has_mask:
         return samples.lift(-1).lshr((8 - samples.min(8)) * 4) & 0x76543210
     start = texels.word(abi.IMAGE.index("fragment_mask"))
-    return flat.read(I32, flat.offset(flat.host(start), pixel.to(I64) * 4))
+    return kernel.read(I32, kernel.offset(kernel.host(start), pixel.to(I64) * 4))
 
 
 def _address(
     texels: Texels, at: Located, sample: Vector, is_fragment: bool = False
 ) -> tuple[Value, Expr]:
     """With whether that texel is there. A sample is stored as the fragment that the mask names."""
-    flat, inside = texels.flat, at.inside
+    kernel, inside = texels.kernel, at.inside
     if not texels.shape.multisampled:
         return texels.address(at.level, at.pixel), inside
     count, which = texels.field("samples"), sample[0].to(I32) if sample else at.level.lift(0)
     if texels.format.has_mask and not is_fragment:
         which = _mask(texels, at.pixel).lshr(which * 4 & 31) & 15
         inside &= which.below(count)
-        if flat.settings.bounds == "error":
+        if kernel.settings.bounds == "error":
             problem = f"found a fragment mask that names a fragment outside {texels.label}"
-            flat.require(which.below(count), Site(problem), which)
+            kernel.require(which.below(count), Site(problem), which)
     index = texels.index([which.call("umin", count - 1), at.pixel], [count, count])
     return texels.address(at.level, index), inside
 
@@ -189,7 +189,7 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
         at = _locate(texels, coordinates, named, "read")
         address, inside = _address(texels, at, _one(named, "Sample"), is_fragment)
         channels = texels.read(address, _texel_type(call).scalar)
-        exact = call.flat.settings.bounds != "robust"
+        exact = call.kernel.settings.bounds != "robust"
         return _result(call, channels if exact else [inside.select(each, 0) for each in channels])
 
     return for_each_format(call, image[0], action)
@@ -199,7 +199,7 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
 def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
     def action(texels: Texels, _: None) -> Vector:
         at = _locate(texels, coordinates, {}, "read")
-        is_read = at.inside | (call.flat.settings.bounds != "robust")
+        is_read = at.inside | (call.kernel.settings.bounds != "robust")
         return [is_read.select(_mask(texels, at.pixel), 0)]
 
     return for_each_format(call, image[0], action)
@@ -207,38 +207,38 @@ def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
 
 @whole("ImageWrite")
 def write(call: Call, image: Vector, coordinates: Vector, texel: Vector, *rest: Vector) -> None:
-    flat, named = call.flat, _named(call, rest, WHEN_ADDRESSING)
-    flat.written_images.update(choices(flat, image[0])[0])
+    kernel, named = call.kernel, _named(call, rest, WHEN_ADDRESSING)
+    kernel.written_images.update(choices(kernel, image[0])[0])
 
     def action(texels: Texels, _: None) -> Vector:
         _apply(call, named, texels)
         at = _locate(texels, coordinates, named, "wrote")
         address, inside = _address(texels, at, _one(named, "Sample"))
         # After a check that stops the launch, every lane that is left is inside.
-        with flat.b.when((inside | (flat.settings.bounds == "error")).value):
+        with kernel.b.when((inside | (kernel.settings.bounds == "error")).value):
             texels.write(address, texel)
         return []
 
-    with stages.writing(flat, None):
+    with stages.writing(kernel, None):
         for_each_format(call, image[0], action)
 
 
 @whole("ImageTexelPointer")
 def texel_pointer(call: Call, image: Vector, coordinates: Vector, sample: Vector) -> Expr:
-    flat = call.flat
-    value, slot, _ = flat.notes.holders[image[0].value]
-    flat.written_images.update(choices(flat, value)[0])
+    kernel = call.kernel
+    value, slot, _ = holder(call, image)
+    kernel.written_images.update(choices(kernel, value)[0])
 
     def action(texels: Texels, _: None) -> Vector:
         texels.require_words()
         at = _locate(texels, coordinates, {"Sample": [sample]}, "wrote")
         place, inside = _address(texels, at, sample)
-        return [flat.expr(flat.b.cast(op.PTRTOINT, place, I64)), inside]
+        return [kernel.expr(kernel.b.cast(op.PTRTOINT, place, I64)), inside]
 
     address, inside = for_each_format(call, value, action, type=slot.type)
-    pointer = flat.host(address)
-    flat.notes.inside[pointer] = inside | (flat.settings.bounds == "error")
-    return flat.expr(pointer)
+    pointer = kernel.host(address)
+    kernel.pointees[pointer] = Texel(inside | (kernel.settings.bounds == "error"))
+    return kernel.expr(pointer)
 
 
 def _is_used_as_integers(function: Function, image: Value) -> bool:
@@ -269,19 +269,19 @@ def _data_type(format: Format, is_used_as_integers: bool) -> str:
     "ImageQueryOrder ImageQueryFormat"
 )
 def query(call: Call, image: Vector, level: Vector | None = None) -> Vector:
-    flat, what = call.flat, call.name.removeprefix("ImageQuery")
+    kernel, what = call.kernel, call.name.removeprefix("ImageQuery")
 
     def action(texels: Texels, _: None) -> Vector:
         if what == "Order":
             order = ORDERS[texels.format.channels - 1]
-            return [flat.number(I32, table("ImageChannelOrder")[order])]
+            return [kernel.number(I32, table("ImageChannelOrder")[order])]
         if what == "Format":
-            as_integers = _is_used_as_integers(flat.program.function, call.inst.operands[0])
+            as_integers = _is_used_as_integers(kernel.program.function, call.inst.operands[0])
             data_type = _data_type(texels.format, as_integers)
-            return [flat.number(I32, table("ImageChannelDataType")[data_type])]
+            return [kernel.number(I32, table("ImageChannelDataType")[data_type])]
         if not what.startswith("Size"):
             return [texels.field(what.lower())]
-        sizes = texels.sizes(level[0].to(I32) if level else flat.number(I32, 0))
+        sizes = texels.sizes(level[0].to(I32) if level else kernel.number(I32, 0))
         return [*sizes[:2], sizes[2].udiv(6)] if texels.shape.dim == "Cube" else sizes
 
     found = for_each_format(call, image[0], action)

@@ -78,10 +78,10 @@ def _blend(low: Vector, high: Vector, weight: Expr) -> Vector:
 
 class Sampling:
     def __init__(self, texels: Texels, sampler: Sampler, type: Type, coordinates: Vector) -> None:
-        self.texels, self.sampler, self.flat = texels, sampler, texels.flat
+        self.texels, self.sampler, self.kernel = texels, sampler, texels.kernel
         self.type = FLOAT if type.kind == "float" else type
         self.reference: Expr | None = None
-        shape, self.zero = texels.shape, texels.flat.number(I32, 0)
+        shape, self.zero = texels.shape, texels.kernel.number(I32, 0)
         self.is_cube = shape.dim == "Cube"
         count = shape.axes + self.is_cube
         self.given = [each.to(FLOAT) for each in coordinates[:count]]
@@ -112,7 +112,7 @@ class Sampling:
                 ]
             steps = [d * size if self.normalized else d for d, size in zip(slope, sizes)]
             lengths.append(reduce(Expr.__add__, [step * step for step in steps]))
-        return elementary.log(self.flat, lengths[0].max(lengths[1]), "2") * 0.5
+        return elementary.log(self.kernel, lengths[0].max(lengths[1]), "2") * 0.5
 
     def limited(self, level: Expr, least: Expr | None = None) -> Expr:
         level = (level + self.sampler.lod_bias).max(self.sampler.min_lod)
@@ -222,5 +222,5 @@ class Sampling:
             )
         reference = reference.max(0).min(1) if self.texels.format.kind == "u" else reference
         predicate = COMPARISONS[self.sampler.compare]
-        passes = self.flat.b.compare(predicate, reference.value, depth.value)
-        return self.flat.expr(passes).to(FLOAT)
+        passes = self.kernel.b.compare(predicate, reference.value, depth.value)
+        return self.kernel.expr(passes).to(FLOAT)

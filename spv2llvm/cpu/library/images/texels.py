@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import conversions
 from spv2llvm.cpu.library.integers import saturate
 from spv2llvm.cpu.library.registry import Vector
@@ -22,7 +22,7 @@ KINDS = {"f": "float", "i": "int", "u": "uint"}
 SIZES = ("width", "height", "depth")
 
 
-class Shape(NamedTuple):
+class ImageType(NamedTuple):
     """What an image's type says."""
 
     dim: str
@@ -31,10 +31,10 @@ class Shape(NamedTuple):
     format: str
 
     @staticmethod
-    def of(type: Type) -> Shape:
+    def of(type: Type) -> ImageType:
         dim, _, arrayed, multisampled, _, format = type.numbers[:6]
         format_name = table("ImageFormat").name(format)
-        return Shape(table("Dim").name(dim), bool(arrayed), bool(multisampled), format_name)
+        return ImageType(table("Dim").name(dim), bool(arrayed), bool(multisampled), format_name)
 
     @property
     def axes(self) -> int:
@@ -45,9 +45,14 @@ class Shape(NamedTuple):
         return self.arrayed or self.dim == "Cube"
 
 
+Shape = ImageType  # its name until `launch` has followed
+
+
 class Texels:
-    def __init__(self, flat: Flat, label: str, number: Expr, shape: Shape, format: Format) -> None:
-        self.flat, self.label, self.shape, self.format = flat, label, shape, format
+    def __init__(
+        self, kernel: KernelBuilder, label: str, number: Expr, shape: ImageType, format: Format
+    ) -> None:
+        self.kernel, self.label, self.shape, self.format = kernel, label, shape, format
         self.number = number
         self.flags: Flags = ()  # of its loads and stores
         is_float = format.kind == "f"
@@ -55,8 +60,8 @@ class Texels:
 
     def word(self, index: Expr | int) -> Expr:
         """Of the image's record in the launch's table."""
-        table = self.flat.word(abi.WORD["images"])
-        return self.flat.peek(table, self.number * abi.IMAGE_WORDS + index)
+        table = self.kernel.word(abi.WORD["images"])
+        return self.kernel.peek(table, self.number * abi.IMAGE_WORDS + index)
 
     def field(self, name: str) -> Expr:
         return self.word(abi.IMAGE.index(name)).to(I32)
@@ -70,7 +75,7 @@ class Texels:
 
     def index(self, place: Sequence[Expr], sizes: Sequence[Expr]) -> Expr:
         """The first coordinate changes fastest."""
-        type = self.flat.id_type
+        type = self.kernel.id_type
         pairs = [(at.to(type, False), size.to(type, False)) for at, size in zip(place, sizes)]
         total, _ = pairs.pop()
         for at, size in reversed(pairs):
@@ -78,12 +83,12 @@ class Texels:
         return total
 
     def address(self, level: Expr, index: Expr) -> Value:
-        flat, start = self.flat, self.word(len(abi.IMAGE))
+        kernel, start = self.kernel, self.word(len(abi.IMAGE))
         distance = index.to(I64) * (self.format.channels * self.format.bits // 8)
-        base = flat.host(start)
+        base = kernel.host(start)
         if level.value.known != 0:  # one base for all lanes, whatever their levels
             distance = self.word(level + len(abi.IMAGE)) - start + distance
-        return flat.offset(base, distance)
+        return kernel.offset(base, distance)
 
     def _unit(self) -> Type:
         """Small channels move together."""
@@ -109,22 +114,27 @@ class Texels:
 
     def read(self, address: Value, type: Type) -> Vector:
         """The channels that there are, as floats or integers of this type."""
-        flat, unit, format = self.flat, self._unit(), self.format
+        kernel, unit, format = self.kernel, self._unit(), self.format
         self._require_fit(type)
-        size = flat.layout.size(unit)
+        size = kernel.layout.size(unit)
         units = [
-            flat.load_scalar(unit, flat.offset(address, at), self.flags)
+            kernel.load_scalar(unit, kernel.offset(address, at), self.flags)
             for at in range(0, format.bits * format.channels // 8, size)
         ]
         if unit is not self.channel:
-            units = flat.bitcast(units, types.vector(self.channel, format.channels))
-        channels = [flat.expr(each) for each in units]
+            units = kernel.bitcast(units, types.vector(self.channel, format.channels))
+        channels = [kernel.expr(each) for each in units]
         if type.kind == "float" and format.kind != "f":
             channels = [conversions.from_normalised(each, format.kind == "i") for each in channels]
         return [each.to(type, format.kind == "i") for each in channels]
 
     def write(self, address: Value, texel: Vector) -> None:
-        flat, unit, format, signed = self.flat, self._unit(), self.format, self.format.kind == "i"
+        kernel, unit, format, signed = (
+            self.kernel,
+            self._unit(),
+            self.format,
+            self.format.kind == "i",
+        )
         self._require_fit(texel[0].type)
         channels = complete(texel)[: format.channels]
         if format.kind == "f":
@@ -136,9 +146,9 @@ class Texels:
         else:
             channels = [saturate(each, signed, self.channel, signed) for each in channels]
         units = [each.value for each in channels]
-        for at, value in enumerate(units if unit is self.channel else flat.bitcast(units, unit)):
-            place = flat.offset(address, at * flat.layout.size(unit))
-            flat.store_scalar(value, unit, place, self.flags)
+        for at, value in enumerate(units if unit is self.channel else kernel.bitcast(units, unit)):
+            place = kernel.offset(address, at * kernel.layout.size(unit))
+            kernel.store_scalar(value, unit, place, self.flags)
 
 
 def complete(channels: Vector) -> Vector:

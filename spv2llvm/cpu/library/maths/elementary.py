@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library.maths.floats import (
     INF,
     NAN,
@@ -56,7 +56,7 @@ def _reduced(x: Expr, turns: Expr, terms: list[float]) -> Expr:
     return x
 
 
-def exp(flat: Flat, x: Expr, base: str = "e", bits: int = 0) -> Expr:
+def exp(kernel: KernelBuilder, x: Expr, base: str = "e", bits: int = 0) -> Expr:
     period, scale = LN2 / LOGS[base], float(LOGS[base])
     limit = (bias(x) + fraction_bits(x) + 3) * float(period)
     x = x.lift(limit).min(x.lift(-limit).max(x))  # which lets NaN through
@@ -64,22 +64,24 @@ def exp(flat: Flat, x: Expr, base: str = "e", bits: int = 0) -> Expr:
     rest = _reduced(x, turns, _terms(period, [fraction_bits(x) - 11, fraction_bits(x)]))
     series = [c * scale ** (k + 1) for k, c in enumerate(coefficients("exp", _precision(x, bits)))]
     power = rest.polynomial([1, *series])
-    if flat.machine.has_avx512:
-        return flat.pseudo("jit.native.scalef", x.type, [power.value, turns.value])
+    if "scalef" in kernel.target.natives:
+        return kernel.pseudo("jit.native.scalef", x.type, [power.value, turns.value])
     half = exponent >> 1
     return power * power_of_two(x, half) * power_of_two(x, exponent - half)
 
 
-def expm1(flat: Flat, x: Expr, bits: int) -> Expr:
+def expm1(kernel: KernelBuilder, x: Expr, bits: int) -> Expr:
     near = x * x.polynomial(coefficients("exp", bits + 1))
-    return (abs(x) < 0.35).select(near, exp(flat, x, "e", bits + 2) - 1)
+    return (abs(x) < 0.35).select(near, exp(kernel, x, "e", bits + 2) - 1)
 
 
-def _exponent_and_fraction(flat: Flat, x: Expr) -> tuple[Expr, Expr]:
+def _exponent_and_fraction(kernel: KernelBuilder, x: Expr) -> tuple[Expr, Expr]:
     """x = 2^e m, with m between the square roots of 1/2 and of 2."""
-    if flat.machine.has_avx512:  # which also gives an exponent of -inf for 0, and inf for inf
-        exponent = flat.pseudo("jit.native.getexp", x.type, [x.value])
-        fraction = flat.pseudo("jit.native.getmant", x.type, [x.value])
+    if (
+        "getexp" in kernel.target.natives
+    ):  # which also gives an exponent of -inf for 0, and inf for inf
+        exponent = kernel.pseudo("jit.native.getexp", x.type, [x.value])
+        fraction = kernel.pseudo("jit.native.getmant", x.type, [x.value])
         high = fraction > math.sqrt(2)
         return high.select(exponent + 1, exponent), high.select(fraction * 0.5, fraction)
     shift, tiny = fraction_bits(x), x < least_normal(x)
@@ -90,8 +92,8 @@ def _exponent_and_fraction(flat: Flat, x: Expr) -> tuple[Expr, Expr]:
     return exponent, (bits - (whole << shift)).view(x.type)
 
 
-def log(flat: Flat, x: Expr, base: str = "e", bits: int = 0) -> Expr:
-    exponent, fraction = _exponent_and_fraction(flat, x)
+def log(kernel: KernelBuilder, x: Expr, base: str = "e", bits: int = 0) -> Expr:
+    exponent, fraction = _exponent_and_fraction(kernel, x)
     f = fraction - 1
     if x.type is FLOAT:
         near = (f * f).fma(f.polynomial(coefficients("log1p", _precision(x, bits))), f)
@@ -104,9 +106,9 @@ def log(flat: Flat, x: Expr, base: str = "e", bits: int = 0) -> Expr:
     return exponent.fma(float(LN2 / LOGS[base]), near if base == "e" else near * float(1 / LN10))
 
 
-def log1p(flat: Flat, x: Expr, bits: int) -> Expr:
+def log1p(kernel: KernelBuilder, x: Expr, bits: int) -> Expr:
     """For a double that came from a float."""
-    return (abs(x) < 2.0**-20).select(x * x.fma(-0.5, 1), log(flat, x + 1, "e", bits))
+    return (abs(x) < 2.0**-20).select(x * x.fma(-0.5, 1), log(kernel, x + 1, "e", bits))
 
 
 def odd_series(name: str, x: Expr, bits: int = 0) -> Expr:
@@ -126,17 +128,19 @@ def _by_quadrant(rest: Expr, quadrant: Expr) -> tuple[Expr, Expr]:
     return first, signed(odd.select(sine, cosine), quadrant + 1)
 
 
-def sincos(flat: Flat, x: Expr) -> tuple[Expr, Expr]:
-    if x.type is DOUBLE and not flat.machine.has_fma:
-        return flat.libm("sin", [x]), flat.libm("cos", [x])
+def sincos(kernel: KernelBuilder, x: Expr) -> tuple[Expr, Expr]:
+    if x.type is DOUBLE and not kernel.target.has_fma:
+        return kernel.libm("sin", [x]), kernel.libm("cos", [x])
     turns, quadrant = _nearest(x, float(1 / HALF_PI))
-    if flat.machine.has_fma:
+    if kernel.target.has_fma:
         rest = _reduced(x, turns, _terms(HALF_PI, [fraction_bits(x) + 1] * 3))
     else:
         rest = _reduced(x.to(DOUBLE), turns.to(DOUBLE), _terms(HALF_PI, [33, 53])).to(x.type)
     sine, cosine = _by_quadrant(rest, quadrant)
     far = abs(x) > LARGEST_ANGLE
-    return flat.libm("sin", [x], far, x.eq(0).select(x, sine)), flat.libm("cos", [x], far, cosine)
+    return kernel.libm("sin", [x], far, x.eq(0).select(x, sine)), kernel.libm(
+        "cos", [x], far, cosine
+    )
 
 
 def sincos_pi(x: Expr) -> tuple[Expr, Expr]:
@@ -160,9 +164,9 @@ def atan2(y: Expr, x: Expr, bits: int = 0) -> Expr:
     return with_sign((x.bits < 0).select(math.pi - angle, angle), y)
 
 
-def rsqrt(flat: Flat, x: Expr) -> Expr:
-    if x.type is not FLOAT or not flat.machine.has_avx512:
+def rsqrt(kernel: KernelBuilder, x: Expr) -> Expr:
+    if x.type is not FLOAT or "rsqrt14" not in kernel.target.natives:
         return 1 / x.call("sqrt")
-    guess = flat.pseudo("jit.native.rsqrt14", FLOAT, [x.value])
+    guess = kernel.pseudo("jit.native.rsqrt14", FLOAT, [x.value])
     error = (x * guess).fma(-guess, 1)  # NaN for 0 and infinity, where the guess is exact
     return error.is_nan.select(guess, (guess * 0.5).fma(error, guess))

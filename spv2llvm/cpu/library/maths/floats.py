@@ -132,7 +132,7 @@ formulas({
 
 @lanewise("ocl_nan")
 def quiet_nan(call: Call, code: Expr) -> Expr:
-    nan = call.flat.number(call.type.scalar, NAN)
+    nan = call.kernel.number(call.type.scalar, NAN)
     return (nan.bits | code.to(nan.bits.type, False) & (1 << fraction_bits(nan)) - 1).view(nan.type)
 
 
@@ -140,23 +140,23 @@ def quiet_nan(call: Call, code: Expr) -> Expr:
 def ldexp(call: Call, x: Expr, exponent: Expr) -> Expr:
     exponent = (exponent.to(I32) if exponent.width < 32 else exponent).max(-9999).min(9999).to(I32)
     if x.type is DOUBLE:
-        return call.flat.libm("ldexp", [x, exponent])
+        return call.kernel.libm("ldexp", [x, exponent])
     wide = x.to(DOUBLE)
     return (wide * power_of_two(wide, exponent.max(-400).min(400))).to(x.type)
 
 
 @lanewise("ocl_ fmod remainder")
 def remainder(call: Call, x: Expr, y: Expr) -> Expr:
-    return call.flat.libm(call.name.removeprefix("ocl_"), [x, y])
+    return call.kernel.libm(call.name.removeprefix("ocl_"), [x, y])
 
 
 def remquo(call: Call, x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """The quotient has its sign and its low seven bits."""
     size = abs(y).to(DOUBLE)
-    near = call.flat.libm("fmod", [abs(x).to(DOUBLE), size * 128])
-    turns = (near / size - call.flat.libm("remainder", [near, size]) / size).call("roundeven")
+    near = call.kernel.libm("fmod", [abs(x).to(DOUBLE), size * 128])
+    turns = (near / size - call.kernel.libm("remainder", [near, size]) / size).call("roundeven")
     count = turns.is_nan.select(0, turns).to(I32) & 127
-    return call.flat.libm("remainder", [x, y]), (x.bits ^ y.bits < 0).select(-count, count)
+    return call.kernel.libm("remainder", [x, y]), (x.bits ^ y.bits < 0).select(-count, count)
 
 
 def two_results(
@@ -167,7 +167,7 @@ def two_results(
     if not pointer:
         return firsts + [each.to(call.type.fields[1].scalar) for each in seconds]
     values = [each.value for each in seconds]
-    call.flat.store(values, call.type.like(values[0].type), pointer[0].value)
+    call.kernel.store(values, call.type.like(values[0].type), pointer[0].value)
     return firsts
 
 

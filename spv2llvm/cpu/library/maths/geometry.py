@@ -45,7 +45,7 @@ def normalize(call: Call, x: Vector) -> Vector:
         infinite = union([abs(lane).eq(INF) for lane in x])
         x = [infinite.select(abs(v).eq(INF).select(with_sign(v.lift(1), v), v * 0), v) for v in x]
     square = dot(call, x, x)
-    factor = rsqrt(call.flat, square)
+    factor = rsqrt(call.kernel, square)
     if call.name.startswith("ocl"):
         factor = square.eq(0).select(1, factor)
     return [(lane * factor).to(call.type.scalar) for lane in x]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from spv2llvm.cpu.flat import Flat
+from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library.maths import elementary
 from spv2llvm.cpu.library.maths.elementary import atan2, exp, log, sincos, sincos_pi
 from spv2llvm.cpu.library.maths.floats import INF, NAN, is_finite, two_results, with_sign
@@ -21,10 +21,10 @@ from spv2llvm.ir.types import DOUBLE, FLOAT, I32
 BITS = 28  # enough for a float
 
 
-def _tanh(flat: Flat, x: Expr) -> Expr:
+def _tanh(kernel: KernelBuilder, x: Expr) -> Expr:
     if x.type is DOUBLE:
-        return flat.libm("tanh", [x])
-    far = 1 - 2 / (exp(flat, abs(x) * 2) + 1)
+        return kernel.libm("tanh", [x])
+    far = 1 - 2 / (exp(kernel, abs(x) * 2) + 1)
     return with_sign((abs(x) < 0.625).select(elementary.odd_series("tanh", x), far), x)
 
 
@@ -32,39 +32,41 @@ def _is_odd(y: Expr) -> Expr:
     return y.call("trunc").eq(y) & (y * 0.5).call("trunc").ne(y * 0.5)
 
 
-def _magnitude_power(flat: Flat, x: Expr, y: Expr) -> Expr:
+def _magnitude_power(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
     """|x|^y, for a double y."""
     if x.type is DOUBLE:
-        return flat.libm("pow", [abs(x), y])
-    return exp(flat, y * log(flat, abs(x).to(DOUBLE), "2", BITS + 4), "2", BITS).to(FLOAT)
+        return kernel.libm("pow", [abs(x), y])
+    return exp(kernel, y * log(kernel, abs(x).to(DOUBLE), "2", BITS + 4), "2", BITS).to(FLOAT)
 
 
-def _pow(flat: Flat, x: Expr, y: Expr) -> Expr:
+def _pow(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
     y = y.to(DOUBLE)
-    power = (y.eq(0) | abs(x).eq(1) & (~y.is_nan | (x > 0))).select(1, _magnitude_power(flat, x, y))
+    power = (y.eq(0) | abs(x).eq(1) & (~y.is_nan | (x > 0))).select(
+        1, _magnitude_power(kernel, x, y)
+    )
     power = _is_odd(y).select(with_sign(power, x), power)
     return ((x < 0) & is_finite(x) & y.call("trunc").ne(y)).select(NAN, power)
 
 
-def _powr(flat: Flat, x: Expr, y: Expr) -> Expr:
+def _powr(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
     undefined = ~(x >= 0) | y.is_nan | y.eq(0) & (x.eq(0) | x.eq(INF)) | x.eq(1) & ~is_finite(y)
-    return undefined.select(NAN, _magnitude_power(flat, x, y.to(DOUBLE)))
+    return undefined.select(NAN, _magnitude_power(kernel, x, y.to(DOUBLE)))
 
 
-def _rootn(flat: Flat, x: Expr, n: Expr) -> Expr:
+def _rootn(kernel: KernelBuilder, x: Expr, n: Expr) -> Expr:
     count = n.to(DOUBLE)
-    root = _magnitude_power(flat, x, 1 / count)
+    root = _magnitude_power(kernel, x, 1 / count)
     if x.type is DOUBLE:  # mend what rounding 1 / n lost
-        lost = (-1 / count).call("fma", count, 1) / count * log(flat, abs(x))
+        lost = (-1 / count).call("fma", count, 1) / count * log(kernel, abs(x))
         root = (is_finite(lost) & is_finite(root)).select(root.fma(lost, root), root)
     odd = (n & 1).ne(0)
     return (n.eq(0) | (x < 0) & ~odd).select(NAN, odd.select(with_sign(root, x), root))
 
 
-def _cbrt(flat: Flat, x: Expr) -> Expr:
+def _cbrt(kernel: KernelBuilder, x: Expr) -> Expr:
     if x.type is FLOAT:
-        return with_sign(_magnitude_power(flat, x, x.to(DOUBLE).lift(1 / 3)), x)
-    root = flat.libm("cbrt", [x])  # which may be 4 ULP off, so one Newton step follows
+        return with_sign(_magnitude_power(kernel, x, x.to(DOUBLE).lift(1 / 3)), x)
+    root = kernel.libm("cbrt", [x])  # which may be 4 ULP off, so one Newton step follows
     step = (x / (root * root) - root) / 3
     return is_finite(step).select(root + step, root)
 
@@ -73,36 +75,36 @@ def _tan(sine: Expr, cosine: Expr) -> Expr:
     return sine / cosine
 
 
-def _sinh(flat: Flat, x: Expr) -> Expr:
-    grown = elementary.expm1(flat, abs(x).lift(100).min(abs(x)), BITS)
+def _sinh(kernel: KernelBuilder, x: Expr) -> Expr:
+    grown = elementary.expm1(kernel, abs(x).lift(100).min(abs(x)), BITS)
     return with_sign((grown + grown / (grown + 1)) * 0.5, x)
 
 
-def _cosh(flat: Flat, x: Expr) -> Expr:
-    grown = exp(flat, x, "e", BITS)
+def _cosh(kernel: KernelBuilder, x: Expr) -> Expr:
+    grown = exp(kernel, x, "e", BITS)
     return (grown + 1 / grown) * 0.5
 
 
-def _asinh(flat: Flat, x: Expr) -> Expr:
-    far = log(flat, abs(x) + x.fma(x, 1).call("sqrt"), "e", BITS)
+def _asinh(kernel: KernelBuilder, x: Expr) -> Expr:
+    far = log(kernel, abs(x) + x.fma(x, 1).call("sqrt"), "e", BITS)
     return (abs(x) < 2.0**-14).select(x, with_sign(far, x))
 
 
-def _acosh(flat: Flat, x: Expr) -> Expr:
-    return (x >= 1).select(log(flat, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN)
+def _acosh(kernel: KernelBuilder, x: Expr) -> Expr:
+    return (x >= 1).select(log(kernel, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN)
 
 
-def _atanh(flat: Flat, x: Expr) -> Expr:
-    return with_sign(elementary.log1p(flat, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x)
+def _atanh(kernel: KernelBuilder, x: Expr) -> Expr:
+    return with_sign(elementary.log1p(kernel, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x)
 
 
-def _erf(flat: Flat, x: Expr) -> Expr:
+def _erf(kernel: KernelBuilder, x: Expr) -> Expr:
     return (abs(x) > 4).select(
         with_sign(x.lift(1), x), x * (x * x).polynomial(coefficients("erf", BITS))
     )
 
 
-def _hypot(flat: Flat, x: Expr, y: Expr) -> Expr:
+def _hypot(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
     return (abs(x).eq(INF) | abs(y).eq(INF)).select(INF, x.fma(x, y * y).call("sqrt"))
 
 
@@ -119,8 +121,8 @@ IN_DOUBLE: dict[str, Function | None] = {
     "asinh": _asinh,
     "acosh": _acosh,
     "atanh": _atanh,
-    "expm1": lambda flat, x: elementary.expm1(flat, x, BITS),
-    "log1p": lambda flat, x: elementary.log1p(flat, x, BITS),
+    "expm1": lambda kernel, x: elementary.expm1(kernel, x, BITS),
+    "log1p": lambda kernel, x: elementary.log1p(kernel, x, BITS),
     "erf": _erf,
     "hypot": _hypot,
     "erfc": None,
@@ -130,11 +132,11 @@ IN_DOUBLE: dict[str, Function | None] = {
 
 
 def _in_double(name: str) -> Function:
-    def function(flat: Flat, *arguments: Expr) -> Expr:
+    def function(kernel: KernelBuilder, *arguments: Expr) -> Expr:
         formula = IN_DOUBLE[name]
         if arguments[0].type is DOUBLE or not formula:
-            return flat.libm(name, arguments)
-        return formula(flat, *(each.to(DOUBLE) for each in arguments)).to(FLOAT)
+            return kernel.libm(name, arguments)
+        return formula(kernel, *(each.to(DOUBLE) for each in arguments)).to(FLOAT)
 
     return function
 
@@ -142,14 +144,14 @@ def _in_double(name: str) -> Function:
 FUNCTIONS: dict[str, Function] = {
     **{name: _in_double(name) for name in IN_DOUBLE},
     "exp": exp,
-    "exp2": lambda flat, x: exp(flat, x, "2"),
-    "exp10": lambda flat, x: exp(flat, x, "10"),
+    "exp2": lambda kernel, x: exp(kernel, x, "2"),
+    "exp10": lambda kernel, x: exp(kernel, x, "10"),
     "log": log,
-    "log2": lambda flat, x: log(flat, x, "2"),
-    "log10": lambda flat, x: log(flat, x, "10"),
-    "sin": lambda flat, x: sincos(flat, x)[0],
-    "cos": lambda flat, x: sincos(flat, x)[1],
-    "tan": lambda flat, x: _tan(*sincos(flat, x)),
+    "log2": lambda kernel, x: log(kernel, x, "2"),
+    "log10": lambda kernel, x: log(kernel, x, "10"),
+    "sin": lambda kernel, x: sincos(kernel, x)[0],
+    "cos": lambda kernel, x: sincos(kernel, x)[1],
+    "tan": lambda kernel, x: _tan(*sincos(kernel, x)),
     "sinpi": lambda _, x: sincos_pi(x)[0],
     "cospi": lambda _, x: sincos_pi(x)[1],
     "tanpi": lambda _, x: _tan(*sincos_pi(x)),
@@ -187,17 +189,17 @@ ALIASES = {
 
 @lanewise(" ".join(ALIASES), widen=True)
 def transcendental(call: Call, *arguments: Expr) -> Expr:
-    return FUNCTIONS[ALIASES[call.name]](call.flat, *arguments)
+    return FUNCTIONS[ALIASES[call.name]](call.kernel, *arguments)
 
 
 @lanewise("glsl_Pow ocl_ half_powr native_powr", widen=True)
 def loose_power(call: Call, x: Expr, y: Expr) -> Expr:
-    return exp(call.flat, y * log(call.flat, x, "2"), "2")
+    return exp(call.kernel, y * log(call.kernel, x, "2"), "2")
 
 
 @whole("ocl_sincos llvm.sincos")
 def sine_and_cosine(call: Call, x: Vector, pointer: Vector | None = None) -> Vector:
-    pairs = [sincos(call.flat, widened(lane)) for lane in x]
+    pairs = [sincos(call.kernel, widened(lane)) for lane in x]
     return two_results(call, [(s.to(x[0].type), c.to(x[0].type)) for s, c in pairs], pointer)
 
 
@@ -206,7 +208,9 @@ def log_gamma_and_sign(call: Call, x: Vector, pointer: Vector) -> Vector:
     def sign(lane: Expr) -> Expr:
         floor = lane.call("floor")
         is_pole = (lane <= 0) & floor.eq(lane)
-        return is_pole.select(0, ((lane < 0) & _is_odd(floor)).select(-1, call.flat.number(I32, 1)))
+        return is_pole.select(
+            0, ((lane < 0) & _is_odd(floor)).select(-1, call.kernel.number(I32, 1))
+        )
 
-    pairs = [(call.flat.libm("lgamma", [lane]), sign(lane)) for lane in x]
+    pairs = [(call.kernel.libm("lgamma", [lane]), sign(lane)) for lane in x]
     return two_results(call, pairs, pointer)

@@ -1,0 +1,52 @@
+"""x86-64 with AVX-512."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from spv2llvm.cpu.targets.target import Target
+from spv2llvm.cpu.vector_builder import VectorBuilder
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import i32
+from spv2llvm.ir.instructions import Call
+from spv2llvm.ir.types import FLOAT, Type
+from spv2llvm.ir.values import Value
+
+FEATURES = ("avx512f", "avx512bw", "avx512dq", "avx512vl")
+# By name: its intrinsic, and the operands between its own and the mask.
+NATIVES = {
+    "scalef": ("mask.scalef", ()),
+    "getexp": ("mask.getexp", ()),
+    "getmant": ("mask.getmant", (12,)),
+    "rsqrt14": ("rsqrt14", ()),
+}
+CURRENT_ROUNDING = 4
+ELEMENT_NAMES = {16: "hi", 32: "d", 64: "q"}
+
+
+class Avx512(Target):
+    """Registers of 512 bits, with masks for every access."""
+
+    lanes = 16
+    natives = NATIVES.keys()
+
+    def can_mask(self, element: Type) -> bool:
+        return True
+
+    def can_gather(self, element: Type) -> bool:
+        return element.width >= 32
+
+    def permuted_lanes(self, element: Type) -> int:
+        return 512 // element.width if element.width in ELEMENT_NAMES else 0
+
+    def permute_pair(self, b: VectorBuilder, low: Value, high: Value, lanes: Value) -> Value:
+        name = f"llvm.x86.avx512.vpermi2var.{ELEMENT_NAMES[lanes.type.element.width]}.512"
+        return b.call_intrinsic(name, lanes.type, [low, lanes, high])
+
+    def native(self, b: VectorBuilder, name: str, operands: Sequence[Value]) -> Value:
+        (stem, immediates), type = NATIVES[name], operands[0].type
+        symbol = f"llvm.x86.avx512.{stem}.{'ps' if type.element is FLOAT else 'pd'}.512"
+        unmasked = [constants.zero(type), constants.number(types.integer(type.lanes), -1)]
+        rounding = [i32(CURRENT_ROUNDING)] if stem.startswith("mask") else []
+        arguments = [*operands, *map(i32, immediates), *unmasked, *rounding]
+        return b.pure(Call(b.declare(symbol, type, arguments), arguments))
