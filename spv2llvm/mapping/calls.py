@@ -27,9 +27,6 @@ SETS = {
     "SPV_AMD_shader_explicit_vertex_parameter": "amd", "SPV_AMD_shader_trinary_minmax": "amd",
     "Arm.MotionEngine.100": "arm", "TOSA.001000.1": "tosa",
 }  # fmt: skip
-ACROSS_LANES = re.compile(
-    r"\w*ImplicitLod|ImageQueryLod|DPd\w+|Fwidth\w*|GroupNonUniform\w+|Subgroup\w+KHR|amd_(Swizzle|Write|Mbcnt)\w+"
-)
 
 
 class Builtin(NamedTuple):
