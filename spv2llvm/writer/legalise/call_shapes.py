@@ -60,8 +60,8 @@ def _problem(name: str, result: Type, given: Sequence[Type]) -> str:
         return "" if fits else "must choose between two values of its result's type"
     if name in facts.GIVES_BOOL and not (result.scalar.kind == "int" and _is_number(given[0])):
         return "must give bools or integers, for numbers"
-    if name == "ocl_nan" and (result.scalar.kind, given[0].scalar.kind) != ("float", "int"):
-        return "must give floats, for integers"
+    if name == "ocl_nan" and not (result.scalar.kind == "float" and _is_number(given[0])):
+        return "must give floats, for numbers"
     if name == "SpecConstant" and not result.width:
         return "must give a number or a bool"
     if name == "SpecConstantComposite" and not _is_made_of(result, given):
