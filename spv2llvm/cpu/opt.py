@@ -27,9 +27,9 @@ FOR_SOURCE = ("entry", "local_size", "subgroup_size", "bounds", "may_overlap")
 
 
 def _size(given: str) -> tuple[int, int, int]:
-    if not re.fullmatch(r"[1-9]\d*(,[1-9]\d*){0,2}", given):
-        raise argparse.ArgumentTypeError("it takes one to three positive numbers, such as 8,8")
-    x, y, z, *_ = [*map(int, given.split(",")), 1, 1]
+    if not re.fullmatch(r"[1-9]\d*(x[1-9]\d*){0,2}", given):
+        raise argparse.ArgumentTypeError("it takes one to three positive numbers, such as 8x8")
+    x, y, z, *_ = [*map(int, given.split("x")), 1, 1]
     return x, y, z
 
 
@@ -37,7 +37,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("options of the JIT's passes").add_argument
     add("--cpu", choices=list(MACHINES), help="any of these, on any host (default: the host)")
     add("--entry", metavar="NAME", help="the entry point, if there are several")
-    add("--local-size", type=_size, metavar="X,Y,Z", help="(default: the kernel's own, or 256)")
+    add("--local-size", type=_size, metavar="XxYxZ", help="(default: the kernel's own, or 256)")
     add("--subgroup-size", type=int, choices=abi.SUBGROUP_SIZES)
     add("--bounds", choices=abi.BOUNDS, help="(default: error)")
     add("--may-overlap", action="store_true", help="compile for buffers that share memory")

@@ -10,6 +10,7 @@ from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers i
     integers,
     intrinsics,
     memory,
+    signatures,
     stages,
     subgroups,
 )
@@ -45,6 +46,8 @@ def name_of(callee: Function) -> str:
 
 
 def call(kernel: KernelBuilder, inst: ir.Call, arguments: list[list[Expr]]) -> list[Expr]:
-    name = name_of(inst.callee)
+    name, found = name_of(inst.callee), parse_name(inst.callee.name)
+    if found and found.entry:
+        signatures.check(name, found.entry, inst)
     result = FUNCTIONS[name](Call(kernel, inst, name), *arguments)
     return [result] if isinstance(result, Expr) else list(result or ())

@@ -98,6 +98,7 @@ def compare_exchange(
     new: Vector,
     expected: Vector,
 ) -> Expr:
+    call.require(new[0].type is expected[0].type, "has values that differ in type")
     _order(call.kernel, scope, equal)
     old = update(call.kernel, "cmpxchg", address[0].value, [expected[0], new[0]])
     _order(call.kernel, scope, equal)

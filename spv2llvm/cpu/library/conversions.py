@@ -113,8 +113,16 @@ def from_normalised(x: Expr, signed: bool) -> Expr:
     return value.max(-1) if signed else value
 
 
+def _has_packed_shape(call: Call, packed: Type, lanes: int) -> bool:
+    """Whether they are as the end of its name says, such as `4x8`."""
+    return call.name.endswith(f"{lanes}x{packed.width // lanes}") and not packed.width % lanes
+
+
 @whole("glsl_ PackSnorm4x8 PackUnorm4x8 PackSnorm2x16 PackUnorm2x16 PackHalf2x16 PackDouble2x32")
 def pack(call: Call, lanes: Vector) -> Expr:
+    call.require(
+        _has_packed_shape(call, call.type, len(lanes)), "has types that its name rules out"
+    )
     word, part = types.integer(call.type.width), types.integer(call.type.width // len(lanes))
     if "norm" in call.name:
         lanes = [to_normalised(lane, part, "Snorm" in call.name) for lane in lanes]
@@ -129,6 +137,8 @@ def pack(call: Call, lanes: Vector) -> Expr:
     "UnpackDouble2x32"
 )
 def unpack(call: Call, packed: Vector) -> Vector:
+    fits = _has_packed_shape(call, packed[0].type, call.type.lanes)
+    call.require(fits, "has types that its name rules out")
     word = packed[0].bits
     part = types.integer(word.width // call.type.lanes)
     lanes = [word.lshr(at).to(part) for at in range(0, word.width, part.width)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spv2llvm.cpu.abi import AXES
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids, subgroups
 from spv2llvm.cpu.library.atomics import meet
@@ -42,7 +43,7 @@ def _exchanged(kernel: KernelBuilder, x: Expr, step: str, index: Expr | int) -> 
 
 @whole(" ".join(STEPS))
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
-    kernel, scan = call.kernel, call.literal(operation, "operation")
+    kernel, scan = call.kernel, call.enumerant(operation, "operation", subgroups.PLAIN_SCANS)
     step = STEPS[call.name]
     if not call.is_work_group(scope):
         return subgroups.fold(call, step, scan, x, None)
@@ -65,6 +66,7 @@ def broadcast(call: Call, scope: Vector, x: Vector, source: Vector) -> Expr | Ve
     kernel = call.kernel
     if not call.is_work_group(scope):
         return subgroups.vote_or_shuffle(call, scope, x, source)
+    call.require(len(source) <= len(AXES), "has a local id with more than three axes")
     index = kernel.number(kernel.id_type, 0)
     for axis in reversed(range(len(source))):
         index = index * ids.local_size(kernel, axis) + source[axis].to(kernel.id_type)
@@ -83,7 +85,7 @@ def copy(
 ) -> Vector:
     """Done at once, shared among the invocations. The stride is that of global memory."""
     kernel, found = call.kernel, builtin(call.inst)
-    pointee = found.parameters[1].pointee if found else None
+    pointee = found.parameters[1].pointee if found and found.parameters[1:] else None
     element = pointee.type if pointee and pointee.type else types.I8
     size, counter = kernel.layout.size(element), count[0].type
     _, destination, *_ = call.inst.operands

@@ -138,4 +138,5 @@ def dot(call: Call, left: Vector, right: Vector, *rest: Vector) -> Expr:
     if "AccSat" not in call.name:
         return total
     (accumulator,), *_ = rest
+    call.require(accumulator.type is call.type, "needs an accumulator of its result's type")
     return total.call("sadd.sat" if signs[0] else "uadd.sat", accumulator)

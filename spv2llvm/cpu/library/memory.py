@@ -42,7 +42,9 @@ def vector_store(
     call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None
 ) -> None:
     if "half" in call.name:
-        rounding = ROUNDINGS[call.literal(mode, "rounding mode")] if mode else ""
+        rounding = (
+            ROUNDINGS[call.enumerant(mode, "rounding mode", range(len(ROUNDINGS)))] if mode else ""
+        )
         data = [to_float(lane, HALF, rounding) for lane in data]
     for lane, place in zip(data, _places(call, index, address, data[0].type, len(data))):
         call.kernel.store_scalar(lane.value, lane.type, place)
@@ -104,7 +106,7 @@ def visible_store(call: Call, address: Vector, value: Vector, *_: Vector) -> Non
 
 
 @whole("AccessChain")
-def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
+def descriptor(call: Call, base: Vector, index: Vector | None = None, *further: Vector) -> Expr:
     """An element of an array of descriptors.
 
     For buffers, the launch has the number of the array's first one, and their count.
@@ -112,6 +114,8 @@ def descriptor(call: Call, base: Vector, index: Vector | None = None) -> Expr:
     kernel, array = call.kernel, call.kernel.pointees.get(base[0].value)
     if not index:
         return base[0]
+    if further:
+        raise UnsupportedError("OpAccessChain with several indices of descriptors cannot be run")
     if not isinstance(array, BufferArray):
         return handles.element(kernel, handles.holder(call, base), index[0])
     slot = array.slot
@@ -145,14 +149,17 @@ def array_length(call: Call, *operands: Vector) -> Expr:
     if call.name == "UntypedArrayLengthKHR":  # whose first operand names the block's type
         number = call.inst.operands[0].type.numbers[0]
         memory = reflection.layouts.of(reflection.decoder.listed[number], True)
-    start, array = memory.members[call.literal(member, "member")]
+    start, array = memory.members[call.enumerant(member, "member", range(len(memory.members)))]
+    call.require(array.stride, "needs a member that is an array")
     return buffer.size.call("usub.sat", start).udiv(array.stride).to(call.type)
 
 
 @whole("GenericCastToPtrExplicit")
 def checked_cast(call: Call, address: Vector, storage: Vector) -> Expr:
     space = call.kernel.pseudo("jit.space", I32, [address[0].value])
-    wanted = SPACES[STORAGE.name(call.literal(storage, "storage class"))]
+    wanted = SPACES[
+        STORAGE.name(call.enumerant(storage, "storage class", [STORAGE[each] for each in SPACES]))
+    ]
     return space.eq(wanted).select(address[0], call.kernel.expr(constants.zero(PTR)))
 
 
@@ -168,6 +175,7 @@ def semantics_of(call: Call, address: Vector) -> Expr:
 def print_formatted(call: Call, *arguments: Vector) -> Vector:
     """Only records its arguments, as words. Python formats them after the launch."""
     kernel, words = call.kernel, []
+    call.require(call.type is VOID or call.type.kind == "int", "gives an integer or nothing")
     for lane in [lane for argument in arguments for lane in argument]:
         if lane.type is PTR:
             words.append(kernel.b.cast(op.PTRTOINT, lane.value, I64))
@@ -182,5 +190,6 @@ def print_formatted(call: Call, *arguments: Vector) -> Vector:
 
 @whole("ReadClockKHR amd_TimeAMD llvm.readcyclecounter")
 def clock(call: Call, *_: Vector) -> Vector:
+    call.require(call.type.bits == 64, "gives 64 bits")
     now = call.kernel.pseudo("jit.clock", I64, [], REPORTS)
     return [call.kernel.expr(each) for each in call.kernel.bitcast([now.value], call.type)]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
 from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT
@@ -30,6 +30,17 @@ class Call:
         if known is None:
             raise UnsupportedError(f"the {what} of {self.name} is not a constant")
         return known
+
+    def enumerant(self, operand: Vector, what: str, known: Container[int]) -> int:
+        number = self.literal(operand, what)
+        if number not in known:
+            raise InvalidModuleError(f"{self.name} cannot have the {what} {number}")
+        return number
+
+    def require(self, holds: object, problem: str) -> None:
+        """For a rule on operands that `signatures` has no letter for."""
+        if not holds:
+            raise InvalidModuleError(f"{self.name} {problem}")
 
     def is_work_group(self, scope: Vector) -> bool:
         """Of an execution scope. A wider one cannot be run, as groups do not all run at once."""
@@ -76,6 +87,8 @@ def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         def each_lane(call: Call, *arguments: Vector) -> Vector:
             count, found = max(map(len, arguments)), []
+            if any(count % len(argument) for argument in arguments if argument):
+                raise InvalidModuleError(f"the operands of {call.name} differ in their lanes")
             columns = [argument * (count // len(argument)) for argument in arguments if argument]
             for row in zip(*columns):
                 if widen and row[0].width == 16:

@@ -181,7 +181,7 @@ def interpolate(call: Call, address: Vector, where: Vector | None = None) -> Vec
     """A pixel has one sample, at its centre. An offset follows the input's slope in the quad."""
     kernel = call.kernel
     moved = centres = [kernel.expr(each) for each in kernel.load(call.type, address[0].value)]
-    for axis, offset in enumerate(where if where and "Offset" in call.name else ()):
+    for axis, offset in enumerate(where[:2] if where and "Offset" in call.name else ()):
         slopes = [derivative(kernel, centre, axis) for centre in centres]
         moved = [slope.fma(offset.to(slope.type), each) for slope, each in zip(slopes, moved)]
     return moved

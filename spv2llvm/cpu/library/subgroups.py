@@ -16,6 +16,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
+from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.transforms.loop_form import LOOP_TOKEN
 from spv2llvm.ir.types import I1, I8, I32, I64, Type
 from spv2llvm.ir.values import Value
@@ -32,6 +33,7 @@ FIRST_ARITHMETIC = [name for name in ARITHMETIC if name.endswith(("Add", "Min", 
 STEPS = {f"GroupNonUniform{name}": step for name, step in ARITHMETIC.items()}
 STEPS |= {f"Group{name}NonUniformAMD": ARITHMETIC[name] for name in FIRST_ARITHMETIC}
 REDUCE, INCLUSIVE, CLUSTERED, PARTITIONED = 0, 1, 3, 6  # of GroupOperation
+PLAIN_SCANS = range(CLUSTERED)
 SCANS = ("reduce", "inclusive", "exclusive", "reduce")
 
 
@@ -120,6 +122,9 @@ def fold(call: Call, step: str, operation: int, x: Vector, extra: Vector | None)
         cluster = kernel.settings.subgroup_size
         if extra and operation == CLUSTERED:
             cluster = min(call.literal(extra, "cluster size"), cluster)
+            call.require(
+                cluster == power_of_two(cluster), "needs a power of two as its cluster size"
+            )
         return [_across(kernel, f"fold.{step}.{SCANS[operation]}.{cluster}", lane) for lane in x]
     members = _scanned(kernel, _bits(kernel, extra or []) & active(kernel), operation - PARTITIONED)
 
@@ -137,7 +142,8 @@ def arithmetic(
     call: Call, scope: Vector, operation: Vector, x: Vector, extra: Vector | None = None
 ) -> Vector:
     _require_subgroup(call, scope)
-    return fold(call, STEPS[call.name], call.literal(operation, "operation"), x, extra)
+    known = [*PLAIN_SCANS, CLUSTERED, *(PARTITIONED + scan for scan in PLAIN_SCANS if extra)]
+    return fold(call, STEPS[call.name], call.enumerant(operation, "operation", known), x, extra)
 
 
 def _same(x: Vector, y: Vector) -> Expr:

@@ -110,7 +110,8 @@ def image_of(call: Call, sampled: Vector) -> Vector:
 
 @whole("ConstantSampler")
 def constant_sampler(call: Call, *operands: Vector) -> Expr:
-    address, normalized, linear = (call.literal(each, "operand") for each in operands)
+    address = call.enumerant(operands[0], "addressing mode", range(len(ADDRESS_MODES)))
+    normalized, linear = (call.literal(each, "operand") for each in operands[1:])
     filter, descriptors = "linear" if linear else "nearest", call.kernel.descriptors.table
     sampler = Sampler(filter, ADDRESS_MODES[address], normalized=bool(normalized))
     descriptors.append(Descriptor(None, None, sampler))
@@ -143,6 +144,7 @@ def for_each_format(
                 state = descriptors[sampler].sampler if samples else None
                 key = format._replace(sampler=None), state
                 groups.setdefault(key, []).append((image, sampler))
+
     number = value.to(I32)
     results: Vector = []
     for (format, state), pairs in groups.items():

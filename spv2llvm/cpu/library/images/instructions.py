@@ -16,7 +16,7 @@ from spv2llvm.cpu.library.images.sampling import Sampling
 from spv2llvm.cpu.library.images.texels import Texels, complete
 from spv2llvm.cpu.library.integers import limits_of
 from spv2llvm.cpu.library.registry import Call, Vector, union, whole
-from spv2llvm.errors import UnsupportedError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.transforms import ssa
@@ -49,6 +49,9 @@ def _named(call: Call, operands: Sequence[Vector], honoured: set[str]) -> Named:
     for entry in entries:
         if entry.name not in known:
             raise UnsupportedError(f"Op{call.name} with the operand {entry.name} cannot be run")
+    count = sum(len(entry.operands) for entry in entries)
+    call.require(len(operands) == 1 + count, "lacks the operands that its mask names")
+    call.require(all(each[0].width for each in operands), "has an operand that is no number")
     return {entry.name: [next(rest) for _ in entry.operands] for entry in entries}
 
 
@@ -98,6 +101,10 @@ def sample(call: Call, sampled: Vector, coordinates: Vector, *rest: Vector) -> V
     def action(texels: Texels, sampler: Sampler) -> Vector:
         _apply(call, named, texels)
         place, depth, axes = coordinates, reference, texels.shape.axes
+        shape = texels.shape
+        needed = axes + (shape.dim == "Cube") + ("Proj" in name)
+        needed += shape.arrayed and name != "ImageQueryLod"
+        call.require(len(place) >= needed, f"needs {needed} coordinates")
         if "Proj" in name:
             divisor = place[axes]
             place, depth = [each / divisor for each in place[:axes]], depth and depth / divisor
@@ -131,6 +138,9 @@ def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Loc
     place = [each.to(I32) for each in coordinates]
     is_subpass = shape.dim == "SubpassData"
     offset = stages.pixel(kernel) if is_subpass else _one(named, "ConstOffset", "Offset")
+    needed = shape.axes + shape.has_layers
+    if len(place) < max(needed, len(offset)):
+        raise InvalidModuleError(f"a texel of {texels.label} needs {needed} coordinates")
     for axis, step in enumerate(offset):
         place[axis] += step.to(I32)
     level = (_one(named, "Lod") or [kernel.number(I32, 0)])[0].to(I32)
@@ -235,6 +245,7 @@ def texel_pointer(call: Call, image: Vector, coordinates: Vector, sample: Vector
         place, inside = _address(texels, at, sample)
         return [kernel.expr(kernel.b.cast(op.PTRTOINT, place, I64)), inside]
 
+    call.require(slot.kind == "image", "needs a pointer to an image")
     address, inside = for_each_format(call, value, action, type=slot.type)
     pointer = kernel.host(address)
     kernel.pointees[pointer] = Texel(inside | (kernel.settings.bounds == "error"))

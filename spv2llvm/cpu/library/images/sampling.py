@@ -86,7 +86,7 @@ class Sampling:
         count = shape.axes + self.is_cube
         self.given = [each.to(FLOAT) for each in coordinates[:count]]
         self.place, self.layer = self.given, self.zero
-        if shape.arrayed:
+        if shape.arrayed and coordinates[count:]:  # a query of the level has no layer
             layers = texels.field("layers").udiv(6 if self.is_cube else 1)
             self.layer = _inside(coordinates[count].to(FLOAT).call("roundeven"), layers)
         if self.is_cube:

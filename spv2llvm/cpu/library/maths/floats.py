@@ -165,7 +165,9 @@ def two_results(
     """The second ones go through the pointer, or else into a struct after the first ones."""
     firsts, seconds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     if not pointer:
+        call.require(call.type.kind == "struct", "needs a place for its second result")
         return firsts + [each.to(call.type.fields[1].scalar) for each in seconds]
+    call.require(len(pairs) == (call.type.lanes or 1), "has operands that differ in their lanes")
     values = [each.value for each in seconds]
     call.kernel.store(values, call.type.like(values[0].type), pointer[0].value)
     return firsts

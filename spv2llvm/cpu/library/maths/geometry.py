@@ -53,6 +53,7 @@ def normalize(call: Call, x: Vector) -> Vector:
 
 @whole("glsl_Cross ocl_cross")
 def cross(call: Call, x: Vector, y: Vector) -> Vector:
+    call.require(len(x) == len(y), "has operands that differ in their lanes")
     lanes = [x[i] * y[j] - x[j] * y[i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return [*lanes, x[0].lift(0)][: len(x)]
 
