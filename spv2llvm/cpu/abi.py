@@ -118,6 +118,11 @@ class Site(NamedTuple):
     words: tuple[str, ...] = ()  # for its message
     printed: tuple[tuple[int, str], ...] = ()  # of a print: each argument's lanes and type
 
+    @property
+    def arguments(self) -> tuple[str, ...] | tuple[tuple[int, str], ...]:
+        """Their name until `launch` has followed."""
+        return self.words or self.printed
+
 
 class Plan(NamedTuple):
     """How to launch a compiled variant, and how to read what it reports."""

@@ -91,6 +91,17 @@ def _inlined(unit: Unit) -> None:
         require(not (isinstance(inst, Call) and inst.callee.blocks), inst, "it is not inlined")
 
 
+def _tokenless(unit: Unit) -> None:
+    """There are no convergence tokens, until `add-tokens` adds its own."""
+    _inlined(unit)
+    _has_no_tokens(unit.source.function)
+
+
+def _has_no_tokens(function: Function) -> None:
+    for inst in function.each():
+        require(inst.type is not TOKEN and not inst.token, inst, "it has a token")
+
+
 def _reducible(unit: Unit) -> None:
     """Every cycle is a natural loop."""
     _inlined(unit)
@@ -159,8 +170,7 @@ def _normal(unit: Unit) -> None:
     _legal(unit)
     for stage in unit.kernel.stages:
         verify_loop_form(stage)
-        for inst in stage.each():
-            require(inst.type is not TOKEN and not inst.token, inst, "it has a token")
+        _has_no_tokens(stage)
 
 
 def _access(kernel: ScalarKernel, access: RegionAccess) -> None:
@@ -227,6 +237,7 @@ LLVM = Form("llvm", _llvm)
 DIRECT = Form("direct", _direct)
 INLINED = Form("inlined", _inlined)
 CANONICAL = Form("canonical", _inlined)  # and built-in functions have SPIR-V's names
+TOKENLESS = Form("tokenless", _tokenless)
 REDUCIBLE = Form("reducible", _reducible)
 SCALAR = Form("scalar", _scalar)
 SIMPLIFIED = Form("simplified", _simplified)

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from spv2llvm.spirv.grammar import Entry
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.types import I1, I32, VOID, Type
 from spv2llvm.mapping.opencl.rules import Rules
+from spv2llvm.spirv.grammar import Entry
 
 
 def _is_float(type: Type) -> bool:
@@ -35,7 +35,7 @@ def _is_texel(type: Type) -> bool:
 
 
 def _is_image(type: Type) -> bool:
-    return type.name in ("spirv.Image", "spirv.SampledImage") and len(type.numbers) >= 6
+    return type.name.endswith("Image") and len(type.numbers) >= 6
 
 
 def _is_pair(type: Type) -> bool:

@@ -14,7 +14,7 @@ from functools import partial
 from spv2llvm.cpu.analysis import waiting
 from spv2llvm.cpu.analysis.cooperation import is_collective, needs_everyone
 from spv2llvm.cpu.forms.scalar import called
-from spv2llvm.cpu.forms.unit import CANONICAL, LEGAL, REDUCIBLE, Unit
+from spv2llvm.cpu.forms.unit import CANONICAL, LEGAL, REDUCIBLE, TOKENLESS, Unit
 from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph, Loop
 from spv2llvm.ir.builder import Builder
@@ -102,7 +102,7 @@ def separate_barrier_loops(unit: Unit) -> None:
     kernel.invalidate()
 
 
-@as_pass("apply-tokens", CANONICAL)
+@as_pass("apply-tokens", CANONICAL, TOKENLESS)
 def apply_tokens(unit: Unit) -> None:
     """Removes the input's convergence tokens, having made the loops say what they said."""
     loop_form.apply_tokens(unit.source.function)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from spv2llvm.cpu.forms.unit import CANONICAL, DIRECT, INLINED, REDUCIBLE, Unit
+from spv2llvm.cpu.forms.unit import CANONICAL, DIRECT, INLINED, REDUCIBLE, TOKENLESS, Unit
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.constants import Aggregate
@@ -72,7 +72,7 @@ def share_tables(unit: Unit) -> None:
     ssa.replace(function, changes)
 
 
-@as_pass("make-reducible", CANONICAL, REDUCIBLE)
+@as_pass("make-reducible", TOKENLESS, REDUCIBLE)
 def make_reducible(unit: Unit) -> None:
     """Gives each cycle with several entries one header."""
     loop_form.make_reducible(unit.source.function)
