@@ -13,6 +13,7 @@ from spv2llvm.cpu.descriptors import Descriptors, Holder, Pointee
 from spv2llvm.cpu.forms.inputs import Input, LaunchValue, Position, RegionStart, Source
 from spv2llvm.cpu.forms.kernel import Description, ScalarKernel
 from spv2llvm.cpu.forms.scalar import HOST, PURE, REGION, REPORTS, mark, source_line
+from spv2llvm.cpu.pieces import load_in_pieces, pieces_of
 from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.targets.target import Target
 from spv2llvm.errors import UnsupportedError
@@ -22,7 +23,6 @@ from spv2llvm.ir.debug import LineTable, Location
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.instructions import Call
-from spv2llvm.ir.layout import units_of
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I8, I32, I64, PTR, VOID, Type
 from spv2llvm.ir.values import Argument, Flags, Function, Inst, Module, Value, Variable
@@ -158,32 +158,28 @@ class KernelBuilder:
             self.require(self.expr(inside), site, self.expr(offset))
         return inside if self.settings.bounds == "robust" else constants.TRUE
 
-    def _pieces(self, type: Type) -> list[tuple[int, Type]]:
-        if type.kind == "int":
-            return units_of(self.layout.store_size(type))
-        return [(0, scalar_type(type))]
-
     def _is_short_handle(self, type: Type) -> bool:
         """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
         return type.kind == "target" and self.word_type is I32
 
     def load_scalar(self, type: Type, address: Value, flags: Flags = ()) -> Value:
-        b, found = self.b, []
         if isinstance(holder := self.pointees.get(address), Holder):
             return holder.handle.value
         if self._is_short_handle(type):
             halves = self.read(I32, address, flags).to(I64, False)
             return ((halves & 0xFFFF) | (halves.lshr(16) << 32)).value
-        for at, unit in self._pieces(type):
-            place = self.offset(address, at)
-            inside = self._check(place, self.layout.store_size(unit), "read")
-            value = b.select(inside, b.load(unit, place, 1, flags), constants.zero(unit))
-            if unit is scalar_type(type):
-                self.has_wild_pointers |= unit is PTR and address not in self.origins
-                return value
-            whole = types.integer(max(scalar_type(type).width, 8 * self.layout.store_size(type)))
-            found.append(self.expr(value).to(whole, False) << (8 * at))
-        return sum(found[1:], found[0]).to(scalar_type(type)).value
+
+        def load(at: int, piece: Type) -> Expr:
+            b, place = self.b, self.offset(address, at)
+            inside = self._check(place, self.layout.store_size(piece), "read")
+            return self.expr(
+                b.select(inside, b.load(piece, place, 1, flags), constants.zero(piece))
+            )
+
+        if type.kind == "int":
+            return load_in_pieces(type, load)
+        self.has_wild_pointers |= type.kind == "pointer" and address not in self.origins
+        return load(0, scalar_type(type)).value
 
     def read(self, type: Type, address: Value, flags: Flags = ()) -> Expr:
         return self.expr(self.load_scalar(type, address, flags))
@@ -192,13 +188,10 @@ class KernelBuilder:
         if self._is_short_handle(type):
             handle = self.expr(value)
             value, type = (handle | handle.lshr(16)).to(I32).value, I32
-        for at, unit in self._pieces(type):
+        for at, piece in pieces_of(self.expr(value)) if type.kind == "int" else [(0, value)]:
             place = self.offset(address, at)
-            self._check(place, self.layout.store_size(unit), "write")
-            part = value
-            if unit is not value.type:
-                part = self.expr(value).lshr(8 * at).to(unit, False).value
-            self.b.store(part, place, 1, flags)
+            self._check(place, self.layout.store_size(piece.type), "write")
+            self.b.store(piece, place, 1, flags)
 
     def _members(self, type: Type, address: Value) -> Iterator[tuple[Type, Value]]:
         for index in constants.members(type):
@@ -230,7 +223,7 @@ class KernelBuilder:
         found = []
         for start in range(0, type.bits, target.width):
             total = self.number(word, 0)
-            for at in range(start // width, (start + target.width - 1) // width + 1):
+            for at in range(start // width, ((start + target.width - 1) // width) + 1):
                 shift = at * width - start
                 total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
             found.append(total.view(target).value)
@@ -244,7 +237,7 @@ class KernelBuilder:
         may_overlap: bool = False,
         flags: Flags = (),
     ) -> None:
-        """From an address, or of one byte again and again."""
+        """Copies from an address. A source that is a byte fills the target instead."""
         known, b = size.value.known, self.b
         step = 1 if known is None else min(known & -known, 4) or 1
         unit = types.integer(8 * step)
@@ -270,6 +263,7 @@ class KernelBuilder:
     def pseudo(
         self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
     ) -> Expr:
+        """A call of one of the functions that `forms.scalar` lists."""
         suffixes = [argument.type.intrinsic_name for argument in arguments]
         symbol = ".".join([name, type.intrinsic_name, *suffixes])
         callee = self.b.declare(symbol, type, arguments, attributes)
@@ -279,6 +273,7 @@ class KernelBuilder:
         return self.expr(call)
 
     def site(self, site: Site) -> Value:
+        """Adds one at the current source line, and gives its number."""
         self.sites.append(site._replace(location=source_line(self.location)))
         return i32(len(self.sites) - 1)
 
@@ -313,6 +308,7 @@ class KernelBuilder:
         return self.pseudo(name, I64, [(table + index.to(I64) * 8).value])
 
     def host(self, address: Expr) -> Value:
+        """A pointer from a number that the library has checked."""
         return self.b.cast(op.INTTOPTR, address.value, HOST)
 
     def fault(self, problem: str) -> None:

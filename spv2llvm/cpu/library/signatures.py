@@ -7,9 +7,9 @@ checked the calls of its own intrinsics.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from spv2llvm.errors import InvalidModuleError
+from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.types import I1, I32, VOID, Type
 from spv2llvm.mapping.opencl.rules import Rules
@@ -54,6 +54,8 @@ CLASSES: dict[str, tuple[str, Callable[[Type], bool]]] = {
     "f": ("of floats", _is_float),
     "i": ("of integers", _is_integer),
     "n": ("of numbers", _is_number),
+    "P": ("of numbers or pointers", lambda type: _is_number(type) or type.kind == "pointer"),
+    "s": ("one number or pointer", lambda type: bool(type.width) or type.kind == "pointer"),
     "1": ("one integer", lambda type: _is_integer(type) and not type.lanes),
     "S": ("one number", lambda type: bool(type.width)),
     "b": ("one bool", lambda type: type is I1),
@@ -80,7 +82,7 @@ for _names, _letters in {
     "ocl_printf|debug_DebugPrintf": "?.", "ocl_prefetch|UntypedPrefetchKHR|AbortKHR": "-?",
     "Load": ".p?", "Store": "-p.?", "AccessChain|GenericCastToPtrExplicit": "pp1",
     "ArrayLength|GenericPtrMemSemantics": "1p1", "UntypedArrayLengthKHR": "1hp1",
-    "AtomicStore": "-p11S", "AtomicFlagClear": "-p1", "AtomicFlagTestAndSet": "bp1",
+    "AtomicStore": "-p11s", "AtomicFlagClear": "-p1", "AtomicFlagTestAndSet": "bp1",
     "AtomicLoad": "Sp1", "AtomicExchange": "Np11N", r"AtomicCompareExchange\w*": "1p1",
     r"AtomicF\w+": "Fp11F", "AtomicI(In|De)crement": "1p1", r"Atomic\w+": "Ip11I",
     r"\w+Barrier|Kill|TerminateInvocation|DemoteToHelperInvocation|\w+InterlockEXT": "-1",
@@ -93,7 +95,7 @@ for _names, _letters in {
     "GroupNonUniformBallot": "31b", "GroupNonUniformPartitionEXT": "3n",
     "GroupNonUniform(InverseBallot|BallotBitExtract)": "b1i1",
     "GroupNonUniformBallotBitCount": "111i", r"GroupNonUniformBallotFind\w+": "11i",
-    r"GroupNonUniformQuad\w+KHR|Subgroup(All|Any)KHR": "bb", "GroupBroadcast": "N1Ni",
+    r"GroupNonUniformQuad\w+KHR|Subgroup(All|Any)KHR": "bb", "GroupBroadcast": "P1Pi",
     r"GroupNonUniform\w+": "N1N1", "SubgroupBallotKHR": "3b", "SubgroupAllEqualKHR": "bn",
     "SubgroupShuffle(Up|Down)INTEL": "NNNw", "amd_WriteInvocationAMD": "NNNw",
     "SubgroupBlockReadINTEL": "np", "SubgroupBlockWriteINTEL": "-pn", r"Subgroup\w+": "NN1",
@@ -105,8 +107,8 @@ for _names, _letters in {
     r"Image\w*Dref\w+": "tmff1.", r"Image\w*Gather": "tmf11.", r"Image\w*Sample\w+": "tmn1.",
     r"Image\w+": "tmi1.", "glsl_InterpolateAtOffset": "fpf", r"glsl_Interpolate\w+": "fp1",
     # Conversions
-    "ConvertFTo[SU]": "if", "Convert[SU]ToF|ocl_nan": "fi", "FConvert": "ff", "ocl_ilogb": "if",
-    r"[SU]Convert|SatConvert\w+|glsl_Find\w+": "ii", "glsl_PackDouble2x32": "Sw",
+    "ConvertFTo[SU]": "if", "Convert[SU]ToF": "fi", "FConvert": "ff", "ocl_ilogb": "if",
+    r"[SU]Convert|SatConvert\w+|glsl_Find\w+": "ii", "glsl_PackDouble2x32": "Sw", "ocl_nan": "fn",
     r"glsl_Pack\w+": "1V", r"glsl_Unpack\w+": "vS",
     # Integers
     "ocl_[su]_upsample": "iII", "I(Not)?Equal": "BII", "Any|All": "bB", "ExpectKHR": "NNN",
@@ -134,16 +136,20 @@ def _counts(entry: Entry) -> range:
     return range(least, (MOST_OPERANDS if is_open else len(kinds)) + 1)
 
 
-def check(name: str, entry: Entry, call: instructions.Call) -> None:
+def check(name: str, entry: Entry, postfixes: Sequence[str], call: instructions.Call) -> None:
     found = [call.type, *(each.type for each in call.operands)]
-    if len(call.operands) not in _counts(entry):
+    if len(call.operands) not in _counts(entry) and name != "AbortKHR":  # whose type may be implied
         raise InvalidModuleError(f"{name} cannot have {len(call.operands)} operands")
     row, shared = SIGNATURES.find(name), dict[str, Type]()
     assert row
+    if any(postfix.startswith(("fromE", "toE")) for postfix in postfixes):
+        return  # an 8-bit float is an `i8` to LLVM
     for at, type in enumerate(found):
         letter = row[0][min(at, len(row[0]) - 1)]
         wanted, fits = CLASSES[letter]
         first = shared.setdefault(letter, type) if letter.isupper() else type
+        if not fits(type) and "Cooperative" in type.name:
+            raise UnsupportedError(f"{name} on cooperative types cannot be run")
         if not fits(type) or first.scalar is not type.scalar:
             what = f"operand {at - 1}" if at else "the result"
             wanted = f"of {first.scalar}" if fits(type) else wanted

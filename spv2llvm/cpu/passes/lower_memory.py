@@ -208,7 +208,7 @@ class Lowering:
         own = [each.position - first.position + field for each in run]
         positions, region = tuple(dict.fromkeys(own)), only_region(roots)
         values = [self._stored(value) for each in run for value in each.values]
-        type = _unit(values[0].type if values else inst.type, first.size)
+        type = _moved_type(values[0].type if values else inst.type, first.size)
         index = self._index(base, key, extra, region)
         start, size, number, index = self._extent(base, roots, index, first.writes)
         count = self._count(size, scale, positions[-1] + first.size, index.type)
@@ -217,8 +217,8 @@ class Lowering:
         if is_argument and is_safe and index.known is not None:
             byte = 8 * self.regions[region].word + index.known * scale
             for each, at in zip(run, own):
-                unit = _unit(each.inst.type, each.size)
-                self.changes[each.inst] = self.kernel.input(unit, LaunchValue(byte + at))
+                moved = _moved_type(each.inst.type, each.size)
+                self.changes[each.inst] = self.kernel.input(moved, LaunchValue(byte + at))
             return
         operands = [start, index, count, number, *(b.bitcast(value, type) for value in values)]
         access: RegionAccess
@@ -236,7 +236,7 @@ class Lowering:
         if isinstance(inst, Load):
             for each, at in zip(run, own):
                 part = b.emit(Part(type, access, positions.index(at)))
-                self.changes[each.inst] = b.bitcast(part, _unit(each.inst.type, each.size))
+                self.changes[each.inst] = b.bitcast(part, _moved_type(each.inst.type, each.size))
         elif isinstance(inst, CmpXchg):  # whose pair LLVM may pass whole through a phi
             self.changes[inst] = b.compose(inst.type, [access, b.compare("eq", access, values[0])])
         elif isinstance(inst, AtomicRMW):
@@ -336,7 +336,8 @@ class Lowering:
         kernel.invalidate()
 
 
-def _unit(type: Type, size: int) -> Type:
+def _moved_type(type: Type, size: int) -> Type:
+    """The type in which a value is moved: a pointer or a bool as an integer."""
     return type if type.width == 8 * size else types.integer(8 * size)
 
 

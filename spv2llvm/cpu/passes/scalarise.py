@@ -457,7 +457,7 @@ def _atomic(s: Scalariser, inst: Access) -> list[Value]:
             given = tuple(s.b.cast(op.PTRTOINT, each, kernel.word_type) for each in given)
             kernel.has_wild_pointers = True
         values = [kernel.expr(each) for each in given]
-        place = kernel.offset(s.one(address), lane * values[0].width // 8)
+        place = kernel.offset(s.one(address), (lane * values[0].width) // 8)
         old = atomics.update(kernel, update, place, values)
         found.append(s.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
         if update == "cmpxchg":

@@ -7,18 +7,19 @@ import re
 from spv2llvm.cpu.forms.kernel import ScalarKernel
 from spv2llvm.cpu.forms.scalar import PIECE_OF, REGION, called, is_odd_access, mark, marked
 from spv2llvm.cpu.forms.unit import LEGAL, NORMAL, SCALAR, SIMPLIFIED, Unit
+from spv2llvm.cpu.pieces import load_in_pieces, pieces_of
 from spv2llvm.cpu.runtime import machine
-from spv2llvm.ir import constants, fold
+from spv2llvm.ir import fold
+from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import Expression
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Alloca, callee_name
-from spv2llvm.ir.layout import units_of
+from spv2llvm.ir.instructions import Access, Alloca, Store, callee_name
 from spv2llvm.ir.native.backend import O2, Job
 from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import PIN, pin
-from spv2llvm.ir.types import TOKEN
+from spv2llvm.ir.types import TOKEN, Type
 from spv2llvm.ir.values import Branch, Function, Inst, Return, Unreachable, Value
 
 WITHOUT_IDIOMS = "memset"  # in a function of this name, LLVM replaces no loop
@@ -43,6 +44,20 @@ def _expand_expressions(function: Function) -> None:
     function.blocks[0].instructions[:0] = made.values()
 
 
+def _split(b: Builder, inst: Access) -> Value | None:
+    """Gives a load's value."""
+    b.location = inst.metadata
+
+    def load(at: int, piece: Type) -> Expr:
+        return Expr(b, b.load(piece, b.offset(inst.pointer, at), 1, inst.flags))
+
+    if not isinstance(inst, Store):
+        return load_in_pieces(inst.type, load)
+    for at, piece in pieces_of(Expr(b, inst.value)):
+        b.store(piece, b.offset(inst.pointer, at), 1, inst.flags)
+    return None
+
+
 @as_pass("split-odd-accesses", SIMPLIFIED, LEGAL)
 def split_odd_accesses(unit: Unit) -> None:
     """Splits loads and stores of unusual widths.
@@ -55,22 +70,10 @@ def split_odd_accesses(unit: Unit) -> None:
         original, block.instructions = block.instructions, []
         b = fold.FoldingBuilder(function.parent, block)
         for inst in original:
-            if not is_odd_access(inst):
+            if not (isinstance(inst, Access) and is_odd_access(inst)):
                 b.out.append(inst)
-                continue
-            *stored, address = inst.operands
-            b.location, parts = inst.metadata, []
-            width = (stored[0] if stored else inst).type.width
-            for at, piece in units_of((width + 7) // 8):
-                place = b.offset(address, constants.i64(at))
-                if stored:
-                    part = Expr(b, stored[0]).lshr(8 * at).to(piece, False)
-                    b.store(part.value, place, 1, inst.flags)
-                else:
-                    part = Expr(b, b.load(piece, place, 1, inst.flags))
-                    parts.append(part.to(inst.type, False) << (8 * at))
-            if parts:
-                changes[inst] = sum(parts[1:], parts[0]).value
+            elif loaded := _split(b, inst):
+                changes[inst] = loaded
     ssa.replace(function, changes)
     unit.kernel.invalidate()
 

@@ -114,6 +114,7 @@ class Walk:
         return b, before, {phi: phi.value_from(b.block) for phi in phis}
 
     def check_ahead(self) -> None:
+        """Adds a copy without checks, for a walk that is short and ends inside its regions."""
         body, last = self.body, self.body.terminator
         b, _, first = self._precede()
         counter, end = self.test.operands
@@ -142,6 +143,7 @@ class Walk:
             phi.add(twins.get(phi.operands[0], phi.operands[0]), quick)
 
     def unroll(self, iterations: int) -> None:
+        """Puts a loop before it that makes this many iterations at once, while so many are left."""
         body, phis = self.body, self.body.phis
         b, before, first = self._precede()
         head, unrolled = b.block, body.parent.append_basic_block()

@@ -29,6 +29,8 @@ def _applied(name: Update, old: Expr, value: Expr, replacement: Expr | None = No
 
 
 class Updater(Addressing):
+    """Emits an atomic update: one for all lanes where that gives the same, and else one each."""
+
     access: Atomic
 
     def emit(self) -> Results:
@@ -40,23 +42,21 @@ class Updater(Addressing):
             own = self.b.spread(values[0])
             return self.guarded(index, lambda: [self._together(index, own)], zeros)
         index = self.b.freeze(self.b.spread(index))
-        results = [self.type] if self.inst in ctx.used else []
+        results = [self.type] if self.access in ctx.used else []
 
         def one(_: Expr, start: Value, at: Value, *given: Value) -> Results:
             old = self._update(self.address(self.b.expr(at), self.positions[0], start), given)
             return [old] if results else []
 
-        return (
-            ctx.each_lane(self.checked(index), [self.start, index, *values], results, one) or zeros
-        )
+        operands = [self.start, index, *values]
+        return ctx.each_lane(self.checked(index), operands, results, one) or zeros
 
     def _together(self, index: Value, values: Value) -> Value:
         """One update for all lanes. Each sees what it would if they had gone in order."""
         ctx, name = self.ctx, self.access.operation
         total = collectives.fold(ctx, FOLDABLE[name], "reduce", ctx.width, values)
-        old = self.b.spread(
-            self._update(self.address(self.b.expr(index), self.positions[0]), [total])
-        )
+        address = self.address(self.b.expr(index), self.positions[0])
+        old = self.b.spread(self._update(address, [total]))
         earlier = collectives.fold(ctx, FOLDABLE[name], "exclusive", ctx.width, values)
         return _applied(name, self.b.expr(old), self.b.expr(earlier)).value
 

@@ -12,12 +12,13 @@ from spv2llvm.ir.values import Value
 
 
 def fold(ctx: Context, step: str, scan: str, cluster: int, vector: Value) -> Value:
+    """A reduction or a scan of the active lanes of each cluster."""
     b, width = ctx.b, ctx.width
-    nothing = ctx.b.spread(identity(step, vector.type.element))
+    nothing = b.spread(identity(step, vector.type.element))
     total = b.select(ctx.mask, vector, nothing)
 
     def merged(first: Value, second: Value) -> Value:
-        return combine(step, ctx.b.expr(first), ctx.b.expr(second)).value
+        return combine(step, b.expr(first), b.expr(second)).value
 
     def shifted(value: Value, by: int) -> Value:
         return b.shuffle(nothing, value, range(width - by, 2 * width - by))
@@ -25,7 +26,7 @@ def fold(ctx: Context, step: str, scan: str, cluster: int, vector: Value) -> Val
     distances = [1 << k for k in range(cluster.bit_length() - 1)]
     if scan == "reduce" and cluster == width:
         for half in reversed(distances):
-            total = merged(*ctx.b.slices(total, half))
+            total = merged(*b.slices(total, half))
         return b.extract(total, 0)
     total = shifted(total, 1) if scan == "exclusive" else total
     for distance in distances:
@@ -49,30 +50,30 @@ def _permute(ctx: Context, vector: Value, lanes: Value) -> Value:
 
         return ctx.each_lane(ctx.mask, [lanes], [type], one)[0]
     word = types.integer(type.width)
-    sources, pieces = ctx.b.slices(ctx.b.expr(vector).bits.value, count), []
+    sources, pieces = b.slices(b.expr(vector).bits.value, count), []
 
     def from_pair(at: int, wanted: Value) -> Value:
         low, high = sources[at], sources[(at + 1) % len(sources)]
         return ctx.target.permute_pair(b, low, high, wanted)
 
-    for wanted in ctx.b.slices(b.resize(lanes, word), count):
+    for wanted in b.slices(b.resize(lanes, word), count):
         chosen = from_pair(0, wanted)
         for at in range(2, len(sources), 2):
             found = from_pair(at, wanted)
             chosen = b.select(b.compare("uge", wanted, at * count), found, chosen)
         pieces.append(chosen)
-    return b.bitcast(ctx.b.concatenate(pieces), vector.type)
+    return b.bitcast(b.concatenate(pieces), vector.type)
 
 
 def emit(ctx: Context, name: str, operands: list[Value]) -> Value:
-    value = operands[0]
+    b, value = ctx.b, operands[0]
     if name == "lanes.ballot":
-        return ctx.b.bits(ctx.b.both(ctx.mask, ctx.b.spread(value))).to(I64, False).value
+        return b.bits(b.both(ctx.mask, b.spread(value))).to(I64, False).value
     if name == "lanes.first":
-        return ctx.b.lane(value, ctx.first())
+        return b.lane(value, ctx.first())
     if name == "lanes.read":
         if value.type.lanes and operands[1].type.lanes:
             return _permute(ctx, value, operands[1])
-        return ctx.b.lane(value, ctx.b.expr(operands[1]).to(I32)) if value.type.lanes else value
+        return b.lane(value, b.expr(operands[1]).to(I32)) if value.type.lanes else value
     _, _, step, scan, cluster = name.split(".")
-    return fold(ctx, step, scan, int(cluster), ctx.b.spread(value))
+    return fold(ctx, step, scan, int(cluster), b.spread(value))

@@ -19,10 +19,10 @@ from spv2llvm.ir.values import Phi, Value
 
 
 class Addressing:
-    """Where the lanes of a `read`, a `write` or an `atomic` go, and whether they may."""
+    """Where the lanes of an access go, and whether they may."""
 
     def __init__(self, ctx: Context, inst: RegionAccess) -> None:
-        self.ctx, self.b, self.inst = ctx, ctx.b, inst
+        self.ctx, self.b = ctx, ctx.b
         self.access = inst
         self.type, self.positions = self.access.element, self.access.positions
         self.scale, self.is_narrow = self.access.scale, self.access.is_narrow
@@ -75,7 +75,9 @@ class Addressing:
         return self.b.both(ctx.mask, inside) if self.drops else ctx.mask
 
 
-class Emitter(Addressing):
+class Mover(Addressing):
+    """Emits a read or a write, in the cheapest way that its lanes' addresses allow."""
+
     def __init__(self, ctx: Context, inst: RegionAccess, again: Callable[[Value], Value]) -> None:
         """`again` computes a vector anew, so that a rare path costs the usual one nothing."""
         super().__init__(ctx, inst)
@@ -94,9 +96,8 @@ class Emitter(Addressing):
         if self.index not in ctx.varying:
             return self._uniform()
         form = affine.derive(ctx, self.index)
-        is_regular = form and self.access.is_dense(
-            form.stride * self.scale, ctx.target.longest_stride
-        )
+        longest = ctx.target.longest_stride
+        is_regular = form and self.access.is_dense(form.stride * self.scale, longest)
         if form and is_regular and (self.reads or form.stride):
             return self._dense(form)
         return self._irregular(ctx.vector(self.index), cold=False)
@@ -128,8 +129,9 @@ class Emitter(Addressing):
         return self.b.call_intrinsic(symbol, VOID if value else type, arguments)
 
     def _dense(self, form: Affine) -> Results:
+        """Whole vectors, where the form's conditions and one check for each row hold."""
         ctx, access = self.ctx, self.access
-        scalars = form.stride * access.scale // access.size
+        scalars = (form.stride * access.scale) // access.size  # from lane to lane
         can_mask = ctx.target.can_mask(self.type)
         masks = ctx.is_full() or (abs(scalars) == 1 and can_mask)
         needs_all_lanes = not masks if scalars else ctx.rows > 1
@@ -171,15 +173,16 @@ class Emitter(Addressing):
 
     def _prefetch(self, form: Affine, size: int) -> None:
         """A CPU's own prefetcher learns nothing from masked loads, and stops at each page."""
+        target = self.ctx.target
         for start in form.starts:
-            for at in range(0, size, self.ctx.target.cache_line):
-                place = self.address(
-                    self.b.expr(start), max(self.ctx.target.prefetch_distance, 2 * size) + at
-                )
+            for at in range(0, size, target.cache_line):
+                ahead = max(target.prefetch_distance, 2 * size) + at
+                place = self.address(self.b.expr(start), ahead)
                 arguments = [place, *map(constants.i32, (0, 3, 1))]  # to read, keep, as data
                 self.b.call_intrinsic("llvm.prefetch.p0", VOID, arguments)
 
     def _inside(self, start: Value, stride: int, whole: bool, extra: int) -> Value:
+        """Whether a row, or its active lanes, and `extra` further indices are inside the region."""
         ctx = self.ctx
         lanes = ctx.ends(whole)
         low, high = (
@@ -275,6 +278,7 @@ class Emitter(Addressing):
     # Any addresses
 
     def _general(self, index: Value, cold: bool) -> Results:
+        """A `cold` path seldom runs, so its code is made small rather than quick."""
         index = self.b.freeze(index)
         return self._move(index, self.checked(index), cold)
 
@@ -321,7 +325,7 @@ class Emitter(Addressing):
         """Each lane's scalars in one load. Idle lanes read what an active one does."""
         ctx, b, size = self.ctx, self.b, self.access.size
         index = b.select(mask, index, self.b.spread(self.b.lane(index, b.first(mask))))
-        count = self.access.span // size + 1
+        count = (self.access.span // size) + 1
         if count == 1:
             scalars = [b.load(self.type, at, 1) for at in self._lane_addresses(index)]
             return [b.compose(self.b.wide(self.type), scalars)]
@@ -350,7 +354,7 @@ class Emitter(Addressing):
     def _private(self) -> Results:
         """Element e of lane i is at e * width + i."""
         ctx, size, index = self.ctx, self.access.size, self.ctx.get(self.index)
-        element = self.b.expr(index).to(I32) * (self.scale // size) + self.positions[0] // size
+        element = self.b.expr(index).to(I32) * (self.scale // size) + (self.positions[0] // size)
         self.positions, self.scale, self.is_narrow = (0,), size, True
         if index.type.lanes:
             place = element * ctx.width + self.b.expr(self.b.iota(I32))

@@ -10,7 +10,7 @@ from spv2llvm.cpu.forms.scalar import called, operation
 from spv2llvm.cpu.vectorise import affine, collectives
 from spv2llvm.cpu.vectorise.atomics import Updater
 from spv2llvm.cpu.vectorise.context import Context
-from spv2llvm.cpu.vectorise.memory import Emitter
+from spv2llvm.cpu.vectorise.memory import Mover
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.expr import Expr
@@ -101,9 +101,8 @@ def _per_lane(action: Callable[..., Value]) -> Callable[[Context, Inst, list[Val
     def emit(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
         if inst not in ctx.varying:
             return action(ctx, *operands)
-        return ctx.each_lane(ctx.mask, operands, [inst.type], lambda _, *own: [action(ctx, *own)])[
-            0
-        ]
+        found = ctx.each_lane(ctx.mask, operands, [inst.type], lambda _, *own: [action(ctx, *own)])
+        return found[0]
 
     return emit
 
@@ -129,6 +128,7 @@ def _print(ctx: Context, inst: Inst, operands: list[Value]) -> None:
 
 
 def _barrier(ctx: Context, inst: Inst, operands: list[Value]) -> None:
+    """The lanes are together already. All that is left is to check that none is missing."""
     ctx.require(
         ctx.bits().eq(ctx.b.bits(ctx.invocations.present)).value,
         lambda: ctx.run.fault(ctx.b, operands[0], ctx.bits()),
@@ -141,6 +141,7 @@ def _fence(ctx: Context, inst: Inst, operands: list[Value]) -> None:
 
 
 def _again(ctx: Context, value: Value, depth: int = 8) -> Value:
+    """Emits an index anew where it is needed, so that only a rare path pays for its vector."""
     is_cheap = value in ctx.varying and operation(value) in affine.RULES
     if not (isinstance(value, Inst) and is_cheap and depth):
         return ctx.get(value)
@@ -152,7 +153,7 @@ def _access(ctx: Context, inst: RegionAccess) -> None:
     if isinstance(inst, Atomic):
         results = Updater(ctx, inst).emit()
     else:
-        results = Emitter(ctx, inst, lambda value: ctx.b.spread(_again(ctx, value))).emit()
+        results = Mover(ctx, inst, lambda value: ctx.b.spread(_again(ctx, value))).emit()
     if inst not in ctx.varying:
         results = [ctx.b.lane(each, ctx.b.expr(i32(0))) for each in results]
     if isinstance(inst, Atomic):
