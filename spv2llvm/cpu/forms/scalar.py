@@ -31,6 +31,7 @@ that LLVM has made from a piece of another has `!jit.piece_of` instead.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.ir import types
@@ -72,9 +73,14 @@ def is_odd_access(inst: Inst) -> bool:
     return is_odd and isinstance(inst, (Load, Store))
 
 
+@lru_cache(maxsize=1024)
+def _without_types(symbol: str) -> str:
+    return base_name(symbol.replace(".void", ""))
+
+
 def called(value: Value) -> str:
     """What a call calls, without its types: `llvm.smin`, `jit.peek`. Empty for any other value."""
-    return base_name(value.callee.name.replace(".void", "")) if isinstance(value, Call) else ""
+    return _without_types(value.callee.name) if isinstance(value, Call) else ""
 
 
 def operation(value: Value) -> Operation:
