@@ -21,19 +21,13 @@ __all__ = [
 if TYPE_CHECKING:
     from spv2llvm.api import info, jit, to_llvm, to_spirv
     from spv2llvm.cpu.kernel import Kernel
-    from spv2llvm.cpu.launch.resources import Image, LocalMemory, Sampler
+    from spv2llvm.cpu.resources import Image, LocalMemory, Sampler
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'spv2llvm' has no attribute {name!r}")
-        home = (
-            "api"
-            if name.islower()
-            else "cpu.kernel"
-            if name == "Kernel"
-            else "cpu.launch.resources"
-        )
+        home = "api" if name.islower() else "cpu.kernel" if name == "Kernel" else "cpu.resources"
         globals()[name] = getattr(importlib.import_module(f"spv2llvm.{home}"), name)
         return globals()[name]
 

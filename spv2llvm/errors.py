@@ -29,11 +29,6 @@ class InternalError(Exception):
         return f"a bug in spv2llvm, whatever the input is: {type(cause).__name__}: {cause}"
 
 
-# What Python raises when operands lack the number, kind or type that an instruction requires.
-# Translation is not slowed by testing for each; the loop over the instructions catches these.
-MISFITS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, StopIteration)
-
-
 def located(error: Error, where: str) -> Error:
     """The same refusal, saying where."""
     return type(error)(f"{where}: {error}")

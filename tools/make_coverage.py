@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spv2llvm.cpu import library
-from spv2llvm.cpu.passes import scalarise
 from spv2llvm.mapping import calls, opcodes
 from spv2llvm.reader import declarations
 from spv2llvm.reader import module as reader
@@ -45,9 +44,8 @@ array whose length is known only at run time.
 FAMILIES = {"@exclude": "Intel and Altera", "Reserved": "Other extensions"}
 ONE_TO_ONE = {*writer.INTEGER.values(), *writer.FLOAT.values(), *writer.LOGICAL.values()}
 ONE_TO_ONE |= {*writer.CONVERSIONS.values(), *opcodes.ATOMICS, *opcodes.WITH_OVERFLOW}
+ONE_TO_ONE |= {*writer.LOGICAL_COMPARES.values()}
 ONE_TO_ONE |= {name for names in writer.COMPARES.values() for name in names.values()}
-# The LLVM instructions that the reader can make and the JIT may lack.
-MAKES = {"FunctionPointerCallINTEL": "call_indirect"}
 
 
 class Row(NamedTuple):
@@ -67,9 +65,7 @@ def _instruction(entry: Entry) -> Row:
     if note is declarations.as_call or handler is conversions.quantize:
         return _call(entry.name)
     if handler and entry.family not in ("Constant-Creation", "Debug"):
-        needed = MAKES.get(entry.name)
-        runs = not needed or needed in scalarise.RULES
-        return Row("IR", "yes" if entry.name in ONE_TO_ONE else "from IR", "yes" if runs else "no")
+        return Row("IR", "yes" if entry.name in ONE_TO_ONE else "from IR", "yes")
     if note or entry.number in STRUCTURE:
         return Row("declaration", "", "")
     return _call(entry.name) if entry.number in generic.CALLS else Row("no", "", "")

@@ -16,7 +16,7 @@ from spv2llvm.cli.messages import printable
 from spv2llvm.cpu.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating
-from spv2llvm.cpu.launch.resources import Image
+from spv2llvm.cpu.resources import Image
 from spv2llvm.errors import LaunchError
 
 USAGE = "%(prog)s INPUT [VALUE...] [options]"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import spv2llvm.cpu.opt as cpu
+import spv2llvm.writer.opt as writer
 from spv2llvm import sources
 from spv2llvm.cli import files, options
-from spv2llvm.cpu import opt as cpu
-from spv2llvm.writer import opt as writer
 
 USAGE = "spv2llvm opt --passes=A,B [--print-after=A] [options] INPUT"
 DESCRIPTION = """Runs passes of the writer or of the JIT, and prints the IR.

@@ -11,7 +11,7 @@ import numpy as np
 
 from spv2llvm.cli.options import number
 from spv2llvm.cpu.launch.arguments import Array, fill
-from spv2llvm.cpu.launch.resources import FILTERS, LocalMemory, Sampler
+from spv2llvm.cpu.resources import FILTERS, LocalMemory, Sampler
 from spv2llvm.errors import LaunchError
 
 ARRAY = re.compile(r"([a-z]+\d*)(?:\[(\d+(?:[x,]\d+)*)\])?(?::(.*))?")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from spv2llvm.cpu.launch.resources import Sampler
+from spv2llvm.cpu.resources import Sampler
 from spv2llvm.ir.layout import round_up
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64)
@@ -117,11 +117,6 @@ class Site(NamedTuple):
     region: int = 0  # if the kernel does not report it
     words: tuple[str, ...] = ()  # for its message
     printed: tuple[tuple[int, str], ...] = ()  # of a print: each argument's lanes and type
-
-    @property
-    def arguments(self) -> tuple[str, ...] | tuple[tuple[int, str], ...]:
-        """Their name until `launch` has followed."""
-        return self.words or self.printed
 
 
 class Plan(NamedTuple):

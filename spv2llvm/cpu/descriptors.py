@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spv2llvm.cpu.abi import Format, Variant
-from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.cpu.program import Program, Slot
+from spv2llvm.cpu.resources import Sampler
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Value

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spv2llvm import float_mode, sources
-from spv2llvm.cpu.flat import Settings
+from spv2llvm.cpu.abi import Settings
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.binder import Binder
 from spv2llvm.cpu.launch.launcher import Launcher
@@ -52,7 +52,7 @@ class Kernel:
             program, initialisers, digest = load(source, entry, spec_constants)
             self.entry = program.entry
             """Its arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
-            self.subgroup_size: int = self._subgroup_size(subgroup_size and int(subgroup_size))
+            self.subgroup_size: int = program.subgroup_size(subgroup_size and int(subgroup_size))
             data: dict[Variable, Array] = {}
             self._launcher, *self._initialisers = [
                 Launcher(
@@ -65,17 +65,6 @@ class Kernel:
                 for each in (program, *initialisers)
             ]
         self._initialising = threading.Lock()
-
-    def _subgroup_size(self, chosen: int | None) -> int:
-        (required,) = self.entry.modes.get("SubgroupSize", [chosen])
-        if chosen and chosen != required:
-            raise LaunchError(f"the kernel requires a subgroup size of {required}, not {chosen}")
-        if required not in (None, *SUBGROUP_SIZES):
-            raise LaunchError(
-                f"the kernel requires a subgroup size of {required}; "
-                "only 4, 8, 16, 32 and 64 can be run"
-            )
-        return required or (16 if self.entry.stage == "Fragment" else 32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The module and the options travel. The other side compiles for its own CPU."""

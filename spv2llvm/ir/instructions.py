@@ -251,6 +251,7 @@ class IndirectCall(Inst):
     """A call through the first operand. The others are its arguments."""
 
     opcode = op.INDIRECT_CALL
+    calling_convention = ""
 
     def __init__(
         self, signature: Type, pointer: Value, arguments: Sequence[Value], flags: Flags = ()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import cast
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op, types
 from spv2llvm.ir.constants import MetadataArgument
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.instructions import Predicate
 from spv2llvm.ir.values import Value
 
 # They tell the optimiser or a profiler something, and compute nothing.
@@ -57,7 +59,7 @@ def base_name(symbol: str) -> str:
     return SUFFIXES.sub("", symbol)
 
 
-def constraints(name: str, operands: Sequence[Value]) -> tuple[str, str, str]:
+def constraints(name: str, operands: Sequence[Value]) -> tuple[str, str, Predicate | None]:
     """Of one of the `CONSTRAINED`: the plain operation, its rounding, and any predicate.
 
     The rounding is empty if it is to nearest; only a conversion may have another. No device raises
@@ -68,10 +70,14 @@ def constraints(name: str, operands: Sequence[Value]) -> tuple[str, str, str]:
     direction = next((note[6:] for note in notes if note.startswith("round.")), "dynamic")
     rounding = DIRECTIONS.get(direction)
     if rounding and operation in ("rint", "nearbyint"):
-        return DIRECTED_RINT[rounding], "", ""
+        return DIRECTED_RINT[rounding], "", None
     if rounding is None or (rounding and operation not in ("fptrunc", "sitofp", "uitofp")):
         raise UnsupportedError(f"{operation} that rounds {direction} is not handled")
-    return operation, rounding, notes[0] if operation.startswith("fcmp") else ""
+    return (
+        operation,
+        rounding,
+        cast("Predicate", notes[0]) if operation.startswith("fcmp") else None,
+    )
 
 
 def combine(reduction: str, x: Expr, y: Expr) -> Expr:

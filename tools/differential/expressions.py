@@ -36,6 +36,11 @@ def all_of(tests):
     return reduce(lambda a, b: Node("and", BOOL, (a, b)), tests)
 
 
+def _is_unknown(value):
+    """Whether a front end cannot fold it. GLSL's refuses a constant index that is out of range."""
+    return any(each.space != "constant" for each in value.variables())
+
+
 class Expressions:
     """`level` is how uniform a result must be. `depth` bounds the size of its tree."""
 
@@ -85,7 +90,7 @@ class Expressions:
 
     def unknown(self, type, level, depth):
         value = self.integer(type, level, depth)
-        return value if value.variables() else self.variable(type, level)
+        return value if _is_unknown(value) else self.variable(type, level)
 
     # Integers
 
@@ -249,7 +254,7 @@ class Expressions:
             return apply("-" if offset > 0 else "+", at, abs(offset))
         if "division" in self.features and self.chance(0.4):
             at = self.division(U32, level, 0)
-            at = at if at.variables() else self.variable(U32, level)
+            at = at if _is_unknown(at) else self.variable(U32, level)
         else:
             at = self.unknown(U32, level, depth)
         if form == "wrapped":

@@ -13,8 +13,8 @@ import numpy as np
 
 from spv2llvm.cpu.abi import SMALL
 from spv2llvm.cpu.launch.elements import Elements
-from spv2llvm.cpu.launch.resources import Image, LocalMemory, Sampler
 from spv2llvm.cpu.program import Slot
+from spv2llvm.cpu.resources import Image, LocalMemory, Sampler
 from spv2llvm.errors import LaunchError
 
 Array = np.ndarray[Any, Any]
@@ -200,7 +200,7 @@ def _value_bytes(value: Any, dtype: np.dtype[Any], label: str) -> bytes:
 
 def value_packer(slot: Slot, size: int, pushed: Elements | None) -> Callable[[Any], bytes]:
     """`pushed` is given for push constants, which may be longer than the shader's block."""
-    dtype: np.dtype[Any] = slot.about.dtype
+    dtype: np.dtype[Any] = slot.dtype
     quick: dict[type, Callable[[Any], bytes]] = {}
     if not dtype.shape and dtype.kind in "iuf":
         if dtype.kind == "f":  # only the standard sizes refuse a number that is too large

@@ -56,7 +56,7 @@ class Attributes:
         self.axes = 2 if self.stage == "Fragment" else 1
         self.inputs, self.outputs = program.slots_of("input"), program.slots_of("output")
         self.slots = [*self.inputs, *self.outputs]
-        self.keys = {slot.word: _keys(program, slot.about) for slot in self.slots if slot.about}
+        self.keys = {slot.word: _keys(program, slot.attribute) for slot in self.slots if slot.about}
         declared = [each for each in program.entry.inputs if not each.built_in]
         self.known_keys = [key for each in declared for key in _keys(program, each)]
 
@@ -94,7 +94,7 @@ class Attributes:
         shapes = [
             array.shape[: self.axes]
             for slot, array in zip(self.inputs, given)
-            if array.ndim == self.axes + len(slot.about.dtype.shape)
+            if array.ndim == self.axes + len(slot.dtype.shape)
         ]
         wanted = "(width, height)" if self.axes == 2 else "the number of vertices"
         if size is None and not shapes:
@@ -110,7 +110,7 @@ class Attributes:
         if not slot.about:
             outputs.discarded = np.ones(rows, bool)
             return outputs.discarded
-        array, keys = np.zeros(rows, slot.about.dtype), self.keys[slot.word]
+        array, keys = np.zeros(rows, slot.dtype), self.keys[slot.word]
         outputs._arrays[next(key for key in [*keys, slot.label] if key not in outputs)] = array
         outputs._aliases |= dict.fromkeys(keys[1:], array)
         return array
@@ -118,7 +118,7 @@ class Attributes:
 
 def _input(slot: Slot, given: Array, rows: tuple[int, ...]) -> Array:
     """One value may stand for all rows. Floats are rounded to fit; integers must fit already."""
-    dtype = slot.about.dtype
+    dtype = slot.dtype
     shape = (*rows, *dtype.shape)
     if given.shape not in (shape, dtype.shape):
         raise LaunchError(f"{slot.label} takes an array of shape {shape}, not {given.shape}")

@@ -16,9 +16,9 @@ from spv2llvm.cpu.launch.arguments import Array, Memory, described, misuse, only
 from spv2llvm.cpu.launch.attributes import Attributes, Outputs
 from spv2llvm.cpu.launch.elements import Elements, elements_by_slot
 from spv2llvm.cpu.launch.grids import Triple
-from spv2llvm.cpu.launch.resources import LocalMemory
 from spv2llvm.cpu.launch.table import Other, Table
 from spv2llvm.cpu.program import Program, Slot
+from spv2llvm.cpu.resources import LocalMemory
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir.values import Variable
 from spv2llvm.reflection import Binding
@@ -134,7 +134,7 @@ class Binder:
             raise misuse(self.stage, "bindings or push_constants")
         if self.pushed:
             if push_constants is None:
-                members = ", ".join(self.pushed.about.dtype.names)
+                members = ", ".join(self.pushed.dtype.names or ())
                 raise LaunchError(f"the shader needs push_constants, with {members}")
             words.append(self.packers[self.pushed.word](push_constants))
         for slot, array in self.data:
@@ -182,9 +182,9 @@ class Binder:
             self._unused(bound, given)
 
     def _descriptors(self, bound: Bound, slot: Slot, value: Any, elements: Elements) -> None:
-        count, values = slot.about.count, value if isinstance(value, list | tuple) else [value]
+        count, values = slot.binding.count, value if isinstance(value, list | tuple) else [value]
         if count is None and (value is None or len(values) != 1):
-            raise LaunchError(f"{slot.label} takes one {slot.about.kind}")
+            raise LaunchError(f"{slot.label} takes one {slot.binding.kind}")
         if value is None or not values or (count and len(values) != count):
             raise LaunchError(f"{slot.label} takes a list of {count or 'one or more'} descriptors")
         if slot.kind != "buffers":

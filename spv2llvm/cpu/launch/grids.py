@@ -9,9 +9,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from spv2llvm import limits
+from spv2llvm.cpu import tiles
 from spv2llvm.cpu.abi import SMALL, Plan
 from spv2llvm.cpu.launch.arguments import misuse
-from spv2llvm.cpu.vectorise import positions
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.reflection import EntryPoint
@@ -142,9 +142,9 @@ class Piece(NamedTuple):
 
     @staticmethod
     def of_tiles(grid: Grid, plan: Plan) -> Piece:
-        across, down = positions.tile_size(plan.width, plan.row_lanes, plan.quads)
+        across, down = tiles.tile_size(plan.width, plan.row_lanes, plan.quads)
         units = -(-grid.size[0] // across), -(-grid.size[1] // down), grid.size[2]
-        lanes = positions.tile(plan.width, plan.row_lanes, plan.quads)
+        lanes = tiles.tile(plan.width, plan.row_lanes, plan.quads)
         return Piece(grid, None, ZEROS, units, lanes)
 
     def words(self, plan: Plan) -> list[int]:

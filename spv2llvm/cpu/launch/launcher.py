@@ -13,8 +13,7 @@ import numpy as np
 
 from spv2llvm import sources
 from spv2llvm.cpu import library, pipeline
-from spv2llvm.cpu.abi import Variant
-from spv2llvm.cpu.flat import Settings
+from spv2llvm.cpu.abi import Settings, Variant
 from spv2llvm.cpu.launch import grids
 from spv2llvm.cpu.launch.binder import Binder, Bound
 from spv2llvm.cpu.launch.compiled import Compiled, Step

@@ -28,7 +28,7 @@ def program_data(program: Program, arrays: dict[Variable, Array]) -> list[tuple[
 
     Those that are not yet in `arrays` are made, and added to it.
     """
-    slots = {slot.about: slot for slot in program.slots_of("data")}
+    slots = {slot.variable: slot for slot in program.slots_of("data")}
     contents = {
         variable: initial_bytes(variable, program.layout)
         for variable in slots

@@ -47,7 +47,7 @@ class Reports:
                 unit, vector, lane = islice(words, 3)
                 arguments = [
                     [(type, word) for word in islice(words, lanes)]
-                    for lanes, type in self.plan.sites[site].arguments
+                    for lanes, type in self.plan.sites[site].printed
                 ]
                 text = printf.formatted(arguments, self._string_at, self.is_shader)
                 yield self.piece.invocation(self.plan, unit, vector, lane)[::-1], text
@@ -66,11 +66,11 @@ class Reports:
             lane, problem, kind = self._access(site, worker, lanes)
         elif site.kind == "element":
             index = _signed(worker["index"], 64)
-            problem = f"used element {index} of {site.arguments[0]}, which has no such element"
+            problem = f"used element {index} of {site.words[0]}, which has no such element"
         elif site.kind == "texel":
             index, bits = worker["index"], abi.COORDINATE_BITS
             place = tuple(_signed(index >> bits * axis, bits) for axis in range(site.length))
-            image, verb = site.arguments
+            image, verb = site.words
             problem = f"{verb} the texel at {place}, or a level or a sample of it, outside {image}"
         ids = self.piece.invocation(self.plan, worker["unit"], worker["vector"], lane)
         return kind(f"{site.location + ': ' if site.location else ''}invocation {ids} {problem}")

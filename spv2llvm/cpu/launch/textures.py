@@ -11,9 +11,9 @@ import numpy as np
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format
 from spv2llvm.cpu.launch.arguments import Array, Memory, as_array, described
-from spv2llvm.cpu.launch.resources import Image, Sampler
-from spv2llvm.cpu.library.images.texels import SIZES, Shape
+from spv2llvm.cpu.library.images.texels import SIZES, ImageType
 from spv2llvm.cpu.program import Slot
+from spv2llvm.cpu.resources import Image, Sampler
 from spv2llvm.errors import LaunchError
 
 DEFAULT_SAMPLER = Sampler()
@@ -21,7 +21,7 @@ STATED_FORMAT = re.compile(r"(Rgba|Rg|R)(\d+)(f|Snorm|i|ui|)")
 STATED_KINDS = {"f": "f", "Snorm": "i", "i": "i", "ui": "u", "": "u"}  # NumPy's
 
 
-def _sizes(texels: Array, shape: Shape, label: str) -> dict[str, int]:
+def _sizes(texels: Array, shape: ImageType, label: str) -> dict[str, int]:
     layers = ["layers"] if shape.has_layers else []
     samples = ["samples"] if shape.multisampled else []
     names, given = [*layers, *reversed(SIZES[: shape.axes]), *samples, "channels"], texels.shape
@@ -42,7 +42,7 @@ def _sizes(texels: Array, shape: Shape, label: str) -> dict[str, int]:
     return sizes
 
 
-def _check_type(slot: Slot, shape: Shape, texels: Array) -> None:
+def _check_type(slot: Slot, shape: ImageType, texels: Array) -> None:
     dtype, type = texels.dtype, slot.type
     if dtype.kind not in "iuf" or dtype.itemsize > 8 or not dtype.isnative:
         raise LaunchError(f"{slot.label} cannot hold texels of {dtype}")
@@ -60,7 +60,7 @@ def _check_type(slot: Slot, shape: Shape, texels: Array) -> None:
 
 
 def _record(slot: Slot, image: Any, memory: Memory) -> tuple[Format, list[int]]:
-    label, shape = slot.label, Shape.of(slot.type)
+    label, shape = slot.label, ImageType.of(slot.type)
     if not isinstance(image, Image):
         raise LaunchError(f"{label} takes a spv2llvm.Image, not {described(image)}")
     if not isinstance(image.sampler, Sampler | None):

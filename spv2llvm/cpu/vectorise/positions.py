@@ -88,6 +88,3 @@ def in_group(
                 affine = Affine(starts, int(counts)) if counts or inner % row_lanes == 0 else None
                 found[name] = Coordinate(along(b.expr(index.value)).value, affine)
     return found
-
-
-tile, tile_size = tiles.tile, tiles.tile_size  # their names until `launch` has followed

@@ -236,7 +236,8 @@ def _call(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
         if ref.startswith("@llvm.mem"):
             call.align = min(_alignment(each) for each in split(listed) if each.startswith("ptr"))
     else:
-        inst = shapes.IndirectCall(type, callee, arguments, flags)
+        inst = indirect = shapes.IndirectCall(type, callee, arguments, flags)
+        indirect.calling_convention = "spir_func" if "spir_func" in head.split() else ""
     if bundles and (token := BUNDLE.search('"' + bundles)):
         inst.token = Placeholder(token[1], types.TOKEN)
     return inst

@@ -174,7 +174,8 @@ def _call(inst: shapes.Call) -> str:
 @prints(shapes.IndirectCall)
 def _indirect_call(inst: shapes.IndirectCall) -> str:
     callee, *arguments = inst.operands
-    head = f"call {FLAGS[inst.flags]}addrspace({callee.type.addrspace})"
+    convention = inst.calling_convention and f"{inst.calling_convention} "
+    head = f"call {FLAGS[inst.flags]}{convention}addrspace({callee.type.addrspace})"
     return f"{head} {inst.signature.text} {callee.ref}({typed(arguments)})"
 
 

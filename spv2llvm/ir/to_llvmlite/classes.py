@@ -109,14 +109,14 @@ class ExternallyInitialised(ir.GlobalVariable):
 class Complete(ir.Instruction):
     """Prints its flags and its metadata, where the class that it is mixed with leaves them out."""
 
-    def tail(self) -> str:
+    def suffix(self) -> str:
         """What follows the operands."""
         return ""
 
     def descr(self, buf: list[str]) -> None:
         text, attachments = _text_without_metadata(self, super().descr)
         text = text.replace(self.opname, " ".join([self.opname, *self.flags]), 1)
-        buf.append(", ".join([text + self.tail(), *attachments]))
+        buf.append(", ".join([text + self.suffix(), *attachments]))
 
 
 class Cast(Complete, ir.CastInstr):
@@ -148,7 +148,7 @@ class Aligned(Complete):
 
     align = 0
 
-    def tail(self) -> str:
+    def suffix(self) -> str:
         return f", align {self.align}" if self.align else ""
 
 
@@ -181,7 +181,7 @@ class Alloca(Complete, ir.AllocaInstr):
 
     type: Any
 
-    def tail(self) -> str:
+    def suffix(self) -> str:
         return f", addrspace({self.type.addrspace})" if self.type.addrspace else ""
 
 
@@ -190,7 +190,7 @@ class Call(Complete, ir.CallInstr):
 
     token: ir.Instruction | None = None
 
-    def tail(self) -> str:
+    def suffix(self) -> str:
         return f' [ "convergencectrl"(token {self.token.get_reference()}) ]' if self.token else ""
 
 
@@ -198,11 +198,12 @@ class _CallThroughPointer(ir.Instruction):
     """llvmlite asks a callee for its type, which an opaque pointer does not have."""
 
     signature: ir.Type
+    cconv = ""
 
     def descr(self, buf: list[str]) -> None:
         pointer, *arguments = self.operands
         listed = ", ".join(f"{each.type} {each.get_reference()}" for each in arguments)
-        space = f"addrspace({pointer.type.addrspace})"
+        space = f"{self.cconv} addrspace({pointer.type.addrspace})".lstrip()
         buf.append(f"call {space} {self.signature} {pointer.get_reference()}({listed})")
 
 

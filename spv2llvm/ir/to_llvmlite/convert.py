@@ -250,7 +250,7 @@ def _indirect_call(
     c: Converter, inst: shapes.IndirectCall, block: Any, operands: list[Any], name: str
 ) -> Any:
     made = classes.IndirectCall(block, c.types[inst.type], "call", operands, name)
-    made.signature = c.types[inst.signature]
+    made.signature, made.cconv = c.types[inst.signature], inst.calling_convention
     return made
 
 
@@ -297,6 +297,6 @@ MAKERS: dict[type[Inst], Maker] = {
     Phi: lambda c, i, block, v, name: ir.PhiInstr(block, c.types[i.type], name),
     Branch: _branch,
     Switch: _switch,
-    Return: lambda c, i, block, v, name: ir.Ret(block, "ret", *v),
+    Return: lambda c, i, block, v, name: ir.Ret(block, "ret" if v else "ret void", *v),
     Unreachable: lambda c, i, block, v, name: classes.Unreachable(block),
 }

@@ -135,4 +135,5 @@ def call_indirect(r: Body, inst: Instruction) -> Value:
         raise InvalidModuleError(f"%{pointer} does not point at a function")
     signature = pointee.type
     call = IndirectCall(signature, r.values[pointer], _arguments(r, signature, operands))
+    call.calling_convention = "spir_func"
     return r.b.emit(call)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from itertools import islice
-from typing import cast
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import NUMBERS, MetadataArgument, i32
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Binary, Cast, Predicate
+from spv2llvm.ir.instructions import Binary, Cast
 from spv2llvm.ir.intrinsics import CONSTRAINED, HINTS, MASKED, PASS_THROUGH, TRAPS, constraints
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import I8, I32, VOID, Type
@@ -76,7 +75,7 @@ def _constrained(b: LegalBuilder, name: str, type: Type, operands: list[Value]) 
     if rounding:
         return b.calls.call(b, CONVERSIONS[opcode], type, operands, "_" + rounding)
     if predicate:
-        return b.compare(cast(Predicate, predicate), *operands)
+        return b.compare(predicate, *operands)
     if opcode in op.BINARY:
         return b.pure(Binary(opcode, operands[0], operands[1]))
     if opcode in op.CASTS and opcode is not op.TRUNC:  # which here is the rounding function

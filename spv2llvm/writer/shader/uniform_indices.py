@@ -7,6 +7,8 @@ The convergence token of the index says which iteration it belongs to.
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.types import TOKEN
@@ -20,6 +22,26 @@ def _loop_token(value: Value) -> Inst | None:
     return token if isinstance(token, Inst) and token.token else None
 
 
+def _is_within(token: Value | None, outer: Value) -> bool:
+    while isinstance(token, Inst) and token is not outer:
+        token = token.token
+    return token is outer
+
+
+def _outlives_its_iteration(block: Block, chain: Value, token: Inst) -> bool:
+    """Whether its block uses the descriptor after an operation that belongs after the loop."""
+    derived = {chain}
+    has_left = False
+    for inst in dropwhile(lambda each: each is not chain, block.instructions):
+        has_left |= bool(inst.token) and not _is_within(inst.token, token)
+        if not derived.isdisjoint(inst.operands):
+            if has_left:
+                return True
+            if inst.type.kind in ("pointer", "target"):
+                derived.add(inst)
+    return False
+
+
 class Iterations:
     """Knows in which loop iteration each descriptor index was computed."""
 
@@ -30,6 +52,12 @@ class Iterations:
             for block in function.blocks
             for inst in block.instructions
             if inst.type is TOKEN or (inst.token and name_of(inst) == "AccessChain")
+        }
+        self.outliving = {
+            chain
+            for chain, block in self.homes.items()
+            if chain.type is not TOKEN and (token := _loop_token(chain))
+            if _outlives_its_iteration(block, chain, token)
         }
         self.graph = Graph(function) if self.homes else None
         self.used: list[Inst] = []  # the tokens of the current access
@@ -42,9 +70,10 @@ class Iterations:
         loop = self.graph.loop_of.get(self.homes[token])
         if not loop or self.graph.inside(self.block, loop):
             return True
-        if self.homes[chain] is self.block:
+        stays = self.homes[chain] is self.block and chain not in self.outliving
+        if stays:
             self.used.append(token)
-        return self.homes[chain] is self.block
+        return stays
 
     def keep(self, b: Builder) -> None:
         """Ties what has been emitted so far to its iteration, for the structurer."""

@@ -12,10 +12,10 @@ from typing import Any
 from spv2llvm.cpu.abi import Format, Site
 from spv2llvm.cpu.descriptors import Choices, Descriptor, Holder
 from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.cpu.library.images.texels import ImageType, Texels
 from spv2llvm.cpu.library.registry import Call, Vector, union, whole
 from spv2llvm.cpu.program import Slot
+from spv2llvm.cpu.resources import Sampler
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import I32, I64, Type

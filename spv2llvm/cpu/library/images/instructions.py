@@ -9,13 +9,13 @@ from typing import NamedTuple
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format, Site
 from spv2llvm.cpu.descriptors import Texel
-from spv2llvm.cpu.launch.resources import Sampler
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.images.handles import choices, for_each_format, holder
 from spv2llvm.cpu.library.images.sampling import Sampling
 from spv2llvm.cpu.library.images.texels import Texels, complete
 from spv2llvm.cpu.library.integers import limits_of
 from spv2llvm.cpu.library.registry import Call, Vector, union, whole
+from spv2llvm.cpu.resources import Sampler
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr

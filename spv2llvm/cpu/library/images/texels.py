@@ -45,9 +45,6 @@ class ImageType(NamedTuple):
         return self.arrayed or self.dim == "Cube"
 
 
-Shape = ImageType  # its name until `launch` has followed
-
-
 class Texels:
     def __init__(
         self, kernel: KernelBuilder, label: str, number: Expr, shape: ImageType, format: Format

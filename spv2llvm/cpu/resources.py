@@ -6,17 +6,20 @@ import numbers
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spv2llvm.errors import LaunchError
 
+if TYPE_CHECKING:
+    from spv2llvm.ir.instructions import Predicate
+
 FILTERS = ("nearest", "linear")
 ADDRESS_MODES = (
     "clamp_to_edge", "clamp_to_border", "repeat", "mirrored_repeat", "mirror_clamp_to_edge",
 )  # fmt: skip
-COMPARISONS = {
+COMPARISONS: dict[str, Predicate] = {
     "never": "false", "less": "olt", "equal": "oeq", "less_equal": "ole", "greater": "ogt",
     "not_equal": "une", "greater_equal": "oge", "always": "true",
 }  # fmt: skip
