@@ -12,14 +12,13 @@ from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call, Compare
-from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, extend_loops, pin
+from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, pin
 from spv2llvm.ir.values import Block, Function, Inst, Node
 from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import Calls, builtin
 from spv2llvm.mapping.loop_controls import Property
 
 EQUALITIES = {"eq": "IEqual", "ne": "INotEqual"}
-ALWAYS = "llvm.experimental.widenable.condition"  # which every back end makes `true`
 Loops = Mapping[Block, tuple[Block, list[Property]]]  # by header: the merge block, and the controls
 
 
@@ -87,18 +86,6 @@ def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
         for function, loops in bodies.items():
             if "convergent" in function.attributes:
                 _add_tokens(function, loops, calls)
-                _keep_uses_inside(function)
-
-
-def _keep_uses_inside(function: Function) -> None:
-    """LLVM aborts when it deletes a loop whose token is used outside the natural loop.
-
-    So such a use gets an edge back to the header, on a condition that LLVM cannot fold.
-    """
-    for fork in extend_loops(function):
-        always = Call(function.parent.declare(ALWAYS, types.function(types.I1, [])), [])
-        fork.terminator.operands = [always]
-        fork.instructions.insert(0, always)
 
 
 def _token(block: Block, name: str, outer: Inst | None) -> Inst:

@@ -113,10 +113,14 @@ def test_pieces_of_a_sound_module_all_pass(command, monkeypatch, flags):
 def test_a_fault_is_found_in_whichever_piece_it_is(wrong):
     source = """OpCapability Addresses\nOpCapability Kernel\nOpMemoryModel Physical64 OpenCL
         %void = OpTypeVoid\n%type = OpTypeFunction %void
-        %int = OpTypeInt 32 0\n%one = OpConstant %int 1\n"""
+        %int = OpTypeInt 32 0\n%one = OpConstant %int 1
+        %bool = OpTypeBool\n%true = OpConstantTrue %bool\n"""
     for k in range(8):
         source += f"""OpName %f{k} "f{k}"\n%f{k} = OpFunction %void None %type\n%start{k} = OpLabel
-            %sum{k} = Op{"F" if k == wrong else "I"}Add %int %one %one\nOpReturn\nOpFunctionEnd\n"""
+            OpBranchConditional %true %then{k} %end{k}
+            %then{k} = OpLabel\n%two{k} = OpIAdd %int %one %one\nOpBranch %end{k}
+            %end{k} = OpLabel\n%sum{k} = OpIAdd %int %one {f"%two{k}" if k == wrong else "%one"}
+            OpReturn\nOpFunctionEnd\n"""
     with pytest.raises(spv2llvm.InvalidModuleError, match=f"in the function @f{wrong},"):
         spv2llvm.to_llvm(source)
 

@@ -125,6 +125,29 @@ def test_a_loop_whose_token_is_used_on_the_way_out_is_not_deleted():
     check(source, np.array([2, 1, 1, 2, 3], np.int32), [2, 2, 2, 0, 0])
 
 
+def test_a_descriptor_that_is_used_both_inside_and_after_a_loop():
+    """The optimiser loads it only once. The ballot between its uses must stay after the loop."""
+    source = """#extension GL_KHR_shader_subgroup_ballot : require
+    layout(local_size_x = 4) in;
+    layout(binding = 0) uniform usampler2D textures[2];
+    layout(binding = 1) buffer R { uint result[]; };
+    void main() {
+        uint i = gl_LocalInvocationIndex, group = gl_WorkGroupID.x % 2u, first;
+        for (;;) if (i == subgroupBroadcastFirst(i)) {
+            first = texelFetch(textures[group], ivec2(1, 0), 0).x;
+            break;
+        }
+        vec2 at = vec2((subgroupBallot(true).x + 0.5) / 16.0, 0.5);
+        result[i] = textureLod(textures[group], at, 0.0).x + first;
+    }"""
+    texels = np.arange(16, dtype=np.uint32).reshape(1, 16)
+    combined = [spv2llvm.Image(texels * k, spv2llvm.Sampler()) for k in (10, 7)]
+    for binary in rewritten(source):
+        result = np.zeros(4, np.uint32)
+        spv2llvm.jit(binary)(bindings={(0, 0): combined, (0, 1): result}, groups=1)
+        np.testing.assert_array_equal(result, [150 + 10] * 4)
+
+
 def test_the_jit_keeps_a_counted_loop_whose_token_is_used_on_the_way_out():
     source = """layout(local_size_x = 4) in;
     layout(binding = 0) buffer B { int n, v[4]; };

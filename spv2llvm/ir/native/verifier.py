@@ -71,8 +71,11 @@ def translation_error(problem: str, text: str) -> InvalidModuleError:
     before = ""
     if place:
         before = "\n".join(text.split("\n")[: int(place[1])])
-    elif quoted := re.search(r"`(.*?)`", problem):
-        before = text.partition(quoted[1])[0]
+    elif quoted := re.findall(r"`(.*?)`", problem):
+        # Several functions can have a line in common, so take the one that has most of them.
+        parts = re.split(r"(?m)^(?=define )", text)
+        found = max(parts, key=lambda part: sum(line in part for line in quoted))
+        before = found if any(line in found for line in quoted) else ""
     functions = re.findall(r"^define [^@]*(@[^(]+)", before, re.MULTILINE)
     where = f"in the function {functions[-1]}" if functions else "in the module"
     return InvalidModuleError(f"{where}, as LLVM IR: {problem[place.end() if place else 0 :]}")

@@ -242,7 +242,8 @@ def _call(c: Converter, inst: shapes.Call, block: Any, operands: list[Any], name
             made.arg_attributes[at] = classes.ArgumentAttributes(printer.abi_attributes(parameter))
     if inst.token:
         made.token = c.values[inst.token]
-        made.attributes.add("convergent")
+        if callee.name == "llvm.sideeffect":  # only a convergent call may have a token
+            made.attributes.add("convergent")
     return made
 
 

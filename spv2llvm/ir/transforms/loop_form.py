@@ -126,19 +126,19 @@ def _loops_named(graph: Graph, homes: Mapping[Inst, Block], inst: Inst) -> Itera
         token = token.token
 
 
-def extend_loops(function: Function) -> list[Block]:
-    """Makes each natural loop hold all the uses of its convergence token.
+def apply_tokens(function: Function) -> None:
+    """Removes convergence tokens, having made what they say true of the natural loops.
 
     A block that uses a loop's token from outside the loop gets an edge back, which is never taken.
     The optimiser may have joined the code before a `break` with the code after the loop, so the
     edge leaves before the first later instruction that has another token.
-
-    Gives the new blocks, each of which is only a branch on `true`.
     """
     homes = {
         i: block for block in function.blocks for i in block.instructions if i.type is types.TOKEN
     }
-    graph, forks = Graph(function), []
+    if not homes:
+        return
+    graph = Graph(function)
     for block in graph.order:
         uses = [at for at, inst in enumerate(block.instructions) if inst.token]
         ends = {
@@ -149,19 +149,10 @@ def extend_loops(function: Function) -> list[Block]:
         }
         for loop in sorted(ends, key=lambda loop: (-ends[loop], loop.depth)):
             rest = split_block(block, ends[loop])
-            forks.append(fork := split_edge(block, rest))
+            fork = split_edge(block, rest)
             fork.instructions[-1] = Branch([rest, loop.header], constants.TRUE)
-            fork.terminator.metadata = loop.latches[0].terminator.metadata
             for phi in loop.header.phis:
                 phi.add(constants.Undef(phi.type), fork)
-    return forks
-
-
-def apply_tokens(function: Function) -> None:
-    """Removes convergence tokens, having made what they say true of the natural loops."""
-    if not any(inst.type is types.TOKEN for inst in function.each()):
-        return
-    extend_loops(function)
     for block in function.blocks:
         block.instructions[:] = [i for i in block.instructions if not _is_token_or_pin(i)]
         for inst in block.instructions:

@@ -1,0 +1,31 @@
+"""Leaves out each pass in turn, and checks that the tests in its lit folder then fail."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import spv2llvm.cpu.opt as cpu
+import spv2llvm.writer.opt as writer
+
+TESTS = Path(__file__).parents[1] / "test" / "lit"
+LIT = Path(sys.executable).with_name("lit")
+
+
+def is_missed(folder: Path) -> bool:
+    environment = {**os.environ, "SPV2LLVM_SKIP_PASSES": folder.name}
+    command = [LIT, "--max-failures=1", folder]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    return "FAIL: " in done.stdout
+
+
+def main() -> int:
+    folders = [TESTS / "writer" / name for name in writer.PASSES]
+    folders += [TESTS / "cpu" / name for name in cpu.PASSES]
+    untested = [folder.name for folder in folders if not is_missed(folder)]
+    print(f"{len(folders)} passes; no test fails without: {', '.join(untested) or 'none'}")
+    return bool(untested)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
