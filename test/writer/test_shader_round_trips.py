@@ -140,7 +140,7 @@ def test_a_descriptor_that_is_used_both_inside_and_after_a_loop():
         vec2 at = vec2((subgroupBallot(true).x + 0.5) / 16.0, 0.5);
         result[i] = textureLod(textures[group], at, 0.0).x + first;
     }"""
-    texels = np.arange(16, dtype=np.uint32).reshape(1, 16)
+    texels = np.arange(16, dtype=np.uint32).reshape(1, 16, 1)
     combined = [spv2llvm.Image(texels * k, spv2llvm.Sampler()) for k in (10, 7)]
     for binary in rewritten(source):
         result = np.zeros(4, np.uint32)
