@@ -126,12 +126,13 @@ def test_a_loop_whose_token_is_used_on_the_way_out_is_not_deleted():
 
 
 def test_a_descriptor_that_is_used_both_inside_and_after_a_loop():
-    """The optimiser loads it only once. The ballot between its uses must stay after the loop."""
+    """spirv-opt loads it only once. The ballot between its uses must stay after the loop."""
     source = """#extension GL_KHR_shader_subgroup_ballot : require
+    #extension GL_EXT_maximal_reconvergence : require
     layout(local_size_x = 4) in;
     layout(binding = 0) uniform usampler2D textures[2];
     layout(binding = 1) buffer R { uint result[]; };
-    void main() {
+    void main() [[maximally_reconverges]] {
         uint i = gl_LocalInvocationIndex, group = gl_WorkGroupID.x % 2u, first;
         for (;;) if (i == subgroupBroadcastFirst(i)) {
             first = texelFetch(textures[group], ivec2(1, 0), 0).x;
@@ -142,7 +143,10 @@ def test_a_descriptor_that_is_used_both_inside_and_after_a_loop():
     }"""
     texels = np.arange(16, dtype=np.uint32).reshape(1, 16, 1)
     combined = [spv2llvm.Image(texels * k, spv2llvm.Sampler()) for k in (10, 7)]
-    for binary in rewritten(source):
+    text = str(
+        spv2llvm.to_llvm(toolchain.tool("spirv-opt", "-O", "-", "-o", "-", stdin=compiled(source)))
+    )
+    for binary in (write(text), write(optimised(text))):
         result = np.zeros(4, np.uint32)
         spv2llvm.jit(binary)(bindings={(0, 0): combined, (0, 1): result}, groups=1)
         np.testing.assert_array_equal(result, [150 + 10] * 4)
