@@ -20,7 +20,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, number
 from spv2llvm.ir.debug import LineTable, Location
-from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.expr import Expr, repacked
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.transforms import ssa
@@ -218,16 +218,7 @@ class KernelBuilder:
             self.store_scalar(next(rest), type, address, flags)
 
     def bitcast(self, values: Sequence[Value], type: Type) -> list[Value]:
-        parts, target = [self.expr(value).bits for value in values], type.scalar
-        width, word = parts[0].width, types.integer(target.width)
-        found = []
-        for start in range(0, type.bits, target.width):
-            total = self.number(word, 0)
-            for at in range(start // width, ((start + target.width - 1) // width) + 1):
-                shift = at * width - start
-                total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
-            found.append(total.view(target).value)
-        return found
+        return repacked([self.expr(value) for value in values], type)
 
     def copy(
         self,

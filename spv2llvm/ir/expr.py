@@ -152,3 +152,16 @@ class Expr:
         for coefficient in reversed(coefficients[:-1]):
             total = total.fma(self, coefficient)
         return total
+
+
+def repacked(lanes: Sequence[Expr], type: Type) -> list[Value]:
+    """A bitcast on scalars: the lanes of `type` that hold the same bits as these lanes."""
+    parts, word = [lane.bits for lane in lanes], types.integer(type.scalar.width)
+    width, found = parts[0].width, []
+    for start in range(0, type.bits, word.width):
+        total = Expr(lanes[0].b, constants.zero(word))
+        for at in range(start // width, ((start + word.width - 1) // width) + 1):
+            shift = (at * width) - start
+            total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
+        found.append(total.view(type.scalar).value)
+    return found

@@ -6,18 +6,22 @@ import re
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from spv2llvm.lazy import Lazy
+
 Rule = TypeVar("Rule")
+# Compiling them all at import would add a twentieth to the time of a small module.
+COMPILED = Lazy[str, re.Pattern[str]](re.compile)
 
 
 class Rules(Generic[Rule]):
     """A list of rules, each with the pattern of the names that it is for."""
 
     def __init__(self) -> None:
-        self.rows: list[tuple[re.Pattern[str], Rule]] = []
+        self.rows: list[tuple[str, Rule]] = []
 
     def add(self, *patterns: str) -> Callable[[Rule], Rule]:
         def register(rule: Rule) -> Rule:
-            self.rows.append((re.compile("|".join(patterns)), rule))
+            self.rows.append(("|".join(patterns), rule))
             return rule
 
         return register
@@ -25,6 +29,6 @@ class Rules(Generic[Rule]):
     def find(self, name: str) -> tuple[Rule, re.Match[str]] | None:
         """The first that matches the whole name."""
         for pattern, rule in self.rows:
-            if match := pattern.fullmatch(name):
+            if match := COMPILED[pattern].fullmatch(name):
                 return rule, match
         return None

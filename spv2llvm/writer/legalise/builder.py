@@ -12,7 +12,7 @@ from functools import reduce
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import Aggregate, Float, Undefined, Zero
-from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.expr import Expr, repacked
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.instructions import (
     Compare,
@@ -268,18 +268,8 @@ class LegalBuilder(FoldingBuilder):
         return self._bitcast(x.value, type) if opcode is op.BITCAST else None
 
     def _bitcast(self, value: Value, type: Type) -> Value:
-        """Through integers, lane by lane."""
-        parts = [
-            Expr(self, each).bits for each in (self.pieces(value) if value.type.lanes else [value])
-        ]
-        width, word, found = parts[0].width, types.integer(type.scalar.width), []
-        for start in range(0, type.bits, word.width):
-            total = Expr(self, constants.zero(word))
-            for at in range(start // width, (start + word.width - 1) // width + 1):
-                shift = at * width - start
-                total |= parts[at].lshr(max(-shift, 0)).to(word, False) << max(shift, 0)
-            found.append(total.view(type.scalar).value)
-        return self.compose(type, found)
+        lanes = self.pieces(value) if value.type.lanes else [value]
+        return self.compose(type, repacked([Expr(self, each) for each in lanes], type))
 
     def _in_pieces(self, inst: Inst) -> Value:
         opcode, type, operands = inst.opcode, inst.type, inst.operands
