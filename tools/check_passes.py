@@ -23,7 +23,9 @@ def main() -> int:
     folders = [TESTS / "writer" / name for name in writer.PASSES]
     folders += [TESTS / "cpu" / name for name in cpu.PASSES]
     untested = [folder.name for folder in folders if not is_missed(folder)]
-    print(f"{len(folders)} passes; no test fails without: {', '.join(untested) or 'none'}")
+    for name in untested:
+        print(f"no test fails without {name}")
+    print(f"{len(folders) - len(untested)} of {len(folders)} passes have a test that needs them")
     return bool(untested)
 
 
