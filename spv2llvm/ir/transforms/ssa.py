@@ -104,6 +104,33 @@ def promotable(function: Function) -> set[Alloca]:
     return found
 
 
+def _remove_accesses(
+    function: Function, variables: Collection[Value]
+) -> tuple[dict[Value, Value], dict[tuple[Block, Value], Value], list[tuple[Inst, Block]]]:
+    """Removes the variables, with their loads and stores.
+
+    Gives the value of each load that follows a store in its block, the last value that each block
+    stores in each variable, and the loads that see what their block is entered with.
+    """
+    changes: dict[Value, Value] = {}
+    at_end: dict[tuple[Block, Value], Value] = {}
+    exposed: list[tuple[Inst, Block]] = []
+    for block in function.blocks:
+        kept = []
+        for inst in block.instructions:
+            if inst.opcode is op.STORE and inst.operands[1] in variables:
+                at_end[block, inst.operands[1]] = inst.operands[0]
+            elif inst.opcode is op.LOAD and inst.operands[0] in variables:
+                if stored := at_end.get((block, inst.operands[0])):
+                    changes[inst] = stored
+                else:
+                    exposed.append((inst, block))
+            elif inst not in variables:
+                kept.append(inst)
+        block.instructions[:] = kept
+    return changes, at_end, exposed
+
+
 def promote(
     function: Function,
     variables: Collection[Alloca],
@@ -119,23 +146,8 @@ def promote(
     graph = Graph(function)
     graph.prune()
     allocated: dict[Value, Type] = {each: each.allocated for each in variables}
-    changes: dict[Value, Value] = {}
-    at_end: dict[tuple[Block, Value], Value] = {}
+    changes, at_end, exposed = _remove_accesses(function, allocated)
     at_start: dict[tuple[Block, Value], Value] = {}
-    exposed: list[tuple[Inst, Block]] = []  # the loads that see what their block is entered with
-    for block in function.blocks:
-        kept = []
-        for inst in block.instructions:
-            if inst.opcode is op.STORE and inst.operands[1] in allocated:
-                at_end[block, inst.operands[1]] = inst.operands[0]
-            elif inst.opcode is op.LOAD and inst.operands[0] in allocated:
-                if stored := at_end.get((block, inst.operands[0])):
-                    changes[inst] = stored
-                else:
-                    exposed.append((inst, block))
-            elif inst not in allocated:
-                kept.append(inst)
-        block.instructions[:] = kept
     phis: list[tuple[Phi, Block, Value]] = []
     writers: dict[Value, list[Block]] = {}
     for block, variable in at_end:
