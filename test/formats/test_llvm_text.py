@@ -7,6 +7,8 @@ import toolchain
 from llvmlite import binding, ir
 
 import spv2llvm
+from spv2llvm import sources, translate
+from spv2llvm.ir.text import printer
 
 UNUSUAL = r"""
 target datalayout = "e-G1"
@@ -122,3 +124,10 @@ def test_bitcode_cut_short_is_refused():
     for end in range(4, len(data) // 2, 101):
         with pytest.raises(spv2llvm.InvalidModuleError):
             spv2llvm.to_llvm(data[:end])
+
+
+@pytest.mark.parametrize("convention", ["spir_func ", "fastcc ", ""])
+def test_a_call_through_a_pointer_is_parsed_with_its_convention(convention):
+    source = f"define void @f(ptr %g) {{ call {convention}void %g() ret void }}"
+    module = translate.parse(sources.load(source))
+    assert f"call {convention}addrspace(0) void () %g()" in printer.module_text(module)

@@ -13,6 +13,7 @@ from spv2llvm.ir.instructions import AtomicOperation, Ordering, Predicate
 from spv2llvm.ir.layout import MOST_ALIGNMENT
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.text.names import unquote
+from spv2llvm.ir.text.signatures import CONVENTION
 from spv2llvm.ir.text.syntax import FLAG_WORDS, Cursor, Names, number, operation
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import (
@@ -237,7 +238,7 @@ def _call(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
             call.align = min(_alignment(each) for each in split(listed) if each.startswith("ptr"))
     else:
         inst = indirect = shapes.IndirectCall(type, callee, arguments, flags)
-        indirect.calling_convention = "spir_func" if "spir_func" in head.split() else ""
+        indirect.calling_convention = next(filter(CONVENTION.fullmatch, head.split()), "")
     if bundles and (token := BUNDLE.search('"' + bundles)):
         inst.token = Placeholder(token[1], types.TOKEN)
     return inst
