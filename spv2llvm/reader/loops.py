@@ -12,7 +12,7 @@ from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call, Compare
-from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, pin
+from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, SIDE_EFFECT, guard, pin
 from spv2llvm.ir.values import Block, Function, Inst, Node
 from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import Calls, builtin
@@ -99,7 +99,7 @@ def _token(block: Block, name: str, outer: Inst | None) -> Inst:
     block.instructions.insert(at, token)
     pin(token, block)
     if outer:
-        effect = declare("llvm.sideeffect", types.function(types.VOID, []))
+        effect = declare(SIDE_EFFECT, types.function(types.VOID, []))
         block.instructions.insert(at + 2, anchor := Call(effect, []))
         anchor.token = token
     return token
@@ -133,3 +133,5 @@ def _add_tokens(function: Function, loops: Loops, built_ins: Calls) -> None:
             call.token = tokens[inside[block]]
         if inside[block] in needed:
             _hide_equalities(block, built_ins)
+    for header in [block for block in graph.order if block in needed]:
+        guard(graph, header)

@@ -125,6 +125,18 @@ def test_a_loop_whose_token_is_used_on_the_way_out_is_not_deleted():
     check(source, np.array([2, 1, 1, 2, 3], np.int32), [2, 2, 2, 0, 0])
 
 
+def test_a_loop_that_never_runs_and_whose_token_is_used_on_the_way_out():
+    """LLVM peels the outer loop, and only then learns that the rest of it never runs."""
+    source = """layout(local_size_x = 4) in;
+    layout(binding = 0) buffer B { int n, v[4]; };
+    void main() {
+        int x = v[gl_LocalInvocationIndex];
+        for (int k = 0; k < 2; k = 2)
+            for (;;) if (subgroupMin(1) == 1) { v[x] = subgroupAdd(x); break; }
+    }"""
+    check(source, np.array([2, 0, 1, 2, 3], np.int32), [2, 6, 6, 6, 6])
+
+
 def test_a_descriptor_that_is_used_both_inside_and_after_a_loop():
     """spirv-opt loads it only once. The ballot between its uses must stay after the loop."""
     source = """#extension GL_KHR_shader_subgroup_ballot : require

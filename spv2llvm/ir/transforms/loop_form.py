@@ -18,6 +18,8 @@ from spv2llvm.ir.values import Block, Branch, Function, Inst, Phi, Switch, Value
 ENTRY_TOKEN = "llvm.experimental.convergence.entry"
 LOOP_TOKEN = "llvm.experimental.convergence.loop"
 PIN = "llvm.fake.use"
+SIDE_EFFECT = "llvm.sideeffect"
+UNKNOWN_CONDITION = "llvm.experimental.widenable.condition"
 
 
 def pin(token: Inst, block: Block) -> None:
@@ -65,6 +67,38 @@ def funnel(sources: Sequence[Block], target: Block) -> Block:
             middle.instructions.insert(-1, merged)
         phi.set_incoming([*(p for p in phi.incoming if p[1] not in chosen), (merged, middle)])
     return middle
+
+
+def guard(graph: Graph, header: Block) -> None:
+    """Puts a branch that LLVM cannot decide, and that changes nothing, in front of a loop.
+
+    LLVM deletes a loop that directly follows a branch which is never taken, and aborts if the
+    loop's token is used outside it. A guarded loop is removed with the rest of the dead code.
+    """
+    entries = [each for each in graph.predecessors[header] if not graph.dominates(header, each)]
+    fork = funnel(entries, header)
+    preheader = split_edge(fork, header)
+    detour, declare = block_to(preheader), header.parent.parent.declare
+    detour.instructions.insert(0, Call(declare(SIDE_EFFECT, types.function(VOID, [])), []))
+    unknown = Call(declare(UNKNOWN_CONDITION, types.function(types.I1, [])), [])
+    fork.instructions[-1:] = [unknown, Branch([preheader, detour], unknown)]
+
+
+def _remove_guards(function: Function) -> None:
+    """Undoes `guard`, also where its condition has been replaced by true."""
+    detours = set()
+    for block in function.blocks:
+        end = block.terminator
+        if not isinstance(end, Branch) or not end.operands:
+            continue
+        condition, (preheader, detour) = end.operands[0], block.successors
+        is_true = condition is constants.TRUE or callee_name(condition) == UNKNOWN_CONDITION
+        is_empty = all(callee_name(inst) == SIDE_EFFECT for inst in detour.instructions[:-1])
+        if is_true and is_empty and list(detour.successors) == [preheader]:
+            block.instructions[-1] = Branch([preheader])
+            detours.add(detour)
+    if detours:
+        Graph(function).prune()
 
 
 def _cycle(graph: Graph, source: Block, target: Block) -> set[Block]:
@@ -138,6 +172,7 @@ def apply_tokens(function: Function) -> None:
     }
     if not homes:
         return
+    _remove_guards(function)
     graph = Graph(function)
     for block in graph.order:
         uses = [at for at, inst in enumerate(block.instructions) if inst.token]
