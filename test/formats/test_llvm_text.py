@@ -131,3 +131,31 @@ def test_a_call_through_a_pointer_is_parsed_with_its_convention(convention):
     source = f"define void @f(ptr %g) {{ call {convention}void %g() ret void }}"
     module = translate.parse(sources.load(source))
     assert f"call {convention}addrspace(0) void () %g()" in printer.module_text(module)
+
+
+def test_lines_that_differ_only_in_a_last_number():
+    """Also where that number is no operand, and where a name of a type comes before it."""
+    lines = [
+        "add i32 %x, N",
+        "fadd float %y, N.0",
+        "getelementptr %pair, ptr @g, i32 %x, i32 N",
+        "getelementptr %other, ptr @g, i32 %x, i32 N",
+        "call i32 @f(i32 %x, i32 noundef N) nounwind",
+        "add <2 x i32> %v, splat (i32 N)",
+        "extractvalue %pair %p, N",
+        "insertvalue %pair %p, i32 %x, N",
+        "icmp eq ptr %q, getelementptr (i32, ptr @g, i32 1N)",
+        'bitcast target("t", i32, N) poison to target("t", i32, N)',
+    ]
+    body = "\n".join(line.replace("N", n) for n in "010" for line in lines)
+    text = f"""target triple = "spir64"
+%pair = type {{ i32, i32 }}
+%other = type {{ i8, i64 }}
+@g = global %pair zeroinitializer
+declare i32 @f(i32, i32)
+define i32 @k(i32 %x, float %y, <2 x i32> %v, %pair %p, ptr %q) {{
+{body}
+ret i32 7
+}}"""
+    printed = printer.module_text(translate.parse(sources.load(text)))
+    assert normal(printed) == normal(text.replace(" noundef", "").replace(" nounwind", ""))
