@@ -9,7 +9,21 @@ from typing import Generic, TypeVar
 from spv2llvm.lazy import Lazy
 
 Rule = TypeVar("Rule")
-# Compiling them all at import would add a twentieth to the time of a small module.
+INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+LITERAL_START = re.compile(r"(?:^|\|)(\w*)(?![?*{])")
+
+
+def _starts(pattern: str) -> tuple[str, ...]:
+    """The letters that each of its alternatives must start with, which may be none."""
+    groups = 1
+    while groups:
+        pattern, groups = INNERMOST_GROUP.subn(".", pattern)
+    return tuple(LITERAL_START.findall(pattern))
+
+
+# Compiling the patterns would add a twentieth to the time of a small module. So one is compiled
+# only for a name that starts as it does.
+STARTS = Lazy(_starts)
 COMPILED = Lazy[str, re.Pattern[str]](re.compile)
 
 
@@ -29,6 +43,6 @@ class Rules(Generic[Rule]):
     def find(self, name: str) -> tuple[Rule, re.Match[str]] | None:
         """The first that matches the whole name."""
         for pattern, rule in self.rows:
-            if match := COMPILED[pattern].fullmatch(name):
+            if name.startswith(STARTS[pattern]) and (match := COMPILED[pattern].fullmatch(name)):
                 return rule, match
         return None
