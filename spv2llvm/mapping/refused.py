@@ -8,15 +8,10 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.text.parser import without_bodies
 
-ATTRIBUTES = (
-    "inalloca",
-    "preallocated",
-    "swifterror",
-    "naked",
-    "returns_twice",
-    "presplitcoroutine",
-)
+ON_VALUES = ("inalloca", "preallocated", "swifterror")  # which an instruction may also have
+ATTRIBUTES = (*ON_VALUES, "naked", "returns_twice", "presplitcoroutine")
 CONVENTIONS = ("amdgpu_kernel", "ptx_kernel")  # which would not become entry points
 SPECIAL_GLOBALS = (
     "global_ctors", "global_dtors", "used", "compiler.used", "global.annotations", "cmdline",
@@ -56,8 +51,10 @@ def _check_bundles(text: str) -> None:
 
 def check(text: str) -> None:
     """`text` is LLVM's own printout."""
+    outside = without_bodies(text)[0]
     for clue, pattern, what in ROWS:
-        for match in re.finditer(pattern, text) if clue in text else ():
-            if _is_in_code(text, match.start()):
+        searched = text if clue.strip() in ON_VALUES else outside
+        for match in re.finditer(pattern, searched) if clue in searched else ():
+            if _is_in_code(searched, match.start()):
                 raise UnsupportedError(f"in the module: {what.format(match[1])} is not handled")
     _check_bundles(text)

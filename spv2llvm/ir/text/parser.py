@@ -49,7 +49,20 @@ def _escaped(text: str) -> str:
     return escaped
 
 
+def without_bodies(text: str) -> tuple[str, list[slice]]:
+    """The text outside the functions' bodies, and where each body is."""
+    outside, places, end = [], [], 0
+    while (start := text.find("\ndefine ", end)) >= 0:
+        start = text.index(" {\n", start)
+        outside.append(text[end:start])
+        end = text.index("\n}\n", start) + 2
+        places.append(slice(start + 3, end - 2))
+    return "".join([*outside, text[end:]]), places
+
+
 class Alias(NamedTuple):
+    """Another name for a global."""
+
     name: str
     linkage: str
     target: Value
@@ -65,13 +78,8 @@ class Parser:
         self.body_parser = BodyParser(self.names)
         self.attribute_groups: dict[str, list[str]] = {}
 
-        outside, places, end = [], [], 0
-        while (start := text.find("\ndefine ", end)) >= 0:
-            start = text.index(" {\n", start)
-            outside.append(text[end:start])
-            end = text.index("\n}\n", start) + 2
-            places.append(slice(start + 3, end - 2))
-        lines, bodies = _escaped("".join([*outside, text[end:]])).split("\n"), iter(places)
+        outside, places = without_bodies(text)
+        lines, bodies = _escaped(outside).split("\n"), iter(places)
         later = [line for line in lines if line and not self._note(line)]
         variables = []
         for line in later:
