@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
     name = SUBCOMMANDS[words.pop(0)] if words and words[0] in SUBCOMMANDS else "translate"
     try:
+        if process.may_fork and name != "info":
+            process.start(is_early=True)  # so that LLVM loads during the imports
         status: int = importlib.import_module(f"spv2llvm.cli.{name}").main(words)
         sys.stdout.flush()
     except SystemExit as stop:  # from argparse

@@ -15,17 +15,18 @@ from spv2llvm.mapping.opencl import leftovers
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer import header, shares
 from spv2llvm.writer.emit.functions import FunctionEmitter
+from spv2llvm.writer.kernel import pipeline as kernel
 from spv2llvm.writer.target import Target
 from spv2llvm.writer.units import Pipeline, Program, Unit
 
 
 def _pipeline(triple: str) -> Pipeline:
-    """Only the flavour that is needed is imported, so as to start sooner."""
-    if storage.is_shader(triple):
-        from spv2llvm.writer.shader.pipeline import PIPELINE
-    else:
-        from spv2llvm.writer.kernel.pipeline import PIPELINE
-    return PIPELINE
+    """The shader flavour is large, so it is imported only when it is needed."""
+    if not storage.is_shader(triple):
+        return kernel.PIPELINE
+    from spv2llvm.writer.shader import pipeline as shader
+
+    return shader.PIPELINE
 
 
 def load(text: str, target: Target) -> tuple[Program, Pipeline]:
