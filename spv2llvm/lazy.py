@@ -1,9 +1,9 @@
-"""A table that fills itself."""
+"""Tables and attributes that are computed when they are first used."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -23,3 +23,15 @@ class Lazy(dict[Key, Item]):
 def remembered(make: Callable[[Key], Item]) -> Callable[[Key], Item]:
     """Like `functools.cache`, at half the cost of a call."""
     return Lazy(make).__getitem__
+
+
+class lazy_attribute(Generic[Item]):
+    """Like `functools.cached_property`, which takes a lock and gives each object a larger dict."""
+
+    def __init__(self, make: Callable[[Any], Item]) -> None:
+        self.make, self.name = make, make.__name__
+
+    def __get__(self, owner: object, _: type | None = None) -> Item:
+        made = self.make(owner)
+        setattr(owner, self.name, made)
+        return made

@@ -58,7 +58,7 @@ def load(source: Any) -> Input:
     if any(cls.__module__.startswith("llvmlite.") for cls in type(source).__mro__):
         return Input("ll", str(source))
     if not isinstance(source, str):
-        data = bytes(memoryview(source))
+        data = source if type(source) is bytes else bytes(memoryview(source))
         if data.startswith(spirv.MAGIC_BYTES + BITCODE_MAGIC):
             return Input("bc" if data.startswith(BITCODE_MAGIC) else "spv", data)
         source = data.decode("utf-8-sig", "surrogateescape")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, i64, number
@@ -70,9 +70,8 @@ class Builder:
         self.out.append(inst)
         return inst
 
-    def pure(self, inst: Inst) -> Value:
-        """Adds an instruction without effects. A subclass may give an equal value in its place."""
-        return self.emit(inst)
+    # Adds an instruction without effects. A subclass may give an equal value in its place.
+    pure: ClassVar[Callable[[Builder, Inst], Value]] = emit
 
     # Arithmetic
 

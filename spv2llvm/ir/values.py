@@ -7,7 +7,6 @@ A value keeps no list of its users, and instructions are numbered only when they
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal, Self
@@ -15,6 +14,7 @@ from typing import Any, Literal, Self
 from spv2llvm.ir import op, types
 from spv2llvm.ir.text.names import identifier, quote
 from spv2llvm.ir.types import VOID, Struct, Type
+from spv2llvm.lazy import lazy_attribute
 
 Flag = Literal[
     "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile", "weak",
@@ -63,8 +63,8 @@ class Integer(Value):
     def bits(self) -> int:
         return self.known
 
-    @cached_property
-    def ref(self) -> str:  # type: ignore[override]
+    @lazy_attribute
+    def ref(self) -> str:
         bits, width = self.known, self.type.width
         if width == 1:
             return "true" if bits else "false"

@@ -141,11 +141,13 @@ def _indexed(inst: shapes.MemberAccess) -> str:
 
 
 def abi_attributes(argument: Argument) -> list[str]:
-    return [
-        *[OLDER_SPELLINGS.get(word, word) for word in argument.attributes],
-        *([f"byval({argument.by_value})"] if argument.by_value else []),
-        *([f"sret({argument.returned_in})"] if argument.returned_in else []),
-    ]
+    """All of a parameter's attributes, each as it is written."""
+    words = [OLDER_SPELLINGS.get(word, word) for word in argument.attributes]
+    if argument.by_value:
+        words.append(f"byval({argument.by_value})")
+    if argument.returned_in:
+        words.append(f"sret({argument.returned_in})")
+    return words
 
 
 @prints(shapes.Call)
@@ -352,4 +354,5 @@ def module_text(module: Module, text_of: Callable[[Global | Node], str] = defini
         *functions,
         *map("\n".join, (named, map(text_of, module.metadata))),
     ]
-    return "\n\n".join(filter(None, sections)) + "\n"
+    *others, last = filter(None, sections)
+    return "\n\n".join([*others, last + "\n"])  # which spares a copy of the whole text
