@@ -38,8 +38,8 @@ the tables in the code, and a test fails if it is out of date.
 | Run | yes | The JIT runs it in kernels and in compute, vertex and fragment shaders. |
 | | no | `spv2llvm.jit` raises `UnsupportedError`. |
 
-An instruction that runs may still be refused for its operands, such as a cooperative matrix or an
-array whose length is known only at run time.
+An instruction that runs may still be refused for its operands, such as an array whose length is
+known only at run time.
 """
 FAMILIES = {"@exclude": "Intel and Altera", "Reserved": "Other extensions"}
 ONE_TO_ONE = {*writer.INTEGER.values(), *writer.FLOAT.values(), *writer.LOGICAL.values()}

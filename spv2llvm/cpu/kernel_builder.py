@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from spv2llvm import limits
@@ -65,6 +66,7 @@ class KernelBuilder:
         self.origins: dict[Value, tuple[int, Value]] = {}  # of a pointer: its variable and offset
         self.has_wild_pointers = False
         self.written_images: set[int] = set()
+        self.written: set[int] = set()  # regions that are written by more than stores
         self.pointees: dict[Value, Pointee] = {}
         self.descriptors = Descriptors(program, variant)
         self.token: Inst | None = None  # that convergent calls get
@@ -74,6 +76,13 @@ class KernelBuilder:
 
     def number(self, type: Type, value: float) -> Expr:
         return Expr(self.b, number(type, value))
+
+    @contextmanager
+    def at_start(self) -> Iterator[None]:
+        """What is emitted inside comes before all other code. It must not branch."""
+        usual, self.b = self.b, self.top
+        yield
+        self.b = usual
 
     # Inputs
 
@@ -100,7 +109,7 @@ class KernelBuilder:
 
     # Memory
 
-    def _add_region(self, name: str, kind: str, size: int) -> int:
+    def add_region(self, name: str, kind: str, size: int) -> int:
         if size > limits.SCRATCH_BYTES:
             raise UnsupportedError(
                 f"{name} has {size} bytes, past the limit of {limits.SCRATCH_BYTES}"
@@ -109,10 +118,10 @@ class KernelBuilder:
         return len(self.regions) - 1
 
     def local(self, name: str, size: int) -> Value:
-        return self.region(self._add_region(name, "local", size))
+        return self.region(self.add_region(name, "local", size))
 
     def private(self, name: str, size: int) -> Value:
-        index = self._add_region(name, "private", size)
+        index = self.add_region(name, "private", size)
         address = self.top.alloca(types.array(I8, size), 16)
         mark(address, REGION, self.module, index)
         self.origins[address] = index, number(self.word_type, 0)
@@ -146,6 +155,22 @@ class KernelBuilder:
             index, start = self.origins[address]
             self.origins[moved] = index, self.b.add(start, step)
         return moved
+
+    def region_of(self, address: Value) -> tuple[int, Expr] | None:
+        """The buffer or the local region that an address is seen to lead into, and its offset."""
+        offset = self.number(I64, 0)
+        while address.opcode is op.GEP:
+            address, step = address.operands
+            offset += self.expr(step).to(I64)
+        for (source, _), argument in self.inputs.items():
+            if argument is address and isinstance(source, RegionStart):
+                is_plain = self.regions[source.region].kind in ("buffer", "local")
+                return (source.region, offset) if is_plain else None
+        return None
+
+    def region_size(self, index: int) -> Expr:
+        region = self.regions[index]
+        return self.word(region.word + 1) if region.size is None else self.number(I64, region.size)
 
     def _check(self, address: Value, length: int, kind: str) -> Value:
         """Whether the access is within its variable. LLVM would drop one that it sees is not."""
@@ -352,5 +377,6 @@ class KernelBuilder:
             self.function, self._description(), self.target, self.inputs, self.regions, self.sites
         )
         kernel.facts.written_images = self.written_images
+        kernel.facts.written |= self.written
         kernel.facts.are_apart = are_apart
         return kernel

@@ -8,7 +8,8 @@ from spv2llvm.mapping.opcodes import SCOPE
 from spv2llvm.spirv.grammar import table
 
 # By how their names start.
-IN_SUBGROUPS = ("Subgroup", "glsl_InterpolateAtOffset")
+ON_MATRICES = ("CooperativeMatrix", "CompositeConstruct")
+IN_SUBGROUPS = ("Subgroup", "glsl_InterpolateAtOffset", *ON_MATRICES)
 BIAS = table("ImageOperands")["Bias"]
 
 
@@ -34,6 +35,8 @@ def is_collective(inst: Inst) -> bool:
 def needs_everyone(inst: Inst, is_shader: bool) -> bool:
     """Whether all the invocations of its scope must reach it, and not just the active ones."""
     name = calls.name_of(inst)
+    if name.startswith("CooperativeMatrix"):
+        return name not in facts.PURE
     if name not in facts.SCOPED or "NonUniform" in name:
         return False
     return not is_shader or _is_for_work_group(inst)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers its functions)
+    arithmetic,
     atomics,
     conversions,
     groups,

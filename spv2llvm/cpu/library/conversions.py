@@ -76,8 +76,8 @@ def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
 )
 def conversion(call: Call, x: Expr) -> Expr:
     name, target = call.name, call.type.scalar
-    if any(postfix.startswith(("fromE", "toE")) for postfix in call.postfixes) or not target.width:
-        raise UnsupportedError(f"Op{name} on 8-bit floats or cooperative types cannot be run")
+    if any(postfix.startswith(("fromE", "toE")) for postfix in call.postfixes):
+        raise UnsupportedError(f"Op{name} on 8-bit floats cannot be run")
     saturated = "sat" in call.postfixes or name.startswith("Sat")
     source_signed = "UTo" not in name and name != "UConvert"
     signed = not name.endswith("ToU") and name != "UConvert"

@@ -96,7 +96,7 @@ def _subgroups(kernel: KernelBuilder, size: Callable[[KernelBuilder, int], Expr]
     return (size(kernel, 0) * size(kernel, 1) * size(kernel, 2) + (width - 1)).udiv(width)
 
 
-def _subgroup_id(kernel: KernelBuilder) -> Expr:
+def subgroup_id(kernel: KernelBuilder) -> Expr:
     return kernel.position("vector", -(-group_size(kernel) // kernel.settings.subgroup_size))
 
 
@@ -105,7 +105,7 @@ def _subgroup_size(kernel: KernelBuilder) -> Expr:
     width = kernel.number(kernel.id_type, kernel.settings.subgroup_size)
     if kernel.program.is_shader or group_size(kernel) % kernel.settings.subgroup_size == 0:
         return width
-    return width.min(group_size(kernel) - _subgroup_id(kernel) * width)
+    return width.min(group_size(kernel) - subgroup_id(kernel) * width)
 
 
 def lanes_where(kernel: KernelBuilder, test: str) -> Expr:
@@ -136,7 +136,7 @@ BUILT_INS: dict[str, Callable[[KernelBuilder], Expr | list[Expr]]] = {
     "WorkDim": lambda kernel: kernel.grid("work_dim"),
     "SubgroupSize": _subgroup_size,
     "SubgroupMaxSize": lambda kernel: kernel.number(I32, kernel.settings.subgroup_size),
-    "SubgroupId": _subgroup_id,
+    "SubgroupId": subgroup_id,
     "SubgroupLocalInvocationId": lane,
     "NumSubgroups": lambda kernel: _subgroups(kernel, local_size),
     "NumEnqueuedSubgroups": lambda kernel: _subgroups(kernel, enqueued_size),

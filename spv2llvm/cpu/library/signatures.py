@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.types import I1, I32, VOID, Type
+from spv2llvm.mapping import facts
 from spv2llvm.mapping.opencl.rules import Rules
 from spv2llvm.spirv.grammar import Entry
 
@@ -106,12 +107,15 @@ for _names, _letters in {
     "ImageWrite": "-min1.", "FragmentFetchAMD": "nmi1", "FragmentMaskFetchAMD": "1mi",
     r"Image\w*Dref\w+": "tmff1.", r"Image\w*Gather": "tmf11.", r"Image\w*Sample\w+": "tmn1.",
     r"Image\w+": "tmi1.", "glsl_InterpolateAtOffset": "fpf", r"glsl_Interpolate\w+": "fp1",
+    # These run only on cooperative matrices, whose own code checks them.
+    r"Co(operativeMatrix|mposite)\w+|VectorExtractDynamic|MatrixTimesScalar|Bitcast": "?",
     # Conversions
     "ConvertFTo[SU]": "if", "Convert[SU]ToF": "fi", "FConvert": "ff", "ocl_ilogb": "if",
     r"[SU]Convert|SatConvert\w+|glsl_Find\w+": "ii", "glsl_PackDouble2x32": "Sw", "ocl_nan": "fn",
     r"glsl_Pack\w+": "1V", r"glsl_Unpack\w+": "vS",
     # Integers
     "ocl_[su]_upsample": "iII", "I(Not)?Equal": "BII", "Any|All": "bB", "ExpectKHR": "NNN",
+    "SNegate|I(Add|Sub|Mul)|[SU]Div": "II",
     "ocl_select": "NNNi", "ocl_bitselect": "NN", "ocl_shuffle": "NNi", "ocl_shuffle2": "NNNi",
     "BitFieldInsert": "III1", r"BitField\w+": "II1", r"[SU]+Dot\w*": "1ii1",
     r"ocl_([su]_\w+|clz|ctz|rotate|popcount)|\w+INTEL": "II",
@@ -136,10 +140,14 @@ def _counts(entry: Entry) -> range:
     return range(least, (MOST_OPERANDS if is_open else len(kinds)) + 1)
 
 
-def check(name: str, entry: Entry, postfixes: Sequence[str], call: instructions.Call) -> None:
-    found = [call.type, *(each.type for each in call.operands)]
+def check_count(name: str, entry: Entry, call: instructions.Call) -> None:
     if len(call.operands) not in _counts(entry) and name != "AbortKHR":  # whose type may be implied
         raise InvalidModuleError(f"{name} cannot have {len(call.operands)} operands")
+
+
+def check(name: str, entry: Entry, postfixes: Sequence[str], call: instructions.Call) -> None:
+    check_count(name, entry, call)
+    found = [call.type, *(each.type for each in call.operands)]
     row, shared = SIGNATURES.find(name), dict[str, Type]()
     assert row
     if any(postfix.startswith(("fromE", "toE")) for postfix in postfixes):
@@ -148,8 +156,8 @@ def check(name: str, entry: Entry, postfixes: Sequence[str], call: instructions.
         letter = row[0][min(at, len(row[0]) - 1)]
         wanted, fits = CLASSES[letter]
         first = shared.setdefault(letter, type) if letter.isupper() else type
-        if not fits(type) and "Cooperative" in type.name:
-            raise UnsupportedError(f"{name} on cooperative types cannot be run")
+        if not fits(type) and type.kind == "target" and name in facts.COMPUTES:
+            raise UnsupportedError(f"Op{name} cannot be run on {type}")
         if not fits(type) or first.scalar is not type.scalar:
             what = f"operand {at - 1}" if at else "the result"
             wanted = f"of {first.scalar}" if fits(type) else wanted

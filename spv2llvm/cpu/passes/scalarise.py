@@ -18,6 +18,7 @@ from spv2llvm.cpu.kernel_builder import KernelBuilder, scalar_type
 from spv2llvm.cpu.library import atomics, conversions, ids, stages
 from spv2llvm.cpu.library.images import handles
 from spv2llvm.cpu.library.registry import pick
+from spv2llvm.cpu.matrices.values import MatrixValues
 from spv2llvm.cpu.program import variable_label
 from spv2llvm.cpu.targets import target_for
 from spv2llvm.errors import Error, InvalidModuleError, UnsupportedError, located
@@ -115,6 +116,7 @@ class Scalariser:
         self.ends: dict[Block, Block] = {}
         self.phis: dict[Phi, list[Phi]] = {}
         self.shared_block: Value | None = None
+        self.matrices = MatrixValues.of(kernel, self.parts)
         function = self.program.function
         self.uses = Counter(operand for inst in function.each() for operand in inst.operands)
         self.after_discard = {
@@ -132,12 +134,13 @@ class Scalariser:
         for block in order:
             b.move(self.starts[block])
             previous = None
-            for inst, following in zip(block.instructions, [*block.instructions[1:], None]):
+            insts = self.matrices.slots.order[block] if self.matrices else block.instructions
+            for inst, following in zip(insts, [*insts[1:], None]):
                 kernel.location = where = location_of(inst)
                 b.location = kernel.lines.attachment(kernel.function, where) if where else {}
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
-                        self.values[inst] = RULES[type(inst)](self, inst)
+                        self._emit(inst, block)
                 except Error as error:
                     raise located(error, f"in {function.ref}") from None
                 previous = inst
@@ -145,6 +148,18 @@ class Scalariser:
         for phi in self.phis:
             self._finish_phi(phi)
         return kernel.finish()
+
+    def _emit(self, inst: Inst, block: Block) -> None:
+        if inst.token and isinstance(outer := self.one(inst.token), Inst):
+            self.kernel.token = outer
+        rule = RULES[type(inst)]
+        if self.matrices:
+            self.values[inst] = self.matrices.emit(inst, block, lambda: rule(self, inst))
+        else:
+            self.values[inst] = rule(self, inst)
+
+    def _has_matrices(self, value: Value) -> bool:
+        return bool(self.matrices and self.matrices.shapes.inside(value.type))
 
     def _start(self) -> None:
         kernel, function = self.kernel, self.program.function
@@ -214,7 +229,10 @@ class Scalariser:
         elif value and not isinstance(value, Undefined):
             is_shared = variable.addrspace == SPACE["Workgroup"]
             with self.b.when(ids.local_index(kernel).eq(0).value) if is_shared else nullcontext():
-                self.store(value, address)
+                if self.matrices and self._has_matrices(value):
+                    self.matrices.store(value, variable)
+                else:
+                    self.store(value, address)
             if is_shared:
                 kernel.barrier()
 
@@ -223,7 +241,7 @@ class Scalariser:
             if not (isinstance(load, Load) and isinstance(store, Store)):
                 return False
             is_only_use = store.operands[0] is load and self.uses[load] == 1
-            return is_only_use and scalar_count(load.type) > LARGE
+            return is_only_use and scalar_count(load.type) > LARGE and not self._has_matrices(load)
 
         if previous and moves(previous, inst):
             (source,), (_, target) = previous.operands, inst.operands
@@ -252,7 +270,8 @@ class Scalariser:
             end = self.ends[source]
             last = end.instructions.pop()
             self.b.move(end)
-            for made, part in zip(self.phis[phi], self.parts(value)):
+            parts = self.matrices.others(value) if self.matrices else self.parts(value)
+            for made, part in zip(self.phis[phi], parts):
                 made.add(part, end)
             end.instructions.append(last)
 
@@ -271,6 +290,8 @@ class Scalariser:
             return []
         if not isinstance(value, Blank):
             raise InvalidModuleError("a value is used before it is defined")
+        if self.matrices and self._has_matrices(value):
+            return self.matrices.blank(value)
         return [constants.zero(each) for each in scalar_types(value.type)]
 
     def one(self, value: Value) -> Value:
@@ -480,8 +501,6 @@ def _call(s: Scalariser, inst: Call) -> list[Value]:
     if inst.callee.name == STRAY_CALL:
         kernel.fault("called through a pointer that leads to no function of that type")
         return []
-    if inst.token and isinstance(outer := s.one(inst.token), Inst):
-        kernel.token = outer
     if inst.type is types.TOKEN:
         token = s.b.call(kernel.module.declare(inst.callee.name, inst.callee.ftype), [])
         token.token = kernel.token

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from spv2llvm.cpu.library.subgroups import identity
+from spv2llvm.cpu.vectorise import matrix_calls
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.instructions import ExtractElement
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.types import I32, I64
 from spv2llvm.ir.values import Value
+
+MATRIX = "lanes.matrix."
 
 
 def fold(ctx: Context, step: str, scan: str, cluster: int, vector: Value) -> Value:
@@ -65,8 +68,11 @@ def _permute(ctx: Context, vector: Value, lanes: Value) -> Value:
     return b.bitcast(b.concatenate(pieces), vector.type)
 
 
-def emit(ctx: Context, name: str, operands: list[Value]) -> Value:
+def emit(ctx: Context, name: str, operands: list[Value]) -> Value | None:
     b, value = ctx.b, operands[0]
+    if name.startswith(MATRIX):
+        matrix_calls.emit(ctx, name.removeprefix(MATRIX), operands)
+        return None
     if name == "lanes.ballot":
         return b.bits(b.both(ctx.mask, b.spread(value))).to(I64, False).value
     if name == "lanes.first":

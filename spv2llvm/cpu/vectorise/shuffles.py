@@ -22,6 +22,15 @@ def _transpose(b: VectorBuilder, vectors: Results) -> list[Value]:
     return made
 
 
+def transpose(b: VectorBuilder, vectors: Results) -> list[Value]:
+    """Of a square whose side is a power of two."""
+    type = vectors[0].type
+    if type.lanes == 1:
+        return list(vectors)
+    # A row of no more than 128 bits is unpacked by one instruction.
+    return interleave(b, vectors) if type.bits <= 128 or type.lanes < 4 else _transpose(b, vectors)
+
+
 def deinterleave(b: VectorBuilder, vectors: Results) -> list[Value]:
     """From the elements of each lane in turn, to a vector for each element."""
     count, lanes = len(vectors), vectors[0].type.lanes
