@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
-from functools import cached_property
 
 from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
@@ -14,6 +13,7 @@ from spv2llvm.ir.instructions import Gep
 from spv2llvm.ir.text.names import quote_bytes
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import MOST_KEPT, Inst, Integer, Value, integer
+from spv2llvm.lazy import lazy_attribute
 
 FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
@@ -23,8 +23,8 @@ class Const(Value):
 
     is_constant = True
 
-    @cached_property
-    def ref(self) -> str:  # type: ignore[override]
+    @lazy_attribute
+    def ref(self) -> str:
         return self.spell()
 
     def spell(self) -> str:
@@ -49,8 +49,8 @@ class Float(Const):
         if type.width == 16:
             return f"0x{'H' if type is types.HALF else 'R'}{bits:04X}"
         value = self.real
-        if math.isfinite(value) and float(f"{value:e}") == value:
-            return f"{value:e}"
+        if math.isfinite(value) and float(decimal := f"{value:e}") == value:
+            return decimal
         if type.width == 32 and math.isnan(value):  # LLVM spells a float as the equal double
             bits = ((bits >> 31) << 63) | (0x7FF << 52) | ((bits & 0x7FFFFF) << 29)
         elif type.width == 32:

@@ -68,8 +68,8 @@ def first(decorations: Iterable[Decoration], name: str, default: Any = None) -> 
 
 def alignment(decorations: Iterable[Decoration]) -> int:
     """The strictest power of two that the Alignment decorations promise, or 0."""
-    stated = [each[1] for each in decorations if each[0] == DECORATION["Alignment"]]
-    return max((number & -number for number in stated), default=0)
+    stated = DECORATION["Alignment"]
+    return max([0, *[each[1] & -each[1] for each in decorations if each[0] == stated]])
 
 
 class Decl:
@@ -149,13 +149,14 @@ class Decl:
         self.is_open, self.depth = _is_chosen_later(self.op), 1
         for part in self.parts:
             self.is_open |= part.is_open
-            self.depth = max(self.depth, part.depth + 1)
+            if part.depth >= self.depth:
+                self.depth = part.depth + 1
         _check_nesting(self.depth)
 
     def check(self) -> None:
         """Raises unless the declarations among its operands are those that its opcode needs."""
         op, operands = self.op, self.operands
-        places = TYPE_OPERANDS.get(op, slice(int(OP.by_name[op].has_type)))
+        places = TYPE_OPERANDS.get(op) or slice(int(OP.by_name[op].has_type))
         for each in operands[places]:
             if not isinstance(each, Decl) or not each.is_type:
                 raise InvalidModuleError("an operand that must be a type is not one")

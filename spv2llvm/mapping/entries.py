@@ -35,7 +35,11 @@ class EntryPoint(NamedTuple):
     modes: list[Mode]
 
     def mode(self, name: str) -> Sequence[Any] | None:
-        return next((mode[1:] for mode in self.modes if mode[0] == MODE[name]), None)
+        number = MODE[name]
+        for mode in self.modes:
+            if mode[0] == number:
+                return mode[1:]
+        return None
 
 
 def record(entry: EntryPoint, encoder: Encoder) -> None:

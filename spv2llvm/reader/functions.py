@@ -24,7 +24,8 @@ from spv2llvm.spirv.grammar import DECORATION, table
 from spv2llvm.spirv.module import Instruction
 
 ATTRIBUTE, ALIGNMENT = DECORATION["FuncParamAttr"], DECORATION["Alignment"]
-NO_ALIAS = (ATTRIBUTE, table("FunctionParameterAttribute")["NoAlias"])
+PARAMETER_ATTRIBUTE = table("FunctionParameterAttribute")
+NO_ALIAS = (ATTRIBUTE, PARAMETER_ATTRIBUTE["NoAlias"])
 COLUMNS = [
     f"kernel_arg_{key}"
     for key in ("addr_space", "access_qual", "type", "base_type", "type_qual", "name")
@@ -42,11 +43,7 @@ def _describe(
     attributes: list[str] = []
     argument.attributes = attributes
     for decoration in decorations:
-        name = (
-            table("FunctionParameterAttribute").name(decoration[1])
-            if decoration[0] == ATTRIBUTE
-            else ""
-        )
+        name = PARAMETER_ATTRIBUTE.name(decoration[1]) if decoration[0] == ATTRIBUTE else ""
         if name in ("ByVal", "Sret") and (memory := context.pointees[type_id]):
             if name == "ByVal":
                 argument.by_value = memory.type

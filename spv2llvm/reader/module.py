@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -72,6 +73,7 @@ class Reader:
         self.callers: dict[int, list[EntryPoint]] = {}  # the entry points that reach each function
         self.annotated: set[int] = set()  # the ids that have a name or a decoration
         self.handlers = Lazy(_handler)
+        self.mode_operands = Lazy(partial(operands_of, "ExecutionMode"))  # by their words
         self.current: Instruction = (0,)  # which an error will name
 
     def _target(self) -> tuple[str, str]:
@@ -219,7 +221,7 @@ class Reader:
         found = []
         for inst in self.sections.modes.get(function, ()):
             self.current = inst
-            number, *operands = operands_of("ExecutionMode", inst[2:])
+            number, *operands = self.mode_operands[tuple(inst[2:])]
             if number not in MODE.by_number:
                 raise UnsupportedError(f"execution mode {number} is not in the SPIR-V grammar")
             operands = [self._mode_operand(each) for each in operands]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, count
 from typing import NamedTuple
 
 from spv2llvm.errors import InvalidModuleError
@@ -56,7 +57,9 @@ class Sections:
     """Sorts a module's instructions into functions, entry points, modes and all the rest."""
 
     def __init__(self, module: spirv.Module) -> None:
-        check_counts(module)
+        first_words = [inst[0] for inst in module.instructions]
+        distinct = dict.fromkeys(first_words)
+        check_counts(module, distinct)
         self.module = module
         self.head: list[Instruction] = []  # everything outside functions that is not listed below
         self.entries: list[Instruction] = []
@@ -66,7 +69,8 @@ class Sections:
         self.memory_model: Sequence[int] = ()
 
         insts, start, inside, callees = module.instructions, 0, False, []
-        for at in [at for at, inst in enumerate(insts) if (inst[0] & 0xFFFF) in FUNCTION_MARKS]:
+        marks = {first for first in distinct if (first & 0xFFFF) in FUNCTION_MARKS}
+        for at in compress(count(), map(marks.__contains__, first_words)):
             inst = insts[at]
             opcode = inst[0] & 0xFFFF
             if inside == (opcode == FUNCTION):

@@ -18,7 +18,7 @@ from spv2llvm.lazy import Lazy
 from spv2llvm.reader.module import Reader
 from spv2llvm.workers import Task
 
-LEAST_PIECE = 500_000  # characters
+LEAST_PIECE = 100_000  # characters, and more in a module with many globals to declare in each
 
 
 def _passes(text: str) -> bool:
@@ -60,7 +60,8 @@ def verified(reader: Reader, keeps_bodies: bool) -> str:
         size += len(piece[function])
         if not keeps_bodies:
             function.free_body()
-        if size > LEAST_PIECE and not (checks and checks[-1].is_alive()):
+        least = LEAST_PIECE * (1 + len(module.globals) // 200)
+        if size > least and not (checks and checks[-1].is_alive()):
             check_piece()
             piece, size = {}, 0
     if checks:

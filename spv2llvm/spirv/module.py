@@ -111,7 +111,10 @@ def unpack_string(words: Sequence[int]) -> tuple[str, int]:
 
 def join_words(words: Iterable[int]) -> int:
     """A wide literal, whose low word comes first."""
-    return sum(word << (32 * index) for index, word in enumerate(words))
+    value = shift = 0
+    for word in words:
+        value, shift = value | (word << shift), shift + 32
+    return value
 
 
 def split_words(value: int, bits: int) -> list[int]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, InvalidModuleError, UnsupportedError, located
@@ -162,9 +161,9 @@ def check_count(kinds: Sequence[str], count: int) -> None:
         raise InvalidModuleError("it has too many operands")
 
 
-def check_counts(module: Module) -> None:
+def check_counts(module: Module, first_words: Iterable[int]) -> None:
     """After this, code may index any known instruction by the operands that it must have."""
-    for first in dict.fromkeys(map(itemgetter(0), module.instructions)):
+    for first in first_words:
         entry = OP.by_number.get(first & 0xFFFF)
         try:
             if entry:

@@ -36,7 +36,7 @@ def _wrap_flags(r: Body, id: int, opcode: Opcode) -> Flags:
     decorations = r.decorations.get(id)
     if not decorations or opcode not in MAY_WRAP:
         return ()
-    return tuple(flag for decoration, flag in WRAPS.items() if decoration in decorations)
+    return tuple([flag for decoration, flag in WRAPS.items() if decoration in decorations])
 
 
 def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
