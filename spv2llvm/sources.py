@@ -50,13 +50,14 @@ class Input(NamedTuple):
 
 
 def load(source: Any) -> Input:
+    """`source` is a path, bytes, text or an llvmlite module."""
     if isinstance(source, Input):
         return source
     if isinstance(source, os.PathLike):
         with open(source, "rb") as file:
             source = file.read()
     if any(cls.__module__.startswith("llvmlite.") for cls in type(source).__mro__):
-        return Input("ll", str(source))
+        return Input("ll", _llvmlite_text(source))
     if not isinstance(source, str):
         data = source if type(source) is bytes else bytes(memoryview(source))
         if data.startswith(spirv.MAGIC_BYTES + BITCODE_MAGIC):
@@ -64,6 +65,18 @@ def load(source: Any) -> Input:
         source = data.decode("utf-8-sig", "surrogateescape")
     text = source.removeprefix("\ufeff").replace("\r\n", "\n")
     return Input(_text_form(text), text)
+
+
+def _llvmlite_text(module: Any) -> str:
+    """Without the names that llvmlite makes up, which would pass for the author's."""
+    from llvmlite import ir
+
+    from spv2llvm.ir.text.renumbering import renumbered
+    from spv2llvm.ir.to_llvmlite.module import Module
+
+    is_untouched = isinstance(module, Module) and module.is_untouched
+    is_printed_by_llvmlite = isinstance(module, ir.Module) and not is_untouched
+    return renumbered(str(module)) if is_printed_by_llvmlite else str(module)
 
 
 def _text_form(text: str) -> str:

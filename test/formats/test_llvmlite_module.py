@@ -63,3 +63,34 @@ def test_a_call_through_a_pointer_keeps_its_convention():
     assert "call spir_func" in str(module)
     assert module.functions
     assert "call spir_func" in as_llvm_prints(module)
+
+
+LOOP = """target triple = "spir64-unknown-unknown"
+%.2 = type { i32 }
+define spir_kernel void @k(ptr addrspace(1) %0, i32 %count, i32 %1) {
+  br label %3
+3:
+  %4 = phi i32 [ 0, %2 ], [ %next, %3 ]
+  %5 = getelementptr STRUCT, ptr addrspace(1) %0, i32 %4
+  store i32 %1, ptr addrspace(1) %5
+  %next = add i32 %4, 1
+  %6 = icmp ult i32 %next, %count
+  br i1 %6, label %3, label %7
+7:
+  ret void
+}"""
+
+
+def test_names_that_llvmlite_makes_up_are_not_written():
+    module = spv2llvm.to_llvm(LOOP.replace("STRUCT", "i32"))
+    untouched = spv2llvm.to_spirv(module)
+    assert module.get_global("k").args[0].name == ".1"
+    assert spv2llvm.to_spirv(module) == untouched
+
+
+def test_a_struct_may_have_a_name_like_those():
+    module = spv2llvm.to_llvm(LOOP.replace("STRUCT", "%.2"))
+    assert module.functions
+    out = np.zeros(3, np.int32)
+    spv2llvm.jit(spv2llvm.to_spirv(module))(out, 2, 9, global_size=1)
+    assert out.tolist() == [9, 9, 0]

@@ -23,9 +23,14 @@ class Module(ir.Module):
     def __init__(self, source: values.Module, text: str) -> None:
         vars(self)["_pending"] = source, text
 
+    @property
+    def is_untouched(self) -> bool:
+        """Whether llvmlite's objects have yet to be made."""
+        return "_pending" in vars(self)
+
     def _fill(self) -> bool:
-        """Whether there was anything left to do."""
-        if "_pending" not in vars(self):
+        """Makes llvmlite's objects. False if they were there already."""
+        if not self.is_untouched:
             return False
         source, _ = vars(self).pop("_pending")
         super().__init__(context=ir.Context())
@@ -48,7 +53,7 @@ class Module(ir.Module):
         return vars(self)
 
     def __repr__(self) -> str:
-        if "_pending" in vars(self):
+        if self.is_untouched:
             return str(vars(self)["_pending"][1])
         with float_mode.default():
             return "\n".join([super().__repr__(), *self.other_lines, ""])
