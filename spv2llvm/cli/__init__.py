@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
-    """`main` as a process. It skips freeing the objects, which takes a tenth of the time."""
+    """Runs `main` and ends the process at once, as freeing its objects would add a tenth."""
     process.may_fork = True
     gc.disable()
     for name in ("stdin", "stdout", "stderr"):

@@ -1,4 +1,4 @@
-"""Many files in one start, on all cores."""
+"""Translates many files in one run of the command, on all cores."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from spv2llvm.cli.options import Parser
 from spv2llvm.errors import Error, InternalError
 from spv2llvm.workers import each_result
 
-BAR = 30
+BAR = 30  # the width of the progress bar
 Job = tuple[str, str]  # an input and its output
 
 
@@ -36,7 +36,7 @@ def _inputs(paths: list[str], output: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_spirv(path: str) -> bool:
-    """A bad file is reported when its turn comes."""
+    """A file that cannot be read is judged by its name. Translating it will report the fault."""
     try:
         with open(path, "rb", buffering=0) as file:
             return sources.load(file.read()).is_spirv
@@ -45,6 +45,7 @@ def _is_spirv(path: str) -> bool:
 
 
 def _plan(parser: Parser, paths: list[str], folder: str, request: Request) -> list[Job]:
+    """Pairs each input with its output, and refuses any clash before a file is written."""
     if folder == files.STANDARD or os.path.isfile(folder):
         parser.error("many inputs need an output folder: -o FOLDER/")
     if not files.is_folder(folder) and os.path.splitext(folder)[1][1:] in FORMS:
@@ -68,7 +69,7 @@ def _plan(parser: Parser, paths: list[str], folder: str, request: Request) -> li
 
 
 def _translate(request: Request, job: Job) -> str:
-    """What went wrong, if anything."""
+    """Translates one file. Gives the message if it fails, and else an empty string."""
     path, output = job
     try:
         with files.opened(path) as source:

@@ -1,4 +1,4 @@
-"""One input, as the bytes of one output."""
+"""Turns one input into the bytes of one output."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ BINARY = ("spv", "bc")
 class Request(NamedTuple):
     """What the command line asks to be done with each input."""
 
-    form: str | None  # by default, the other language
+    form: str | None  # of the output; None stands for the other language
     spirv_form: str  # what LLVM IR becomes by default
-    needs_spirv: bool
+    needs_spirv: bool  # whether LLVM IR is refused as input
     target: Target
     target_env: str
     spec_constants: dict[int | str, Any]
-    jobs: int  # processes
+    jobs: int  # how many processes may be used
 
     def form_for(self, is_spirv: bool) -> str:
         return self.form or ("ll" if is_spirv else self.spirv_form)

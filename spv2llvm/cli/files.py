@@ -16,7 +16,7 @@ STANDARD = "-"
 
 @contextmanager
 def opened(path: str) -> Iterator[sources.Input]:
-    """Refusals within the block name the file."""
+    """Loads a file. Any refusal that is raised inside the block gets the file's name."""
     try:
         if path == STANDARD:
             yield sources.load(sys.stdin.buffer.read())
@@ -29,7 +29,7 @@ def opened(path: str) -> Iterator[sources.Input]:
 
 
 def identity(path: str) -> tuple[int, int] | None:
-    """The same for all names of one regular file."""
+    """A key that is the same for all names of one regular file, or None for anything else."""
     try:
         found = os.stat(path)
     except OSError:

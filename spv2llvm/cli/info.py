@@ -1,4 +1,4 @@
-"""`spv2llvm info INPUT`."""
+"""`spv2llvm info INPUT`: shows what a module takes and needs, as text or as JSON."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ DESCRIPTION = "Shows a module's entry points, arguments, bindings, spec constant
 
 
 def _plain(value: Any) -> Any:
-    """For JSON. A dtype is a name, or has `fields` or an `element`."""
+    """The value in JSON's types. A dtype becomes its name, its `fields` or its `element`."""
     if dataclasses.is_dataclass(value):
         shown = [field.name for field in dataclasses.fields(value) if field.repr]
         return {name: _plain(getattr(value, name)) for name in shown}
@@ -95,7 +95,7 @@ def _lines(info: Info) -> Iterator[str]:
 
 
 def spec_constant_list(info: Info) -> str:
-    """In the layout that scripts written for llvm-spirv expect."""
+    """The spec constants, in the layout that scripts written for llvm-spirv expect."""
     count = len(info.spec_constants)
     lines = [f"Number of scalar specialization constants in the module = {count}"]
     for constant in info.spec_constants:

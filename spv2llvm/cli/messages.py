@@ -1,10 +1,10 @@
-"""Errors and names, made safe to show on a terminal."""
+"""Makes errors and names safe to show on a terminal."""
 
 from __future__ import annotations
 
 from spv2llvm.errors import Error, InternalError
 
-REPORTED = (Error, InternalError, OSError, MemoryError)  # in one line, with no traceback
+REPORTED = (Error, InternalError, OSError, MemoryError)  # shown in one line, with no traceback
 
 
 def printable(text: str) -> str:

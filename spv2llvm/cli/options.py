@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
         )
 
     def flag(self, name: str, help: str, **how: Any) -> None:
-        """With one dash or two, as llvm-spirv has them."""
+        """Adds an option that takes one dash or two, as those of llvm-spirv do."""
         self.add_argument(f"--{name}", help=help, **how)
         self.add_argument(f"-{name}", help=argparse.SUPPRESS, **how)
 
@@ -57,10 +57,11 @@ def count(text: str) -> int:
 
 
 def _typed(type: str, text: str) -> Typed:
+    """A value with a type such as `i32`. An integer must fit as a signed or an unsigned one."""
     width = int(type[1:])
     if type in INTEGER_TYPES:
         value = number(text)
-        if isinstance(value, float) or not -(1 << width) <= 2 * value < (2 << width):
+        if isinstance(value, float) or not (-(1 << (width - 1)) <= value < (1 << width)):
             raise ValueError(text)
         return Typed(value, width, value % (1 << width))
     code = FLOAT_BITS[type]

@@ -1,4 +1,4 @@
-"""`spv2llvm INPUT... [-o OUTPUT]`."""
+"""`spv2llvm INPUT... [-o OUTPUT]`: reads the options, and translates one file or many."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The words that stand for arrays and numbers in `spv2llvm run`, and files of results."""
+"""Parses the arguments of `spv2llvm run`, and turns its results into text or files."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def _array(word: str, type: str, shape: str | None, content: str | None) -> Arra
 
 
 def sampler(text: str) -> Sampler:
-    """Such as `nearest,repeat` or `linear,clamp_to_edge,unnormalized`."""
+    """Parses words such as `nearest,repeat` or `linear,clamp_to_edge,unnormalized`."""
     words = text.split(",")
     modes = tuple(word for word in words if word not in (*FILTERS, "unnormalized"))
     filter = "nearest" if "nearest" in words else "linear"
@@ -99,7 +99,7 @@ def parse(word: str) -> Any:
 
 
 def shown(array: Array) -> str:
-    """Every element, with the digits that tell it from its neighbours."""
+    """The array as text. No element is left out, and each has enough digits to be read back."""
     if array.ndim > 1:
         return f"[{', '.join(map(shown, array))}]"
     return f"[{', '.join(map(str, array))}]" if array.ndim else str(array)

@@ -113,7 +113,7 @@ class Builder:
         return value if value.type is type else self.pure(Cast(opcode, value, type, flags))
 
     def resize(self, value: Value, scalar: Type, signed: bool = False) -> Value:
-        """An integer or a float, lane by lane, at another width."""
+        """Extends or truncates each lane of an integer or a float to the type `scalar`."""
         wider = scalar.width > value.type.scalar.width
         if scalar.kind == "float":
             opcode = op.FPEXT if wider else op.FPTRUNC
@@ -158,7 +158,7 @@ class Builder:
         return self.pure(Shuffle(left, right or constants.Poison(left.type), mask))
 
     def splat(self, value: Value, lanes: int) -> Value:
-        """With no lanes, the value itself."""
+        """A vector with the value in every lane, or the value itself if `lanes` is 0."""
         if not lanes:
             return value
         type = types.vector(value.type, lanes)
@@ -169,7 +169,7 @@ class Builder:
     # Memory
 
     def alloca(self, type: Type, align: int = 0) -> Alloca:
-        """At the top of the function."""
+        """Adds a variable at the top of the function, wherever the builder is."""
         inst = Alloca(type, align=align)
         self.function.blocks[0].instructions.insert(0, inst)
         return inst
@@ -184,7 +184,7 @@ class Builder:
         return self.pure(Gep(type, address, indices, flags))
 
     def offset(self, address: Value, distance: Operand) -> Value:
-        """The address so many bytes on."""
+        """The address that lies `distance` bytes after this one."""
         return self.gep(I8, address, [as_value(distance, types.I64)])
 
     # Calls
@@ -205,7 +205,10 @@ class Builder:
     def intrinsic(
         self, name: str, arguments: Sequence[Value], type: Type | None = None, *overloads: Type
     ) -> Value:
-        """A pure `llvm.<name>`. By default it has, and is named for, its first argument's type."""
+        """Calls `llvm.<name>`, which must have no effects.
+
+        `overloads` are the types in its name. They and the result default to the first argument's.
+        """
         suffix = "".join(f".{t.intrinsic_name}" for t in overloads or [arguments[0].type])
         type = type or arguments[0].type
         callee = self.declare(f"llvm.{name}{suffix}", type, arguments)
@@ -245,7 +248,7 @@ class Builder:
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[Branch]:
-        """The body runs if the condition holds. Yields the branch."""
+        """An `if`: what is built inside runs only if the condition holds. Yields the branch."""
         body, after = self.new_block(), self.new_block()
         branch = self.branch(condition, body, after)
         self.move(body)
@@ -256,7 +259,7 @@ class Builder:
 
     @contextmanager
     def count(self, start: Value, stop: Operand, step: Operand = 1) -> Iterator[Value]:
-        """The body runs for each unsigned index below `stop`."""
+        """A loop: what is built inside runs for each unsigned index below `stop`. Yields that."""
         before, head = self.block, self.new_block()
         self.jump(head)
         self.move(head)

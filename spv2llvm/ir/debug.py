@@ -23,6 +23,7 @@ class Location(NamedTuple):
 
 
 def _path(scope: Node) -> str:
+    """The path of the file that a debug scope is in."""
     nodes, fields = scope.parent.metadata, dict(FIELD.findall(scope.text))
     for _ in range(1000):  # scopes may form a cycle
         outer = fields.get("file") or fields.get("scope", "")
@@ -79,6 +80,7 @@ class LineTable:
         self.scopes[function], self.locations[function] = {start.file: scope}, {}
 
     def attachment(self, function: Function, location: Location) -> dict[str, Node]:
+        """The metadata for an instruction of this function that is at this place."""
         if function not in self.scopes:
             self._start(function, location)
         file, line, column = location
@@ -88,7 +90,7 @@ class LineTable:
                 fields = f"scope: {scope.ref}, file: {self._file(file)}, discriminator: 0"
                 scopes[file] = self.nodes[f"!DILexicalBlockFile({fields})"]
             scope = scopes[file]
-        column = column if column < 1 << 16 else 0
+        column = column if column < (1 << 16) else 0
         text = f"!DILocation(line: {line}, column: {column}, scope: {scope.ref})"
         nodes = self.locations[function]
         if text not in nodes:

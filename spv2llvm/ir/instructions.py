@@ -23,7 +23,7 @@ AtomicOperation = Literal[
 
 
 class Unary(Inst):
-    """`fneg` or `freeze`."""
+    """An operation on one operand of the result's type: `fneg` or `freeze`."""
 
     def __init__(self, opcode: Opcode, value: Value, flags: Flags = ()) -> None:
         self.opcode, self.type, self.operands, self.flags = opcode, value.type, [value], flags
@@ -37,7 +37,7 @@ class Binary(Inst):
 
 
 class Compare(Inst):
-    """`icmp` or `fcmp`."""
+    """A comparison, `icmp` or `fcmp`, which gives a bool for each lane."""
 
     def __init__(
         self, opcode: Opcode, predicate: Predicate, left: Value, right: Value, flags: Flags = ()
@@ -51,14 +51,14 @@ class Compare(Inst):
 
 
 class Cast(Inst):
-    """One of `op.CASTS`."""
+    """Converts a value to another type. Its opcode is one of `op.CASTS`."""
 
     def __init__(self, opcode: Opcode, value: Value, type: Type, flags: Flags = ()) -> None:
         self.opcode, self.type, self.operands, self.flags = opcode, type, [value], flags
 
 
 class Select(Inst):
-    """The second operand where the first holds, and else the third."""
+    """Gives the second operand where the first is true, and else the third."""
 
     opcode = op.SELECT
 
@@ -67,7 +67,7 @@ class Select(Inst):
 
 
 class ExtractElement(Inst):
-    """A lane of a vector."""
+    """Gives one lane of a vector."""
 
     opcode = op.EXTRACTELEMENT
 
@@ -76,7 +76,7 @@ class ExtractElement(Inst):
 
 
 class InsertElement(Inst):
-    """A vector with one lane replaced."""
+    """Gives a vector with one lane replaced."""
 
     opcode = op.INSERTELEMENT
 
@@ -85,7 +85,7 @@ class InsertElement(Inst):
 
 
 class Shuffle(Inst):
-    """Lanes of two vectors that are laid end to end. In the mask, -1 gives poison."""
+    """Picks lanes from two vectors that are laid end to end. In the mask, -1 gives poison."""
 
     opcode = op.SHUFFLEVECTOR
 
@@ -109,7 +109,7 @@ class MemberAccess(Inst):
 
 
 class ExtractValue(MemberAccess):
-    """A member of an aggregate."""
+    """Gives one member of an aggregate."""
 
     opcode = op.EXTRACTVALUE
 
@@ -121,7 +121,7 @@ class ExtractValue(MemberAccess):
 
 
 class InsertValue(MemberAccess):
-    """An aggregate with one member replaced."""
+    """Gives an aggregate with one member replaced."""
 
     opcode = op.INSERTVALUE
 
@@ -130,7 +130,7 @@ class InsertValue(MemberAccess):
 
 
 class Gep(Inst):
-    """`getelementptr`: an address, and then indices that count in the type `source`."""
+    """`getelementptr`: moves an address by indices into an array of the type `source`."""
 
     opcode = op.GEP
 
@@ -261,7 +261,7 @@ class IndirectCall(Inst):
 
 
 def callee_name(value: Value) -> str:
-    """Empty unless the value is a call of a known function."""
+    """The name of the function that a `Call` calls, or "" for any other value."""
     return value.callee.name if isinstance(value, Call) else ""
 
 

@@ -69,9 +69,9 @@ class PassManager(Generic[Unit]):
 def with_prerequisites(
     wanted: Sequence[Pass[Unit]], pipeline: Sequence[Pass[Unit]], form: Form[Unit]
 ) -> list[Pass[Unit]] | None:
-    """The wanted passes, each after those of the pipeline that bring a unit to the form it needs.
+    """The wanted passes, and before each those of the pipeline that make the form that it needs.
 
-    `form` is the one that the unit starts in. None if a pass needs an earlier form.
+    `form` is the one that the unit starts in. Gives None if a pass needs a form that is past.
     """
     found: list[Pass[Unit]] = []
     for step in wanted:

@@ -23,7 +23,7 @@ Flag = Literal[
 Flags = tuple[Flag, ...]  # in the order in which they are printed
 VOLATILE: Flags = ("volatile",)
 CONTRACT: Flags = ("contract",)
-MOST_KEPT = 1 << 14  # constants of one type that are remembered
+MOST_KEPT = 1 << 14  # how many constants of one type are kept to be used again
 
 
 class Value:
@@ -39,7 +39,7 @@ class Value:
     opcode = op.NONE
     operands: Sequence[Value] = ()
     flags: Flags = ()
-    known: int | None = None  # of an integer constant, or of a vector that repeats one: unsigned
+    known: int | None = None  # the unsigned bits of an integer constant, or of a splat of one
     is_constant = False
     metadata: dict[str, Node] = {}  # replaced, never changed in place
 
@@ -72,7 +72,10 @@ class Integer(Value):
 
 
 def integer(type: Type, bits: int) -> Integer:
-    """`bits` is cut to the type's width. Equal constants are nearly always the same object."""
+    """An integer constant, with `bits` cut to the type's width.
+
+    Equal constants are one object until a type has `MOST_KEPT` of them, so do not rely on `is`.
+    """
     bits &= (1 << type.width) - 1
     made: Integer | None = type.constants.get(bits)
     if made is None:
@@ -108,12 +111,15 @@ class Inst(Value):
         return twin
 
     def become(self, other: Inst) -> None:
-        """Takes another instruction's place, which saves changing this one's users."""
+        """Turns this object into the other instruction, so that its users need not be changed."""
         self.__class__, self.__dict__ = type(other), vars(other) | {"name": self.name}
 
 
 class Phi(Inst):
-    """Has each predecessor once. The printer repeats one that has several edges to the block."""
+    """Chooses a value by the block that control came from.
+
+    It has one entry for each predecessor. LLVM wants one for each edge, which the printer adds.
+    """
 
     opcode = op.PHI
 
@@ -153,7 +159,7 @@ class Terminator(Inst):
 
 
 class Branch(Terminator):
-    """With a condition, the first target is taken where it holds."""
+    """A jump, or with a condition a choice: the first target if it holds, else the second."""
 
     opcode = op.BR
 
@@ -162,7 +168,11 @@ class Branch(Terminator):
 
 
 class Switch(Terminator):
-    """The first operand is the selector and the first target the default. The rest pair up."""
+    """Chooses a target by an integer.
+
+    The first operand is that integer and the first target is the default. Each later operand is the
+    case that leads to the target at the same index.
+    """
 
     opcode = op.SWITCH
 
@@ -183,7 +193,7 @@ class Return(Terminator):
 
 
 class Unreachable(Terminator):
-    """Ends a block that is never left."""
+    """Ends a block whose end control never reaches."""
 
     opcode = op.UNREACHABLE
 
@@ -206,7 +216,7 @@ class Block(Value):
 
     @property
     def terminator(self) -> Terminator:
-        """Of a block that is complete."""
+        """The last instruction. The block must be terminated."""
         return self.instructions[-1]  # type: ignore[return-value]
 
     @property
@@ -263,7 +273,7 @@ class Global(Value):
 
 
 def source_name(value: Value) -> str:
-    """Empty if the name was made up."""
+    """The name that a global's author gave it, or "" if we made one up."""
     return "" if value.name.partition(".")[0] == "unnamed" else value.name
 
 
@@ -280,7 +290,7 @@ class Variable(Global):
 
 
 class Function(Global):
-    """A definition, or without blocks a declaration."""
+    """A function. One that has no body is only a declaration."""
 
     calling_convention = ""
     return_attributes: Sequence[str] = ()
@@ -306,7 +316,7 @@ class Function(Global):
         return chain.from_iterable(map(attrgetter("instructions"), self.blocks))
 
     def free_body(self) -> None:
-        """Cuts the cycles, so that the memory is used again while the collector is paused."""
+        """Drops the instructions and cuts their cycles, as the collector may be paused."""
         for block in self.blocks:
             for phi in block.phis:
                 phi.operands = []
@@ -314,7 +324,11 @@ class Function(Global):
 
 
 class Node(Value):
-    """A metadata node: a tuple of strings, values, nodes and None, or else just its `text`."""
+    """A metadata node.
+
+    Its operands are strings, values, nodes and None. A node that is no tuple, such as a source
+    location, has only its `text`.
+    """
 
     type = types.METADATA
     operands: Sequence[Any] = ()
@@ -389,7 +403,7 @@ class Module:
         return found
 
     def node(self, *operands: Any) -> Node:
-        """An `int` becomes an i32, and a tuple a node of its own."""
+        """The node with these operands. An `int` becomes an i32, and a tuple a node of its own."""
         if operands not in self._nodes:
             made = [
                 integer(types.I32, v) if isinstance(v, int) else

@@ -1,4 +1,4 @@
-"""The blocks and instructions of a function, from LLVM's own printout.
+"""Parses the blocks and instructions of a function in LLVM's own printout.
 
 Most lines differ from an earlier one only in their local names, their metadata or a last number. So
 the names are cut out of the whole body at once, and the other two out of each line that is new.

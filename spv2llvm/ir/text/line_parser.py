@@ -1,4 +1,4 @@
-"""One instruction from LLVM's own printout, with `%0`, `%1` and so on for its local names."""
+"""Parses one instruction, whose local names have been replaced by `%0`, `%1` and so on."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
 
 
 def split(text: str) -> list[str]:
-    """At the commas outside brackets."""
+    """Splits a list at the commas that are outside all brackets."""
     pieces = text.split(", ")
     if len(pieces) == 1 or NO_NESTED_COMMA.fullmatch(text):
         return pieces
@@ -69,7 +69,7 @@ class LineParser:
         self.names = names
         self.constants: dict[str, Value] = {}  # by their text, type included
         self.refs: Sequence[str] = ()  # the local names of the line at hand
-        self.type_places: set[int] = set()  # of those that turn out to name types
+        self.type_places: set[int] = set()  # the places of those that turn out to name types
 
     def parse(self, line: str, refs: Sequence[str]) -> Inst:
         self.refs, self.type_places = refs, set()
@@ -109,7 +109,7 @@ class LineParser:
 
 
 def _flags(text: str) -> tuple[Flags, str]:
-    """Those at the start of the text, and the rest of it."""
+    """The flags at the start of the text, and the text that follows them."""
     flags: Flags = ()
     while flag := FLAG_WORDS.get(text[: text.find(" ")]):
         flags, text = (*flags, flag), text[len(flag) + 1 :]

@@ -34,5 +34,5 @@ def unquote(token: str) -> str:
 
 
 def name_in(ref: str) -> str:
-    """Empty if it is only numbered."""
+    """The name in a reference such as `%x` or `@"a b"`, or "" if it has only a number."""
     return "" if ref[1].isdigit() else unquote(ref[1:])

@@ -1,4 +1,4 @@
-"""LLVM's own printout of a verified module, as objects. `native.canonical` gives such text."""
+"""Parses LLVM's own printout of a verified module, as `verifier.canonical` gives it."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Module, Node, Value, Variable
 
 STRING = re.compile(r'"[^"\n]*"')
-# LLVM escapes every other string that it prints.
+# An attribute's name is the only string that LLVM prints without escaping it.
 UNESCAPED = "in the module: the name of an attribute holds a line break or a quotation mark"
 UNEXPORTED = ("internal", "private", "available_externally")
 PUNCTUATION = {ord(c): f"\\{ord(c):02X}" for c in " ,:;=!#%@()[]{}<>"}
 
 
 class ParsedNode(Node):
-    """Most metadata is never looked at, so its operands are parsed on demand."""
+    """A metadata node that parses its operands on demand, as most are never looked at."""
 
     def __init__(self, names: Names, text: str) -> None:
         super().__init__(names.module, text=text)
@@ -40,7 +40,7 @@ def _tuple(text: str, names: Names) -> list[Any]:
 
 
 def _escaped(text: str) -> str:
-    """With its punctuation escaped, no string can be mistaken for syntax."""
+    """Escapes the punctuation inside each string, so that none can be mistaken for syntax."""
     if '"' not in text:
         return text
     escaped, count = STRING.subn(lambda match: match[0].translate(PUNCTUATION), text)
@@ -101,7 +101,7 @@ class Parser:
             self._finish_variable(variable, cursor)
 
     def _note(self, line: str) -> bool:
-        """Takes the lines that need no others."""
+        """Reads a line that refers to no other. False if the line has to wait for the rest."""
         name, _, rest = line.partition(" = ")
         if line[0] == "%":
             self.names.type_lines[name] = rest.removeprefix("type ")
@@ -163,6 +163,7 @@ class Parser:
         return function
 
     def body(self, function: Function) -> None:
+        """Reads a function's body, unless that has been done."""
         if not function.has_unread_body:
             return
         function.has_unread_body = False
@@ -179,7 +180,7 @@ class Parser:
         return found
 
     def size(self, function: Function) -> int:
-        """The characters in its body."""
+        """The number of characters in a function's body."""
         place = self.bodies.get(function)
         return place.stop - place.start if place else 0
 

@@ -1,4 +1,4 @@
-"""Modules as LLVM's text: source names are kept, and other values are numbered."""
+"""Prints modules as LLVM's text. Source names are kept, and other values are numbered."""
 
 from __future__ import annotations
 
@@ -301,7 +301,7 @@ def function_text(function: Function) -> str:
         function.calling_convention,
         *function.return_attributes,
         type.return_type.text,
-        f"{function.ref}({', '.join(parameters + ['...'] * type.var_arg)})",
+        f"{function.ref}({', '.join(parameters + (['...'] * type.var_arg))})",
         f"addrspace({function.addrspace})" if function.addrspace else "",
         *sorted(function.attributes),
         attachments if defined else "",

@@ -1,4 +1,4 @@
-"""Mends, in LLVM's printout, what clang or the optimiser make and LLVM 22's verifier refuses."""
+"""Mends IR that clang or the optimiser makes, but that LLVM 22's verifier refuses."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ TOKEN_USE = re.compile(r"\(token (%[^)]+)\)")
 
 
 def _separate_called_kernels(text: str) -> str:
-    """OpenCL C may call a kernel. Its body moves to a function, as with clangs after 19."""
+    """Moves the body of a kernel that is called into a function, as clangs after 19 do.
+
+    OpenCL C may call a kernel, and LLVM may not.
+    """
     for ref in dict.fromkeys(CALL.findall(text)):
         start, callee = re.escape(f"spir_kernel void {ref}("), ref
         head = rf"^(define [^@\n]*{start}((?:.*%[^ ,()]+)?)\))(.*) \{{$"
@@ -32,9 +35,10 @@ def _separate_called_kernels(text: str) -> str:
 
 
 def _drop_stray_tokens(definition: re.Match[str]) -> str:
-    """Unrolling may leave a vanished loop's token after another convergent call in a block.
+    """Removes the convergence tokens of loops that unrolling has removed.
 
-    It then means the same as the token that it names.
+    LLVM refuses a loop's token that follows another convergent call in its block. Such a token
+    means the same as the outer one that it names, which takes its place.
     """
     lines, is_late = [], False
     outer: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""The line that starts a function in LLVM's own printout, around its name."""
+"""Parses the line that starts a function, in two parts: before its name, and after it."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ NOT_ATTRIBUTES = re.compile(r"dso_\w+|hidden|protected|dll\w+")
 
 
 class Before(NamedTuple):
+    """What is written before a function's name."""
+
     result: Type
     linkage: str
     calling_convention: str
@@ -26,6 +28,8 @@ class Before(NamedTuple):
 
 
 class After(NamedTuple):
+    """What is written after a function's name."""
+
     arguments: list[Argument]
     var_arg: bool
     addrspace: int
@@ -49,7 +53,7 @@ def before_name(cursor: Cursor) -> Before:
 
 
 def after_name(cursor: Cursor) -> After:
-    """From just after the opening bracket."""
+    """The cursor starts just after the bracket that opens the parameters."""
     found = cursor.listed(lambda: _argument(cursor), ")")
     cursor.words(lambda: not cursor.peek().endswith("unnamed_addr"))
     space = cursor.address_space()

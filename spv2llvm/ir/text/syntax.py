@@ -1,4 +1,4 @@
-"""Types, constants and metadata in LLVM's own printout, which is known to be well-formed."""
+"""Parses types, constants and metadata in LLVM's own printout, which is always well-formed."""
 
 from __future__ import annotations
 
@@ -65,7 +65,10 @@ class Names:
         self.known: dict[tuple[object, str], Any] = {}
 
     def parsed(self, rule: Callable[[Cursor], T], text: str) -> T:
-        """Remembered, for a rule that looks up only types. Without those, for all modules."""
+        """What a rule makes of a text, which is remembered. It may look up no names but types'.
+
+        If the text names no struct of this module, the result also serves all other modules.
+        """
         known = self.known if self.type_lines and "%" in text else _known
         found: T | None = known.get((rule, text))
         if found is None:
@@ -90,7 +93,7 @@ class Names:
         return self.structs[ref]
 
     def global_value(self, ref: str) -> Value:
-        """An alias stands for what it names."""
+        """The global of this name. For an alias, it is the value that the alias stands for."""
         if ref not in self.globals:
             self.globals[ref] = Cursor(self.alias_lines[ref], self).value_of_alias()
         return self.globals[ref]
@@ -184,12 +187,12 @@ class Cursor:
         return token in EXPRESSIONS or token in ADDRESS_FORMS or bool(CONSTANT_START.match(token))
 
     def first_type(self) -> Type:
-        """After any flags and attributes."""
+        """Skips any flags and attributes, and reads the type that follows."""
         self.words(self.at_type)
         return self.type()
 
     def typed(self) -> Value:
-        """A constant after its type."""
+        """Reads a type, and then a constant of that type."""
         type = self.first_type()
         if type is types.METADATA:
             return constants.MetadataArgument("".join(self.tokens[self.at :]))
@@ -278,7 +281,8 @@ def number(type: Type, token: str) -> Value:
     bits = int(token[3:] if type.width == 16 else token[2:], 16)
     if type.width != 32:
         return constants.from_bits(type, bits)
-    if (bits >> 52) & 0x7FF == 0x7FF:  # a float is written as the double of the same value
+    # A float is written as the equal double. A NaN is converted by hand, to keep its payload.
+    if ((bits >> 52) & 0x7FF) == 0x7FF:
         sign, payload = bits >> 63, (bits >> 29) & 0x7FFFFF
         return constants.from_bits(type, (sign << 31) | (0xFF << 23) | payload)
     return constants.number(type, struct.unpack("<d", bits.to_bytes(8, "little"))[0])

@@ -57,13 +57,13 @@ class Node(ir.MDValue):
 
 
 class FunctionAttributes(ir.FunctionAttributes):
-    """Takes any attribute, such as `memory(none)`."""
+    """A set that takes any attribute of a function, such as `memory(none)`."""
 
     add = set.add
 
 
 class ArgumentAttributes(ir.ArgumentAttributes):
-    """Takes any attribute, such as `byval(i32)`."""
+    """A set that takes any attribute of a parameter, such as `byval(i32)`."""
 
     add = set.add
 
@@ -77,7 +77,7 @@ def _text_without_metadata(value: Any, describe: Any) -> tuple[str, list[str]]:
 
 
 class Function(ir.Function):
-    """May be in an address space, and may have metadata on a declaration."""
+    """A function that may be in an address space, and may have metadata if only declared."""
 
     ftype: Any
 
@@ -107,7 +107,7 @@ class ExternallyInitialised(ir.GlobalVariable):
 
 
 class Complete(ir.Instruction):
-    """Prints its flags and its metadata, where the class that it is mixed with leaves them out."""
+    """A mixin that prints flags and metadata, for llvmlite's classes that leave them out."""
 
     def suffix(self) -> str:
         """What follows the operands."""
@@ -120,27 +120,27 @@ class Complete(ir.Instruction):
 
 
 class Cast(Complete, ir.CastInstr):
-    """With flags such as `nneg`."""
+    """A cast that may have flags, such as `nneg`."""
 
 
 class Gep(Complete, ir.GEPInstr):
-    """With flags such as `nuw`."""
+    """A `getelementptr` that may have flags, such as `nuw`."""
 
 
 class Load(Complete, ir.LoadInstr):
-    """May have the flag `volatile`."""
+    """A load that may have the flag `volatile`."""
 
 
 class Store(Complete, ir.StoreInstr):
-    """May have the flag `volatile`."""
+    """A store that may have the flag `volatile`."""
 
 
 class AtomicLoad(Complete, ir.LoadAtomicInstr):
-    """Its `ordering` starts with any sync scope."""
+    """An atomic load. Its `ordering` starts with any sync scope."""
 
 
 class AtomicStore(Complete, ir.StoreAtomicInstr):
-    """Its `ordering` starts with any sync scope."""
+    """An atomic store. Its `ordering` starts with any sync scope."""
 
 
 class Aligned(Complete):
@@ -161,23 +161,23 @@ class CmpXchg(Aligned, ir.CmpXchg):
 
 
 class Fence(Complete, ir.Fence):
-    """With metadata."""
+    """A fence that may have metadata."""
 
 
 class ExtractElement(Complete, ir.ExtractElement):
-    """With metadata."""
+    """An `extractelement` that may have metadata."""
 
 
 class InsertElement(Complete, ir.InsertElement):
-    """With metadata."""
+    """An `insertelement` that may have metadata."""
 
 
 class Unreachable(Complete, ir.Unreachable):
-    """With metadata."""
+    """An `unreachable` that may have metadata."""
 
 
 class Alloca(Complete, ir.AllocaInstr):
-    """May be in an address space."""
+    """An `alloca` that may be in an address space."""
 
     type: Any
 
@@ -186,7 +186,7 @@ class Alloca(Complete, ir.AllocaInstr):
 
 
 class Call(Complete, ir.CallInstr):
-    """May have a convergence token."""
+    """A call that may have a convergence token."""
 
     token: ir.Instruction | None = None
 
@@ -195,7 +195,7 @@ class Call(Complete, ir.CallInstr):
 
 
 class _CallThroughPointer(ir.Instruction):
-    """llvmlite asks a callee for its type, which an opaque pointer does not have."""
+    """Prints an indirect call. llvmlite's own call needs a typed pointer as its callee."""
 
     signature: ir.Type
     cconv = ""

@@ -164,7 +164,8 @@ class Converter:
                         values[phi].add_incoming(values[value], values[source])
 
 
-# Each takes the converter, the instruction, and llvmlite's block, operands and name for it.
+# A maker gives llvmlite's object for an instruction. It takes the converter, our instruction, and
+# the block, operands and name that llvmlite's will have.
 Maker = Callable[[Converter, Any, Any, list[Any], str], Any]
 
 
