@@ -52,10 +52,10 @@ def prints(*classes: type[Inst]) -> Callable[[Format], Format]:
 
 def typed(values: Iterable[Value]) -> str:
     """Operands, each after its type."""
-    text = ""
-    for value in values:  # for a few, quicker than a join
-        text += f", {value.type.text} {value.ref}"
-    return text[2:]
+    texts = []
+    for value in values:  # for a few, quicker than a comprehension
+        texts.append(f"{value.type.text} {value.ref}")
+    return ", ".join(texts)
 
 
 @prints(shapes.Unary, shapes.Select, shapes.ExtractElement, shapes.InsertElement)
@@ -153,14 +153,14 @@ def abi_attributes(argument: Argument) -> list[str]:
 @prints(shapes.Call)
 def _call(inst: shapes.Call) -> str:
     callee = inst.callee
-    arguments = ""
-    for at, value in enumerate(inst.operands):
-        words = ""
-        if value.type.kind == "pointer" and at < len(callee.args):
-            parameter = callee.args[at]
+    arguments: list[str] = []
+    for value in inst.operands:
+        type, words = value.type, ""
+        if type.kind == "pointer" and len(arguments) < len(callee.args):
+            parameter = callee.args[len(arguments)]
             if parameter.by_value or parameter.returned_in:
                 words = " ".join(abi_attributes(parameter)) + " "
-        arguments += f", {value.type.text} {words}{value.ref}"
+        arguments.append(f"{type.text} {words}{value.ref}")
     type = callee.ftype if callee.ftype.var_arg else inst.type
     head = FLAGS[inst.flags]
     if callee.calling_convention:
@@ -170,7 +170,7 @@ def _call(inst: shapes.Call) -> str:
     bundle = f' [ "convergencectrl"(token {inst.token.ref}) ]' if inst.token else ""
     if bundle and callee.name == "llvm.sideeffect":  # only a convergent call may have a token
         bundle = " convergent" + bundle
-    return f"call {head}{type.text} {callee.ref}({arguments[2:]}){bundle}"
+    return f"call {head}{type.text} {callee.ref}({', '.join(arguments)}){bundle}"
 
 
 @prints(shapes.IndirectCall)
@@ -207,10 +207,10 @@ def _unreachable(inst: Unreachable) -> str:
 
 @prints(Phi)
 def _phi(inst: Phi) -> str:
-    text = f"phi {FLAGS[inst.flags]}{inst.type.text}"
-    for value, block in zip(inst.operands, inst.sources):
-        text += f" [ {value.ref}, {block.ref} ],"
-    return text.removesuffix(",")
+    pairs = []
+    for at, value in enumerate(inst.operands):
+        pairs.append(f" [ {value.ref}, {inst.sources[at].ref} ]")
+    return f"phi {FLAGS[inst.flags]}{inst.type.text}{','.join(pairs)}"
 
 
 def _attachments(value: Value, separator: str) -> str:
