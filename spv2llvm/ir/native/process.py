@@ -97,9 +97,9 @@ def _stop() -> None:
 
 
 def _forget() -> None:
-    global _process, _lock
+    global _process, _has_started, _lock
     _inherited.append(_process)
-    _process, _lock = None, threading.RLock()
+    _process, _has_started, _lock = None, False, threading.RLock()
 
 
 atexit.register(_stop)
