@@ -18,6 +18,7 @@ config.test_exec_root = str(root / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), *tools, os.environ["PATH"]]
 )
+config.environment["PYTHONPATH"] = str(root)  # this checkout, whichever one is installed
 config.environment["SPV2LLVM_CACHE"] = ""
 config.environment["SPV2LLVM_VERIFY"] = "1"
 config.environment["SPV2LLVM_SKIP_PASSES"] = os.environ.get("SPV2LLVM_SKIP_PASSES", "")
