@@ -28,6 +28,50 @@ SETS = {
     "TOSA.001000.1": "tosa.001000.1",
 }
 
+# What is newer than the packaged headers, from each extension's specification, as `row` spells it.
+# A row is left out once the headers have its number.
+MICROSCALING = "SPV_EXT_ocp_microscaling_types"
+MAINTENANCE = "SPV_EXT_cooperative_matrix_maintenance1"
+NEWER = {
+    "Op": [
+        "BitcastExtractEXT|4195|IdResultType IdResult IdRef IdRef|BitcastExtractEXT||||Conversion",
+        "CooperativeMatrixGetCoordinateEXT|5363|IdResultType IdResult IdRef IdRef"
+        "|CooperativeMatrixGetCoordinateEXT||||Miscellaneous",
+    ],
+    "Capability": [
+        f"Float6EXT|4228|||{MICROSCALING}|||",
+        f"Float4EXT|4229|||{MICROSCALING}|||",
+        f"Float8UnsignedE8M0EXT|4230|||{MICROSCALING}|||",
+        f"MXInt8EXT|4231|||{MICROSCALING}|||",
+        f"BitcastExtractEXT|4232|||{MICROSCALING}|||",
+        f"CooperativeMatrixConversionsEXT|5429|||{MAINTENANCE}|||",
+        f"CooperativeMatrixGetCoordinateEXT|5438|||{MAINTENANCE}|||",
+        "CooperativeMatrixDecodeVectorNV|5447||CooperativeMatrixBlockLoadsNV"
+        "|SPV_NV_cooperative_matrix_decode_vector|||",
+    ],
+    "FPEncoding": [
+        "Float6E2M3EXT|4223||Float6EXT||||",
+        "Float6E3M2EXT|4224||Float6EXT||||",
+        "Float4E2M1EXT|4225||Float4EXT||||",
+        "Float8UnsignedE8M0EXT|4226||Float8UnsignedE8M0EXT||||",
+        "MXInt8EXT|4227||MXInt8EXT||||",
+    ],
+    "Decoration": ["CooperativeMatrixTransposeEXT|5440||CooperativeMatrixConversionsEXT||||"],
+    "TensorAddressingOperands": ["DecodeVectorFunc|4|IdRef|CooperativeMatrixDecodeVectorNV||||"],
+}
+# What those extensions add to older rows: by name, a further capability, extension and alias.
+PROMOTED = {
+    "CooperativeMatrixConvertNV": (
+        "CooperativeMatrixConversionsEXT", "", "CooperativeMatrixConvertUseEXT",
+    ),
+    "CooperativeMatrixReduceNV": ("", "", "CooperativeMatrixReduceEXT"),
+    "CooperativeMatrixPerElementOpNV": ("", "", "CooperativeMatrixPerElementOpEXT"),
+    "CooperativeMatrixReductionsNV": ("", MAINTENANCE, "CooperativeMatrixReductionsEXT"),
+    "CooperativeMatrixPerElementOperationsNV": (
+        "", MAINTENANCE, "CooperativeMatrixPerElementOperationsEXT",
+    ),
+}  # fmt: skip
+
 
 def row(entry: dict[str, Any], prefix: str, own_kinds: set[str]) -> str:
     """name|number|operands|capabilities|extensions|version|aliases|class"""
@@ -51,6 +95,16 @@ def row(entry: dict[str, Any], prefix: str, own_kinds: set[str]) -> str:
     return "|".join(fields)
 
 
+def updated(rows: list[str], newer: list[str]) -> list[str]:
+    """A table with what the headers lack."""
+    fields = [each.split("|") for each in rows]
+    for each in fields:
+        for at, added in zip((3, 4, 6), PROMOTED.get(each[0], ())):
+            each[at] = f"{each[at]} {added}".strip()
+    numbers = {each[1] for each in fields}
+    return [*map("|".join, fields), *(each for each in newer if each.split("|")[1] not in numbers)]
+
+
 def make(headers: Path) -> str:
     tables: dict[str, list[str]] = {}
     masks: list[str] = []
@@ -63,6 +117,7 @@ def make(headers: Path) -> str:
         for kind in kinds:
             tables[prefix + kind["kind"]] = [row(e, prefix, own) for e in kind["enumerants"]]
             masks += [prefix + kind["kind"]] * (kind["category"] == "BitEnum")
+    tables |= {kind: updated(tables[kind], rows) for kind, rows in NEWER.items()}
     return json.dumps({"masks": masks, "sets": list(SETS), "tables": tables}, indent=0) + "\n"
 
 

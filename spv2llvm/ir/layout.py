@@ -55,6 +55,8 @@ def _parsed(text: str) -> tuple[dict[int, int], dict[str, dict[int, int]]]:
 
 
 class DataLayout:
+    """The sizes, alignments and offsets of types, by a module's data layout string."""
+
     def __init__(self, text: str) -> None:
         self.pointers, self.aligns = _parsed(text)
         self._structs: dict[Type, tuple[list[int], int, int]] = {}

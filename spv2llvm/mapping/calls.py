@@ -21,6 +21,10 @@ from spv2llvm.spirv.grammar import OP, Entry, table
 PREFIX = "__spirv_"
 BUILT_IN = PREFIX + "BuiltIn"
 DECLARED = "Declared"  # a constant that LLVM cannot spell, by its place in the declarations
+TRANSPOSED = "transposed"  # the postfix of a conversion that also transposes its matrix
+# The result's type may be spelled with underscores, so it lasts until another postfix starts.
+AFTER_RESULT = "sat|rt.|nonuniform|uniform|volatile|transposed|anywhere|from[EM]|to[EM]"
+POSTFIX = f"_+(R.*?(?=_(?:{AFTER_RESULT})|$)|[^_]+)"
 SETS = {
     "OpenCL.std": "ocl", "GLSL.std.450": "glsl", "NonSemantic.DebugPrintf": "debug",
     "SPV_AMD_gcn_shader": "amd", "SPV_AMD_shader_ballot": "amd",
@@ -41,6 +45,15 @@ class Builtin(NamedTuple):
     @property
     def rounding(self) -> str:
         return next((postfix for postfix in self.postfixes if postfix in ROUNDINGS), "")
+
+    def encodings(self, side: str) -> list[str]:
+        """Of small floats: `from` gives those of its first operands, and `to` its result's."""
+        starts = (f"{side}E", f"{side}M")
+        return [each.removeprefix(side) for each in self.postfixes if each.startswith(starts)]
+
+    @property
+    def has_small_floats(self) -> bool:
+        return bool(self.encodings("from") or self.encodings("to"))
 
 
 @cache
@@ -72,10 +85,7 @@ def parse_name(symbol: str) -> Builtin | None:
     for end in reversed(ends):
         entry, imported = entry_of(name[:end])
         if entry or name[:end] == DECLARED:
-            postfixes = re.findall(
-                r"_+(R.*?(?=_(?:sat|rt.|nonuniform|uniform|volatile|fromE|toE)|$)|[^_]+)",
-                name[end:],
-            )
+            postfixes = re.findall(POSTFIX, name[end:])
             canonical = entry.name if entry and not imported else name[:end]
             return Builtin(canonical, entry, imported, tuple(postfixes), parameters)
     return None

@@ -34,10 +34,11 @@ class Fact:
 PURE = Fact(
     r"\w*(AccessChain|ArrayLength|TexelPointer)\w*", "SampledImage", "Image",
     r"ImageQuery(?!Lod)\w+", "ImageSparseTexelsResident", r"CooperativeMatrixLength\w+",
-    "BufferPointerEXT", "GenericCastToPtrExplicit", "Declared",
+    "CooperativeMatrixGetCoordinateEXT", "BufferPointerEXT", "GenericCastToPtrExplicit", "Declared",
 )  # fmt: skip
 # They compute their result from their operands. On pointers or cooperative types they may do more.
 COMPUTES = Fact(
+    r"FDot\w+VALVE",
     families=(
         "Conversion", "Arithmetic", "Relational_and_Logical", "Bit", "Composite",
         "Constant-Creation",
@@ -69,6 +70,7 @@ SYNCHRONISES = Fact(
 )
 
 # Operands and results
+
 
 # They take their integer operands as unsigned, which shows in their mangled names.
 UNSIGNED = Fact(

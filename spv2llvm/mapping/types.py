@@ -14,13 +14,22 @@ from spv2llvm.spirv.grammar import OP, table
 
 DECLARED = "spirv.Declared"  # a type that LLVM cannot spell, by its place in the declarations
 ENCODING = table("FPEncoding")
-SMALL_FLOATS = {ENCODING["Float8E4M3EXT"]: "E4M3", ENCODING["Float8E5M2EXT"]: "E5M2"}
+# The floats that LLVM holds in the low bits of an i8: by short name, the width and encoding.
+SMALL_FLOATS = {
+    "E4M3": (8, ENCODING["Float8E4M3EXT"]), "E5M2": (8, ENCODING["Float8E5M2EXT"]),
+    "E2M3": (6, ENCODING["Float6E2M3EXT"]), "E3M2": (6, ENCODING["Float6E3M2EXT"]),
+    "E2M1": (4, ENCODING["Float4E2M1EXT"]), "E8M0": (8, ENCODING["Float8UnsignedE8M0EXT"]),
+    "MXInt8": (8, ENCODING["MXInt8EXT"]),
+}  # fmt: skip
+SMALL_FLOAT_NAMES = {operands: name for name, operands in SMALL_FLOATS.items()}
 
 
 def small_float(decl: Decl) -> str:
-    """The name of an 8-bit float encoding, which LLVM holds as an i8."""
+    """The short name of its scalars, if they are floats of 8 bits or fewer."""
     scalar = decl.scalar
-    return SMALL_FLOATS.get(scalar.operands[-1], "") if scalar.op == "TypeFloat" else ""
+    if scalar.op != "TypeFloat":
+        return ""
+    return SMALL_FLOAT_NAMES.get((scalar.operands[0], scalar.operands[-1]), "")
 
 
 class ValueTypes:
@@ -39,8 +48,10 @@ class ValueTypes:
         op, operands = decl.op, decl.operands
         if op in ("TypeVoid", "TypeBool"):
             return types.VOID if op == "TypeVoid" else types.I1
-        if op == "TypeInt" or (op == "TypeFloat" and small_float(decl)):
+        if op == "TypeInt":
             return types.integer(operands[0])
+        if op == "TypeFloat" and small_float(decl):
+            return types.I8
         if op == "TypeFloat":
             if operands[0] not in types.FLOATS or operands[1:] not in ([], [0]):
                 raise UnsupportedError(f"a float of {operands[0]} bits in this encoding")
@@ -114,6 +125,8 @@ def opaque_declaration(type: Type, of: Callable[[Type], Decl], word: Callable[[i
     kinds = entry.arguments[len(parts) :]
     kinds += kinds[-1:] * len(type.numbers)
     numbers = [word(n) if kind.startswith("Id") else n for kind, n in zip(kinds, type.numbers)]
+    if name == "TensorViewNV" and numbers[1:]:  # whose HasDimensions is a bool
+        numbers[1] = Decl("ConstantTrue" if type.numbers[1] else "ConstantFalse", of(types.I1))
     made = Decl(entry.name, *parts, *numbers)
     try:
         made.check_kinds()

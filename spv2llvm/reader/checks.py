@@ -36,6 +36,7 @@ MATRIX = TypeClass(
 BOOLS = TypeClass("a bool or a vector of them", lambda type: type.scalar is I1)
 INTEGERS = TypeClass("an integer or a vector of them", lambda type: type.scalar.kind == "int")
 FLOATS = TypeClass("a float or a vector of them", lambda type: type.scalar.kind == "float")
+NUMBERS = TypeClass("a number or a vector of them", lambda type: type.scalar.width > 1)
 POINTERS = TypeClass("a pointer or a vector of them", lambda type: type.scalar.kind == "pointer")
 INTEGERS_OR_POINTERS = TypeClass(
     "an integer, a pointer or a vector of them", lambda type: type.scalar.kind in ("int", "pointer")

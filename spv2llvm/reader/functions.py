@@ -61,6 +61,25 @@ def _describe(
     return rest
 
 
+def _callback_signature(context: ModuleContext, signature: Decl, user: Instruction) -> Decl:
+    """That of a function which a cooperative matrix instruction calls, as the writer needs it.
+
+    It keeps what a decoder's pointer points at. Elements are unsigned where the matrix's LLVM type
+    has lost their sign.
+    """
+    matrix = context.decls[user[1]]
+    if context.types[user[1]].name != "spirv.CooperativeMatrixKHR" or not matrix.element.is_signed:
+        return signature
+    unsigned = Decl("TypeInt", matrix.element.operands[0], 0)
+
+    def stated(decl: Decl) -> Decl:
+        if decl.op == "TypeVector" and decl.element is matrix.element:
+            return Decl("TypeVector", unsigned, decl.operands[1])
+        return unsigned if decl is matrix.element else decl
+
+    return Decl("TypeFunction", *map(stated, signature.operands))
+
+
 def declare(
     context: ModuleContext, sections: Sections, source: FunctionSource, entry: str | None
 ) -> Function:
@@ -110,6 +129,9 @@ def declare(
     signature = context.decls[type_id]
     if linkage and entry is None and any(each.op == "TypePointer" for each in signature.operands):
         function.set_metadata("spirv.Type", encoder.node(signature))
+    elif id in sections.called_back:
+        stated = _callback_signature(context, signature, sections.called_back[id])
+        function.set_metadata("spirv.Type", encoder.node(stated))
     keep_decorations(context, function, [each for each in decorations if each[0] != ATTRIBUTE])
     return function
 

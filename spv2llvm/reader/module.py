@@ -50,7 +50,7 @@ CONSUMED = {
     for name in (
         "NoSignedWrap", "NoUnsignedWrap", "NoContraction", "FPFastMathMode", "FPRoundingMode",
         "SaturatedConversion", "Alignment", "NonUniform", "AliasedPointer", "RestrictPointer",
-        "SaturatedToLargestFloat8NormalConversionEXT",
+        "SaturatedToLargestFloat8NormalConversionEXT", "CooperativeMatrixTransposeEXT",
     )
 }  # fmt: skip
 TAKE_FLAGS = {*FLOAT_BINARY.values(), op.FNEG, op.CALL}

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
 from typing import NamedTuple
 
-from spv2llvm.errors import InvalidModuleError
+from spv2llvm.errors import Error, InvalidModuleError, located
 from spv2llvm.mapping import facts
 from spv2llvm.mapping.declarations import Decoration
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction
-from spv2llvm.spirv.operands import check_counts
+from spv2llvm.spirv.operands import check_counts, known, unpack
 
 FUNCTION, END, CALL, PARAMETER = (
     OP["Function" + part] for part in ("", "End", "Call", "Parameter")
@@ -25,7 +25,9 @@ CONTINUED = {
     OP[f"{name}ContinuedINTEL"]
     for name in ("TypeStruct", "ConstantComposite", "SpecConstantComposite")
 }
-FUNCTION_MARKS = {FUNCTION, END, CALL}
+# They call the functions that are among their operands.
+CALL_BACK = {OP[f"CooperativeMatrix{name}NV"] for name in ("LoadTensor", "PerElementOp", "Reduce")}
+FUNCTION_MARKS = {FUNCTION, END, CALL, *CALL_BACK}
 # What is read here, and so needs no handler.
 STRUCTURE = {FUNCTION, END, PARAMETER, ENTRY, *MODES, *CONTINUED}
 LINES = {OP["Line"], OP["NoLine"]}
@@ -67,6 +69,7 @@ class Sections:
         self.functions: dict[int, FunctionSource] = {}
         self._synchronising: dict[int, bool] = {}  # of each function's own instructions
         self.memory_model: Sequence[int] = ()
+        self.called_back: dict[int, Instruction] = {}  # by each id that such an instruction takes
 
         insts, start, inside, callees = module.instructions, 0, False, []
         marks = {first for first in distinct if (first & 0xFFFF) in FUNCTION_MARKS}
@@ -77,6 +80,8 @@ class Sections:
                 raise InvalidModuleError(f"{module.locate(inst)}: it is out of place")
             if opcode == CALL:
                 callees.append(inst[3])
+            elif opcode in CALL_BACK:
+                callees += self._operand_ids(inst)
             elif opcode == FUNCTION:
                 self._outside(insts[start:at])
                 start, inside, callees = at, True, []
@@ -91,6 +96,16 @@ class Sections:
         self.call_counts: Counter[int] = Counter(
             id for source in self.functions.values() for id in source.callees
         )
+
+    def _operand_ids(self, inst: Instruction) -> list[int]:
+        """Which of them are functions is not known yet."""
+        try:
+            operands = unpack(known(inst[0] & 0xFFFF).arguments, inst[3:])
+        except Error as error:
+            raise located(error, self.module.locate(inst)) from None
+        ids = [word for kind, word in operands if kind == "IdRef"]
+        self.called_back |= dict.fromkeys(ids, inst)
+        return ids
 
     def _outside(self, insts: Sequence[Instruction]) -> None:
         for inst in insts:

@@ -5,14 +5,24 @@ from __future__ import annotations
 import math
 
 from spv2llvm.ir import constants, op, types
+from spv2llvm.ir.expr import Expr, repacked
+from spv2llvm.ir.types import I8, Type
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
-from spv2llvm.mapping.declarations import has
+from spv2llvm.mapping.declarations import Decl, has
 from spv2llvm.mapping.types import small_float
-from spv2llvm.reader.checks import FLOATS, INTEGERS, NUMBERS_OR_POINTERS, POINTERS, require
+from spv2llvm.reader.checks import (
+    FLOATS,
+    INTEGER,
+    INTEGERS,
+    NUMBERS,
+    NUMBERS_OR_POINTERS,
+    POINTERS,
+    require,
+)
 from spv2llvm.reader.context import Body, by_opcode, reads
 from spv2llvm.reader.ops import generic
-from spv2llvm.reader.undefined import frozen
+from spv2llvm.reader.undefined import frozen, is_below
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction
 
@@ -57,6 +67,33 @@ def convert(r: Body, inst: Instruction) -> Value:
     return r.b.resize(value, type.scalar, opcode == SIGNED_RESIZE)
 
 
+def _bits_of(decl: Decl, scalar: Type) -> Type:
+    """A scalar type that has just the declared bits. A small float may not fill its `i8`."""
+    return types.integer(decl.scalar.operands[0]) if small_float(decl) else scalar
+
+
+def _repacked(r: Body, value: Value, source: Type, type: Type, target: Type) -> Value:
+    """A bitcast, lane by lane, between values whose lanes count as `source` and as `target`."""
+    exact = type.like(target)
+    require(exact.bits == value.type.like(source).bits, "its operand has another size")
+    lanes = repacked([Expr(r.b, lane).to(source) for lane in r.b.parts(value)], exact)
+    return r.b.compose(type, [r.b.resize(lane, type.scalar) for lane in lanes])
+
+
+@reads("BitcastExtractEXT")
+def extract_bits(r: Body, inst: Instruction) -> Value:
+    _, type_id, _, operand, start = inst
+    type, base = r.result_type(type_id, NUMBERS), Expr(r.b, r.value(operand, NUMBERS)).bits
+    width, offset = _bits_of(r.context.decls[type_id], type.scalar).width, r.value(start, INTEGER)
+    require(base.type.lanes == type.lanes, "its base has another number of components")
+    require(base.width >= type.scalar.width, "its base has fewer bits than its result")
+    amount = r.b.splat(r.b.resize(offset, base.type.scalar), type.lanes)
+    field = base.lshr(Expr(r.b, amount))
+    field = field if is_below(offset, base.width) else Expr(r.b, frozen(r.b, field.value))
+    bits = field.to(types.integer(type.scalar.width))
+    return (bits & ((1 << width) - 1) if width < bits.width else bits).view(type.scalar).value
+
+
 @reads("Bitcast")
 def bitcast(r: Body, inst: Instruction) -> Value:
     _, type_id, _, operand = inst
@@ -67,6 +104,11 @@ def bitcast(r: Body, inst: Instruction) -> Value:
     if "target" in kinds:
         return generic.read(r, inst)
     value, type = r.value(operand, NUMBERS_OR_POINTERS), r.result_type(type_id, NUMBERS_OR_POINTERS)
+    if I8 in (type.scalar, value.type.scalar) and "pointer" not in kinds:
+        source = _bits_of(r.type_of(operand), value.type.scalar)
+        target = _bits_of(r.context.decls[type_id], type.scalar)
+        if min(source.width, target.width) < 8:
+            return _repacked(r, value, source, type, target)
     require("pointer" in kinds or type.bits == value.type.bits, "its operand has another size")
     if kinds == ("int", "float") and r.context.is_shader and r.function:
         # Or LLVM makes float operations of tests on the bits, and a driver flushes denormals there.

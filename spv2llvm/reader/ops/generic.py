@@ -11,6 +11,7 @@ from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import I8, VOID, Type
 from spv2llvm.ir.values import Function, Value, Variable
 from spv2llvm.mapping import facts, opcodes
+from spv2llvm.mapping.calls import TRANSPOSED
 from spv2llvm.mapping.declarations import Decl, first, has
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.mapping.types import DECLARED, small_float
@@ -55,8 +56,13 @@ def _operand(r: Body, kind: str, word: Any) -> Value:
     return _argument(r, word) if kind.startswith("Id") else constants.i32(word)
 
 
-def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
-    """What a symbol says of saturation, rounding and 8-bit floats. `operands` are type ids."""
+def _encoding(side: str, type: Decl) -> str:
+    encoding = small_float(type)
+    return f"_{side}{encoding}" if encoding else ""
+
+
+def _postfix(r: Body, id: int) -> str:
+    """What a symbol says of saturation, rounding and transposition."""
     decorations = r.decorations.get(id, ())
     rounding = first(decorations, "FPRoundingMode")
     saturated = has(decorations, "SaturatedConversion")
@@ -64,10 +70,7 @@ def _postfix(r: Body, id: int, operands: Sequence[int]) -> str:
     if rounding is not None and rounding >= len(opcodes.ROUNDINGS):
         raise InvalidModuleError(f"{rounding} is not an FPRoundingMode")
     postfix = "_sat" * saturated + ("" if rounding is None else "_" + opcodes.ROUNDINGS[rounding])
-    for side, each in zip(("from", "to"), operands):
-        encoding = small_float(r.context.decls[each])
-        postfix += f"_{side}{encoding}" * bool(encoding)
-    return postfix
+    return postfix + f"_{TRANSPOSED}" * has(decorations, "CooperativeMatrixTransposeEXT")
 
 
 def call(
@@ -91,7 +94,11 @@ def call(
     for argument, word in zip(arguments, ids):
         if argument.type.kind == "pointer" and not isinstance(argument, Function):
             has_type = word in r.type_ids or word in r.context.type_ids
-            memory = r.pointee(word) if has_type else None
+            # A matrix's stride counts in its pointee, and in bytes if the pointer has none.
+            counts_bytes = (
+                has_type and "Cooperative" in name and r.type_of(word).op != "TypePointer"
+            )
+            memory = r.pointee(word) if has_type and not counts_bytes else None
             pointee = memory.type if memory and memory.type.scalar.width else pointee
     flags = r.flags(id, type) if type.scalar.kind == "float" else ()
     return r.context.calls.call(r.b, name, type, arguments, postfix, pointee, flags)
@@ -127,9 +134,14 @@ def read(r: Body, inst: Instruction) -> Value:
     postfix = "_nonuniform" if id in r.context.non_uniform and "AccessChain" in entry.name else ""
     if entry.family == "Conversion":
         source = r.type_ids.get(inst[3]) or r.context.type_ids.get(inst[3], inst[1])
-        postfix = _postfix(r, id, [source, inst[1]])
+        decls = r.context.decls
+        postfix = (
+            _postfix(r, id) + _encoding("from", decls[source]) + _encoding("to", decls[inst[1]])
+        )
+    elif entry.name == "FDot4MixAcc32VALVE":
+        postfix = "".join(_encoding("from", r.type_of(each)) for each in inst[3:5])
     elif entry.name in opcodes.FLOAT_BINARY:
-        postfix = _postfix(r, id, [])
+        postfix = _postfix(r, id)
     elif entry.name in TEXEL_READS and _reads_volatile(r, inst):
         postfix = "_volatile"
     value = call(r, entry.name, type, id, entry.arguments, inst[1 + 2 * entry.has_type :], postfix)

@@ -47,7 +47,7 @@ def _capability(number: Decl) -> str:
     return NUMBERS.get((number.op, number.operands[0]), "")
 
 
-def _computed_with(decl: Decl, needs: Requirements) -> None:
+def computed_with(decl: Decl, needs: Requirements) -> None:
     """The narrow numbers in this type are used for more than storage."""
     names = set(map(_capability, _numbers(decl))) if needs.only_stored else set()
     for name in sorted(names & needs.only_stored.keys()):
@@ -79,7 +79,7 @@ def in_storage(decl: Decl, storage: str, needs: Requirements) -> None:
     for width in sorted({number.operands[0] for number in _numbers(decl)} & narrow.keys()):
         needs.capability(narrow[width])
     if not narrow:
-        _computed_with(decl, needs)
+        computed_with(decl, needs)
     if decl.op == "TypeRuntimeArray" and storage in ("Uniform", "StorageBuffer", "UniformConstant"):
         needs.capability("RuntimeDescriptorArray")
     if storage == "Workgroup" and inner.is_block:
@@ -119,7 +119,7 @@ def note(decl: Decl, needs: Requirements, flavour: Flavour) -> None:
     elif op == "TypeVector" and operands[1] > 4:
         names = ["Vector16" if operands[1] in flavour.vector_lanes else "LongVectorEXT"]
     elif not op.startswith("Type") and operands and isinstance(operands[0], Decl):
-        _computed_with(operands[0], needs)  # a constant
+        computed_with(operands[0], needs)  # a constant
     elif op == "TypeImage":
         names = _image(decl, flavour)
     elif op == "TypeCooperativeMatrixKHR" and decl.element.op == "TypeFloat":

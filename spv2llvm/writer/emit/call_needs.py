@@ -34,6 +34,8 @@ def check(c: Code, inst: Call, name: str) -> None:
         raise UnsupportedError(f"Op{name} is not given the type that its indices count in")
     if name in facts.TAKES_IMAGE and not _is_image(c, inst.operands[0].type, name):
         raise UnsupportedError(f"Op{name} needs an image, not {inst.operands[0].type}")
+    if name.startswith("FDot2MixAcc") and str(inst.type.width) not in name:
+        raise UnsupportedError(f"Op{name} cannot give {inst.type}")
     if name in facts.GIVES_HANDLE and inst.type.kind != "target":
         raise UnsupportedError(f"Op{name} cannot give {inst.type}")
 
@@ -57,5 +59,9 @@ def note(c: Code, inst: Call, found: Builtin, kinds: list[str]) -> None:
         need("DotProductInput" + (vectors if type.lanes else "4x8BitPacked"))
     elif name == "Dot" and inst.type is types.BFLOAT:
         need("BFloat16DotProductKHR")
+    elif name.startswith("FDot2MixAcc"):
+        is_bfloat = operands[0].type.scalar is types.BFLOAT
+        halves = f"DotProductFloat16AccFloat{inst.type.width}VALVE"
+        need("DotProductBFloat16AccVALVE" if is_bfloat else halves)
     else:
         c.note_call(inst, name)

@@ -14,11 +14,11 @@ from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import DECLARED, Builtin, builtin
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.types import DECLARED as DECLARED_TYPE
-from spv2llvm.mapping.types import SMALL_FLOATS
+from spv2llvm.writer.capabilities import type_needs
+from spv2llvm.writer.emit import small_floats
 from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.initialisers import ConstantCode
 
-ENCODINGS = {name: number for number, name in SMALL_FLOATS.items()}
 SPECIALISABLE = {*opcodes.BINARY.values(), *opcodes.SHIFTS.values(), op.SELECT, op.ICMP}
 # Where SPIR-V wants a constant: by opcode, the operand's place.
 CONSTANT_OPERANDS = {"GroupNonUniformQuadSwap": 2, "GroupNonUniformRotateKHR": 3}
@@ -50,13 +50,20 @@ def in_lanes_of(type: Type, scalar: Decl) -> Decl:
     return Decl("TypeVector", scalar, type.lanes) if type.lanes else scalar
 
 
-def _small_float(found: Builtin, side: str, type: Type) -> Decl | None:
-    names = [postfix[len(side) :] for postfix in found.postfixes if postfix.startswith(side + "E")]
-    if not names or type.kind == "target":
+def _small_float(found: Builtin, side: str, at: int, type: Type) -> Decl | None:
+    encodings = found.encodings(side)
+    if at >= len(encodings) or type.kind == "target":
         return None
-    if names[0] not in ENCODINGS:
-        raise UnsupportedError(f"{names[0]} is not an encoding of 8-bit floats")
-    return in_lanes_of(type, Decl("TypeFloat", 8, ENCODINGS[names[0]]))
+    return small_floats.declaration(encodings[at], type)
+
+
+def _callback_parameter(c: Code, inst: Call, at: int) -> Decl | None:
+    """The type in which a per-element function takes one of the call's further operands."""
+    function = inst.operands[1]
+    if at < 2 or inst.operands[at].type.kind == "target" or not isinstance(function, Function):
+        return None
+    parameters = c.symbols.signature(function).operands[1:]
+    return parameters[at + 1] if at + 1 < len(parameters) else None
 
 
 def result(c: Code, inst: Call, found: Builtin) -> Decl:
@@ -68,7 +75,7 @@ def result(c: Code, inst: Call, found: Builtin) -> Decl:
         return _part(out.decl(operands[0].type), operands[1:])
     if re.search("ToWorld|ToObject", name):
         return Decl("TypeMatrix", out.decl(type.element), type.count)
-    return _small_float(found, "to", type) or out.decl(type)
+    return _small_float(found, "to", 0, type) or out.decl(type)
 
 
 def member_of(decl: Decl, index: int) -> Decl:
@@ -91,6 +98,9 @@ def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
         return out.type(value.type)
     if isinstance(value, Function):
         c.used[value] = None
+        for parameter in c.symbols.signature(value).operands[1:]:
+            if parameter.op == "TypePointer":  # spirv-val takes a cast of it for one of its pointee
+                type_needs.computed_with(parameter.element, out.needs)
         return c.symbols.function(value)
     if name == "debug_DebugPrintf" and not at:
         if not isinstance(value, Variable) or not value.initializer:
@@ -99,7 +109,9 @@ def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
         return out.string(text.rstrip(b"\0").decode(errors="surrogateescape"))
     if own := c.call_operand(inst, found, at):
         return own
-    wanted = _small_float(found, "from", value.type)
+    wanted = _small_float(found, "from", at, value.type)
+    if name == "CooperativeMatrixPerElementOpNV":
+        wanted = _callback_parameter(c, inst, at)
     if (
         name.startswith("Composite")
         and inst.type.kind == "target"
@@ -112,7 +124,7 @@ def operand(c: Code, inst: Call, found: Builtin, at: int) -> int:
             else member_of(out.decl(inst.type), at)
         )
     if wanted:
-        return c.as_declared(value, wanted)
+        return small_floats.as_declared(c, value, wanted)
     is_constant = CONSTANT_OPERANDS.get(name) == at or (
         name.startswith("GroupNonUniform") and at == 3
     )

@@ -99,7 +99,7 @@ def check(inst: Inst, found: Builtin, kinds: Sequence[str]) -> None:
     if result is VOID and not found.imported and found.entry and found.entry.has_type:
         raise UnsupportedError(f"{name} has a result, and is called as if it had none")
     row = SIGNATURES.find(name)
-    if not row or any(type.kind == "target" for type in types) or _has_small_floats(found):
+    if not row or any(type.kind == "target" for type in types) or found.has_small_floats:
         return
     is_partitioned = "GroupOperation" in kinds and (inst.operands[1].known or 0) > 3
     for at, type in enumerate(types[:4] if is_partitioned else types):
@@ -107,8 +107,3 @@ def check(inst: Inst, found: Builtin, kinds: Sequence[str]) -> None:
         if not fits(type, result):
             what = f"operand {at - 1}" if at else "the result"
             raise UnsupportedError(f"{what} of {name} must be {wanted}, not {type}")
-
-
-def _has_small_floats(found: Builtin) -> bool:
-    """An 8-bit float is an `i8` to LLVM."""
-    return any(postfix.startswith(("fromE", "toE")) for postfix in found.postfixes)

@@ -10,12 +10,13 @@ from spv2llvm.ir.constants import NUMBERS
 from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.types import VOID
 from spv2llvm.mapping import facts, opcodes
-from spv2llvm.mapping.calls import Builtin, builtin, name_of
+from spv2llvm.mapping.calls import TRANSPOSED, Builtin, builtin, name_of
 from spv2llvm.mapping.declarations import Decl
+from spv2llvm.mapping.types import small_float
 from spv2llvm.spirv.grammar import DECORATION
 from spv2llvm.spirv.module import split_words
 from spv2llvm.spirv.operands import NUMBER, pack
-from spv2llvm.writer.emit import call_needs, call_operands, call_types
+from spv2llvm.writer.emit import call_needs, call_operands, call_types, small_floats
 from spv2llvm.writer.emit.arithmetic import mark_float
 from spv2llvm.writer.emit.code import Code, Handlers
 
@@ -42,6 +43,8 @@ def _spec_constant(c: Code, inst: Call) -> int:
             decl.operands[0]
         ) is inst.type:
             id, type = out.declare(decl), decl.operands[0]
+            if small_float(type):
+                return small_floats.from_declared(c, id, type, inst.type)
             # Adding zero is how a spec constant changes its signedness and stays one.
             zero = (
                 out.once("declarations", "ConstantNull", [], [out.declare(own)])
@@ -146,7 +149,10 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
     if found.rounding and _rounds(c, inst, found):
         out.mark(id, "FPRoundingMode", opcodes.ROUNDINGS.index(found.rounding))
     if "sat" in found.postfixes:
-        out.mark(id, SATURATED_FLOAT if result.scalar.op == "TypeFloat" else "SaturatedConversion")
+        scalar = result.element if result.op.startswith("TypeCooperative") else result.scalar
+        out.mark(id, SATURATED_FLOAT if scalar.op == "TypeFloat" else "SaturatedConversion")
+    if TRANSPOSED in found.postfixes:
+        out.mark(id, "CooperativeMatrixTransposeEXT")
     if name in ("SampledImage", "Image", "ImageTexelPointer") and not c.non_uniform.isdisjoint(
         inst.operands
     ):
@@ -154,7 +160,9 @@ def _instruction(c: Code, inst: Call, found: Builtin) -> int | None:
         out.mark(id, "NonUniform")
     if found.imported or entry.family in ON_NUMBERS:
         _mark_call(c, inst, id)
-    return id if inst.type.kind == "pointer" else c.from_declared(id, result, inst.type)
+    return (
+        id if inst.type.kind == "pointer" else small_floats.from_declared(c, id, result, inst.type)
+    )
 
 
 @HANDLERS.add(op.CALL)
