@@ -19,6 +19,15 @@ EXTENSIONS = """#version 460
 #extension GL_EXT_bfloat16 : require
 #extension GL_EXT_float_e4m3 : require
 #extension GL_EXT_float_e5m2 : require
+#extension GL_EXT_float_e2m1 : require
+#extension GL_EXT_float_e2m3 : require
+#extension GL_EXT_float_e3m2 : require
+#extension GL_EXT_float_ue8m0 : require
+#extension GL_EXT_float_mxint8 : require
+#extension GL_EXT_spirv_intrinsics : require
+#extension GL_EXT_cooperative_matrix_maintenance1 : require
+#extension GL_NV_cooperative_matrix_decode_vector : require
+#define ID gl_GlobalInvocationID.x
 #define SUBGROUP gl_ScopeSubgroup
 #define GROUP gl_ScopeWorkgroup
 #define A gl_MatrixUseA
@@ -48,7 +57,8 @@ def valid(binary, env="vulkan1.3"):
 
 def spirv_opt(binary):
     """It may make an OpSelect of matrices, which its own validator refuses."""
-    return toolchain.tool("spirv-opt", "--skip-validation", "-O", "-", "-o", "-", stdin=binary)
+    options = "--skip-validation", "-O", "-", "-o", "-"
+    return toolchain.tool(str(NEWEST / "spirv-opt"), *options, stdin=binary)
 
 
 @functools.cache

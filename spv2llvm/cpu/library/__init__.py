@@ -49,6 +49,6 @@ def name_of(callee: Function) -> str:
 def call(kernel: KernelBuilder, inst: ir.Call, arguments: list[list[Expr]]) -> list[Expr]:
     name, found = name_of(inst.callee), parse_name(inst.callee.name)
     if found and found.entry:
-        signatures.check(name, found.entry, found.postfixes, inst)
+        signatures.check(found, found.entry, inst)
     result = FUNCTIONS[name](Call(kernel, inst, name), *arguments)
     return [result] if isinstance(result, Expr) else list(result or ())

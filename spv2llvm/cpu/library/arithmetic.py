@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.library.registry import Call, formulas, lanewise
+from spv2llvm.cpu.library import small_floats
+from spv2llvm.cpu.library.registry import Call, Vector, formulas, lanewise, whole, widened
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import CONTRACT
 from spv2llvm.mapping import opcodes
@@ -21,3 +22,15 @@ formulas({
 def float_binary(call: Call, x: Expr, y: Expr) -> Expr:
     flags = CONTRACT if "contract" in call.inst.flags or "fast" in call.inst.flags else ()
     return Expr(x.b, x.b.binary(opcodes.FLOAT_BINARY[call.name], x.value, y.value, flags))
+
+
+@whole("FDot2MixAcc32VALVE FDot2MixAcc16VALVE FDot4MixAcc32VALVE")
+def mixed_dot(call: Call, left: Vector, right: Vector, accumulator: Vector) -> Expr:
+    """Adds each product in turn, as floats, and rounds to a narrower result once."""
+    call.require(len(left) == len(right) == int(call.name[4]), "has other lanes than its name says")
+    total, sides = widened(accumulator[0]), [left, right]
+    for at, encoding in enumerate(call.sources[:2]):
+        sides[at] = [small_floats.decode(lane, encoding) for lane in sides[at]]
+    for x, y in zip(*sides):
+        total = x.to(total.type).fma(y.to(total.type), total)
+    return total.to(call.type.scalar)

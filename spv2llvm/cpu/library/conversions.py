@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
+from spv2llvm.cpu.library import small_floats
 from spv2llvm.cpu.library.integers import limits_of, saturate
 from spv2llvm.cpu.library.registry import Call, Vector, lanewise, union, whole, widened
-from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, HALF, I32, Type
@@ -76,11 +76,15 @@ def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
 )
 def conversion(call: Call, x: Expr) -> Expr:
     name, target = call.name, call.type.scalar
-    if any(postfix.startswith(("fromE", "toE")) for postfix in call.postfixes):
-        raise UnsupportedError(f"Op{name} on 8-bit floats cannot be run")
     saturated = "sat" in call.postfixes or name.startswith("Sat")
     source_signed = "UTo" not in name and name != "UConvert"
     signed = not name.endswith("ToU") and name != "UConvert"
+    for encoding in call.sources:
+        x = small_floats.decode(x, encoding)
+    for encoding in call.targets:
+        # An integer that a float has to round is far too large for any of them.
+        real = widened(x) if x.is_float else convert(x, FLOAT, source_signed)
+        return small_floats.encode(real, encoding, call.rounding, saturated)
     if target.kind == "float":
         return to_float(x, target, call.rounding, source_signed)
     if not x.is_float and saturated:

@@ -24,6 +24,8 @@ class Call:
         self.kernel, self.inst, self.name, self.type = kernel, inst, name, inst.type
         found = builtin(inst)
         self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")
+        self.sources = found.encodings("from") if found else []  # of operands that are small floats
+        self.targets = found.encodings("to") if found else []  # of such a result
 
     def literal(self, operand: Vector, what: str) -> int:
         known = operand[0].value.known

@@ -7,12 +7,13 @@ checked the calls of its own intrinsics.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import instructions
-from spv2llvm.ir.types import I1, I32, VOID, Type
+from spv2llvm.ir.types import FLOAT, I1, I8, I32, VOID, Type
 from spv2llvm.mapping import facts
+from spv2llvm.mapping.calls import Builtin
 from spv2llvm.mapping.opencl.rules import Rules
 from spv2llvm.spirv.grammar import Entry
 
@@ -123,6 +124,7 @@ for _names, _letters in {
     # Floats
     r"Is\w+|SignBitSet": "BF", "ocl_(fract|modf|sincos|frexp|lgamma_r)": "FFp",
     "ocl_remquo": "FFFp", r"glsl_\w+Struct": "2f", "ocl_(ldexp|pown|rootn)|glsl_Ldexp": "FFi",
+    r"FDot\w+VALVE": "FVVF",
     "glsl_Cross|ocl_cross": "CC", "glsl_Refract": "FFFf", r"\w+": "FF",
 }.items():  # fmt: skip
     SIGNATURES.add(_names)(_letters)
@@ -145,13 +147,17 @@ def check_count(name: str, entry: Entry, call: instructions.Call) -> None:
         raise InvalidModuleError(f"{name} cannot have {len(call.operands)} operands")
 
 
-def check(name: str, entry: Entry, postfixes: Sequence[str], call: instructions.Call) -> None:
+def check(builtin: Builtin, entry: Entry, call: instructions.Call) -> None:
+    name = builtin.name
     check_count(name, entry, call)
     found = [call.type, *(each.type for each in call.operands)]
     row, shared = SIGNATURES.find(name), dict[str, Type]()
     assert row
-    if any(postfix.startswith(("fromE", "toE")) for postfix in postfixes):
-        return  # an 8-bit float is an `i8` to LLVM
+    small = [0] * len(builtin.encodings("to")) + [*range(1, len(builtin.encodings("from")) + 1)]
+    for at in small:  # such a float is an `i8` to LLVM
+        if at >= len(found) or found[at].scalar is not I8:
+            raise InvalidModuleError(f"{name} names the encoding of something that is no i8")
+        found[at] = found[at].like(FLOAT)
     for at, type in enumerate(found):
         letter = row[0][min(at, len(row[0]) - 1)]
         wanted, fits = CLASSES[letter]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import Literal, NamedTuple
 
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import DOUBLE, FLOAT, I32, integer
+from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I32
 
 
 class Format(NamedTuple):
@@ -38,13 +39,28 @@ class Format(NamedTuple):
         return 2.0 ** (1 - self.bias - self.fraction_bits)
 
 
-FORMATS = {"E4M3": Format(4, 3, "nan"), "E5M2": Format(5, 2, "ieee")}
+FORMATS = {
+    "E4M3": Format(4, 3, "nan"), "E5M2": Format(5, 2, "ieee"), "E2M3": Format(2, 3, "none"),
+    "E3M2": Format(3, 2, "none"), "E2M1": Format(2, 1, "none"),
+}  # fmt: skip
 FRACTION_BITS, BIAS = {FLOAT: 23, DOUBLE: 52}, {FLOAT: 127, DOUBLE: 1023}
+
+
+def _format(encoding: str, direction: str) -> Format:
+    if encoding not in FORMATS:
+        raise UnsupportedError(f"a conversion {direction} the encoding {encoding} cannot be run")
+    return FORMATS[encoding]
 
 
 def decode(x: Expr, encoding: str) -> Expr:
     """As a float, which holds each of them exactly."""
-    format, bits = FORMATS[encoding], x.to(I32, False)
+    bits = x.to(I32, False)
+    if encoding == "MXInt8":  # an integer, with six bits after the point
+        return x.to(FLOAT) * 2.0**-6
+    if encoding == "E8M0":  # a float's exponent alone, of which 0 is no zero and 255 a NaN
+        is_end = bits.eq(0) | bits.eq(255)
+        return ((bits << FRACTION_BITS[FLOAT]) | is_end.select(1 << 22, bits.lift(0))).view(FLOAT)
+    format = _format(encoding, "from")
     magnitude = bits & (format.sign - 1)
     rebiased = magnitude + ((BIAS[FLOAT] - format.bias) << format.fraction_bits)
     normal = (rebiased << (FRACTION_BITS[FLOAT] - format.fraction_bits)).view(FLOAT)
@@ -59,7 +75,7 @@ def decode(x: Expr, encoding: str) -> Expr:
 
 def encode(x: Expr, encoding: str, rounding: str = "", saturates: bool = False) -> Expr:
     """From a float or a double. One that is too large saturates, or becomes infinity or NaN."""
-    format, real = FORMATS[encoding], x.type.scalar
+    format, real = _format(encoding, "to"), x.type.scalar
     fraction_bits, bias = FRACTION_BITS[real], BIAS[real]
     is_negative, size = x.bits < 0, abs(x).min(2.0 ** (format.bias + 2))
     # Scaled so that the numbers of the format, between the same powers of two, are the integers.
@@ -78,4 +94,4 @@ def encode(x: Expr, encoding: str, rounding: str = "", saturates: bool = False) 
         limit = (is_cut & (abs(x) < math.inf)).select(limit, format.largest + 1)
     magnitude = x.is_nan.select(format.sign - 1, magnitude.min(limit))
     signed = is_negative.select(magnitude | format.sign, magnitude)
-    return signed.to(integer(format.sign.bit_length()))
+    return signed.to(I8)

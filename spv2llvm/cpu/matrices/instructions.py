@@ -9,6 +9,7 @@ from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.library import signatures
 from spv2llvm.cpu.library.registry import FUNCTIONS, Call, F, Vector
 from spv2llvm.cpu.matrices import routines
+from spv2llvm.cpu.matrices.expansion import ANYWHERE
 from spv2llvm.cpu.matrices.memory import MatrixMemory
 from spv2llvm.cpu.matrices.shapes import Shape
 from spv2llvm.errors import UnsupportedError
@@ -39,10 +40,10 @@ class MatrixCall(Call):
 
     @property
     def result(self) -> tuple[Expr, Shape]:
-        """The handle at which to put the result, and its shape."""
+        """The handle at which to put the result, and its shape before any transposition."""
         shape = self.memory.shapes.needed(self.type, self.name)
         assert self._result
-        return self._result, shape
+        return self._result, shape.transposed if calls.TRANSPOSED in self.postfixes else shape
 
     def require_scalar(self, operand: Vector, type: Type) -> Expr:
         self.require(len(operand) == 1 and operand[0].type is type, f"needs one {type}")
@@ -79,7 +80,14 @@ def call(
     name, found = library.name_of(inst.callee), calls.builtin(inst)
     if found and found.entry:
         signatures.check_count(name, found.entry, inst)
-    scalars = HANDLERS.get(name, _elementwise)(MatrixCall(memory, inst, name, result), *arguments)
+    handler = HANDLERS.get(name, _elementwise)
+    if result and found and calls.TRANSPOSED in found.postfixes:
+        shape = memory.shapes.needed(inst.type, name).transposed
+        converted = memory.new_slot(shape)
+        handler(MatrixCall(memory, inst, name, converted), *arguments)
+        _transpose(memory, result, converted, shape)
+        return [result]
+    scalars = handler(MatrixCall(memory, inst, name, result), *arguments)
     if result:
         return [result]
     return [scalars] if isinstance(scalars, Expr) else scalars or []
@@ -97,6 +105,13 @@ def own_element(memory: MatrixMemory, handle: Expr, shape: Shape, index: Expr) -
 @handles("CooperativeMatrixLengthKHR CooperativeMatrixLengthNV")
 def length(call: MatrixCall, _: Vector) -> Expr:
     return call.memory.own_length(call.shape(0))
+
+
+@handles("CooperativeMatrixGetCoordinateEXT")
+def coordinates(call: MatrixCall, _: Vector, index: Vector) -> Vector:
+    shape = call.shape(0)
+    place = call.memory.place(shape, call.require_integer(index, "index"))
+    return [place.udiv(shape.columns), place.urem(shape.columns)]
 
 
 @handles("CompositeConstruct CompositeConstructReplicateEXT")
@@ -120,10 +135,12 @@ def _chosen(call: MatrixCall, type: Type, indices: Sequence[Vector]) -> tuple[in
 @handles("CompositeExtract VectorExtractDynamic")
 def extract(call: MatrixCall, composite: Vector, *indices: Vector) -> Expr:
     leaf, shape = _chosen(call, call.inst.operands[0].type, indices)
-    index = call.require_integer(indices[-1], "index")
-    return call.kernel.read(
-        shape.component, own_element(call.memory, composite[leaf], shape, index)
-    )
+    memory, index = call.memory, call.require_integer(indices[-1], "index")
+    if ANYWHERE in call.postfixes:
+        address = memory.at(memory.whole(composite[leaf], shape), shape, index)
+    else:
+        address = own_element(memory, composite[leaf], shape, index)
+    return call.kernel.read(shape.component, address)
 
 
 @handles("CompositeInsert")
@@ -142,7 +159,7 @@ def _on_scalars(call: MatrixCall, shapes: Sequence[Shape | None]) -> instruction
     """The same instruction on one element of each matrix, for the library to check and run."""
     result, operands = call.result[1], call.inst.operands
     parameters = [shape.component if shape else v.type for shape, v in zip(shapes, operands)]
-    postfixes = [each for each in call.postfixes if not each.startswith("R")]
+    postfixes = [each for each in call.postfixes if each in ("sat", call.rounding)]
     encodings = {"from": shapes[0].encoding if shapes[0] else "", "to": result.encoding}
     postfixes += [side + encoding for side, encoding in encodings.items() if encoding]
     name = "FMul" if result.component.kind == "float" else "IMul"
@@ -159,7 +176,9 @@ def _elementwise(call: MatrixCall, *arguments: Vector) -> None:
         raise UnsupportedError(f"Op{call.name} cannot be run on cooperative matrices")
     result, shape = call.result
     shapes = [memory.shapes.of(each.type) for each in call.inst.operands]
-    call.require(all(each[1:4] == shape[1:4] for each in shapes if each), "mixes sizes or scopes")
+    call.require(
+        all(each.extent == shape.extent for each in shapes if each), "mixes sizes or scopes"
+    )
     scalar_call = _on_scalars(call, shapes)
     with memory.each_element(shape) as index:
         row = [
@@ -173,20 +192,25 @@ def _elementwise(call: MatrixCall, *arguments: Vector) -> None:
 @handles("Bitcast CooperativeMatrixConvertNV")
 def reinterpret(call: MatrixCall, matrix: Vector) -> None:
     (result, shape), source = call.result, call.shape(0)
-    call.require((source.size, *source[1:4]) == (shape.size, *shape[1:4]), "changes a size")
+    call.require((source.size, source.extent) == (shape.size, shape.extent), "changes a size")
     call.memory.copy(result, matrix[0], shape)
+
+
+def _transpose(memory: MatrixMemory, target: Expr, source: Expr, shape: Shape) -> None:
+    """`shape` is the source's."""
+    routine = routines.Copy(shape.size, shape.rows, shape.columns, transposes=True)
+    with memory.together(shape):
+        sides = [*_lines(memory, target, shape.transposed), *_lines(memory, source, shape)]
+        memory.run(shape, routine.name, sides)
 
 
 @handles("CooperativeMatrixTransposeNV")
 def transpose(call: MatrixCall, matrix: Vector) -> None:
-    memory, (result, shape), source = call.memory, call.result, call.shape(0)
-    turned = source.size, source.scope, source.columns, source.rows
-    call.require(turned == (shape.size, *shape[1:4]), "needs rows and columns that are swapped")
+    (result, shape), source = call.result, call.shape(0)
+    fits = (source.size, source.transposed.extent) == (shape.size, shape.extent)
+    call.require(fits, "needs rows and columns that are swapped")
     call.require(call.type is not call.inst.operands[0].type, "has to change its matrix's use")
-    with memory.together(shape):
-        sides = _lines(memory, result, shape), _lines(memory, matrix[0], source)
-        routine = routines.Copy(shape.size, source.rows, source.columns, transposes=True)
-        memory.run(shape, routine.name, [*sides[0], *sides[1]])
+    _transpose(call.memory, result, matrix[0], source)
 
 
 # Loads and stores
@@ -300,7 +324,7 @@ def store(call: MatrixCall, pointer: Vector, matrix: Vector, *rest: Vector) -> N
 def multiply_add(call: MatrixCall, *arguments: Vector) -> None:
     memory, (result, shape) = call.memory, call.result
     a, b, c = shapes = [call.shape(at) for at in range(3)]
-    fit = (a.rows, b.columns, a.columns) == (c.rows, c.columns, b.rows) and c[1:4] == shape[1:4]
+    fit = (a.rows, b.columns, a.columns) == (c.rows, c.columns, b.rows) and c.extent == shape.extent
     call.require(fit and a.scope == b.scope == c.scope, "has matrices whose sizes do not fit")
     mask = call.literal(arguments[3], "operands") if arguments[3:] else 0
     if unknown := mask & -(2 * OPERANDS["SaturatingAccumulationKHR"]):

@@ -89,6 +89,12 @@ class MatrixMemory:
         """For a matrix in the slot that starts at this offset."""
         return ids.subgroup_id(self.kernel).to(I64, False) * self._share(shape) + slot
 
+    def new_slot(self, shape: Shape) -> Expr:
+        """Gives its handle, which is computed once, at the start of the kernel."""
+        with self.kernel.at_start():
+            handle = self.handle(self.reserve(self.slot_size(shape)), shape)
+        return self.kernel.expr(handle.value)
+
     def whole(self, handle: Expr, shape: Shape) -> Expr:
         """The offset of the matrix's first element, which another subgroup may own."""
         return handle - self.handle(0, shape) if shape.spans_group else handle

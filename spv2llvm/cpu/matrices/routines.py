@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from spv2llvm.cpu.library import small_floats
 from spv2llvm.cpu.matrices.shapes import Shape
+from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.vector_builder import VectorBuilder
 from spv2llvm.cpu.vectorise.shuffles import transpose
 from spv2llvm.ir import types
@@ -18,6 +19,7 @@ from spv2llvm.ir.constants import i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I32, I64, Type
 from spv2llvm.ir.values import Value
+from spv2llvm.mapping.types import SMALL_FLOATS
 
 FLOATS = {each.text: each for each in (types.HALF, types.BFLOAT, FLOAT, DOUBLE)}
 ACCUMULATORS = 8  # registers: enough to hide the latency of two fused multiply-adds a cycle
@@ -128,7 +130,7 @@ class Copy(NamedTuple):
         verb = "transpose" if self.transposes else "copy"
         return f"{verb}.{self.rows}x{self.columns}x{self.size}"
 
-    def build(self, b: VectorBuilder, arguments: Sequence[Value]) -> None:
+    def build(self, b: VectorBuilder, arguments: Sequence[Value], _: Target) -> None:
         element = types.integer(8 * self.size)
         target, source = (
             Lines(b, b.offset(pointer, offset), b.expr(stride), element)
@@ -190,20 +192,20 @@ class Product(NamedTuple):
 
     def _widened(self, x: Expr, matrix: int) -> Expr:
         component = self.components[matrix]
-        if component in small_floats.FORMATS:
+        if component in SMALL_FLOATS:
             x = small_floats.decode(x, component)
         return x.to(self._sum_type, signed=component[0] == "s")
 
     def _narrowed(self, total: Expr, addend: Callable[[], Expr]) -> Expr:
         """An element of D. If it saturates, C's has not been added yet."""
         component, stored = self.components[3], _stored_type(self.components[3])
-        if component in small_floats.FORMATS:
+        if component in SMALL_FLOATS:
             return small_floats.encode(total, component)
         if not self.saturates:
             return total.to(stored)
         return total.to(stored).call(f"{component[0]}add.sat", addend().to(stored))
 
-    def build(self, b: VectorBuilder, arguments: Sequence[Value]) -> None:
+    def build(self, b: VectorBuilder, arguments: Sequence[Value], target: Target) -> None:
         start, *offsets = arguments
         sum_type, depth = self._sum_type, self.depth
         elements = [*map(_stored_type, self.components), sum_type]
@@ -243,7 +245,7 @@ class Product(NamedTuple):
                     for _, at in places[:across]
                 }
                 return [
-                    _multiply_add(b.expr(left[each]), right[at], total)
+                    _multiply_add(b.expr(left[each]), right[at], total, target)
                     for (each, at), total in zip(places, sums)
                 ]
 
@@ -261,8 +263,9 @@ class Product(NamedTuple):
         _tiles(b, (self.rows, 1), (down, 1), band)
 
 
-def _multiply_add(x: Expr, y: Expr, total: Expr) -> Expr:
-    return x.fma(y, total) if x.is_float else x * y + total
+def _multiply_add(x: Expr, y: Expr, total: Expr, target: Target) -> Expr:
+    """The CPU alone decides on fusing, so that all code for one CPU gives the same bits."""
+    return x.call("fma", y, total) if x.is_float and target.has_fma else x * y + total
 
 
 def named(name: str) -> Copy | Product:

@@ -33,6 +33,11 @@ class Shape(NamedTuple):
         return self.rows * self.columns
 
     @property
+    def extent(self) -> tuple[int, int, int]:
+        """Matrices in which this is equal give each invocation the same elements."""
+        return self.scope, self.rows, self.columns
+
+    @property
     def size(self) -> int:
         """The bytes of one element."""
         return self.component.width // 8
@@ -41,6 +46,10 @@ class Shape(NamedTuple):
     def spans_group(self) -> bool:
         """Whether a whole work-group shares it, and not a subgroup."""
         return self.scope == SCOPE["Workgroup"]
+
+    @property
+    def transposed(self) -> Shape:
+        return self._replace(rows=self.columns, columns=self.rows)
 
     def resized(self, rows: int, columns: int) -> Type:
         """The type of a matrix that holds the same bits in other rows and columns."""

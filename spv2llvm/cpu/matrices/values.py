@@ -16,6 +16,7 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Call, Gep, Load, Store
 from spv2llvm.ir.types import I64, PTR, TOKEN, VOID, Type
 from spv2llvm.ir.values import Block, Inst, Phi, Value
+from spv2llvm.lazy import Lazy
 from spv2llvm.mapping.calls import name_of
 
 
@@ -41,6 +42,7 @@ class MatrixValues:
         self.slots = Slots(kernel.program.function, shapes, kernel.settings.bounds != "robust")
         self._handles: dict[tuple[Value, int], Value] = {}  # by slot, and by scalar
         self._variables: dict[Value, int] = {}  # the offset of each one's first slot
+        self._undefined: Lazy[Shape, Value] = Lazy(lambda shape: self.memory.new_slot(shape).value)
         self._due: list[tuple[Expr, Expr, Shape]] = []  # copies for the current block's phis
 
     @staticmethod
@@ -53,17 +55,11 @@ class MatrixValues:
         """Of each scalar and each matrix in the type: its offset, its type, and any shape."""
         return [(at, leaf, self.shapes.of(leaf)) for at, leaf in self.kernel.layout.leaves(type)]
 
-    def _new_slot(self, shape: Shape) -> Expr:
-        """Its handle is computed once, at the start of the kernel."""
-        with self.kernel.at_start():
-            handle = self.memory.handle(self.memory.reserve(self.memory.slot_size(shape)), shape)
-        return self.kernel.expr(handle.value)
-
     def _own(self, value: Value, leaf: int, shape: Shape) -> Expr:
         """The handle of the slot in which the value keeps one of its matrices."""
         key = self.slots.slot(value), leaf
         if key not in self._handles:
-            self._handles[key] = self._new_slot(shape).value
+            self._handles[key] = self.memory.new_slot(shape).value
         return self.kernel.expr(self._handles[key])
 
     def _settled(self, value: Value, scalars: Sequence[Value]) -> list[Value]:
@@ -82,10 +78,11 @@ class MatrixValues:
         """The scalars of a constant that is zero or undefined."""
         found = []
         for _, type, shape in self._leaves(value.type):
-            if shape:
-                handle = self._new_slot(shape)
-                if not isinstance(value, Undefined):
-                    self.memory.fill(handle, shape, self.kernel.number(shape.component, 0))
+            if shape and isinstance(value, Undefined):
+                found.append(self._undefined[shape])
+            elif shape:
+                handle = self.memory.new_slot(shape)
+                self.memory.fill(handle, shape, self.kernel.number(shape.component, 0))
                 found.append(handle.value)
             else:
                 found += self.parts(constants.zero(type))

@@ -20,7 +20,7 @@ def _routine(ctx: Context, name: str, operands: list[Value]) -> Function:
     made = Function(module, types.function(VOID, [v.type.scalar for v in operands]), symbol)
     made.linkage, made.attributes = "internal", {*ATTRIBUTES, "noinline"}
     b = VectorBuilder(made.append_basic_block(), ctx.target.lanes)
-    routines.named(name).build(b, made.args)
+    routines.named(name).build(b, made.args, ctx.target)
     b.ret()
     return made
 

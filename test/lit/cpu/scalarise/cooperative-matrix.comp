@@ -11,8 +11,8 @@
 // SCALAR-SAME: i64 [[SUM:%[0-9]+]], i64 [[SUM]], i64 {{[0-9]+}})
 
 // CHECK-LABEL: define internal void @matrix.product.16x16x16.half_half_float_float(
-// CHECK-COUNT-8: call <[[LANES]] x float> @llvm.fmuladd
-// CHECK-NOT: call {{.*}} @llvm.fmuladd
+// CHECK-COUNT-8: call <[[LANES]] x float> @llvm.fma.
+// CHECK-NOT: call {{.*}} @llvm.fma.
 #version 460
 #pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
