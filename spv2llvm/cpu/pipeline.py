@@ -12,6 +12,7 @@ from spv2llvm.cpu.passes import (
     choose_width,
     coalesce,
     convergence,
+    expand_matrices,
     indirect_calls,
     inductions,
     interleave_private,
@@ -33,7 +34,9 @@ from spv2llvm.ir.passes import PassManager
 from spv2llvm.ir.text import printer
 from spv2llvm.ir.transforms.inline import used_globals
 
-# These run once for a program, after `resolve-calls` has run once for its module.
+# These run once for a module.
+MODULE_PASSES = (expand_matrices.expand_matrices, indirect_calls.resolve_calls)
+# These run once for a program.
 PROGRAM_PASSES = (
     prepare.inline,
     prepare.rename_builtins,
@@ -63,7 +66,7 @@ VARIANT_PASSES = (
     split_barriers.split_barriers,
     grid_loop.vectorise,
 )
-PIPELINE = (indirect_calls.resolve_calls, *PROGRAM_PASSES, *VARIANT_PASSES)
+PIPELINE = (*MODULE_PASSES, *PROGRAM_PASSES, *VARIANT_PASSES)
 # In lines. Past it, LLVM's optimiser takes quadratic time, and finds little more than `simplify`.
 LARGEST_OPTIMISED = 1000
 
@@ -71,7 +74,7 @@ LARGEST_OPTIMISED = 1000
 def programs(kernels: Sequence[SourceKernel]) -> list[Program]:
     """For an entry point and its initialisers, which share their program-scope variables."""
     manager, found = PassManager[Unit](), []
-    manager.run([indirect_calls.resolve_calls], Unit(kernels[0]))
+    manager.run(MODULE_PASSES, Unit(kernels[0]))
     shared = used_globals(kernels[0].roots) if kernels[1:] else set()
     for kernel in kernels:
         supported.check(kernel)

@@ -29,7 +29,8 @@ def is_subgroup_operation(inst: Inst) -> bool:
 
 def is_collective(inst: Inst) -> bool:
     """Whether it involves any other invocations."""
-    return calls.name_of(inst) in facts.SCOPED or is_subgroup_operation(inst)
+    name = calls.name_of(inst)
+    return name in facts.SCOPED or (is_subgroup_operation(inst) and name not in facts.PURE)
 
 
 def needs_everyone(inst: Inst, is_shader: bool) -> bool:
