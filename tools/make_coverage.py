@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spv2llvm.cpu import library
+from spv2llvm.cpu.matrices import instructions  # noqa: F401 (it adds to the library's functions)
+from spv2llvm.cpu.passes.expand_matrices import EXPANDERS
 from spv2llvm.mapping import calls, opcodes
 from spv2llvm.reader import declarations
 from spv2llvm.reader import module as reader
@@ -55,7 +57,7 @@ class Row(NamedTuple):
 
 
 def _call(name: str) -> Row:
-    return Row("call", "yes", "yes" if name in library.FUNCTIONS else "no")
+    return Row("call", "yes", "yes" if name in library.FUNCTIONS or name in EXPANDERS else "no")
 
 
 def _instruction(entry: Entry) -> Row:
