@@ -52,7 +52,7 @@ class Remote:
             self.start()
         self.calls += 1
         self.connection.send((function, args, options))
-        if not self.connection.poll(self.patience):
+        if not any(self.connection.poll(1) for _ in range(self.patience)):
             self.stop()
             raise RemoteError(f"hang: no answer in {self.patience} s")
         try:
