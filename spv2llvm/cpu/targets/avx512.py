@@ -8,7 +8,7 @@ from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.vector_builder import VectorBuilder
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import i32
-from spv2llvm.ir.instructions import Call
+from spv2llvm.ir.instructions import Call, IndirectCall
 from spv2llvm.ir.types import FLOAT, Type
 from spv2llvm.ir.values import Value
 
@@ -22,6 +22,17 @@ NATIVES = {
 }
 CURRENT_ROUNDING = 4
 ELEMENT_NAMES = {16: "hi", 32: "d", 64: "q"}
+MASK_REGISTERS = 8
+
+
+class MaskReader(constants.Const):
+    """Empty inline assembly, whose operands are the mask registers."""
+
+    type = types.PTR
+
+    def spell(self) -> str:
+        registers = ",".join(f"{{k{number}}}" for number in range(MASK_REGISTERS))
+        return f'asm sideeffect "", "{registers}"'
 
 
 class Avx512(Target):
@@ -42,6 +53,17 @@ class Avx512(Target):
     def permute_pair(self, b: VectorBuilder, low: Value, high: Value, lanes: Value) -> Value:
         name = f"llvm.x86.avx512.vpermi2var.{ELEMENT_NAMES[lanes.type.element.width]}.512"
         return b.call_intrinsic(name, lanes.type, [low, lanes, high])
+
+    def avoid_miscompilation(self, b: VectorBuilder) -> None:
+        """Reads every mask register, with no instruction.
+
+        LLVM 22.1.0 turns `vpmovd2m` and `kmov` into `vmovmskps` even for registers 16 to 31, which
+        that cannot name, or while the mask is still needed (its issues 191304 and 198197). It
+        leaves alone a mask register that another block reads.
+        """
+        masks = [constants.Undef(types.I16)] * MASK_REGISTERS
+        signature = types.function(types.VOID, [each.type for each in masks])
+        b.emit(IndirectCall(signature, MaskReader(), masks))
 
     def native(self, b: VectorBuilder, name: str, operands: Sequence[Value]) -> Value:
         (stem, immediates), type = NATIVES[name], operands[0].type

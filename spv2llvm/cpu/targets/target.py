@@ -69,6 +69,9 @@ class Target:
         """Chooses integers from two registers laid end to end, by the low bits of `lanes`."""
         raise NotImplementedError
 
+    def avoid_miscompilation(self, b: VectorBuilder) -> None:
+        """Called at the start of `run`, and again where it returns."""
+
     def native(self, b: VectorBuilder, name: str, operands: Sequence[Value]) -> Value:
         """One of its `natives`. Each operand fills one register."""
         raise NotImplementedError

@@ -54,6 +54,7 @@ class GridLoop:
         kernel, facts = self.kernel, self.kernel.facts
         self._supply_constant_inputs()
         self.b.store(i32(polling.BUDGET), self.run.countdown)
+        kernel.target.avoid_miscompilation(self.run.top)
         self._units()
         self.run.finish(self.b)
         registers = max(self.tile.width // kernel.target.lanes, 1)
@@ -142,6 +143,7 @@ class GridLoop:
                     self._one_vector(unit, place)
             first.add((b.expr(first) - start + stop).value, b.block)
             b.jump(head)
+        self.kernel.target.avoid_miscompilation(b)
         b.ret(i32(0))
 
     def _one_vector(self, unit: Value, place: list[Expr]) -> None:
