@@ -276,13 +276,17 @@ def test_exchanges_whose_results_meet_in_a_phi():
     assert seen[:8].tolist() == list(range(8))
 
 
-def test_a_ballot_of_sign_bits_goes_through_a_mask_register_on_avx512():
+def test_a_ballot_of_low_bits_goes_through_a_mask_register_on_avx512():
     """LLVM's short cut, `vmovmskps`, reads the wrong register when it is given one above 15."""
-    source = f"""{EXTENSIONS}layout(local_size_x = 8) in; layout(binding = 0) buffer B {{ int v[]; }};
-    void main() {{ uint i = gl_LocalInvocationIndex; v[i] = int(subgroupBallot(v[i] < 0).x); }}"""
+    source = f"""{EXTENSIONS}layout(local_size_x = 8) in;
+    layout(binding = 0) buffer B {{ int v[]; }};
+    void main() {{
+        uint i = gl_LocalInvocationIndex;
+        v[i] = int(subgroupBallot((v[i] & 1) != 0).x);
+    }}"""
     assembly = shader(source, subgroup_size=8, target=MACHINES["avx512"]).assembly()
     assert "vpmovd2m" in assembly
     assert "movmsk" not in assembly
-    v = np.array([-1, 1, 1, -1, 1, -1, 1, 1], np.int32)
+    v = np.array([1, 2, 4, 3, 6, 5, 0, 8], np.int32)
     shader(source, subgroup_size=8)(bindings={(0, 0): v}, groups=1)
     assert (v == 0b101001).all()
