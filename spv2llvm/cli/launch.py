@@ -13,7 +13,8 @@ import numpy as np
 from spv2llvm import api
 from spv2llvm.cli import files, options, values
 from spv2llvm.cli.messages import printable
-from spv2llvm.cpu.kernel import BOUNDS, SUBGROUP_SIZES, Kernel
+from spv2llvm.cpu.abi import SUBGROUP_SIZES
+from spv2llvm.cpu.kernel import BOUNDS, Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating
 from spv2llvm.cpu.resources import Image

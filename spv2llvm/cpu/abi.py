@@ -12,7 +12,7 @@ from typing import NamedTuple
 from spv2llvm.cpu.resources import Sampler
 from spv2llvm.ir.layout import round_up
 
-SUBGROUP_SIZES = (4, 8, 16, 32, 64)
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 BOUNDS = ("error", "robust", "off")
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
@@ -24,7 +24,7 @@ HEADER = (
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
 # A worker's record, which ends with the fault that stopped it.
-FAULT = ("site", "unit", "vector", "lanes", "index", "region")
+FAULT = ("site", "unit", "vector", "lanes", "lanes_past_64", "index", "region")
 WORKER = ("job", "next", "scratch", "output", "output_size", "output_room", "is_caller", *FAULT)
 WORKER_WORD = {name: index for index, name in enumerate(WORKER)}
 

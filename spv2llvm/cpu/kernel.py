@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spv2llvm import float_mode, sources
-from spv2llvm.cpu.abi import Settings
+from spv2llvm.cpu.abi import SUBGROUP_SIZES, Settings
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.binder import Binder
 from spv2llvm.cpu.launch.launcher import Launcher
@@ -17,7 +17,6 @@ from spv2llvm.cpu.runtime import machine
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir.values import Variable
 
-SUBGROUP_SIZES = (4, 8, 16, 32, 64)
 BOUNDS = ("error", "robust", "off")
 
 
@@ -35,7 +34,7 @@ class Kernel:
         target: machine.Machine | None = None,
     ) -> None:
         if subgroup_size not in (None, *SUBGROUP_SIZES):
-            raise LaunchError(f"subgroup_size is 4, 8, 16, 32, 64 or None, not {subgroup_size!r}")
+            raise LaunchError(f"subgroup_size is one of {SUBGROUP_SIZES}, not {subgroup_size!r}")
         if bounds not in BOUNDS:
             raise LaunchError(f"bounds is 'error', 'robust' or 'off', not {bounds!r}")
         if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= 4096):

@@ -128,7 +128,7 @@ class Program:
         if required not in (None, *SUBGROUP_SIZES):
             raise LaunchError(
                 f"the kernel requires a subgroup size of {required}; "
-                "only 4, 8, 16, 32 and 64 can be run"
+                "only 4, 8, 16, 32, 64 and 128 can be run"
             )
         return required or (16 if self.entry.stage == "Fragment" else 32)
 

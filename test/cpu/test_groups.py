@@ -141,7 +141,7 @@ SUBGROUP = {
 
 @pytest.mark.parametrize(
     ("size", "target"),
-    [(size, "host") for size in (4, 8, 32, 64)] + [(16, each) for each in TARGETS],
+    [(size, "host") for size in (4, 8, 32, 64, 128)] + [(16, each) for each in TARGETS],
 )
 def test_subgroups_under_divergence_in_a_loop_and_partly_filled(size, target):
     body = "".join(f"y[i][{at}] += {call};" for at, call in enumerate(SUBGROUP))

@@ -40,14 +40,15 @@ EXTENSIONS = """#version 460
 NEWEST = toolchain.TOOLS.with_name("lavapipe") / "bin"
 
 
-def glsl(source, invocations, *buffers):
+def glsl(source, invocations, *buffers, extensions=()):
     """Each buffer is given as `type name`, and becomes an array at the next binding."""
     blocks = [
         f"layout(binding = {at}) buffer Block{at} {{ {each}[]; }};\n"
         for at, each in enumerate(buffers)
     ]
     size = f"layout(local_size_x = {invocations}) in;\n"
-    return toolchain.glsl(EXTENSIONS + size + "".join(blocks) + source, env="vulkan1.3")
+    start = EXTENSIONS + "".join(f"#extension {each} : require\n" for each in extensions)
+    return toolchain.glsl(start + size + "".join(blocks) + source, env="vulkan1.3")
 
 
 def valid(binary, env="vulkan1.3"):

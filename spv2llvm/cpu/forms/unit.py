@@ -208,7 +208,8 @@ def _sized(unit: Unit) -> None:
     _addressed(unit)
     width, row_lanes = unit.kernel.facts.tile
     are_powers = width == power_of_two(width) and row_lanes == power_of_two(row_lanes)
-    _check(are_powers and row_lanes <= width <= unit.kernel.target.widest, "it has no valid width")
+    widest = max(unit.kernel.target.widest, unit.kernel.description.subgroup_size)
+    _check(are_powers and row_lanes <= width <= widest, "it has no valid width")
 
 
 def _staged(unit: Unit) -> None:

@@ -59,7 +59,8 @@ class Reports:
             return None
         worker = min(faults, key=lambda each: each["unit"])
         site = self.plan.sites[worker["site"]]
-        lanes = [lane for lane in range(self.plan.width) if worker["lanes"] >> lane & 1]
+        bits = worker["lanes"] | (worker["lanes_past_64"] << 64)
+        lanes = [lane for lane in range(self.plan.width) if (bits >> lane) & 1]
         lane, problem = lanes[0], site.kind
         kind: type[Error] = KernelError
         if site.kind in ("read", "write"):

@@ -11,7 +11,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.op import Opcode
-from spv2llvm.ir.types import I32, I64, Type
+from spv2llvm.ir.types import I32, I64, Type, integer
 from spv2llvm.ir.values import Value
 
 
@@ -108,16 +108,21 @@ def _subgroup_size(kernel: KernelBuilder) -> Expr:
     return width.min(group_size(kernel) - subgroup_id(kernel) * width)
 
 
+def ballot_type(kernel: KernelBuilder) -> Type:
+    """An integer with a bit for each lane."""
+    return integer(max(kernel.settings.subgroup_size, 64))
+
+
 def lanes_where(kernel: KernelBuilder, test: str) -> Expr:
-    """As 64 bits: the lanes that are Eq, Ge, Gt, Le or Lt this one."""
-    own = kernel.number(I64, 1) << lane(kernel).to(I64, False)
+    """As bits: the lanes that are Eq, Ge, Gt, Le or Lt this one."""
+    type = ballot_type(kernel)
+    own = kernel.number(type, 1) << lane(kernel).to(type, False)
     bits = {"Eq": own, "Lt": own - 1, "Le": own + own - 1, "Ge": -own, "Gt": -(own + own)}[test]
     return bits & (1 << kernel.settings.subgroup_size) - 1
 
 
 def ballot_words(bits: Expr) -> list[Expr]:
-    low = bits.to(I32)
-    return [low, bits.lshr(32).to(I32), low.lift(0), low.lift(0)]
+    return [(bits.lshr(at) if at < bits.width else bits.lift(0)).to(I32) for at in (0, 32, 64, 96)]
 
 
 PER_AXIS: dict[str, Callable[[KernelBuilder, int], Expr]] = {

@@ -7,18 +7,19 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
+from spv2llvm.cpu.abi import SUBGROUP_SIZES
 from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
 from spv2llvm.cpu.library.integers import limits_of
-from spv2llvm.cpu.library.registry import Call, Vector, pick, whole
+from spv2llvm.cpu.library.registry import Call, Vector, pick, union, whole
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.transforms.loop_form import LOOP_TOKEN
-from spv2llvm.ir.types import I1, I8, I32, I64, Type
+from spv2llvm.ir.types import I1, I8, I32, Type
 from spv2llvm.ir.values import Value
 from spv2llvm.mapping.opcodes import SCOPE
 
@@ -53,7 +54,7 @@ def _across(kernel: KernelBuilder, name: str, x: Expr, *others: Expr) -> Expr:
 
 
 def ballot(kernel: KernelBuilder, condition: Expr) -> Expr:
-    return kernel.pseudo("lanes.ballot", I64, [condition.value], ACROSS_LANES)
+    return kernel.pseudo("lanes.ballot", ids.ballot_type(kernel), [condition.value], ACROSS_LANES)
 
 
 def active(kernel: KernelBuilder) -> Expr:
@@ -69,14 +70,17 @@ def first(kernel: KernelBuilder, x: Expr) -> Expr:
 
 
 def _bit(bits: Expr, lane: Expr) -> Expr:
-    return bits.lshr(lane.to(I64, False) & 63).to(I1)
+    return bits.lshr(lane.to(bits.type, False) & (bits.width - 1)).to(I1)
+
+
+def _last(bits: Expr) -> Expr:
+    return (bits.width - 1) - bits.count_zeros("ctlz")
 
 
 def _bits(kernel: KernelBuilder, words: Vector) -> Expr:
     """Of a ballot: only those of lanes that there can be."""
-    bits = words[0].to(I64, False)
-    if len(words) > 1:
-        bits |= words[1].to(I64, False) << 32
+    type = ids.ballot_type(kernel)
+    bits = union(word.to(type, False) << at for at, word in zip(range(0, type.width, 32), words))
     return bits & (1 << kernel.settings.subgroup_size) - 1
 
 
@@ -156,7 +160,7 @@ def partition(call: Call, x: Vector) -> Vector:
 
     def add_lane(found: Vector, lane: Expr) -> Vector:
         same = _same(x, [read(kernel, own, lane) for own in x])
-        return [found[0] | same.to(I64) << lane.to(I64)]
+        return [found[0] | same.to(found[0].type) << lane.to(found[0].type)]
 
     # A NaN equals nothing, but its lane is still in its own set.
     (bits,) = _over_lanes(kernel, [ids.lanes_where(kernel, "Eq")], add_lane)
@@ -167,7 +171,7 @@ def _all(kernel: KernelBuilder, condition: Expr) -> Expr:
     return ballot(kernel, ~condition).eq(0)
 
 
-def _rotated(lane: Expr, delta: Expr, size: Expr | int = 64) -> Expr:
+def _rotated(lane: Expr, delta: Expr, size: Expr | int = SUBGROUP_SIZES[-1]) -> Expr:
     return lane & -lane.lift(size) | lane + delta & lane.lift(size) - 1
 
 
@@ -182,7 +186,7 @@ VOTES: dict[str, Callable[..., Expr | Vector]] = {
     "InverseBallot": lambda kernel, words: _bit(_bits(kernel, words), ids.lane(kernel)),
     "BallotBitExtract": lambda kernel, words, at: _bit(_bits(kernel, words), at[0]),
     "BallotFindLSB": lambda kernel, words: _bits(kernel, words).count_zeros("cttz"),
-    "BallotFindMSB": lambda kernel, words: 63 - _bits(kernel, words).count_zeros("ctlz"),
+    "BallotFindMSB": lambda kernel, words: _last(_bits(kernel, words)),
 }
 # The lane to read, from this one and the operands after the value.
 SOURCES: dict[str, Callable[..., Expr]] = {
@@ -227,7 +231,7 @@ def count_ballot(call: Call, scope: Vector, operation: Vector, words: Vector) ->
 def quad_vote(call: Call, x: Vector) -> Expr:
     wants_all = "All" in call.name
     votes = ballot(call.kernel, ~x[0] if wants_all else x[0])
-    quad = votes.lshr((ids.lane(call.kernel) & -4).to(I64)) & 15
+    quad = votes.lshr((ids.lane(call.kernel) & -4).to(votes.type)) & 15
     return quad.eq(0) if wants_all else quad.ne(0)
 
 
@@ -258,7 +262,8 @@ def block_access(call: Call, address: Vector, data: Vector | None = None) -> Vec
 
 @whole("amd_MbcntAMD")
 def count_below(call: Call, mask: Vector) -> Expr:
-    return (mask[0].to(I64, False) & ids.lanes_where(call.kernel, "Lt")).call("ctpop").to(call.type)
+    below = ids.lanes_where(call.kernel, "Lt")
+    return (mask[0].to(below.type, False) & below).call("ctpop").to(call.type)
 
 
 @whole("amd_WriteInvocationAMD")
@@ -270,7 +275,7 @@ def write_invocation(call: Call, x: Vector, new: Vector, lane: Vector) -> Vector
 def swizzle(call: Call, x: Vector, pattern: Vector) -> Vector:
     kernel, lane = call.kernel, ids.lane(call.kernel)
     if "Masked" in call.name:
-        source = (lane & pattern[0] | pattern[1]) & 31 ^ pattern[2] & 31 | lane & 32
+        source = (lane & pattern[0] | pattern[1]) & 31 ^ pattern[2] & 31 | lane & -32
     else:
         source = (lane & -4) + pick(pattern, lane & 3)
     return [_bit(active(kernel), source).select(read(kernel, own, source), 0) for own in x]

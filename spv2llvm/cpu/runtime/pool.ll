@@ -13,7 +13,7 @@ target datalayout = "$LAYOUT"
 ; launch, next unit, deadline, outcome, reports, Python's thread state, last look at signals
 %Job = type { ptr, i64, i64, i64, ptr, ptr, i64 }
 ; job, next, scratch, output, output_size, output_room, is_caller, site, and the rest of a fault
-%Worker = type { ptr, ptr, ptr, ptr, i64, i64, i64, i64, [5 x i64] }
+%Worker = type { ptr, ptr, ptr, ptr, i64, i64, i64, i64, [6 x i64] }
 
 declare ptr @calloc(i64, i64)
 declare ptr @realloc(ptr, i64)
@@ -241,7 +241,7 @@ done:
 
 define internal void @publish(ptr %job, %Worker %record) nounwind {
 entry:
-  %copy = call ptr @calloc(i64 104, i64 1)
+  %copy = call ptr @calloc(i64 112, i64 1)
   %failed = icmp eq ptr %copy, null
   br i1 %failed, label %fail, label %link
 fail:

@@ -8,7 +8,7 @@ from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.instructions import ExtractElement
 from spv2llvm.ir.intrinsics import combine
-from spv2llvm.ir.types import I32, I64
+from spv2llvm.ir.types import I32
 from spv2llvm.ir.values import Value
 
 MATRIX = "lanes.matrix."
@@ -74,7 +74,8 @@ def emit(ctx: Context, name: str, operands: list[Value]) -> Value | None:
         matrix_calls.emit(ctx, name.removeprefix(MATRIX), operands)
         return None
     if name == "lanes.ballot":
-        return b.bits(b.both(ctx.mask, b.spread(value))).to(I64, False).value
+        bits = b.bits(b.both(ctx.mask, b.spread(value)))
+        return bits.to(types.integer(max(ctx.width, 64)), False).value
     if name == "lanes.first":
         return b.lane(value, ctx.first())
     if name == "lanes.read":

@@ -11,8 +11,8 @@ from spv2llvm.cpu.forms.kernel import ScalarKernel
 from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.vector_builder import Results, VectorBuilder
 from spv2llvm.cpu.vectorise.run_function import RunFunction
-from spv2llvm.ir import constants
-from spv2llvm.ir.constants import Undefined, i32, i64
+from spv2llvm.ir import constants, types
+from spv2llvm.ir.constants import Undefined, i32
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import I32, I64, Type
 from spv2llvm.ir.values import Block, Value
@@ -157,7 +157,7 @@ class Context:
 
         def report() -> None:
             lane = b.first(bad)
-            bit = b.expr(i64(1)) << lane.to(I64)
+            bit = b.bits(bad).lift(1) << lane.to(types.integer(self.width), False)
             self.run.fault(b, site, bit, b.lane(index, lane), region and b.lane(region, lane))
 
         self.require(fine, report)

@@ -36,7 +36,7 @@ class RunFunction:
         self.unit, self.vector = self.allocas.new(I64), self.allocas.new(I32)  # for a fault
         self.stop_block = Block(self.function)
         self._fault_block = Block(self.function)
-        self._fault_phis = [Phi(type) for type in (I32, I64, I64, I32)]
+        self._fault_phis = [Phi(type) for type in (I32, types.integer(max(width, 64)), I64, I32)]
         self._fault_block.instructions += self._fault_phis
         self._spare = self.top.alloca(types.array(I8, 0), 64)
         self.scratch = self.top.load(PTR, self._worker_word(self.top, "scratch"), 8)
@@ -65,7 +65,7 @@ class RunFunction:
     ) -> None:
         """Ends the builder's block. `lanes` has a bit for each lane that may be the one."""
         index = b.resize(index, I64, True) if index else i64(0)
-        values = site, lanes.to(I64, False).value, index, region or i32(0)
+        values = site, lanes.to(self._fault_phis[1].type, False).value, index, region or i32(0)
         for phi, value in zip(self._fault_phis, values):
             phi.add(value, b.block)
         b.jump(self._fault_block)
@@ -78,7 +78,8 @@ class RunFunction:
         b.move(self._fault_block)
         site, lanes, index, region = self._fault_phis
         where = [b.load(variable.allocated, variable) for variable in (self.unit, self.vector)]
-        for name, value in zip(abi.FAULT, (site, *where, lanes, index, region)):
+        high = Expr(b, lanes).lshr(64).value if lanes.type.width > 64 else i64(0)
+        for name, value in zip(abi.FAULT, (site, *where, lanes, high, index, region)):
             b.store(b.resize(value, I64), self._worker_word(b, name), 8)
         b.jump(self.stop_block)
         b.move(self.stop_block)
