@@ -12,9 +12,10 @@ from spv2llvm.cpu.forms.source import STRAY_CALL, SourceKernel
 from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms.inline import used_globals
-from spv2llvm.ir.types import Type
+from spv2llvm.ir.types import FLOATS, Type
 from spv2llvm.ir.values import Value, Variable, source_name
 from spv2llvm.mapping.declarations import Decoration, first
+from spv2llvm.mapping.entries import MODE, EntryPoint
 from spv2llvm.mapping.memory import Memory
 from spv2llvm.mapping.storage import SPACE, storage_class
 from spv2llvm.reflection import Attribute, Binding, DType, Parameter
@@ -39,6 +40,12 @@ def _end(memory: Memory) -> int:
     if memory.element and memory.count:
         return (memory.count - 1) * memory.stride + _end(memory.element)
     return max((at + _end(part) for at, part in memory.members), default=memory.size)
+
+
+def _floats_under(entry: EntryPoint, name: str) -> set[Type]:
+    """The types that an execution mode names by their widths. No mode applies to a bfloat."""
+    widths = [mode[1] for mode in entry.modes if mode[0] == MODE[name]]
+    return {type for width, type in FLOATS.items() if width in widths}
 
 
 Subject = Parameter | Binding | Attribute | Variable | None
@@ -100,6 +107,11 @@ class Program:
         self.layout, self.is_shader = DataLayout(module.data_layout), source.is_shader
         self.built_in, self.uses_subgroups = source.built_in, source.uses_subgroups
         self.entry = self.reflection.entry_point(source.entry)
+        self.flushed, self.preserved, self.truncated = (
+            _floats_under(source.entry, mode)
+            for mode in ("DenormFlushToZero", "DenormPreserve", "RoundingModeRTZ")
+        )
+        self.has_float_controls = bool(self.flushed or self.truncated)
 
         used = used_globals([function])
         self.variables = [

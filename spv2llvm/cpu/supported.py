@@ -19,10 +19,10 @@ from spv2llvm.spirv.grammar import DECORATION, table
 
 HONOURED = {
     "ExecutionMode": {
-        "ContractionOff", "DerivativeGroupLinearKHR", "DerivativeGroupQuadsKHR",
-        "FPFastMathDefault", "Initializer", "LocalSize", "LocalSizeId", "OriginLowerLeft",
-        "OriginUpperLeft", "PixelCenterInteger", "SubgroupSize", "SubgroupsPerWorkgroup",
-        "SubgroupsPerWorkgroupId",
+        "ContractionOff", "DenormFlushToZero", "DerivativeGroupLinearKHR",
+        "DerivativeGroupQuadsKHR", "FPFastMathDefault", "Initializer", "LocalSize", "LocalSizeId",
+        "OriginLowerLeft", "OriginUpperLeft", "PixelCenterInteger", "RoundingModeRTZ",
+        "SubgroupSize", "SubgroupsPerWorkgroup", "SubgroupsPerWorkgroupId",
     },
     "Decoration": {
         "ArrayStride", "ArrayStrideIdEXT", "Binding", "Block", "BufferBlock", "BuiltIn", "CPacked",
@@ -32,7 +32,7 @@ HONOURED = {
     },
 }  # fmt: skip
 # On a conversion, the reader makes rounding and saturation part of the call's name. Anywhere else
-# only this one can be run.
+# only this one can be run, and only where it is the default.
 ROUND_TO_NEAREST = (DECORATION["FPRoundingMode"], table("FPRoundingMode")["RTE"])
 
 
@@ -51,7 +51,7 @@ def _in_type(decl: Decl, seen: set[Decl]) -> Iterator[Decoration]:
             pending += [each for each in decl.operands if isinstance(each, Decl)]
 
 
-def _decorations(decoder: Decoder, used: Iterable[Value]) -> Iterator[Decoration]:
+def _decorations(decoder: Decoder, used: Iterable[Value], to_nearest: bool) -> Iterator[Decoration]:
     seen: set[Decl] = set()
     for value in used:
         yield from decoder.decorations(value)
@@ -63,13 +63,13 @@ def _decorations(decoder: Decoder, used: Iterable[Value]) -> Iterator[Decoration
                 yield from decoder.decoration_list(listed)
             for inst in value.each():
                 if "spirv.Decorations" in inst.metadata:
-                    yield from _on_instruction(decoder, inst)
+                    yield from _on_instruction(decoder, inst, to_nearest)
 
 
-def _on_instruction(decoder: Decoder, inst: Value) -> list[Decoration]:
+def _on_instruction(decoder: Decoder, inst: Value, to_nearest: bool) -> list[Decoration]:
     found = decoder.decorations(inst)
-    gives_float = inst.type.scalar.kind == "float"
-    return [each for each in found if not (each == ROUND_TO_NEAREST and gives_float)]
+    is_nearest = to_nearest and inst.type.scalar.kind == "float"
+    return [each for each in found if not (each == ROUND_TO_NEAREST and is_nearest)]
 
 
 def check(kernel: SourceKernel) -> None:
@@ -78,5 +78,9 @@ def check(kernel: SourceKernel) -> None:
     used = used_globals([kernel.function])
     for mode in entry.modes:
         _require("ExecutionMode", MODE.name(mode[0]), "execution mode")
-    for number in sorted({each[0] for each in _decorations(decoder, used)}):
+    for each in used:
+        if "spirv.Initializer" in each.metadata:
+            raise UnsupportedError(f"{each.ref} has an initialiser that is no constant to LLVM")
+    to_nearest = entry.mode("RoundingModeRTZ") is None
+    for number in sorted({each[0] for each in _decorations(decoder, used, to_nearest)}):
         _require("Decoration", DECORATION.name(number), "decoration")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from spv2llvm.ir import op
-from spv2llvm.ir.instructions import AtomicOperation, Ordering, Predicate
-from spv2llvm.ir.values import Flag
+from spv2llvm.ir.instructions import AtomicOperation, Compare, Ordering, Predicate
+from spv2llvm.ir.values import Flag, Inst
 from spv2llvm.spirv.grammar import table
 
 K = TypeVar("K")
@@ -85,3 +85,17 @@ PARAMETER_ATTRIBUTES = {
 
 def inverse(names: Mapping[K, V]) -> dict[V, K]:
     return {value: key for key, value in names.items()}
+
+
+FLOAT_OPERATIONS = inverse(FLOAT_BINARY) | {
+    op.FNEG: "FNegate", op.FPTRUNC: "FConvert", op.FPEXT: "FConvert", op.SITOFP: "ConvertSToF",
+    op.UITOFP: "ConvertUToF",
+}  # fmt: skip
+FLOAT_TESTS = {test: name for name, test in FLOAT_COMPARES.items() if name[0] == "F"}
+
+
+def float_operation(inst: Inst) -> str:
+    """SPIR-V's name for an instruction that rounds or sees subnormals. Empty for any other."""
+    if isinstance(inst, Compare) and inst.opcode is op.FCMP:
+        return FLOAT_TESTS.get(inst.predicate, "")
+    return FLOAT_OPERATIONS.get(inst.opcode, "")

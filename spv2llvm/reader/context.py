@@ -77,6 +77,7 @@ class ModuleContext:
         self.only_coherent: set[int] = set()  # those among them that are not Volatile
         self.has_shared_blocks = False  # whether Workgroup storage has an explicit layout
         self.guards_divisions = self.is_shader  # whether one by zero only gives an undefined value
+        self.has_own_environment = False  # whether an entry point rounds or flushes in another way
         self.has_float_controls = False  # whether any float operation may have a fast-math mode
         self.specialised: set[int | str] = set()
 

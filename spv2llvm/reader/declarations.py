@@ -11,7 +11,7 @@ from spv2llvm.ir.constants import i32
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.types import I1, Type
 from spv2llvm.ir.values import Global, Inst, Value
-from spv2llvm.mapping import calls, facts
+from spv2llvm.mapping import calls, facts, opcodes
 from spv2llvm.mapping.declarations import POINTER_TYPES, Decl, first
 from spv2llvm.reader.annotations import reads_global, resolved
 from spv2llvm.reader.checks import check_result, require
@@ -41,6 +41,7 @@ OPAQUE_CONSTANTS = (
 )  # fmt: skip
 # Where these do not fold, SPIR-V lets the result be any value. LLVM would make it poison, or trap.
 PARTIAL = op.DIVISIONS | op.SHIFTS
+ON_FLOATS = {*opcodes.FLOAT_OPERATIONS.values(), "FMod"}
 SPECIALISABLE = (facts.COMPUTES, facts.PURE)
 # What LLVM allows in a constant expression.
 ON_ADDRESSES = {op.GEP, op.ADD, op.SUB, op.XOR} | (op.CASTS - {op.ZEXT, op.SEXT})
@@ -206,6 +207,8 @@ def computed(context: ModuleContext, inst: Instruction) -> None:
         if not operation.has_type or not any(operation.name in each for each in SPECIALISABLE):
             raise InvalidModuleError(f"Op{operation.name} cannot compute a spec constant")
         inst = (inst[3], *inst[1:3], *inst[4:])
+        # An entry point's float controls apply to it, so it is computed where it is used.
+        decl.is_open |= context.has_own_environment and operation.name in ON_FLOATS
     handler = HANDLERS.get(inst[0] & 0xFFFF, generic.read)
 
     def evaluate(r: Body) -> Value:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from spv2llvm.ir import op
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.instructions import Compare
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Flags, Inst, Module, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import Calls
 from spv2llvm.mapping.declarations import Decoration, first, has
 from spv2llvm.mapping.entries import MODE, EntryPoint
+from spv2llvm.spirv.module import Instruction
 
 # With these, arithmetic does not round to nearest with denormals, as LLVM assumes that it does.
 ENVIRONMENT_MODES = (
@@ -22,11 +21,11 @@ ENVIRONMENT_MODES = (
 ENVIRONMENT_DECORATIONS = (
     "FunctionRoundingModeINTEL", "FunctionDenormModeINTEL", "FunctionFloatingPointModeINTEL",
 )  # fmt: skip
-CALLED = opcodes.inverse(opcodes.FLOAT_BINARY) | {
-    op.FPTRUNC: "FConvert", op.FPEXT: "FConvert", op.SITOFP: "ConvertSToF",
-    op.UITOFP: "ConvertUToF",
-}  # fmt: skip
-COMPARES = {test: name for name, test in opcodes.FLOAT_COMPARES.items() if name[0] == "F"}
+
+
+def changes_environment(modes: Iterable[Instruction]) -> bool:
+    """Whether any of these OpExecutionModes does."""
+    return any(MODE.name(inst[2]) in ENVIRONMENT_MODES for inst in modes)
 
 
 def flags_of(mask: int) -> Flags:
@@ -86,9 +85,7 @@ class CallingBuilder(Builder):
         self.calls = calls
 
     def pure(self, inst: Inst) -> Value:
-        name = CALLED.get(inst.opcode)
-        if isinstance(inst, Compare) and inst.opcode is op.FCMP:
-            name = COMPARES.get(inst.predicate)
+        name = opcodes.float_operation(inst)
         if not name:
             return self.emit(inst)
         flags = inst.flags if inst.type.scalar.kind == "float" else ()  # no other call has flags

@@ -96,7 +96,8 @@ class Reader:
 
     def declare(self) -> None:
         """Reads everything but the bodies of functions."""
-        context = self.context
+        context, modes = self.context, self.sections.modes.values()
+        context.has_own_environment = any(map(floats.changes_environment, modes))
         for inst in self.sections.head:
             self.current = inst
             self._read_global(inst)

@@ -7,6 +7,7 @@ from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers i
     arithmetic,
     atomics,
     conversions,
+    float_controls,
     groups,
     integers,
     intrinsics,
@@ -50,5 +51,7 @@ def call(kernel: KernelBuilder, inst: ir.Call, arguments: list[list[Expr]]) -> l
     name, found = name_of(inst.callee), parse_name(inst.callee.name)
     if found and found.entry:
         signatures.check(found, found.entry, inst)
+    if kernel.program.has_float_controls and name in float_controls.AFFECTED:
+        return float_controls.run(Call(kernel, inst, name), arguments)
     result = FUNCTIONS[name](Call(kernel, inst, name), *arguments)
     return [result] if isinstance(result, Expr) else list(result or ())

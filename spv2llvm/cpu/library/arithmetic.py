@@ -24,6 +24,16 @@ def float_binary(call: Call, x: Expr, y: Expr) -> Expr:
     return Expr(x.b, x.b.binary(opcodes.FLOAT_BINARY[call.name], x.value, y.value, flags))
 
 
+@lanewise("FRem")
+def remainder(call: Call, x: Expr, y: Expr) -> Expr:
+    return call.kernel.libm("fmod", [x, y])
+
+
+@lanewise(" ".join(opcodes.FLOAT_TESTS.values()))
+def float_comparison(call: Call, x: Expr, y: Expr) -> Expr:
+    return Expr(x.b, x.b.compare(opcodes.FLOAT_COMPARES[call.name], x.value, y.value))
+
+
 @whole("FDot2MixAcc32VALVE FDot2MixAcc16VALVE FDot4MixAcc32VALVE")
 def mixed_dot(call: Call, left: Vector, right: Vector, accumulator: Vector) -> Expr:
     """Adds each product in turn, as floats, and rounds to a narrower result once."""

@@ -16,7 +16,8 @@ from spv2llvm.mapping.opcodes import SCOPE
 
 Vector = list[Expr]  # the scalars of any value
 F = TypeVar("F", bound=Callable[..., Any])
-FUNCTIONS: dict[str, Callable[..., Expr | Sequence[Expr] | None]] = {}
+Library = dict[str, Callable[..., Expr | Sequence[Expr] | None]]
+FUNCTIONS: Library = {}
 
 
 class Call:
@@ -73,17 +74,17 @@ def widened(x: Expr) -> Expr:
     return x.to(FLOAT) if x.is_float and x.width == 16 else x
 
 
-def whole(listed: str) -> Callable[[F], F]:
+def whole(listed: str, library: Library = FUNCTIONS) -> Callable[[F], F]:
     """For a function of the call and of each argument's scalars."""
 
     def register(function: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(_names(listed), function))
+        library.update(dict.fromkeys(_names(listed), function))
         return function
 
     return register
 
 
-def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
+def lanewise(listed: str, widen: bool = False, library: Library = FUNCTIONS) -> Callable[[F], F]:
     """For a function of the call and one scalar of each argument. `widen` runs halves as floats."""
 
     def register(function: F) -> F:
@@ -99,16 +100,18 @@ def lanewise(listed: str, widen: bool = False) -> Callable[[F], F]:
                     found.append(function(call, *row))
             return found
 
-        whole(listed)(each_lane)
+        whole(listed, library)(each_lane)
         return function
 
     return register
 
 
-def formulas(table: dict[str, Callable[..., Expr]], widen: bool = False) -> None:
+def formulas(
+    table: dict[str, Callable[..., Expr]], widen: bool = False, library: Library = FUNCTIONS
+) -> None:
     """For functions of the scalars alone."""
     for listed, formula in table.items():
-        lanewise(listed, widen)(lambda _, *row, formula=formula: formula(*row))
+        lanewise(listed, widen, library)(lambda _, *row, formula=formula: formula(*row))
 
 
 def union(values: Iterable[Expr]) -> Expr:

@@ -124,7 +124,7 @@ for _names, _letters in {
     # Floats
     r"Is\w+|SignBitSet": "BF", "ocl_(fract|modf|sincos|frexp|lgamma_r)": "FFp",
     "ocl_remquo": "FFFp", r"glsl_\w+Struct": "2f", "ocl_(ldexp|pown|rootn)|glsl_Ldexp": "FFi",
-    r"FDot\w+VALVE": "FVVF",
+    r"FDot\w+VALVE": "FVVF", r"F(Ord|Unord)\w+": "BFF",
     "glsl_Cross|ocl_cross": "CC", "glsl_Refract": "FFFf", r"\w+": "FF",
 }.items():  # fmt: skip
     SIGNATURES.add(_names)(_letters)

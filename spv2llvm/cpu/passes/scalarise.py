@@ -68,7 +68,9 @@ from spv2llvm.ir.values import (
     Block,
     Branch,
     Flags,
+    Function,
     Inst,
+    Module,
     Phi,
     Return,
     Switch,
@@ -77,7 +79,8 @@ from spv2llvm.ir.values import (
     Value,
     Variable,
 )
-from spv2llvm.mapping.calls import name_of
+from spv2llvm.mapping import opcodes
+from spv2llvm.mapping.calls import PREFIX, name_of
 from spv2llvm.mapping.storage import SPACE
 
 LARGE = 64  # scalars: a larger value that only moves between memories is copied in a loop
@@ -153,6 +156,8 @@ class Scalariser:
         if inst.token and isinstance(outer := self.one(inst.token), Inst):
             self.kernel.token = outer
         rule = RULES[type(inst)]
+        if self.program.has_float_controls and opcodes.float_operation(inst):
+            rule = _under_float_controls
         if self.matrices:
             self.values[inst] = self.matrices.emit(inst, block, lambda: rule(self, inst))
         else:
@@ -510,6 +515,13 @@ def _call(s: Scalariser, inst: Call) -> list[Value]:
     if [scalar_type(each.type) for each in results] != scalar_types(inst.type):
         raise InvalidModuleError(f"{inst.callee.ref} has a result type that does not fit it")
     return results
+
+
+def _under_float_controls(s: Scalariser, inst: Inst) -> list[Value]:
+    """The library applies them, so the instruction runs as the call that the reader would make."""
+    signature = types.function(inst.type, [each.type for each in inst.operands])
+    callee = Function(Module(), signature, PREFIX + opcodes.float_operation(inst))
+    return _call(s, Call(callee, inst.operands, inst.flags))
 
 
 @scalarises(Phi)
