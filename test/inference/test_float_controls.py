@@ -217,5 +217,5 @@ def test_an_initialiser_that_the_mode_would_change_is_refused():
     variable = re.search(r"%start = OpVariable .*", text)
     text = text.replace(store[0], "").replace(variable[0], "")
     text = text.replace("%main = OpFunction", f"{variable[0]} {store[1]}\n%main = OpFunction")
-    with pytest.raises(UnsupportedError, match="start.* has an initialiser"):
+    with pytest.raises(UnsupportedError, match=r"start.* has an initialiser"):
         kernel(text)
