@@ -81,6 +81,15 @@ def test_halves_that_are_only_stored():
     check(source, np.float16([a, b, 0, 0, 0, 0]), np.float16([a, b, a * b, -a, 1.5, a + b]))
 
 
+def test_a_half_that_is_only_stored_has_no_name():
+    source = """layout(binding = 0) buffer B { float16_t v[2]; };
+    void main() { v[1] = float16_t(2 * float(v[0])); }"""
+    text = str(spv2llvm.to_llvm(toolchain.glsl(EXTENSIONS + source)))
+    loaded = re.search(r"(%\d+) = load half", text)[1]
+    binary = write(re.sub(rf"{loaded}\b", "%loaded", text))
+    assert run(binary, np.float16([3, 0])).tolist() == [3, 6]
+
+
 def test_the_optimiser_adds_no_integer_type():
     source = """layout(binding = 0) buffer B { int n, r; ivec4 v; int a, b; };
     void main() {

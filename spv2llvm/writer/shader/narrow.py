@@ -123,6 +123,7 @@ class Widener:
         b.out.append(inst)
         if is_narrow:
             self.made_here.add(inst)
+            inst.name = ""  # spirv-val counts an OpName as a use that storage alone does not allow
             if name in INTEGER_RESIZES:  # whose narrow result may then be unused
                 whole = b.resize(inst.operands[0], types.I32, name is op.SEXT)
                 self.wide[inst] = self._cut(whole, inst.type)
