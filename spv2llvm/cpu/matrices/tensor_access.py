@@ -116,10 +116,9 @@ class TensorAccess:
         layout, sides = self.layout, (self.shape.rows, self.shape.columns)
         conditions = [layout.stride[1].eq(1), *(each.eq(1) for each in layout.block)]
         conditions += [layout.span[at].eq(side) for at, side in zip(self.order, sides)]
-        conditions += [start >= 0 for start in layout.offset]
         if self.mode != "Undefined":
             for start, span, size in zip(layout.offset, layout.span, layout.dimension):
-                conditions.append(~(start + span).above(size))
+                conditions += [start >= 0, ~(start + span).above(size)]
         if self.view:
             clip = self.view.clip
             conditions += [clip[0].eq(0), clip[2].eq(0)]
