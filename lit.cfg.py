@@ -20,6 +20,7 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONPATH"] = str(root)  # this checkout, whichever one is installed
 config.environment["SPV2LLVM_CACHE"] = ""
+config.environment["SPV2LLVM_TIER"] = "hot"
 config.environment["SPV2LLVM_VERIFY"] = "1"
 config.environment["SPV2LLVM_SKIP_PASSES"] = os.environ.get("SPV2LLVM_SKIP_PASSES", "")
 config.substitutions += [

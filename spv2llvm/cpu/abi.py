@@ -13,16 +13,18 @@ from spv2llvm.cpu.resources import Sampler
 from spv2llvm.ir.layout import round_up
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+WIDTHS = (1, 4, 8, 16, 32, 64)  # that a kernel without subgroups can be given
 BOUNDS = ("error", "robust", "off")
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
-# pool.ll reads the first ten by position.
+# pool.ll reads those up to `grain` by position.
 HEADER = (
-    "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "run", "units",
-    "grain", "units_x", "units_y", "work_dim",
+    "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "first_unit",
+    "units", "patience", "progress", "run", "grain", "units_x", "units_y", "work_dim",
     *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
+FIRST_GIVEN = 8 * WORD["work_dim"]  # from this byte on, a launch holds what its caller gave
 # A worker's record, which ends with the fault that stopped it.
 FAULT = ("site", "unit", "vector", "lanes", "lanes_past_64", "index", "region")
 WORKER = ("job", "next", "scratch", "output", "output_size", "output_room", "is_caller", *FAULT)
@@ -91,6 +93,16 @@ class Settings(NamedTuple):
     cooperates: bool  # whether the invocations of a work-group have to run together
 
 
+Known = tuple[tuple[int, int], ...]  # 32-bit words of a launch: each one's byte, and its value
+
+
+class Tuning(NamedTuple):
+    """What the code for a hot kernel is compiled for, beyond its variant."""
+
+    known: Known = ()
+    width: int = 0  # of a vector; 0 leaves it to `choose-width`
+
+
 class Variant(NamedTuple):
     """What a compiled form assumes about its launches."""
 
@@ -101,6 +113,8 @@ class Variant(NamedTuple):
     is_large: bool
     may_overlap: bool
     formats: tuple[tuple[Format | Sampler, ...], ...] = ()  # by slot, then by descriptor
+    tuning: Tuning | None = None  # None for the code that is quick to compile
+    has_wild_pointers: bool = False  # whether an earlier attempt has found one
 
 
 class Site(NamedTuple):
@@ -108,11 +122,11 @@ class Site(NamedTuple):
 
     kind: str  # read, write, print, or what went wrong
     location: str = ""
-    # Of an access: lane i touches `length` bytes at (index + i * stride) * scale + each position.
+    # Of an access: lane i touches `length` bytes at (index + offsets[i]) * scale + a position.
     positions: tuple[int, ...] = ()
     length: int = 0
     scale: int = 1
-    stride: int = 0
+    offsets: tuple[int, ...] = ()  # left out if all are 0
     index_bits: int = 64
     region: int = 0  # if the kernel does not report it
     words: tuple[str, ...] = ()  # for its message
@@ -131,4 +145,6 @@ class Plan(NamedTuple):
     written: list[int]
     written_images: list[int]
     needs_table: bool
+    assumed: Known  # the code is right only for launches that have these values
+    other_widths: list[int]  # that may be faster, the likeliest first
     sites: list[Site]

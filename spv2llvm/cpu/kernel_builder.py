@@ -64,7 +64,7 @@ class KernelBuilder:
         self.sites: list[Site] = [Site("")]
         self.inputs: dict[Input, Argument] = {}
         self.origins: dict[Value, tuple[int, Value]] = {}  # of a pointer: its variable and offset
-        self.has_wild_pointers = False
+        self.has_wild_pointers = variant.has_wild_pointers
         self.written_images: set[int] = set()
         self.written: set[int] = set()  # regions that are written by more than stores
         self.pointees: dict[Value, Pointee] = {}
@@ -353,18 +353,22 @@ class KernelBuilder:
             waits=self.program.waits,
             quads=self.program.entry.stage == "Fragment" and settings.uses_subgroups,
             row=variant.row, is_large=variant.is_large, may_overlap=variant.may_overlap,
+            is_quick=not variant.tuning, **(variant.tuning or abi.Tuning())._asdict(),
         )  # fmt: skip
 
     def finish(self) -> ScalarKernel:
-        """Unless regions may overlap, LLVM is told that each is reached only from its argument."""
-        are_apart = not (self.variant.may_overlap or self.has_wild_pointers)
+        """LLVM is told of each region that is reached only from its own argument."""
+        are_apart = not self.has_wild_pointers
         self.top.jump(self.function.blocks[1])
         arguments = list(self.inputs.values())
         self.function.args = arguments
         self.function.ftype = types.function(VOID, [argument.type for argument in arguments])
         for (source, most), argument in self.inputs.items():
             if isinstance(source, RegionStart):
-                argument.attributes = ["noalias"] if are_apart else []
+                is_shared = (
+                    self.variant.may_overlap and self.regions[source.region].kind == "buffer"
+                )
+                argument.attributes = ["noalias"] if are_apart and not is_shared else []
             else:
                 limits = [f"range({argument.type} 0, {most + 1})"] if most else []
                 argument.attributes = ["noundef", *limits]

@@ -23,7 +23,16 @@ from spv2llvm.ir.verify import VerifierError
 PASSES: Mapping[str, Pass[Unit]] = {step.name: step for step in pipeline.PIPELINE}
 FORMS = {step.leaves.name: step.leaves for step in pipeline.PIPELINE}
 DEFAULT_GROUP = (256, 1, 1)
-FOR_SOURCE = ("entry", "local_size", "subgroup_size", "bounds", "may_overlap")
+FOR_SOURCE = (
+    "entry",
+    "local_size",
+    "subgroup_size",
+    "bounds",
+    "may_overlap",
+    "quick",
+    "known",
+    "width",
+)
 
 
 def _size(given: str) -> tuple[int, int, int]:
@@ -31,6 +40,12 @@ def _size(given: str) -> tuple[int, int, int]:
         raise argparse.ArgumentTypeError("it takes one to three positive numbers, such as 8x8")
     x, y, z, *_ = [*map(int, given.split("x")), 1, 1]
     return x, y, z
+
+
+def _known(given: str) -> abi.Known:
+    if not re.fullmatch(r"\d+=\d+(,\d+=\d+)*", given):
+        raise argparse.ArgumentTypeError("it takes bytes of the launch with values, such as 272=64")
+    return tuple((int(byte), int(value)) for byte, value in re.findall(r"(\d+)=(\d+)", given))
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +56,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--subgroup-size", type=int, choices=abi.SUBGROUP_SIZES)
     add("--bounds", choices=abi.BOUNDS, help="(default: error)")
     add("--may-overlap", action="store_true", help="compile for buffers that share memory")
+    add("--quick", action="store_true", help="make a first launch's code, not a hot kernel's")
+    add("--known", type=_known, metavar="BYTE=N,...", help="32-bit words that never change")
+    add("--width", type=int, choices=abi.WIDTHS, help="the lanes of a vector")
 
 
 def _specialise(source: SourceKernel, options: argparse.Namespace) -> Specialisation:
@@ -48,7 +66,9 @@ def _specialise(source: SourceKernel, options: argparse.Namespace) -> Specialisa
     if program.textures:
         raise UnsupportedError("the code depends on the images' formats, which only a launch has")
     x, y, z = options.local_size or program.entry.local_size or DEFAULT_GROUP
-    variant = Variant((x, y, z), True, 64, False, False, options.may_overlap)
+    tuning = None if options.quick else abi.Tuning(options.known or (), options.width or 0)
+    variant = Variant((x, y, z), True, 64, False, False, options.may_overlap, (), tuning)
+    variant = variant._replace(has_wild_pointers=options.may_overlap)
     size = program.subgroup_size(options.subgroup_size)
     settings = Settings(options.bounds or "error", size, program.uses_subgroups, program.cooperates)
     return Specialisation(program, variant, settings, MACHINES.get(options.cpu) or machine.chosen())

@@ -21,7 +21,11 @@ from spv2llvm.cpu.passes import (
     prepare,
     request_unrolling,
     scalarise,
+    separate_patterns,
+    settle_floats,
+    share_tables,
     simplify,
+    specialise,
     split_barriers,
     unroll_rows,
 )
@@ -41,7 +45,7 @@ PROGRAM_PASSES = (
     prepare.inline,
     prepare.rename_builtins,
     prepare.promote,
-    prepare.share_tables,
+    share_tables.share_tables,
     convergence.separate_loops,
     convergence.apply_tokens,
     prepare.make_reducible,
@@ -51,6 +55,8 @@ PROGRAM_PASSES = (
 # These run for each variant.
 VARIANT_PASSES = (
     scalarise.scalarise,
+    settle_floats.settle_floats,
+    specialise.specialise,
     request_unrolling.request_unrolling,
     simplify.simplify,
     simplify.split_odd_accesses,
@@ -63,12 +69,11 @@ VARIANT_PASSES = (
     choose_width.choose_width,
     unroll_rows.unroll_rows,
     inductions.split_inductions,
+    separate_patterns.separate_patterns,
     split_barriers.split_barriers,
     grid_loop.vectorise,
 )
 PIPELINE = (*MODULE_PASSES, *PROGRAM_PASSES, *VARIANT_PASSES)
-# In lines. Past it, LLVM's optimiser takes quadratic time, and finds little more than `simplify`.
-LARGEST_OPTIMISED = 1000
 
 
 def programs(kernels: Sequence[SourceKernel]) -> list[Program]:
@@ -91,12 +96,16 @@ def vectorise(
     try:
         PassManager[Unit]().run(VARIANT_PASSES, unit)
     except lower_memory.MayOverlapError:
-        return vectorise(program, variant._replace(may_overlap=True), settings, target)
+        return vectorise(program, variant._replace(has_wild_pointers=True), settings, target)
     return printer.module_text(unit.result.module), unit.result.plan
 
 
-def optimised(text: str, target: Machine, form: str) -> bytes:
-    """As `object` code, `assembly` or `ir`."""
-    is_large = text.count("\n") > LARGEST_OPTIMISED
-    usual = Job(target, ["simplify_cfg" if is_large else O2], form)
-    return machine.compile_text(text, usual, Job(target, [], form), Job(target, [], form, 0))
+def optimised(text: str, target: Machine, form: str, is_quick: bool, width: int) -> bytes:
+    """As `object` code, `assembly` or `ir`.
+
+    On vector code LLVM's -O2 finds nothing that `simplify` has not, and takes quadratic time.
+    """
+    passes = [O2 if width == 1 and not is_quick else "simplify_cfg"]
+    usual, other = (0, 2) if is_quick else (2, 0)
+    jobs = [Job(target, passes, form, usual), Job(target, [], form, usual)]
+    return machine.compile_text(text, *jobs, Job(target, [], form, other))

@@ -199,7 +199,7 @@ class Program:
 
     def _add_variable(self, variable: Variable) -> None:
         label, storage = variable_label(variable), storage_class(variable.addrspace)
-        if storage in DATA_CLASSES:
+        if storage in DATA_CLASSES or (storage == "Private" and variable.global_constant):
             if not variable.initializer:
                 raise UnsupportedError(f"{label} is declared, and defined nowhere")
             self._add(variable, label, "data", variable, self.layout.size(variable.value_type))

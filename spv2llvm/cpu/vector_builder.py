@@ -61,6 +61,11 @@ class VectorBuilder(FoldingBuilder):
             pieces = [self.shuffle(low, high, mask) for low, high in zip(pieces[::2], pieces[1::2])]
         return pieces[0]
 
+    def padded(self, vector: Value, lanes: int) -> Value:
+        """With further lanes, which hold anything."""
+        own = vector.type.lanes
+        return self.shuffle(vector, None, [*range(own), *[-1] * (lanes - own)])
+
     def slices(self, vector: Value, lanes: int) -> list[Value]:
         return [
             self.shuffle(vector, None, range(at, at + lanes))

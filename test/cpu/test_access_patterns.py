@@ -6,6 +6,7 @@ import toolchain
 
 import spv2llvm
 
+pytestmark = pytest.mark.both_tiers
 DOT = """kernel void k(global int *out, global const %s *rows, global const int *spans, int n) {
     int i = get_global_id(0);
     uint sum = 0;

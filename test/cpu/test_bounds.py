@@ -8,6 +8,7 @@ from cpu.build import TARGETS, cl, ir, shader
 
 from spv2llvm import KernelError, LaunchError, LocalMemory
 
+pytestmark = pytest.mark.both_tiers
 ID = "size_t i = get_global_id(0);"
 GATHER = f"kernel void k(global int *y, global int *x, global int *at) {{ {ID} y[i] = x[at[i]]; }}"
 SCATTER = f"kernel void k(global int *y, global int *at) {{ {ID} y[at[i]] = i + 1; }}"

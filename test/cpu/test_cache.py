@@ -24,6 +24,7 @@ def compiles(tmp_path, monkeypatch):
     """Turns the cache on, and lists what is compiled."""
     runtime()
     monkeypatch.setenv("SPV2LLVM_CACHE", str(tmp_path))
+    monkeypatch.delenv("SPV2LLVM_TIER")
     calls, vectorise = [], pipeline.vectorise
     monkeypatch.setattr(pipeline, "vectorise", lambda *given: calls.append(1) or vectorise(*given))
     return calls

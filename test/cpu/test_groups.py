@@ -276,7 +276,7 @@ def test_exchanges_whose_results_meet_in_a_phi():
     assert seen[:8].tolist() == list(range(8))
 
 
-def test_a_ballot_of_low_bits_goes_through_a_mask_register_on_avx512():
+def test_a_ballot_of_low_bits_goes_through_a_mask_register_on_avx512(monkeypatch):
     """LLVM's short cut, `vmovmskps`, reads the wrong register when it is given one above 15."""
     source = f"""{EXTENSIONS}layout(local_size_x = 8) in;
     layout(binding = 0) buffer B {{ int v[]; }};
@@ -284,6 +284,7 @@ def test_a_ballot_of_low_bits_goes_through_a_mask_register_on_avx512():
         uint i = gl_LocalInvocationIndex;
         v[i] = int(subgroupBallot((v[i] & 1) != 0).x);
     }}"""
+    monkeypatch.setenv("SPV2LLVM_TIER", "hot")
     assembly = shader(source, subgroup_size=8, target=MACHINES["avx512"]).assembly()
     assert "vpmovd2m" in assembly
     assert "movmsk" not in assembly

@@ -14,6 +14,7 @@ from runtimes import driver_variables
 from source import source
 
 ROUTES = ("original", "written", "optimised")
+TIERS = ("quick", "hot", "quick", "hot", "1", "hot", "4", "quick", "16", "hot", "64")
 SUBGROUP_SIZE = 8  # of lavapipe and of Intel's driver
 DRIVERS = {
     "lavapipe": {"LP_NUM_THREADS": "1", "LP_NATIVE_VECTOR_WIDTH": str(32 * SUBGROUP_SIZE)},
@@ -132,9 +133,11 @@ class Check:
             return
         program, module = self.program, self.modules[route]
         options = {"subgroup_size": program.subgroup_size, "bounds": program.bounds}
+        turn = zlib.crc32(program.name.encode()) + (3 * ROUTES.index(route)) + cpus().index(cpu)
+        options["tier"] = tier = TIERS[turn % len(TIERS)]
         self.counts["JIT runs"] += 1
         if found := problem(program, self.wanted, ours(), "steps.run", module, cpu, **options):
-            self.failures.append(Failure(route, f"JIT for {cpu}", found))
+            self.failures.append(Failure(route, f"JIT for {cpu}", f"{found} (tier {tier})"))
 
     def on_drivers(self, route):
         """Tries the drivers in turn until one is right, which shows that the module is."""

@@ -38,9 +38,9 @@ def optimised_ir(spirv):
     return str(module)
 
 
-def run(launch, module, cpu, **options):
+def run(launch, module, cpu, tier, **options):
     """The resources' arrays after the launch, or `TRAP`."""
-    os.environ["SPV2LLVM_CPU"] = cpu
+    os.environ |= {"SPV2LLVM_CPU": cpu, "SPV2LLVM_TIER": tier}
     with product.prepared(launch, module, **options) as (start, results):
         try:
             start(timeout=TIMEOUT)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 
 from spv2llvm.cpu import tiles
 from spv2llvm.cpu.forms.addressed import Atomic, RegionAccess, Reload
+from spv2llvm.cpu.forms.inputs import Pattern
 from spv2llvm.cpu.forms.kernel import Analysis, ScalarKernel
 from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.ir import op
@@ -118,6 +119,9 @@ def analyse(kernel: ScalarKernel, graph: Graph, width: int, positions: set[str])
         return name.startswith("lanes.fold") and not name.endswith(f".reduce.{width}")
 
     sources = [value for value, name in kernel.positions().items() if name in positions]
+    sources += [
+        value for value, given in kernel.inputs.items() if isinstance(given.source, Pattern)
+    ]
     return Divergence(graph, sources, varies_alone)
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Region
+from spv2llvm.cpu.analysis.counters import constant_factor, without_constant
 from spv2llvm.cpu.analysis.ranges import Ranges
-from spv2llvm.cpu.analysis.strides import constant_factor
 from spv2llvm.cpu.forms.inputs import RegionStart
 from spv2llvm.cpu.forms.kernel import Analysis, ScalarKernel
 from spv2llvm.cpu.forms.scalar import HOST, PIECE_OF, REGION, called, marked
@@ -23,7 +23,8 @@ ANYWHERE = frozenset({-1})  # for a pointer that came from an integer
 TRUSTED = frozenset({-2})  # for one that the library has checked
 LISTED = frozenset({-3})  # for one of the buffers in an array of descriptors
 Terms = tuple[tuple[Value, int], ...]  # values, each with its factor
-MOST_TERMS, LARGEST_FACTOR, LARGEST_CONSTANT = 64, 1 << 20, 1 << 24
+ALL_BUFFERS = -1  # they count as one memory if they may overlap
+MOST_TERMS, LARGEST_FACTOR = 64, 1 << 20
 
 
 def only_region(roots: Roots) -> int:
@@ -40,7 +41,7 @@ class Place(NamedTuple):
     scale: int
     position: int
     size: int
-    memory: int | None  # its region, if that overlaps no other
+    memory: int | None  # its region, or ALL_BUFFERS; None if it may be any
     values: list[Value]  # that it writes
 
     @property
@@ -57,16 +58,6 @@ class Place(NamedTuple):
         if self.key == other.key:
             return -self.size < self.position - other.position < other.size
         return None in (self.memory, other.memory) or self.memory == other.memory
-
-
-def _without_constant(value: Value) -> tuple[Value, int]:
-    total = 0
-    while is_sum(value):
-        left, right = value.operands
-        if right.known is None or abs(total + constants.signed(right)) > LARGEST_CONSTANT:
-            break
-        value, total = left, total + constants.signed(right)
-    return value, total
 
 
 class Pointers(Analysis):
@@ -115,6 +106,20 @@ class Pointers(Analysis):
             return frozenset({marked(pointer, REGION)})
         return self._roots.get(pointer, frozenset())
 
+    def _narrowed(self, value: Value) -> tuple[Value, int, int] | None:
+        """A 32-bit value, its factor and a constant, where LLVM has narrowed what cannot wrap."""
+        ranges = self.kernel.analysis(Ranges)
+        narrow = value.operands[0] if value.opcode in (op.SEXT, op.ZEXT) else value
+        if narrow.type is not I32:
+            return None
+        (rest, constant), factor = without_constant(narrow), constant_factor(narrow)
+        if factor is not None:
+            rest = narrow.operands[0]
+        found = rest, factor or 1, constant
+        most = (ranges.most(rest) * found[1]) + constant
+        is_exact = constant >= 0 and 0 < found[1] < LARGEST_FACTOR and most < 2 * abi.SMALL
+        return found if is_exact and rest is not value and factor != 0 else None
+
     def linear(self, pointer: Value) -> tuple[Value, int, dict[Value, int]]:
         """The pointer that this one is derived from, and the constant and terms that it adds."""
         start = 0
@@ -137,6 +142,11 @@ class Pointers(Analysis):
                 pending += [(left, scale), (right, -scale if value.opcode is op.SUB else scale)]
             elif value.type is I64 and factor is not None and abs(factor) < LARGEST_FACTOR:
                 pending.append((value.operands[0], scale * factor))
+            elif inner := self._narrowed(value):
+                start, pending = (
+                    start + (inner[2] * scale),
+                    [*pending, (inner[0], scale * inner[1])],
+                )
             else:
                 terms[value] = terms.get(value, 0) + scale
         for value, scale in pending:
@@ -162,10 +172,10 @@ class Pointers(Analysis):
             narrow = value.operands[0] if value.opcode in (op.SEXT, op.ZEXT) else value
             wraps = value.opcode is op.ZEXT and start >= scale and ranges.most(narrow) >= abi.SMALL
             if narrow.type is I32 and step == scale and abs(start) < abi.SMALL and not wraps:
-                index, extra = _without_constant(narrow)
+                index, extra = without_constant(narrow)
                 start += extra * scale
         elif is_chosen or not (region or roots == TRUSTED):
             scale, index = 1, tuple(terms.items())
         may_overlap = self.regions[region].kind == "buffer" and description.may_overlap
-        memory = region if region and not may_overlap else None
+        memory = ALL_BUFFERS if may_overlap else region or None
         return Place(inst, base, index, scale, start, size, memory, values)

@@ -30,6 +30,7 @@ class Position:
     """Where the invocation is. The names are:
 
     x, y, z                 in the grid, if work-groups need not be kept together
+    tile_x, tile_y          its vector in the grid, likewise
     group_x, ...            its work-group in the grid
     local_x, ...            in its work-group
     local_index             the same, as one number
@@ -41,7 +42,14 @@ class Position:
     name: str
 
 
-Source = LaunchValue | RegionStart | ScratchStart | Position
+@dataclass(frozen=True)
+class Pattern:
+    """A constant for each lane of a vector."""
+
+    lanes: tuple[int, ...]
+
+
+Source = LaunchValue | RegionStart | ScratchStart | Position | Pattern
 
 
 class Input(NamedTuple):

@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
-from spv2llvm.cpu.abi import Plan, Region, Site
-from spv2llvm.cpu.forms.inputs import Input, Position, Source
+from spv2llvm.cpu.abi import WORD, Known, Plan, Region, Site
+from spv2llvm.cpu.forms.inputs import Input, LaunchValue, Position, Source
 from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.tiles import Tile
 from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph
-from spv2llvm.ir.constants import i32
+from spv2llvm.ir.constants import i32, number
 from spv2llvm.ir.transforms import loop_form
 from spv2llvm.ir.types import I32, I64, VOID, Type
 from spv2llvm.ir.values import Argument, Function, Module, Value
@@ -29,9 +29,12 @@ class Description(NamedTuple):
     group: tuple[int, int, int] | None = None  # its size, if a work-group has to run together
     waits: bool = False  # whether an invocation may wait in a loop for another one
     quads: bool = False  # whether its lanes are 2x2 quads of pixels
-    row: int = 64  # the last three are as in `abi.Variant`
+    row: int = 64  # these three are as in `abi.Variant`
     is_large: bool = False
     may_overlap: bool = False
+    is_quick: bool = False  # whether compile time counts for more than speed
+    known: Known = ()  # these two are as in `abi.Tuning`
+    width: int = 0
 
     @property
     def id_type(self) -> Type:
@@ -45,10 +48,13 @@ class Facts:
         self.written_images: set[int] = set()
         self.written: set[int] = set()  # regions
         self.exposed: set[int] = set()  # regions that are reached through the launch's table
-        self.interleaved: set[int] = set()  # private regions whose elements lie lane by lane
-        self.are_apart = False  # whether LLVM has been told that no two regions overlap
+        # The private regions whose elements lie lane by lane, each with the size of an element.
+        self.interleaved: dict[int, int] = {}
+        self.are_apart = False  # whether LLVM has been told that pointers keep to their regions
         self.needs_table = False
+        self.assumed: set[int] = set()  # the bytes of the known words that the code relies on
         self.tile = Tile(0, 0)  # until the width is chosen
+        self.other_widths: list[int] = []
         self.cost = 0  # roughly, the instructions that one invocation runs
 
 
@@ -83,7 +89,7 @@ class ScalarKernel:
         """`inputs` are what its arguments stand for."""
         self.stages = [function]  # several, which share their arguments, once barriers are split
         self.inputs: dict[Value, Input] = dict(zip(function.args, inputs))
-        self._arguments = {given.source: argument for argument, given in self.inputs.items()}
+        self._arguments = {(v.type, given.source): v for v, given in self.inputs.items()}
         self.invalidate()
 
     @property
@@ -100,15 +106,34 @@ class ScalarKernel:
         group = self.description.group
         return -(-math.prod(group) // self.facts.tile.width) if group else 1
 
-    def input(self, type: Type, source: Source) -> Value:
+    def input(self, type: Type, source: Source, most: int | None = None) -> Value:
         """The argument that stands for this. It is added if it is new."""
-        found = self._arguments.get(source)
-        if not found or found.type is not type:
-            found = self._arguments[source] = Argument(type)
-            self.inputs[found] = Input(source)
+        found = self._arguments.get((type, source))
+        if not found:
+            found = self._arguments[type, source] = Argument(type)
+            self.inputs[found] = Input(source, most)
             self.function.args.append(found)
             self.function.ftype = types.function(VOID, [each.type for each in self.function.args])
         return found
+
+    def assume(self, type: Type, byte: int) -> Value | None:
+        """The integer at this byte of the launch, if it is known. The code then relies on it."""
+        known, first = dict(self.description.known), byte & -4
+        words = range(first, byte + (type.width // 8), 4)
+        if type.kind != "int" or not words or not all(at in known for at in words):
+            return None
+        self.facts.assumed.update(words)
+        whole = sum(known[at] << (8 * (at - first)) for at in words)
+        return number(type, whole >> (8 * (byte - first)))
+
+    def assume_header(self, name: str) -> int | None:
+        """The same for a word of the launch's header."""
+        found = self.assume(I64, 8 * WORD[name])
+        return found.known if found else None
+
+    def launch_value(self, type: Type, byte: int) -> Value:
+        """A constant if it is known, and else an input."""
+        return self.assume(type, byte) or self.input(type, LaunchValue(byte))
 
     def positions(self) -> dict[Value, str]:
         """The arguments that say where the invocation is, with their names."""

@@ -37,7 +37,14 @@ from spv2llvm.cpu.forms.addressed import (
     Update,
     Write,
 )
-from spv2llvm.cpu.forms.inputs import Input, LaunchValue, Position, RegionStart, ScratchStart
+from spv2llvm.cpu.forms.inputs import (
+    Input,
+    LaunchValue,
+    Pattern,
+    Position,
+    RegionStart,
+    ScratchStart,
+)
 from spv2llvm.cpu.forms.kernel import Description, ScalarKernel
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.forms.unit import Unit
@@ -61,11 +68,12 @@ Record = TypeVar("Record", bound=tuple[object, ...])
 
 
 class InputRecord(NamedTuple):
-    """An `Input`. One of the first four fields is set."""
+    """An `Input`. One of the first five fields is set."""
 
     launch: int | None = None
     region: int | None = None
     position: str | None = None
+    pattern: tuple[int, ...] = ()
     scratch: bool = False
     most: int | None = None
 
@@ -76,12 +84,14 @@ class FactsRecord(NamedTuple):
     written_images: tuple[int, ...] = ()
     written: tuple[int, ...] = ()
     exposed: tuple[int, ...] = ()
-    interleaved: tuple[int, ...] = ()
+    interleaved: tuple[tuple[int, int], ...] = ()
     are_apart: bool = False
     needs_table: bool = False
     width: int = 0
     row_lanes: int = 0
     cost: int = 0
+    assumed: tuple[int, ...] = ()
+    other_widths: tuple[int, ...] = ()
 
 
 class InstructionRecord(NamedTuple):
@@ -156,6 +166,8 @@ def _input_record(given: Input) -> tuple[InputRecord, str]:
         return InputRecord(region=source.region), f"region{source.region}"
     if isinstance(source, Position):
         return InputRecord(position=source.name, most=most), source.name
+    if isinstance(source, Pattern):
+        return InputRecord(pattern=source.lanes, most=most), "pattern"
     return InputRecord(scratch=True), "scratch"
 
 
@@ -168,11 +180,12 @@ def _scalar_text(kernel: ScalarKernel) -> str:
     for argument, given in kernel.inputs.items():
         record, argument.name = _input_record(given)
         inputs.append(record)
-    sets = (facts.written_images, facts.written, facts.exposed, facts.interleaved)
-    images, written, exposed, interleaved = (tuple(sorted(each)) for each in sets)
+    sets = (facts.written_images, facts.written, facts.exposed)
+    images, written, exposed = (tuple(sorted(each)) for each in sets)
+    interleaved = tuple(sorted(facts.interleaved.items()))
     found = FactsRecord(
         images, written, exposed, interleaved, facts.are_apart, facts.needs_table, *facts.tile,
-        facts.cost,
+        facts.cost, tuple(sorted(facts.assumed)), tuple(facts.other_widths),
     )  # fmt: skip
     declarations = {
         f"declare {inst.type} {_symbol(inst)}({', '.join(v.type.text for v in inst.operands)})"
@@ -240,6 +253,8 @@ def _input(record: InputRecord) -> Input:
         return Input(LaunchValue(record.launch), record.most)
     if record.region is not None:
         return Input(RegionStart(record.region))
+    if record.pattern:
+        return Input(Pattern(record.pattern), record.most)
     return Input(Position(record.position) if record.position else ScratchStart(), record.most)
 
 
@@ -312,7 +327,8 @@ def parse_kernel(text: str, cpu: Machine | None) -> ScalarKernel:
     kernel.stages, facts = stages, kernel.facts
     for found in records(FactsRecord, "facts"):
         facts.written_images, facts.written = set(found.written_images), set(found.written)
-        facts.exposed, facts.interleaved = set(found.exposed), set(found.interleaved)
+        facts.exposed, facts.interleaved = set(found.exposed), dict(found.interleaved)
         facts.needs_table, facts.cost = found.needs_table, found.cost
+        facts.assumed, facts.other_widths = set(found.assumed), list(found.other_widths)
         facts.are_apart, facts.tile = found.are_apart, Tile(found.width, found.row_lanes)
     return kernel

@@ -15,7 +15,7 @@ from spv2llvm.cpu.forms.addressed import (
     RegionAccess,
     Write,
 )
-from spv2llvm.cpu.forms.inputs import RegionStart
+from spv2llvm.cpu.forms.inputs import Pattern, RegionStart
 from spv2llvm.cpu.forms.kernel import ScalarKernel, VectorKernel
 from spv2llvm.cpu.forms.scalar import PIECE_OF, REGION, called, is_odd_access, marked
 from spv2llvm.cpu.forms.source import SourceKernel
@@ -210,6 +210,8 @@ def _sized(unit: Unit) -> None:
     are_powers = width == power_of_two(width) and row_lanes == power_of_two(row_lanes)
     widest = max(unit.kernel.target.widest, unit.kernel.description.subgroup_size)
     _check(are_powers and row_lanes <= width <= widest, "it has no valid width")
+    patterns = [s for s, _ in unit.kernel.inputs.values() if isinstance(s, Pattern)]
+    _check(all(len(each.lanes) == width for each in patterns), "a pattern has another width")
 
 
 def _staged(unit: Unit) -> None:

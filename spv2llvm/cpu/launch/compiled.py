@@ -1,16 +1,15 @@
-"""One variant of a kernel, ready to launch."""
+"""Compiles the variants of a program, and loads them ready to launch."""
 
 from __future__ import annotations
 
-import math
-import struct
+import time
 from typing import Any
 
-from spv2llvm.cpu import abi
-from spv2llvm.cpu.abi import Plan, Region, Site
-from spv2llvm.cpu.launch import grids
-from spv2llvm.cpu.launch.grids import Piece
-from spv2llvm.cpu.runtime import cache
+from spv2llvm import sources
+from spv2llvm.cpu import abi, pipeline
+from spv2llvm.cpu.abi import Plan, Region, Settings, Site, Tuning, Variant
+from spv2llvm.cpu.program import Program
+from spv2llvm.cpu.runtime import cache, machine
 from spv2llvm.cpu.runtime.machine import Machine
 from spv2llvm.cpu.runtime.pool import runtime
 
@@ -18,23 +17,64 @@ from spv2llvm.cpu.runtime.pool import runtime
 def _plan_from_json(fields: list[Any]) -> Plan:
     plan = Plan(*fields)
     return plan._replace(
-        regions=[Region(*each) for each in plan.regions], sites=[Site(*each) for each in plan.sites]
+        regions=[Region(*each) for each in plan.regions],
+        assumed=tuple((byte, value) for byte, value in plan.assumed),
+        sites=[Site(*each) for each in plan.sites],
     )
 
 
 class Compiled:
-    def __init__(self, entry: cache.Entry, target: Machine) -> None:
-        self.plan = _plan_from_json(entry[1])
-        self.library = runtime().link(entry[0], target)
+    """The code of one variant. It is right for a launch if `given & mask == values`.
+
+    `given` is the launch's bytes from `abi.FIRST_GIVEN` on, as one number.
+    """
+
+    def __init__(self, entry: cache.Entry, variant: Variant, target: Machine) -> None:
+        self.code, (fields, seconds, *_) = entry
+        self.plan, self.seconds = _plan_from_json(fields), float(seconds)  # that compiling took
+        self.variant = variant
+        if variant.tuning:
+            self.variant = variant._replace(tuning=Tuning(self.plan.assumed, self.plan.width))
+        shifts = [(8 * (byte - abi.FIRST_GIVEN), value) for byte, value in self.plan.assumed]
+        self.mask = sum(0xFFFFFFFF << shift for shift, _ in shifts)
+        self.values = sum(value << shift for shift, value in shifts)
+        self.library = runtime().link(self.code, target)
         self.run: int = self.library["run"]
 
 
-class Step:
-    """A variant and the piece of a grid that it runs: all that does not depend on the arguments."""
+class Compiler:
+    """For one program. The cache holds each variant's quick code, and its best hot code so far."""
 
-    def __init__(self, variant: abi.Variant, compiled: Compiled, piece: Piece) -> None:
-        self.variant, self.compiled, self.plan, self.piece = variant, compiled, compiled.plan, piece
-        words = piece.words(self.plan)
-        self.header = struct.pack(f"{len(words) + 1}Q", compiled.run, *words)
-        units = math.prod(piece.units)
-        self.most_threads = units if units * self.plan.cost >= grids.WORTH_SHARING else 1
+    def __init__(self, program: Program, settings: Settings, target: Machine, digest: str) -> None:
+        self._program, self._settings, self._target = program, settings, target
+        self._key = (digest, program.entry.name, settings, target)
+
+    def output(self, variant: Variant, form: str) -> tuple[bytes, Plan]:
+        """As `object` code, `assembly` or `ir`."""
+        with machine.LOCK, sources.translating():
+            text, plan = pipeline.vectorise(self._program, variant, self._settings, self._target)
+            is_quick = not variant.tuning
+            return pipeline.optimised(text, self._target, form, is_quick, plan.width), plan
+
+    def _build(self, variant: Variant) -> cache.Entry:
+        start = time.perf_counter()
+        code, plan = self.output(variant, "object")
+        return code, (plan, time.perf_counter() - start)
+
+    def quick(self, variant: Variant) -> Compiled:
+        entry = cache.cached((self._key, variant), lambda: self._build(variant))
+        return Compiled(entry, variant, self._target)
+
+    def hot(self, variant: Variant, tuning: Tuning) -> Compiled:
+        tuned = variant._replace(tuning=tuning)
+        return Compiled(self._build(tuned), tuned, self._target)
+
+    def keep_best(self, best: Compiled, tried: set[int]) -> None:
+        """`tried` are the widths that it has been timed against."""
+        key = (self._key, best.variant._replace(tuning=Tuning()))
+        cache.keep(key, (best.code, (best.plan, best.seconds, sorted(tried))))
+
+    def kept_best(self, variant: Variant) -> tuple[Compiled, set[int]] | None:
+        tuned = variant._replace(tuning=Tuning())
+        entry = cache.find((self._key, tuned))
+        return (Compiled(entry, tuned, self._target), set(entry[1][2])) if entry else None

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 from spv2llvm import limits
 from spv2llvm.cpu import tiles
-from spv2llvm.cpu.abi import SMALL, Plan
+from spv2llvm.cpu.abi import SMALL, WIDTHS, Plan
 from spv2llvm.cpu.launch.arguments import misuse
 from spv2llvm.errors import LaunchError
-from spv2llvm.ir.layout import power_of_two
+from spv2llvm.ir.layout import power_of_two, round_up
 from spv2llvm.reflection import EntryPoint
 
 Triple = tuple[int, int, int]
 ONES, ZEROS = (1, 1, 1), (0, 0, 0)
 LARGEST_DEFAULT_GROUP = 256
+WIDEST = max(WIDTHS)
 SIZES = {
     "Kernel": ("global_size", "local_size", "global_offset"),
     "GLCompute": ("groups",),
@@ -73,7 +74,11 @@ class Grid(NamedTuple):
 
     @property
     def row(self) -> int:
-        return min(power_of_two(self.size[0]), 64) if self.size[1] > 1 else 64
+        return min(power_of_two(self.size[0]), WIDEST) if self.size[1] > 1 else WIDEST
+
+    def words(self, first_group: Triple) -> list[int]:
+        """The header from `work_dim` to its end."""
+        return [self.axes, *self.size, *self.offset, *self.local, *self.groups, *first_group]
 
     def pieces(self) -> Iterator[tuple[Triple, Triple, Triple]]:
         """The size, the first and the count of like work-groups. At an edge they may be smaller."""
@@ -148,10 +153,30 @@ class Piece(NamedTuple):
         return Piece(grid, None, ZEROS, units, lanes)
 
     def words(self, plan: Plan) -> list[int]:
-        """From `units` to the end of the header."""
-        grid, grain = self.grid, max(CHUNK // max(plan.cost, 1), 1)
-        counts = [math.prod(self.units), grain, *self.units[:2], grid.axes]
-        return [*counts, *grid.size, *grid.offset, *grid.local, *grid.groups, *self.first]
+        """The header from `grain` to `units_y`."""
+        return [max(CHUNK // max(plan.cost, 1), 1), *self.units[:2]]
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        """The invocations that a unit covers across and down, or 1 and 1 for a work-group."""
+        x, y = self.lanes[-1] if self.lanes else (0, 0)
+        return x + 1, y + 1
+
+    def seam(self, unit: int) -> int:
+        """The first unit, from this one on, before which vectors of any width end together."""
+        if self.local:
+            return unit
+        (across, down), (columns, rows, _) = self.tile, self.units
+        whole, step = columns, max(WIDEST // across, 1)
+        if self.grid.row < WIDEST:
+            whole, step = columns * rows, columns * (WIDEST // down)
+        return unit - (unit % whole) + min(round_up(unit % whole, step), whole)
+
+    def unit_at(self, other: Piece, seam: int) -> int:
+        """The unit that starts where a seam of the other piece's lies."""
+        x, y, z = _unravel(seam, other.units)
+        x, y = (at * theirs // own for at, theirs, own in zip((x, y), other.tile, self.tile))
+        return (((z * self.units[1]) + y) * self.units[0]) + x
 
     def invocation(self, plan: Plan, unit: int, vector: int, lane: int) -> tuple[int, ...]:
         """Its global id."""

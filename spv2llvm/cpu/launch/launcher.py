@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import struct
 import sys
@@ -11,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from spv2llvm import sources
-from spv2llvm.cpu import library, pipeline
-from spv2llvm.cpu.abi import Settings, Variant
-from spv2llvm.cpu.launch import grids
+from spv2llvm.cpu import library
+from spv2llvm.cpu.abi import Settings, Tuning, Variant
+from spv2llvm.cpu.launch import grids, tiers
 from spv2llvm.cpu.launch.binder import Binder, Bound
-from spv2llvm.cpu.launch.compiled import Compiled, Step
+from spv2llvm.cpu.launch.compiled import Compiler
 from spv2llvm.cpu.launch.grids import Grid, Piece
 from spv2llvm.cpu.launch.regions import place_locals
 from spv2llvm.cpu.launch.reports import Reports
-from spv2llvm.cpu.runtime import cache, machine
+from spv2llvm.cpu.launch.tasks import Step, Task
+from spv2llvm.cpu.launch.tiers import Tiers
+from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.pool import OUT_OF_MEMORY, OUT_OF_TIME, runtime
 from spv2llvm.errors import KernelError, LaunchError
 from spv2llvm.ir.types import TOKEN
@@ -34,10 +36,23 @@ NEED_LOCAL_SIZE = {
     "EnqueuedWorkgroupSize",
 }  # fmt: skip
 WHOLE = (int, np.integer)
-START = struct.Struct("7Q")  # the header's words that change from call to call
+START = struct.Struct("11Q")  # the header's words that change from call to call
+
+
+class Run:
+    """One call, which may need several launches of the runtime."""
+
+    __slots__ = ("bound", "left", "printed", "timeout")
+
+    def __init__(self, bound: Bound, timeout: float | None) -> None:
+        self.bound, self.timeout = bound, timeout
+        self.left = NEVER if timeout is None else _nanoseconds(timeout)  # compiling is not counted
+        self.printed: list[tuple[tuple[int, ...], str]] = []
 
 
 class Launcher:
+    """Divides each call into tasks, and has the runtime run them."""
+
     def __init__(
         self,
         binder: Binder,
@@ -47,34 +62,29 @@ class Launcher:
         digest: str,
     ) -> None:
         self.binder, self._program = binder, binder.program
-        self._settings, self._target, self._threads = settings, target, threads
+        self._settings, self._threads = settings, threads
         self._entry = self._program.entry
         for callee in self._program.callees:
             if callee.ftype.return_type is not TOKEN:
                 library.name_of(callee)
         self._cares_for_local = not NEED_LOCAL_SIZE.isdisjoint(self._program.built_ins)
-        self._key = (digest, self._entry.name, settings, target)
+        self._compiler = Compiler(self._program, settings, target, digest)
+        self._tier = tiers.setting()
         self._runtime = runtime()
-        self._variants: dict[Variant, Compiled] = {}
-        self._steps: dict[Any, list[Step]] = {}
-        self._latest: list[Step] = []
+        self._variants: dict[Variant, Tiers] = {}
+        self._tasks: dict[Any, list[Task]] = {}
+        self._latest: list[Task] = []
 
-    # Compiling
+    # Planning
 
-    def _compiled(self, variant: Variant) -> Compiled:
-        def build() -> cache.Entry:
-            text, plan = pipeline.vectorise(self._program, variant, self._settings, self._target)
-            return pipeline.optimised(text, self._target, "object"), plan
-
-        with machine.LOCK, sources.translating():
-            compiled = self._variants.pop(variant, None)
-            if not compiled:
-                compiled = Compiled(cache.cached((self._key, variant), build), self._target)
-            self._variants[variant] = compiled  # last, as the one most recently used
+    def _tiers(self, variant: Variant) -> Tiers:
+        with machine.LOCK:
+            found = self._variants.pop(variant, None) or Tiers(self._compiler, variant, self._tier)
+            self._variants[variant] = found  # last, as the one most recently used
             if len(self._variants) > MOST_VARIANTS:
                 del self._variants[next(iter(self._variants))]
-                self._steps = {}
-        return compiled
+                self._tasks = {}
+        return found
 
     def _check_subgroup_count(self, grid: Grid) -> None:
         modes, size = self._entry.modes, self._settings.subgroup_size
@@ -88,7 +98,7 @@ class Launcher:
                     f"a local_size of {grid.local} has {count} of size {size}"
                 )
 
-    def _plan(self, grid: Grid, bound: Bound, local_is_given: bool) -> list[Step]:
+    def _plan(self, grid: Grid, bound: Bound, local_is_given: bool) -> list[Task]:
         if not all(grid.size):
             return []
         self._check_subgroup_count(grid)
@@ -96,88 +106,135 @@ class Launcher:
         is_large, has_offset = is_large or grid.is_large, any(grid.offset)
         general = Variant(None, True, grid.row, has_offset, is_large, may_overlap, bound.formats)
         if self._settings.cooperates:
-            steps = []
+            tasks = []
             for local, first, counts in grid.pieces():
                 variant = general._replace(local=local, whole_groups=local == grid.local, row=64)
-                piece = Piece(grid, local, first, counts, [])
-                steps.append(Step(variant, self._compiled(variant), piece))
-            return steps
+                tasks.append(
+                    Task(self._tiers(variant), grid, Piece(grid, local, first, counts, []))
+                )
+            return tasks
         sizes = {variant.local for variant in list(self._variants)} | {grid.local}
         is_fixed = (local_is_given or self._entry.local_size) and len(sizes) <= MOST_LOCAL_SIZES
         fixes_local = self._cares_for_local and is_fixed and grid.is_even
         variant = general._replace(local=grid.local) if fixes_local else general
-        compiled = self._compiled(variant)
-        return [Step(variant, compiled, Piece.of_tiles(grid, compiled.plan))]
+        return [Task(self._tiers(variant), grid, None)]
 
     def listing(self, form: str) -> str:
-        """The code of the latest launch, as `ir` or `assembly`."""
-        variant = self._latest[0].variant if self._latest else None
-        if not variant:
-            if self._program.textures:
-                raise LaunchError(
-                    "the code depends on the images' formats, so launch the kernel first"
-                )
+        """The hot code of the latest launch, as `ir` or `assembly`.
+
+        If that launch ran quick code, it is hot code that relies on none of the launch's values.
+        """
+        step = self._latest[0].latest if self._latest else None
+        if step:
+            variant = step.compiled.variant
+        elif self._program.textures:
+            raise LaunchError("the code depends on the images' formats, so launch the kernel first")
+        else:
             x, y, z = self._entry.local_size or (grids.LARGEST_DEFAULT_GROUP, 1, 1)
             variant = Variant((x, y, z), True, 64, False, False, False)
-        with machine.LOCK, sources.translating():
-            text, _ = pipeline.vectorise(self._program, variant, self._settings, self._target)
-            return pipeline.optimised(text, self._target, form).decode()
+        if not variant.tuning and self._tier != "quick":
+            variant = variant._replace(tuning=Tuning())
+        return self._compiler.output(variant, form)[0].decode()
 
     # Launching
 
     def run(self, bound: Bound, sizes: tuple[Any, Any, Any, Any], timeout: float | None) -> None:
         """`sizes` are a call's global_size, local_size, global_offset and groups."""
         key = (sizes, bound.size, bound.memory.facts(), bound.formats) if _is_plain(sizes) else None
-        steps = self._steps.get(key)
-        if not steps:
+        tasks = self._tasks.get(key)
+        if not tasks:
             grid = grids.requested(self._entry, *sizes, bound.size)
-            steps = self._plan(grid, bound, sizes[1] is not None)
+            tasks = self._plan(grid, bound, sizes[1] is not None)
             if key:
-                self._steps = self._steps if len(self._steps) < MOST_GRIDS else {}
-                self._steps[key] = steps
-        self._latest = steps
-        deadline = None if timeout is None else time.monotonic_ns() + _nanoseconds(timeout)
-        printed: list[tuple[tuple[int, ...], str]] = []
+                self._tasks = self._tasks if len(self._tasks) < MOST_GRIDS else {}
+                self._tasks[key] = tasks
+        self._latest, run = tasks, Run(bound, timeout)
         try:
-            for step in steps:
-                limit = NEVER if deadline is None else max(deadline - time.monotonic_ns(), 0)
-                if not self._launch(step, bound, limit, printed):
-                    raise KernelError(f"the kernel was stopped by its timeout of {timeout:g} s")
+            for task in tasks:
+                self._run_task(task, run)
         finally:
-            if printed:
-                printed.sort(key=lambda pair: pair[0])
-                sys.stdout.write("".join(text for _, text in printed))
+            if run.printed:
+                run.printed.sort(key=lambda pair: pair[0])
+                sys.stdout.write("".join(text for _, text in run.printed))
+
+    def _run_task(self, task: Task, run: Run) -> None:
+        given = task.shape + self.binder.layout.pack(*run.bound.words)
+        step = task.step(task.tiers.code(int.from_bytes(given, "little"), len(given)))
+        compiled = step.compiled
+        if compiled.variant.tuning or not task.tiers.may_heat or step.units == 1:
+            seconds = self._launch(step, given, run, 0, step.units)
+        else:
+            done, patience = ctypes.c_uint64(), int(1e9 * tiers.HOT_SHARE * compiled.seconds)
+            seconds = self._launch(
+                step, given, run, 0, step.units, patience, ctypes.addressof(done)
+            )
+            if done.value < step.units:
+                seconds += self._resume(task, step, given, run, done.value, seconds)
+        task.tiers.record(compiled, seconds, task.invocations)
+
+    def _resume(
+        self, task: Task, step: Step, given: bytes, run: Run, done: int, seconds: float
+    ) -> float:
+        """Runs the rest of a launch that quick code has begun: with hot code, if enough is left."""
+        seam, hot = step.piece.seam(done), None
+        if seconds * (step.units - seam) > done * tiers.LONG_LAUNCH * step.compiled.seconds:
+            hot = task.tiers.heat(int.from_bytes(given, "little"), len(given))
+        if not hot:
+            return self._launch(step, given, run, done, step.units)
+        self._launch(step, given, run, done, seam)
+        rest = task.step(hot)
+        self._launch(rest, given, run, rest.piece.unit_at(step.piece, seam), rest.units)
+        return 0
 
     def _launch(
-        self, step: Step, bound: Bound, limit: int, printed: list[tuple[tuple[int, ...], str]]
-    ) -> bool:
-        """Whether it ended within `limit` nanoseconds."""
-        binder, plan, native = self.binder, step.plan, self._runtime
-        words, memory = bound.words, bound.memory
+        self,
+        step: Step,
+        given: bytes,
+        run: Run,
+        first_unit: int,
+        last_unit: int,
+        patience: int = NEVER,
+        progress: int = 0,
+    ) -> float:
+        """Gives the seconds that it took. The last two arguments are as pool.ll describes them."""
+        binder, plan, native, bound = self.binder, step.plan, self._runtime, run.bound
+        memory, scratch = bound.memory, plan.scratch
         if memory.read_only:
             binder.refuse_read_only(plan, bound)
-        scratch = place_locals(plan, words, binder.locals) if binder.locals else plan.scratch
+        if binder.locals:
+            scratch = place_locals(plan, bound.words, binder.locals)
+            given = given[: -binder.layout.size] + binder.layout.pack(*bound.words)
         table = memory.keep(binder.table(plan, bound).words()) if plan.needs_table else 0
         threads = 1 if step.most_threads == 1 else min(self._threads or cores(), step.most_threads)
         is_main = threading.get_ident() == native.main_thread
-        start = START.pack(native.pool, threads, limit, is_main, scratch, table, bound.images)
-        result: int = native.launch(start + step.header + binder.layout.pack(*words))
-        if not result:
-            return True
-        first, outcome = result & ~3, result & 3
+        start = START.pack(
+            native.pool, threads, run.left, is_main, scratch, table, bound.images, first_unit,
+            last_unit, patience, progress,
+        )  # fmt: skip
+        before = time.perf_counter_ns()
+        result: int = native.launch(start + step.header + given)
+        taken = time.perf_counter_ns() - before
+        run.left = max(run.left - taken, 0)
+        if result:
+            self._report(step, run, result & ~3, result & 3)
+        return 1e-9 * taken
+
+    def _report(self, step: Step, run: Run, first: int, outcome: int) -> None:
+        """Takes what the workers have printed, and raises what went wrong."""
         try:
-            rows = binder.table(plan, bound).rows
-            reports = Reports(first, plan, step.piece, rows, self._program.is_shader)
+            rows = self.binder.table(step.plan, run.bound).rows
+            reports = Reports(first, step.plan, step.piece, rows, self._program.is_shader)
             if outcome == OUT_OF_MEMORY:
                 raise KernelError(
                     "there is not enough memory for the kernel's variables, or for what it prints"
                 )
-            printed += reports.printed()
+            run.printed += reports.printed()
             if fault := reports.fault():
                 raise fault
         finally:
-            native.release(first)
-        return outcome != OUT_OF_TIME
+            self._runtime.release(first)
+        if outcome == OUT_OF_TIME:
+            raise KernelError(f"the kernel was stopped by its timeout of {run.timeout:g} s")
 
 
 def _is_plain(sizes: tuple[Any, ...]) -> bool:

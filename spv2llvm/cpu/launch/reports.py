@@ -84,7 +84,8 @@ class Reports:
         size = self.plan.regions[number].size if site.region else row.size
         places = []
         for lane in lanes:
-            index = _signed(worker["index"] + lane * site.stride, site.index_bits)
+            own = site.offsets[lane] if site.offsets else 0
+            index = _signed(worker["index"] + own, site.index_bits)
             places += [(lane, index * site.scale + position) for position in site.positions]
         outside = [place for place in places if not 0 <= place[1] <= (size or 0) - site.length]
         lane, offset = (outside or places)[0]

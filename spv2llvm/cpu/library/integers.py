@@ -127,14 +127,23 @@ def any_or_all(call: Call, lanes: Vector) -> Expr:
     return union(lanes) if call.name == "Any" else reduce(Expr.__and__, lanes)
 
 
-@whole("SDot UDot SUDot SDotAccSat UDotAccSat SUDotAccSat")
-def dot(call: Call, left: Vector, right: Vector, *rest: Vector) -> Expr:
-    signs = call.name[0] == "S", call.name.startswith("SD")
+def _products(call: Call, left: Vector, right: Vector, signs: tuple[bool, bool]) -> Expr:
+    """Their sum. An operand with one lane holds four bytes."""
+    native = "dot_" + "".join("s" if signed else "u" for signed in signs)
+    if len(left) == 1 and native in call.kernel.target.natives:
+        operands = [left[0].value, right[0].value]
+        return call.kernel.pseudo(f"jit.native.{native}", types.I32, operands).to(call.type)
     sides = []
     for side, signed in zip((left, right), signs):
         lanes = side if len(side) > 1 else [side[0].lshr(at).to(types.I8) for at in range(0, 32, 8)]
         sides.append([lane.to(call.type, signed) for lane in lanes])
-    total = reduce(Expr.__add__, map(Expr.__mul__, *sides))
+    return reduce(Expr.__add__, map(Expr.__mul__, *sides))
+
+
+@whole("SDot UDot SUDot SDotAccSat UDotAccSat SUDotAccSat")
+def dot(call: Call, left: Vector, right: Vector, *rest: Vector) -> Expr:
+    signs = call.name[0] == "S", call.name.startswith("SD")
+    total = _products(call, left, right, signs)
     if "AccSat" not in call.name:
         return total
     (accumulator,), *_ = rest

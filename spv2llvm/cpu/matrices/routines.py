@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from spv2llvm.cpu.library import small_floats
 from spv2llvm.cpu.matrices.shapes import Shape
+from spv2llvm.cpu.matrices.transposes import transpose
 from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.vector_builder import VectorBuilder
-from spv2llvm.cpu.vectorise.shuffles import transpose
 from spv2llvm.ir import types
 from spv2llvm.ir.constants import i64
 from spv2llvm.ir.expr import Expr

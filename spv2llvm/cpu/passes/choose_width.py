@@ -35,6 +35,10 @@ def _width(kernel: ScalarKernel, profile: Profile) -> int:
         return description.subgroup_size
     if description.waits:  # a lock that one lane holds would stop its whole vector
         return 1
+    if description.is_quick:
+        return target.lanes
+    if description.width:
+        return description.width
     if work["arithmetic"] < target.uneven_gather_cost * work["uneven"]:
         return 1
     return min(target.lanes * _registers(profile, target), target.widest)
@@ -59,10 +63,23 @@ def _tile(kernel: ScalarKernel, width: int) -> Tile:
     return Tile(min(width, target.lanes), 1)
 
 
+def _other_widths(kernel: ScalarKernel, profile: Profile) -> list[int]:
+    """The neighbours of the chosen width; and one lane, where the lanes' addresses lie apart."""
+    description, target, width = kernel.description, kernel.target, kernel.facts.tile.width
+    if description.uses_subgroups or description.waits:
+        return []
+    wanted = [width // 2, width * 2] if width > 1 else [target.lanes]
+    found = [each for each in wanted if target.lanes <= each <= target.widest]
+    if width > 1 and (profile.work["scattered"] or profile.work["rows"]):
+        found.insert(0 if width == target.lanes else len(found), 1)
+    return [each for each in found if _tile(kernel, each).width == each]
+
+
 @as_pass("choose-width", ADDRESSED, SIZED)
 def choose_width(unit: Unit) -> None:
     """Chooses the lanes of a vector, and those of each of its rows."""
     kernel = unit.kernel
     profile = kernel.analysis(Profile)
     kernel.facts.tile = _tile(kernel, _width(kernel, profile))
+    kernel.facts.other_widths = _other_widths(kernel, profile)
     kernel.facts.cost = profile.work.total()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from spv2llvm.cpu.analysis.counters import counter_step
 from spv2llvm.cpu.analysis.divergence import Flows
-from spv2llvm.cpu.analysis.strides import counter_step
 from spv2llvm.cpu.forms.unit import SIZED, Unit
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.instructions import Binary

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+from spv2llvm.cpu.analysis.alignment import Alignment
 from spv2llvm.cpu.forms.addressed import Atomic, RegionAccess
 from spv2llvm.cpu.forms.unit import ADDRESSED, Unit
 from spv2llvm.ir.passes import as_pass
 
 
-def _element_size(access: RegionAccess) -> int:
-    """0 unless it moves one whole element of an array of its scalars."""
-    is_aligned = not (access.scale % access.size or access.positions[0] % access.size)
-    is_plain = len(access.positions) == 1 and not isinstance(access, Atomic)
-    return access.size if is_aligned and is_plain else 0
+def _grain(access: RegionAccess, alignment: Alignment) -> int:
+    """The largest size of element that it moves only whole ones of. 0 if it cannot be split."""
+    if len(access.positions) > 1 or isinstance(access, Atomic):
+        return 0
+    bytes = (
+        access.size | access.positions[0] | (access.scale << alignment.zeros(access.operands[1]))
+    )
+    return bytes & -bytes
 
 
 @as_pass("interleave-private", ADDRESSED)
 def interleave_private(unit: Unit) -> None:
     """Lays private arrays out lane by lane, so that one element of all lanes is one vector.
 
-    All accesses to such an array must have one size, and none may find it through the table.
+    An element is as large as all the accesses allow. None may find the array through the table.
     """
-    kernel, sizes = unit.kernel, dict[int, set[int]]()
+    kernel, grains = unit.kernel, dict[int, int]()
+    alignment = kernel.analysis(Alignment)
     for inst in kernel.function.each():
         if isinstance(inst, RegionAccess) and kernel.regions[inst.region].kind == "private":
-            sizes.setdefault(inst.region, set()).add(_element_size(inst))
-    regular = {region for region, found in sizes.items() if len(found) == 1 and 0 not in found}
-    kernel.facts.interleaved = regular - kernel.facts.exposed
+            grains[inst.region] = min(grains.get(inst.region, inst.size), _grain(inst, alignment))
+    exposed = kernel.facts.exposed
+    kernel.facts.interleaved = {
+        at: size for at, size in grains.items() if size and at not in exposed
+    }

@@ -27,7 +27,6 @@ from spv2llvm.cpu.forms.addressed import (
     remove_dead,
 )
 from spv2llvm.cpu.forms.inputs import (
-    LaunchValue,
     Position,
     RegionStart,
     ScratchStart,
@@ -57,7 +56,7 @@ from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64, PTR, Type
 from spv2llvm.ir.values import Block, Inst, Phi, Value
 
-MOST_SCALARS = 16  # that one access spans
+MOST_WORDS = 16  # that one access spans. Smaller scalars count by the 32 bits.
 WIDEST_GAP = 4  # scalars, from one that a read takes to the next
 AS_SIGNED: dict[Predicate, Predicate] = {"ult": "slt", "ule": "sle", "ugt": "sgt", "uge": "sge"}
 HINTS = ("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")  # that the optimiser adds
@@ -76,8 +75,9 @@ def _runs(places: list[Place]) -> Iterator[list[Place]]:
     for place in sorted(places, key=lambda each: each.position):
         if run:
             steps, rest = divmod(place.position - run[0].position, place.size)
+            most = MOST_WORDS * max(4 // place.size, 1)
             reach = place.size * (1 if place.writes else WIDEST_GAP)
-            if rest or place.position - run[-1].position > reach or steps >= MOST_SCALARS:
+            if rest or place.position - run[-1].position > reach or steps >= most:
                 yield run
                 run = []
         run.append(place)
@@ -112,7 +112,7 @@ class Lowering:
 
     def _table(self) -> Value:
         self.facts.needs_table = True
-        return self.kernel.input(I64, LaunchValue(8 * abi.WORD["table"]))
+        return self.kernel.launch_value(I64, 8 * abi.WORD["table"])
 
     def _row(self, region: Value, field: str) -> Value:
         table = self._table()
@@ -174,7 +174,7 @@ class Lowering:
                 self.facts.written.add(number)
             size: Value = i64(region.size or 0)
             if region.size is None:
-                size = self.kernel.input(I64, LaunchValue(8 * (region.word + 1)))
+                size = self.kernel.launch_value(I64, 8 * (region.word + 1))
             return self.kernel.input(PTR, RegionStart(number)), size, i32(number), index
         self.facts.exposed |= roots
         found = self._lookup(tag, writes) if roots == ANYWHERE else b.resize(tag, I32)
@@ -218,7 +218,7 @@ class Lowering:
             byte = 8 * self.regions[region].word + index.known * scale
             for each, at in zip(run, own):
                 moved = _moved_type(each.inst.type, each.size)
-                self.changes[each.inst] = self.kernel.input(moved, LaunchValue(byte + at))
+                self.changes[each.inst] = self.kernel.launch_value(moved, byte + at)
             return
         operands = [start, index, count, number, *(b.bitcast(value, type) for value in values)]
         access: RegionAccess

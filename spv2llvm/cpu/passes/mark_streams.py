@@ -14,6 +14,8 @@ def mark_streams(unit: Unit) -> None:
     Of a stencil's many reads, only the last is likely to reach memory that is not cached.
     """
     kernel = unit.kernel
+    if kernel.description.is_quick:
+        return
     for accesses in kernel.analysis(Profile).streams.values():
         for access in accesses[-1:] if len(accesses) > kernel.target.most_streams else accesses:
             access.streams = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.forms.unit import SCALAR, Unit
 from spv2llvm.ir import fold
 from spv2llvm.ir.analysis.cfg import Graph, Loop
@@ -11,6 +12,7 @@ from spv2llvm.ir.types import I1
 from spv2llvm.ir.values import Block, Branch, Inst, Node, Phi, Value, Variable
 
 MOST_ITERATIONS = 64
+BARRIER_SIZE = 60  # instructions: the loop and the saved values of the stage that it starts
 
 
 def _evaluate(value: Value, known: dict[Value, Value], depth: int = 4) -> Value | None:
@@ -71,6 +73,14 @@ def _indexes_variable(inst: Inst) -> bool:
     return not is_constant and isinstance(pointer, (Alloca, Variable))
 
 
+def _request(loop: Loop, unrolling: str) -> None:
+    module = loop.header.parent.parent
+    node = Node(module)
+    node.operands = [node, module.node(f"llvm.loop.unroll.{unrolling}")]
+    for latch in loop.latches:
+        latch.terminator.set_metadata("llvm.loop", node)
+
+
 @as_pass("request-unrolling", SCALAR)
 def request_unrolling(unit: Unit) -> None:
     """Marks the loops that LLVM should unroll fully.
@@ -79,6 +89,10 @@ def request_unrolling(unit: Unit) -> None:
     """
     kernel = unit.kernel
     graph, target = kernel.graph(), kernel.target
+    if kernel.description.is_quick:
+        for loop in graph.loops:
+            _request(loop, "disable")
+        return
     sizes: dict[Loop, int] = {}
     touches_array: dict[Loop, bool] = {}
     for loop in reversed(graph.loops):
@@ -86,6 +100,7 @@ def request_unrolling(unit: Unit) -> None:
         insts = [inst for block in blocks for inst in block.instructions]
         inner = [each for each in sizes if each.parent is loop]
         own = sum(not isinstance(inst, (Branch, Phi)) for inst in insts)
+        own += BARRIER_SIZE * sum(called(inst) == "jit.barrier" for inst in insts)
         sizes[loop] = own + sum(sizes[each] for each in inner)
         touches_array[loop] = any(touches_array[each] for each in inner) or any(
             map(_indexes_variable, insts)
@@ -94,7 +109,4 @@ def request_unrolling(unit: Unit) -> None:
         iterations = _iterations(graph, loop, blocks)
         if iterations and iterations * sizes[loop] <= budget:
             sizes[loop] *= iterations
-            node = Node(kernel.module)
-            node.operands = [node, kernel.module.node("llvm.loop.unroll.full")]
-            for latch in loop.latches:
-                latch.terminator.set_metadata("llvm.loop", node)
+            _request(loop, "full")

@@ -11,8 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from spv2llvm.cpu.analysis.counters import per_iteration
 from spv2llvm.cpu.analysis.profile import Profile
-from spv2llvm.cpu.analysis.strides import per_iteration
 from spv2llvm.cpu.forms.addressed import Part, Read, is_pure
 from spv2llvm.cpu.forms.kernel import ScalarKernel
 from spv2llvm.cpu.forms.scalar import SHORT
@@ -212,7 +212,8 @@ def _counted_walks(kernel: ScalarKernel) -> list[Walk]:
 def unroll_rows(unit: Unit) -> None:
     """Unrolls loops in which each lane walks along a row, so that it loads several elements."""
     kernel, changed = unit.kernel, False
-    if kernel.description.bounds == "robust":  # which drops each element on its own
+    # Robust access drops each element on its own.
+    if kernel.description.is_quick or kernel.description.bounds == "robust":
         return
     width, scattered = kernel.facts.tile.width, kernel.analysis(Profile).scattered
     for walk in _counted_walks(kernel):

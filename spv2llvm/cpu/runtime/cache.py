@@ -68,16 +68,29 @@ def _write(path: Path, entry: Entry) -> None:
             other.unlink(missing_ok=True)
 
 
-def cached(key: object, build: Callable[[], Entry]) -> Entry:
-    """`key` is told apart by its `repr`. A folder that cannot be written is no failure."""
+def _path(key: object) -> Path | None:
     root = folder()
     if not root:
-        return build()
+        return None
     name = hashlib.sha256(repr((_release(), key)).encode(errors="replace")).hexdigest()
-    path = root / name[0] / f"{name}.code"
-    entry = _read(path)
-    if not entry:
-        entry = build()
+    return root / name[0] / f"{name}.code"
+
+
+def find(key: object) -> Entry | None:
+    """`key` is told apart by its `repr`."""
+    path = _path(key)
+    return _read(path) if path else None
+
+
+def keep(key: object, entry: Entry) -> None:
+    """A folder that cannot be written is no failure."""
+    if path := _path(key):
         with contextlib.suppress(OSError):
             _write(path, entry)
+
+
+def cached(key: object, build: Callable[[], Entry]) -> Entry:
+    entry = find(key)
+    if not entry:
+        keep(key, entry := build())
     return entry

@@ -8,10 +8,11 @@ target datalayout = "$LAYOUT"
 
 ; busy, seats, done, sleepers, threads, job, mutex, condition
 %Pool = type { i64, i64, i64, i64, i64, ptr, [16 x i64], [16 x i64] }
-; pool, threads, timeout, on_main_thread, scratch, table, images, run, units, grain
-%Launch = type { ptr, i64, i64, i64, i64, ptr, ptr, ptr, i64, i64 }
-; launch, next unit, deadline, outcome, reports, Python's thread state, last look at signals
-%Job = type { ptr, i64, i64, i64, ptr, ptr, i64 }
+; pool, threads, timeout, on_main_thread, scratch, table, images, first_unit, units, patience,
+; progress, run, grain
+%Launch = type { ptr, i64, i64, i64, i64, ptr, ptr, i64, i64, i64, ptr, ptr, i64 }
+; launch, next unit, deadline, outcome, reports, Python's thread state, last look at signals, pause
+%Job = type { ptr, i64, i64, i64, ptr, ptr, i64, i64 }
 ; job, next, scratch, output, output_size, output_room, is_caller, site, and the rest of a fault
 %Worker = type { ptr, ptr, ptr, ptr, i64, i64, i64, i64, [6 x i64] }
 
@@ -161,7 +162,7 @@ answer:
   ret i32 %stop
 }
 
-; Takes units until none are left: many at first, and fewer towards the end.
+; Takes units until none are left or it is time to pause: many at first, and fewer towards the end.
 define internal void @work(ptr %job, ptr %worker) nounwind {
 entry:
   store ptr %job, ptr %worker
@@ -169,9 +170,9 @@ entry:
   %header = load %Launch, ptr %launch
   %threads = extractvalue %Launch %header, 1
   %bytes = extractvalue %Launch %header, 4
-  %run = extractvalue %Launch %header, 7
+  %run = extractvalue %Launch %header, 11
   %units = extractvalue %Launch %header, 8
-  %grain = extractvalue %Launch %header, 9
+  %grain = extractvalue %Launch %header, 12
   %shares = shl i64 %threads, 2
   %largest = shl i64 %grain, 6
   %next.word = getelementptr %Job, ptr %job, i64 0, i32 1
@@ -213,7 +214,13 @@ between:
 ask:
   %stop = call i32 @spv2llvm_poll(ptr %worker)
   %go.on = icmp eq i32 %stop, 0
-  br i1 %go.on, label %take, label %finish
+  br i1 %go.on, label %look, label %finish
+look:
+  %time = call i64 @spv2llvm_now()
+  %pause.word = getelementptr %Job, ptr %job, i64 0, i32 7
+  %pause = load i64, ptr %pause.word
+  %is.patient = icmp slt i64 %time, %pause
+  br i1 %is.patient, label %take, label %finish
 halt:
   ; Others may finish the units that they have, for a moment, so that the first fault is found.
   atomicrmw umax ptr %next.word, i64 %units monotonic
@@ -366,6 +373,9 @@ define ptr @spv2llvm_new_pool() nounwind {
 
 ; Called with the GIL. Gives the list of workers that have something to report, with the outcome in
 ; its two low bits. If a signal handler raised, the exception is left set.
+;
+; After `patience` nanoseconds no more units are begun. `progress`, unless it is null, is where to
+; store the first unit that was not run.
 define i64 @spv2llvm_launch(ptr %launch) nounwind {
 entry:
   %job = alloca %Job
@@ -379,10 +389,15 @@ entry:
   %now = call i64 @spv2llvm_now()
   %deadline = add i64 %now, %timeout
   %job.0 = insertvalue %Job zeroinitializer, ptr %launch, 0
-  %job.2 = insertvalue %Job %job.0, i64 %deadline, 2
+  %first = extractvalue %Launch %header, 7
+  %job.1 = insertvalue %Job %job.0, i64 %first, 1
+  %job.2 = insertvalue %Job %job.1, i64 %deadline, 2
   %job.5 = insertvalue %Job %job.2, ptr %state, 5
   %job.6 = insertvalue %Job %job.5, i64 %now, 6
-  store %Job %job.6, ptr %job
+  %patience = extractvalue %Launch %header, 9
+  %pause.time = add i64 %now, %patience
+  %job.7 = insertvalue %Job %job.6, i64 %pause.time, 7
+  store %Job %job.7, ptr %job
   %own = insertvalue %Worker zeroinitializer, i64 %watches, 6
   store %Worker %own, ptr %worker
   %helpers = sub i64 %threads, 1
@@ -433,7 +448,15 @@ finish:
   %outcome = extractvalue %Job %ended, 3
   %reports = extractvalue %Job %ended, 4
   %interrupted = icmp eq i64 %outcome, 2
-  br i1 %interrupted, label %abandon, label %answer
+  br i1 %interrupted, label %abandon, label %tell
+tell:
+  %progress = extractvalue %Launch %header, 10
+  %is.asked = icmp ne ptr %progress, null
+  br i1 %is.asked, label %count, label %answer
+count:
+  %next = extractvalue %Job %ended, 1
+  store i64 %next, ptr %progress
+  br label %answer
 abandon:
   call void @spv2llvm_release(ptr %reports)
   ret i64 2

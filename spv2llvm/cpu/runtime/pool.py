@@ -1,4 +1,4 @@
-"""Loads pool.ll, once for each process, and links kernels against it."""
+"""Loads pool.ll and lanes.ll, once for each process, and links kernels against it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from spv2llvm.cpu.runtime import cache as disk
 from spv2llvm.cpu.runtime import machine, support
 from spv2llvm.ir.native.backend import Job
 
-FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll"))
+MOVERS = {f"{way}{bits}": (way, bits) for way in ("read", "write") for bits in (8, 16, 32, 64)}
+FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll", *MOVERS))
 FOR_PYTHON = tuple(f"spv2llvm_{name}" for name in ("launch", "release", "new_pool"))
 FROM_PYTHON = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
 OUT_OF_TIME, OUT_OF_MEMORY = 1, 3
@@ -24,18 +25,18 @@ OUT_OF_TIME, OUT_OF_MEMORY = 1, 3
 
 @cache
 def _compiled(name: str, target: machine.Machine) -> bytes:
-    """The runtime, or one of the routines in `support`."""
+    """One of the `SOURCES`, or one of the routines in `support`."""
 
     def build() -> disk.Entry:
         where = target.triple, machine.data_layout(target)
-        text = _source(*where) if name == "runtime" else support.text(name, *where)
+        text = SOURCES[name](*where) if name in SOURCES else support.text(name, *where)
         job = Job(target, [], "object", 0 if name == "runtime" else 2)
         return machine.compile_text(text, job), None
 
     return disk.cached((name, target), build)[0]
 
 
-def _source(triple: str, layout: str) -> str:
+def _pool(triple: str, layout: str) -> str:
     template = string.Template(Path(__file__).with_name("pool.ll").read_text())
     return template.substitute(
         TRIPLE=triple,
@@ -45,6 +46,19 @@ def _source(triple: str, layout: str) -> str:
     )
 
 
+def _lanes(triple: str, layout: str) -> str:
+    template = string.Template(Path(__file__).with_name("lanes.ll").read_text())
+    parts = [f'target triple = "{triple}"', f'target datalayout = "{layout}"']
+    for name, (way, bits) in MOVERS.items():
+        source, target = ("memory", "vector") if way == "read" else ("vector", "memory")
+        names = {"NAME": f"spv2llvm_{name}", "TYPE": f"i{bits}", "FROM": source, "TO": target}
+        parts.append(template.substitute(names))
+    return "\n".join([*parts, '!0 = !{!"branch_weights", i32 4000, i32 1}'])
+
+
+SOURCES = {"runtime": _pool, "lanes": _lanes}
+
+
 class Runtime:
     def __init__(self) -> None:
         python = {
@@ -52,7 +66,7 @@ class Runtime:
             for name in FROM_PYTHON
         }
         self.library = library = machine.link(
-            [_compiled("runtime", machine.host())], python, FOR_KERNELS + FOR_PYTHON
+            [_compiled(name, machine.host()) for name in SOURCES], python, FOR_KERNELS + FOR_PYTHON
         )
         library._dispose = lambda: None  # the pool's threads run this code until the process ends
         # It keeps the GIL and lets go of it itself, so that it can run signal handlers.

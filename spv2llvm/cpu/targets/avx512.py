@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from spv2llvm.cpu.targets import x86
 from spv2llvm.cpu.targets.target import Target
 from spv2llvm.cpu.vector_builder import VectorBuilder
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.constants import i32
-from spv2llvm.ir.instructions import Call, IndirectCall
+from spv2llvm.ir.instructions import IndirectCall
 from spv2llvm.ir.types import FLOAT, Type
 from spv2llvm.ir.values import Value
 
@@ -39,13 +40,15 @@ class Avx512(Target):
     """Registers of 512 bits, with masks for every access."""
 
     lanes = 16
-    natives = NATIVES.keys()
+    natives = NATIVES.keys() | x86.DOTS.keys()
+    has_cheap_masks = True
 
     def can_mask(self, element: Type) -> bool:
         return True
 
     def can_gather(self, element: Type) -> bool:
-        return element.width >= 32
+        """AMD's gathers are microcode."""
+        return element.width >= 32 and not self.machine.cpu.startswith("znver")
 
     def permuted_lanes(self, element: Type) -> int:
         return 512 // element.width if element.width in ELEMENT_NAMES else 0
@@ -66,9 +69,11 @@ class Avx512(Target):
         b.emit(IndirectCall(signature, MaskReader(), masks))
 
     def native(self, b: VectorBuilder, name: str, operands: Sequence[Value]) -> Value:
+        if name in x86.DOTS:
+            return x86.dot(b, name, operands, "avx512.pmaddw.d.512")
         (stem, immediates), type = NATIVES[name], operands[0].type
-        symbol = f"llvm.x86.avx512.{stem}.{'ps' if type.element is FLOAT else 'pd'}.512"
+        symbol = f"avx512.{stem}.{'ps' if type.element is FLOAT else 'pd'}.512"
         unmasked = [constants.zero(type), constants.number(types.integer(type.lanes), -1)]
         rounding = [i32(CURRENT_ROUNDING)] if stem.startswith("mask") else []
         arguments = [*operands, *map(i32, immediates), *unmasked, *rounding]
-        return b.pure(Call(b.declare(symbol, type, arguments), arguments))
+        return x86.intrinsic(b, symbol, type, arguments)

@@ -6,15 +6,18 @@ a sum that does not wrap. Those come with conditions, which are tested once for 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
+from spv2llvm.cpu.analysis.counters import constant_factor
 from spv2llvm.cpu.analysis.ranges import SIGNED, Ranges
-from spv2llvm.cpu.analysis.strides import constant_factor
+from spv2llvm.cpu.forms.inputs import Pattern
 from spv2llvm.cpu.forms.scalar import Operation, called, operation
 from spv2llvm.cpu.vectorise.context import Affine, Context
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Call, is_sum
+from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Inst, Value
 
 LARGEST_STRIDE = 1 << 16
@@ -29,6 +32,8 @@ def _ends(ctx: Context, start: Value, stride: int) -> tuple[Expr, Expr]:
 def derive(ctx: Context, value: Value, depth: int = 24) -> Affine | None:
     if value not in ctx.varying:
         return Affine((ctx.get(value),))
+    if (given := ctx.kernel.inputs.get(value)) and isinstance(given.source, Pattern):
+        return Affine((constants.zero(value.type),), offsets=given.source.lanes)
     if (
         value not in ctx.values.affine
         and depth
@@ -38,12 +43,66 @@ def derive(ctx: Context, value: Value, depth: int = 24) -> Affine | None:
         numbers = value.operands[1:] if value.opcode is op.SELECT else value.operands
         operands = [derive(ctx, each, depth - 1) for each in numbers]
         known = [operand for operand in operands if operand]
-        found = RULES[operation(value)](ctx, value, *known) if len(known) == len(operands) else None
-        # A row's ends show whether it wraps only if it is shorter than the type's range.
-        largest = min(LARGEST_STRIDE, ((1 << value.type.width) - 1) // ctx.row_lanes)
-        ctx.values.affine[value] = found if found and abs(found.stride) <= largest else None
+        ctx.values.affine[value] = _derived(ctx, value, known) if all(operands) else None
     result: Affine | None = ctx.values.affine.get(value)
     return result
+
+
+def _derived(ctx: Context, value: Value, operands: list[Affine]) -> Affine | None:
+    if any(each.offsets for each in operands) and (found := _with_offsets(ctx, value, operands)):
+        return found
+    rows = [found for each in operands if (found := linear(ctx, each))]
+    found = RULES[operation(value)](ctx, value, *rows) if len(rows) == len(operands) else None
+    return found if found and _is_short(ctx, found.stride, value.type) else None
+
+
+def _is_short(ctx: Context, stride: int, type: Type) -> bool:
+    """A row's ends show whether it wraps only if it is shorter than the type's range."""
+    return abs(stride) <= min(LARGEST_STRIDE, ((1 << type.width) - 1) // ctx.row_lanes)
+
+
+def lane_offsets(ctx: Context, form: Affine) -> tuple[int, ...]:
+    """What each lane of the vector adds to its row's start."""
+    return form.offsets or tuple((lane % ctx.row_lanes) * form.stride for lane in range(ctx.width))
+
+
+def linear(ctx: Context, form: Affine) -> Affine | None:
+    """The same with a stride, if its offsets have one."""
+    offsets, lanes = form.offsets, ctx.row_lanes
+    if not offsets:
+        return form
+    stride, firsts = offsets[1] - offsets[0] if lanes > 1 else 0, offsets[::lanes]
+    if any(
+        each != firsts[at // lanes] + ((at % lanes) * stride) for at, each in enumerate(offsets)
+    ):
+        return None
+    count = max(len(form.starts), len(firsts) if len(set(firsts)) > 1 else 1)
+    starts = [ctx.b.add(form.starts[row % len(form.starts)], firsts[row]) for row in range(count)]
+    found = Affine(tuple(starts), stride, form.conditions)
+    return found if _is_short(ctx, stride, starts[0].type) else None
+
+
+def _with_offsets(ctx: Context, value: Value, operands: list[Affine]) -> Affine | None:
+    """The operations that need no stride: sums, multiples, and extensions that do not wrap."""
+    columns, factor = [lane_offsets(ctx, each) for each in operands], constant_factor(value)
+    if is_sum(value) or value.opcode is op.SUB:
+        apply = operator.sub if value.opcode is op.SUB else operator.add
+        offsets = tuple(map(apply, *columns))
+        found = _by_row(ctx, tuple(operands), 0, lambda a, b: (apply(a, b), []))
+    elif factor is not None or value.opcode in (op.TRUNC, op.FREEZE):
+        offsets = tuple(each * (1 if factor is None else factor) for each in columns[0])
+        found = _exactly(ctx, value, 0, *operands)
+    elif value.opcode in (op.ZEXT, op.SEXT) and value.operands[0].type.width >= 32:
+        offsets, low, high = columns[0], min(columns[0]), max(columns[0])
+
+        def step(start: Expr) -> tuple[Expr, list[Expr]]:
+            first, last = (_apply(ctx, value, start + each) for each in (low, high))
+            return first - low, [(last - first).eq(high - low)]
+
+        found = _by_row(ctx, tuple(operands), 0, step)
+    else:
+        return None
+    return found._replace(offsets=offsets)
 
 
 Step = Callable[..., tuple[Expr, list[Expr]]]  # from each operand's start: a start, and conditions

@@ -6,7 +6,7 @@ from spv2llvm.cpu.forms.addressed import Atomic, Update
 from spv2llvm.cpu.forms.scalar import atomic
 from spv2llvm.cpu.vector_builder import Results
 from spv2llvm.cpu.vectorise import collectives
-from spv2llvm.cpu.vectorise.memory import Addressing
+from spv2llvm.cpu.vectorise.addressing import Addressing
 from spv2llvm.ir import constants
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine

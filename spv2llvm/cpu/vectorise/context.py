@@ -26,6 +26,7 @@ class Affine(NamedTuple):
     starts: tuple[Value, ...]  # one for each row, or one that all rows share
     stride: int = 0
     conditions: tuple[Value, ...] = ()  # it is true only where these hold
+    offsets: tuple[int, ...] = ()  # in place of a stride: what each lane of the vector adds
 
 
 class Translations:
@@ -91,6 +92,12 @@ class Context:
     def is_full(self) -> bool:
         """Whether all lanes are known to be active."""
         return self.mask.known == 1
+
+    @property
+    def active_lanes(self) -> list[bool]:
+        """Whether each is active, if that is known when compiling; and else empty."""
+        is_known = constants.is_literal(self.mask)
+        return [bool(each.known) for each in constants.parts(self.mask)] if is_known else []
 
     def bits(self) -> Expr:
         return self.b.bits(self.mask)

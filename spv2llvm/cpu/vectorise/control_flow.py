@@ -9,7 +9,6 @@ from functools import reduce
 from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.analysis.divergence import Divergence
 from spv2llvm.cpu.forms.addressed import BetweenStages, is_pure
-from spv2llvm.cpu.forms.scalar import SHORT
 from spv2llvm.cpu.vectorise import operations, polling
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import constants, op
@@ -35,7 +34,8 @@ class Widener:
         used = {operand for inst in insts for operand in inst.operands}
         self.ctx, self.b = replace(ctx, varying=flow.varying, used=used), b
         self.flow, self.between_stages = flow, between_stages
-        self.costs = polling.costs(ctx, flow)
+        self.costs, self.short_loops = polling.costs(ctx, flow)
+        self.sent: dict[Block, list[Value]] = {}  # the masks of those with one predecessor
         self.starts = {block: b.new_block() for block in flow.order}
         self.masks = {
             block: allocas.new(b.all_lanes.type) for block in flow.order if flow.waiting[block]
@@ -85,6 +85,9 @@ class Widener:
             body = b.new_block()
             b.branch(b.any(ctx.mask), body, self.starts[flow.next(block, ())])
             b.continue_in(body)
+            sent = self.sent.get(block, [])
+            if len(sent) == 1 and sent[0].is_constant:
+                ctx = replace(ctx, mask=sent[0])
         for inst in block.instructions[len(block.phis) : -1]:
             if isinstance(inst, BetweenStages):
                 assert self.between_stages
@@ -106,7 +109,8 @@ class Widener:
 
     def _lanes_by_target(self, last: Terminator) -> dict[Block, Value]:
         b = self.b
-        selector = b.freeze(self.ctx.vector(last.operands[0]))
+        selector = self.ctx.vector(last.operands[0])
+        selector = selector if selector.is_constant else b.freeze(selector)
         if isinstance(last, Branch):
             return dict(zip(last.targets, (selector, b.not_(selector))))
         matches = [b.compare("eq", selector, b.spread(case)) for case in last.operands[1:]]
@@ -128,13 +132,15 @@ class Widener:
             with ctx.aside(way):
                 self._send(block, target, ctx.mask)
                 is_back = self.flow.bit[target] <= self.flow.bit[block]
-                if is_back and SHORT not in last.metadata:
-                    polling.poll(ctx, self.costs[self.flow.graph.loop_of[target]])
+                if is_back and (loop := self.flow.graph.loop_of[target]) not in self.short_loops:
+                    polling.poll(ctx, self.costs[loop])
                 b.jump(self.starts[self.flow.next(block, [target])])
 
     def _send(self, block: Block, target: Block, lanes: Value) -> None:
         """Adds these lanes, with their values, to those that wait for the target."""
         ctx, b, joins = self.ctx, self.ctx.b, self.flow.is_waiting(target, block)
+        if len(self.flow.graph.predecessors[target]) == 1:
+            self.sent.setdefault(target, []).append(lanes)
         if variable := self.masks.get(target):
             b.store(
                 b.or_(b.load(variable.allocated, variable), lanes) if joins else lanes, variable

@@ -9,7 +9,7 @@ from spv2llvm.cpu import tiles
 from spv2llvm.cpu.abi import AXES, Plan, Region, Site
 from spv2llvm.cpu.analysis.divergence import Divergence, Flows
 from spv2llvm.cpu.forms.addressed import BetweenStages, NextStage, Reload, Saved
-from spv2llvm.cpu.forms.inputs import LaunchValue, Position, RegionStart, ScratchStart
+from spv2llvm.cpu.forms.inputs import LaunchValue, Pattern, Position, RegionStart, ScratchStart
 from spv2llvm.cpu.forms.kernel import ScalarKernel, VectorKernel
 from spv2llvm.cpu.forms.unit import STAGED, VECTOR, Unit
 from spv2llvm.cpu.vector_builder import VectorBuilder
@@ -20,7 +20,7 @@ from spv2llvm.cpu.vectorise.positions import Coordinate
 from spv2llvm.cpu.vectorise.run_function import RunFunction
 from spv2llvm.cpu.vectorise.scratch import Scratch
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import op
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.constants import i32, i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.passes import as_pass
@@ -68,6 +68,8 @@ class GridLoop:
             written=sorted(facts.written),
             written_images=sorted(facts.written_images),
             needs_table=facts.needs_table,
+            assumed=tuple(pair for pair in self.description.known if pair[0] in facts.assumed),
+            other_widths=facts.other_widths,
             sites=kernel.sites,
         )
         return VectorKernel(self.b.module, plan)
@@ -89,6 +91,8 @@ class GridLoop:
             moves = isinstance(source, Position)
             if isinstance(source, LaunchValue):
                 made[argument] = run.launch_value(argument.type, source.byte)
+            elif isinstance(source, Pattern):
+                made[argument] = constants.vector_of(argument.type, source.lanes)
             elif isinstance(source, ScratchStart):
                 made[argument] = run.top.cast(op.PTRTOINT, run.scratch, I64)
             elif isinstance(source, RegionStart):
@@ -149,13 +153,15 @@ class GridLoop:
     def _one_vector(self, unit: Value, place: list[Expr]) -> None:
         b, quads = self.b, self.description.quads
         steps = (*tiles.tile_size(self.tile.width, self.tile.row_lanes, quads), 1)
-        corner = [at * step for at, step in zip(place, steps)]
-        found = positions.in_tile(b, self.tile, corner, quads)
+        found = positions.in_tile(b, self.tile, place, quads)
         self._supply_positions(found, i32(0))
 
         def within(rounding: int) -> Value:
             mask = b.all_lanes
             for axis in [axis for axis, step in zip("xy", steps) if step > 1]:
+                known = self.kernel.assume_header(f"size_{axis}")
+                if known and known % steps[AXES.index(axis)] == 0:
+                    continue
                 size = b.expr(self.run.header_word(self.description.id_type, f"size_{axis}"))
                 size = (size + (rounding - 1)) & -rounding
                 mask = b.and_(mask, b.compare("slt", found[axis].value, b.spread(size.value)))

@@ -3,76 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
-from spv2llvm.cpu.abi import Site
-from spv2llvm.cpu.forms.addressed import Atomic, Part, Read, RegionAccess
-from spv2llvm.cpu.forms.inputs import Position
+from spv2llvm.cpu.forms.addressed import Read, RegionAccess
 from spv2llvm.cpu.vector_builder import Results
-from spv2llvm.cpu.vectorise import affine
-from spv2llvm.cpu.vectorise.context import Affine, Context
-from spv2llvm.cpu.vectorise.shuffles import deinterleave, interleave
-from spv2llvm.ir import constants, op, types
+from spv2llvm.cpu.vectorise import by_lane, spreads, windows
+from spv2llvm.cpu.vectorise.addressing import Addressing
+from spv2llvm.cpu.vectorise.context import Context
+from spv2llvm.cpu.vectorise.layouts import Addresser, Layout
+from spv2llvm.cpu.vectorise.moves import Spot
+from spv2llvm.cpu.vectorise.spreads import Spread
+from spv2llvm.cpu.vectorise.words import Words
+from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.layout import power_of_two
-from spv2llvm.ir.types import I1, I32, I64, VOID, Type
-from spv2llvm.ir.values import Phi, Value
-
-
-class Addressing:
-    """Where the lanes of an access go, and whether they may."""
-
-    def __init__(self, ctx: Context, inst: RegionAccess) -> None:
-        self.ctx, self.b = ctx, ctx.b
-        self.access = inst
-        self.type, self.positions = self.access.element, self.access.positions
-        self.scale, self.is_narrow = self.access.scale, self.access.is_narrow
-        start, self.index, count, region, *self.values = inst.operands
-        self.start, self.count, self.region = ctx.get(start), ctx.get(count), ctx.get(region)
-        self.is_interleaved = inst.region in ctx.kernel.facts.interleaved
-        self.memory = ctx.kernel.regions[self.access.region]
-        if self.memory.kind == "private" and not self.is_interleaved:
-            copy = self.b.expr(ctx.get(ctx.kernel.input(I32, Position("copy")))).to(I64)
-            self.start = self.b.offset(self.start, (copy * self.memory.lane_stride).value)
-        # Whether an access outside its region is left out, and the kernel goes on.
-        is_robust = ctx.kernel.description.bounds == "robust"
-        self.drops = inst.is_checked and (is_robust or ctx.invocations.reporting.known != 1)
-
-    @property
-    def is_in_one_region(self) -> bool:
-        return not (self.start.type.lanes or self.count.type.lanes)
-
-    def site(self, stride: int = 0) -> Value:
-        access = self.access
-        kind = "read" if isinstance(access, Read) else "write"
-        site = Site(kind, access.location, access.positions, access.size, access.scale, stride)
-        return self.ctx.kernel.add_site(site._replace(index_bits=self.index.type.width))
-
-    def address(self, index: Expr, position: int, start: Value | None = None) -> Value:
-        start = self.b.offset(start or self.start, position)
-        unit = min(self.scale & -self.scale, 8)
-        index = index.to(I32 if index.type.lanes and self.is_narrow else I64)
-        return self.b.gep(types.integer(8 * unit), start, [(index * (self.scale // unit)).value])
-
-    def _check(self, index: Value, count: Value) -> Value:
-        inside = self.b.compare("ult", index, count)
-        if self.ctx.kernel.description.bounds == "error":
-            self.ctx.require_each(inside, self.site(), index, self.region)
-        return inside
-
-    def guarded(self, index: Value, action: Callable[[], Results], dropped: Results) -> Results:
-        """For an index that all lanes share."""
-        if not self.access.is_checked:
-            return action()
-        inside = self._check(index, self.count)
-        return self.ctx.choose(inside, action, lambda: dropped) if self.drops else action()
-
-    def checked(self, index: Value) -> Value:
-        """For a vector of indices: the lanes that may go on."""
-        ctx = self.ctx
-        if not self.access.is_checked:
-            return ctx.mask
-        inside = self._check(index, self.b.spread(self.count))
-        return self.b.both(ctx.mask, inside) if self.drops else ctx.mask
+from spv2llvm.ir.types import I32, VOID, Type
+from spv2llvm.ir.values import Value
 
 
 class Mover(Addressing):
@@ -82,6 +27,8 @@ class Mover(Addressing):
         """`again` computes a vector anew, so that a rare path costs the usual one nothing."""
         super().__init__(ctx, inst)
         self.again, self.reads = again, isinstance(inst, Read)
+        self.stored: Results = [ctx.vector(value) for value in self.values]
+        self.is_quick = ctx.kernel.description.is_quick
 
     def _zeros(self, type: Type) -> Results:
         """What a dropped access gives."""
@@ -92,15 +39,21 @@ class Mover(Addressing):
         if self.is_interleaved:
             return self._private()
         if not self.is_in_one_region:
-            return self._general(ctx.vector(self.index), cold=False)
+            return self._in_several_regions()
         if self.index not in ctx.varying:
             return self._uniform()
-        form = affine.derive(ctx, self.index)
-        longest = ctx.target.longest_stride
-        is_regular = form and self.access.is_dense(form.stride * self.scale, longest)
-        if form and is_regular and (self.reads or form.stride):
-            return self._dense(form)
-        return self._irregular(ctx.vector(self.index), cold=False)
+        is_word = self.scale == self.access.size == 4 and len(self.positions) == 1
+        if spread := spreads.find(ctx, self.index, is_word and not self.is_quick):
+            return self._spread(spread)
+        index = self.b.freeze(ctx.vector(self.index))
+        if self.is_quick:
+            return by_lane.move(self, index, self.stored)
+        if is_word and self.reads and windows.may_serve(self):
+            return windows.read(self, index, lambda: self._scattered(index, self.checked(index)))
+        return self._scattered(index, self.checked(index))
+
+    def _rarely(self) -> Results:
+        return by_lane.move(self, self.again(self.index), self.stored)
 
     # One address for all lanes
 
@@ -116,257 +69,232 @@ class Mover(Addressing):
         zeros = self._zeros(self.type)
         return self.guarded(index, lambda: self._scalars(self.b.expr(index), None, values), zeros)
 
-    # Lanes at a fixed distance
+    # Lanes at constant distances
+
+    def _spread(self, spread: Spread) -> Results:
+        """Whole registers, where the conditions hold and all the lanes are inside the region.
+
+        Idle lanes may be read, and are never written. Anything else is left to the runtime.
+        """
+        ctx, access = self.ctx, self.access
+        spots = [lane and (lane[0], lane[1] * self.scale) for lane in spread.lanes]
+        run = self._run(spots)
+        if self.is_quick and not run:
+            return by_lane.move(self, ctx.vector(self.index), self.stored)
+        is_exact = ctx.is_full() or bool(ctx.active_lanes and not spread.swap)
+        can_mask = bool(run) and ctx.target.can_mask(self.type)
+        reads_idle = access.is_bounded and (self.reads or (bool(run) and self._is_unshared))
+        uses_mask = not is_exact and can_mask and not reads_idle
+        conditions = list(spread.conditions)
+        if not (is_exact or uses_mask or reads_idle):
+            conditions.append(ctx.bits().eq(-1).value)
+        if access.is_checked or (reads_idle and not is_exact):
+            inside = [self._inside(spread, base) for base in range(len(spread.bases))]
+            is_fault = is_exact and len(inside) == 1 and not (conditions or spread.swap)
+            if is_fault and not self.drops:
+                ctx.require(inside[0], lambda: self._report(spread))
+            else:
+                conditions += inside
+        starts = [self.address(self.b.expr(base), 0) for base in spread.bases]
+
+        def address(spot: Spot) -> Value:
+            return self.b.offset(starts[spot[0]], spot[1])
+
+        def usual() -> Results:
+            values = [self._swapped(each, spread.swap) for each in self.stored]
+            if run and not is_exact and (uses_mask or not self.reads):
+                mask = self._swapped(ctx.mask, spread.swap)
+                found = self._partly(spots[::run], address, mask, values)
+            else:
+                found = self._planned(spots, address, values)
+            return [self._swapped(each, spread.swap) for each in found]
+
+        if access.streams:
+            self._prefetch(spots, address)
+        return ctx.choose(self.b.all_of(conditions), usual, self._rarely)
+
+    @property
+    def _is_unshared(self) -> bool:
+        """Whether no other thread sees the region, so that a lane can write back what it found."""
+        return self.memory.kind in ("local", "private")
+
+    def _run(self, spots: list[Spot | None]) -> int:
+        """The lanes whose scalars follow each other: a vector's, a register's or a row's; or 0."""
+        ctx, size = self.ctx, self.access.size
+        for run in sorted({ctx.width, min(ctx.target.lanes, ctx.width), ctx.row_lanes})[::-1]:
+            firsts = [spot for spot in spots[::run] if spot]
+            following = [(base, byte + (at * size)) for base, byte in firsts for at in range(run)]
+            if spots == following and run > 1 and len(self.positions) == 1:
+                return run
+        return 0
+
+    def _inside(self, spread: Spread, base: int) -> Value:
+        """Whether all the lanes that have this base are inside the region."""
+        offsets, count = spread.offsets(base) or [0], self.b.expr(self.count)
+        low, span = min(offsets), max(offsets) - min(offsets)
+        known = self.count.known
+        room = count.call("usub.sat", span) if known is None else count.lift(max(known - span, 0))
+        if room.value.known == 0:
+            return constants.FALSE
+        return (self.b.expr(spread.bases[base]) + low).below(room).value
+
+    def _report(self, spread: Spread) -> None:
+        site = self.site([lane[1] if lane else 0 for lane in spread.lanes])
+        self.ctx.run.fault(self.b, site, self.ctx.bits(), spread.bases[0], self.region)
+
+    def _prefetch(self, spots: list[Spot | None], address: Addresser) -> None:
+        """A CPU's own prefetcher stops at each page."""
+        target, first = self.ctx.target, min(spot[1] for spot in spots if spot)
+        lines = {(s[0], (s[1] - first) & -target.cache_line) for s in spots if s}
+        ahead = first + max(target.prefetch_distance, 2 * len(lines) * target.cache_line)
+        for base, line in sorted(lines):
+            options = map(constants.i32, (0, 3, 1))  # to read, keep, as data
+            self.b.call_intrinsic(
+                "llvm.prefetch.p0", VOID, [address((base, line + ahead)), *options]
+            )
+
+    def _swapped(self, vector: Value, swap: Value | None) -> Value:
+        if not swap:
+            return vector
+        b, target, is_mask = self.b, self.ctx.target, vector.type.scalar.width == 1
+        lanes = target.permuted_lanes(I32)
+        order = (
+            b.expr(constants.vector_of(I32, range(lanes))) ^ b.expr(b.splat(swap, lanes))
+        ).value
+        words = b.resize(vector, I32, True) if is_mask else b.expr(vector).bits.value
+        whole = b.concatenate([target.permute_pair(b, v, v, order) for v in b.slices(words, lanes)])
+        return b.compare("slt", whole, 0) if is_mask else b.bitcast(whole, vector.type)
+
+    def _planned(self, spots: list[Spot | None], address: Addresser, values: Results) -> Results:
+        words = Words(self.type, self.positions)
+        if not (self.reads or words.are_apart):
+            for position, value in zip(self.positions, values):
+                layout = Layout(self.ctx.target, spots, [position], self.type, False)
+                layout.write(self.b, address, [value])
+            return []
+        layout = Layout(self.ctx.target, spots, words.positions, words.type, self.reads)
+        if self.reads:
+            return words.unpacked(self.b, layout.read(self.b, address))
+        layout.write(self.b, address, words.packed(self.b, values))
+        return []
+
+    def _partly(
+        self, firsts: list[Spot | None], address: Addresser, mask: Value, values: Results
+    ) -> Results:
+        """Runs of lanes, of which some may be idle."""
+        ctx, b, run = self.ctx, self.b, self.ctx.width // len(firsts)
+        places = [address((spot[0], spot[1] + self.positions[0])) for spot in firsts if spot]
+        masks, type = b.slices(mask, run), types.vector(self.type, run)
+        if self.reads:
+            return [b.concatenate([self._masked(*pair) for pair in zip(places, masks)])]
+        rows = list(zip(places, masks, b.slices(values[0], run)))
+
+        def whole() -> Results:
+            for place, _, value in rows:
+                b.store(value, place, 1)
+            return []
+
+        def some() -> Results:
+            for place, own, value in rows:
+                if self._is_unshared and not ctx.target.has_cheap_masks:
+                    b.store(b.select(own, value, b.load(type, place, 1)), place, 1)
+                else:
+                    self._masked(place, own, value)
+            return []
+
+        if self._is_unshared or ctx.target.has_cheap_masks:
+            return some()
+        if not ctx.target.can_mask(self.type):  # so all lanes have been found active
+            return whole()
+        return some() if self.is_quick else ctx.choose(ctx.bits().eq(-1).value, whole, some)
 
     def _masked(self, address: Value, mask: Value, value: Value | None = None) -> Value:
         b, type = self.b, mask.type.like(self.type)
-        if mask.known == 1:
-            return b.store(value, address, 1) if value else b.load(type, address, 1)
         reading, writing = ("gather", "scatter") if address.type.lanes else ("load", "store")
         name = writing if value else reading
         arguments = [value, address, mask] if value else [address, mask, constants.zero(type)]
         symbol = f"llvm.masked.{name}.{type.intrinsic_name}.{address.type.intrinsic_name}"
-        return self.b.call_intrinsic(symbol, VOID if value else type, arguments)
-
-    def _dense(self, form: Affine) -> Results:
-        """Whole vectors, where the form's conditions and one check for each row hold."""
-        ctx, access = self.ctx, self.access
-        scalars = (form.stride * access.scale) // access.size  # from lane to lane
-        can_mask = ctx.target.can_mask(self.type)
-        masks = ctx.is_full() or (abs(scalars) == 1 and can_mask)
-        needs_all_lanes = not masks if scalars else ctx.rows > 1
-        whole = ctx.rows > 1 or needs_all_lanes or abs(scalars) > 1
-        conditions = list(form.conditions)
-        # Idle lanes are read too if they are inside the region, and are never written.
-        reads_idle = needs_all_lanes and self.reads and access.is_bounded and not ctx.is_full()
-        if needs_all_lanes and not (masks or reads_idle):
-            conditions.append(ctx.bits().eq(-1).value)
-        beyond = 0  # the bytes that whole vectors read past the last lane's own
-        if self.reads and scalars > 1:
-            beyond = max((scalars - 1) * access.size - self.access.span, 0)
-        leaves_gaps = not self.reads and len(self.positions) < scalars
-        if (leaves_gaps and not can_mask) or (beyond and not access.is_bounded):
-            return self._general(ctx.vector(self.index), cold=False)
-        if access.is_checked or reads_idle or beyond:
-            inside = [
-                self._inside(start, form.stride, whole, -(-beyond // access.scale))
-                for start in form.starts
-            ]
-            if not (conditions or whole or self.drops) and access.is_checked:
-                ctx.require(inside[0], lambda: self._report(form))
-            else:
-                conditions += inside
-        usable = ctx.mask if masks else self.b.all_lanes
-        if access.streams and scalars > 0:
-            self._prefetch(form, scalars * access.size * ctx.row_lanes)
-        cold = len(self.positions) > 1 or not scalars
-        return ctx.choose(
-            self.b.all_of(conditions),
-            lambda: self._rows(form, scalars, usable),
-            lambda: self._irregular(self.again(self.index), cold),
-        )
-
-    def _report(self, form: Affine) -> None:
-        self.ctx.run.fault(
-            self.b, self.site(form.stride), self.ctx.bits(), form.starts[0], self.region
-        )
-
-    def _prefetch(self, form: Affine, size: int) -> None:
-        """A CPU's own prefetcher learns nothing from masked loads, and stops at each page."""
-        target = self.ctx.target
-        for start in form.starts:
-            for at in range(0, size, target.cache_line):
-                ahead = max(target.prefetch_distance, 2 * size) + at
-                place = self.address(self.b.expr(start), ahead)
-                arguments = [place, *map(constants.i32, (0, 3, 1))]  # to read, keep, as data
-                self.b.call_intrinsic("llvm.prefetch.p0", VOID, arguments)
-
-    def _inside(self, start: Value, stride: int, whole: bool, extra: int) -> Value:
-        """Whether a row, or its active lanes, and `extra` further indices are inside the region."""
-        ctx = self.ctx
-        lanes = ctx.ends(whole)
-        low, high = (
-            lane.to(start.type) * stride for lane in (lanes if stride >= 0 else lanes[::-1])
-        )
-        span, count = high - low + extra, self.b.expr(self.count)
-        room = count if span.value.known == 0 else count.call("usub.sat", span)
-        return (self.b.expr(start) + low).below(room).value
-
-    def _rows(self, form: Affine, scalars: int, mask: Value) -> Results:
-        ctx, lanes = self.ctx, self.ctx.row_lanes
-        columns = [self.b.slices(ctx.vector(value), lanes) for value in self.values]
-        rows: list[Results] = []
-        for row, row_mask in enumerate(self.b.slices(mask, lanes)):
-            if row and self.reads and len(form.starts) == 1 and (mask.known == 1 or not scalars):
-                rows.append(rows[0])
-            else:
-                start = self.b.expr(form.starts[row % len(form.starts)])
-                values = [column[row] for column in columns]
-                rows.append(self._row(start, scalars, row_mask, values))
-        return [self.b.concatenate(pieces) for pieces in zip(*rows)]
-
-    def _row(self, start: Expr, scalars: int, mask: Value, values: Results) -> Results:
-        b, size, lanes = self.b, self.access.size, self.ctx.row_lanes
-        if not scalars:
-            return [b.splat(each, lanes) for each in self._scalars(start, None, ())]
-        if abs(scalars) == 1:
-            order = range(lanes)[::scalars]
-            places = [self.address(start, at - order[0] * size) for at in self.positions]
-            for place, value in zip(places, values):
-                self._masked(place, b.shuffle(mask, None, order), b.shuffle(value, None, order))
-            return [
-                b.shuffle(self._masked(p, b.shuffle(mask, None, order)), None, order)
-                for p in places
-                if self.reads
-            ]
-        places = [
-            self.address(start, self.positions[0] + at * lanes * size) for at in range(scalars)
-        ]
-        if self.reads:
-            fields = deinterleave(self.b, [self._masked(place, mask) for place in places])
-            return [fields[(at - self.positions[0]) // size] for at in self.positions]
-        padded = [*values, *[constants.Undef(values[0].type)] * (scalars - len(values))]
-        is_own = [at % scalars < len(values) for at in range(scalars * lanes)]
-        wanted = self.b.slices(constants.vector_of(I1, is_own), lanes)
-        for place, own, vector in zip(places, wanted, interleave(self.b, padded)):
-            self._masked(place, own, vector)
-        return []
-
-    # Lanes that exchange neighbouring elements, as in a sorting network or an FFT
-
-    def _may_be_shuffle(self) -> bool:
-        ctx, access = self.ctx, self.access
-        fits = access.scale == access.size == 4 and self.index.type is I32
-        can_permute = 0 < ctx.target.permuted_lanes(I32) <= ctx.width
-        if not (fits and can_permute and self.reads and len(self.positions) == 1):
-            return False
-        terms: list[Value] = [self.index]
-        for term in terms:  # which grows meanwhile
-            if isinstance(term, (Part, Phi, Atomic)) or len(terms) > 24:
-                return False
-            terms += [each for each in term.operands if each in ctx.varying]
-        return access.is_bounded and any(term.opcode in (op.XOR, op.AND) for term in terms)
-
-    def _irregular(self, index: Value, cold: bool) -> Results:
-        return self._shuffle(index) if self._may_be_shuffle() else self._general(index, cold)
-
-    def _shuffle(self, index: Value) -> Results:
-        """Where each register's lanes read from an aligned window of two registers."""
-        ctx, b, count = self.ctx, self.b, self.b.expr(self.count)
-        index = self.b.freeze(index)
-        lanes = ctx.target.permuted_lanes(I32)
-        pieces, window = self.b.slices(index, lanes), 2 * lanes
-        starts = [self.b.expr(b.parts(piece)[0]) & -window for piece in pieces]
-        windows = self.b.concatenate([b.splat(start.value, lanes) for start in starts])
-        strays = self.b.both(
-            ctx.mask, (self.b.expr(index) ^ self.b.expr(windows)).above(window - 1).value
-        )
-        inside = [start.below(count.call("usub.sat", window - 1)).value for start in starts]
-
-        def permuted(start: Expr, piece: Value) -> Value:
-            places = [self.address(start, self.positions[0] + at) for at in (0, 4 * lanes)]
-            low, high = (b.load(piece.type, place, 1) for place in places)
-            return ctx.target.permute_pair(b, low, high, piece)
-
-        def read() -> Results:
-            whole = self.b.concatenate([permuted(*pair) for pair in zip(starts, pieces)])
-            return [b.bitcast(whole, self.b.wide(self.type))]
-
-        usable = self.b.all_of([b.bits(strays).eq(0).value, *inside])
-        return ctx.choose(usable, read, lambda: self._general(index, cold=False))
+        return b.call_intrinsic(symbol, VOID if value else type, arguments)
 
     # Any addresses
 
-    def _general(self, index: Value, cold: bool) -> Results:
-        """A `cold` path seldom runs, so its code is made small rather than quick."""
-        index = self.b.freeze(index)
-        return self._move(index, self.checked(index), cold)
-
-    def _move(self, index: Value, mask: Value, cold: bool) -> Results:
-        ctx, values = self.ctx, [self.ctx.vector(value) for value in self.values]
-        count = len(self.positions)
-        if (count == 1 or self.start.type.lanes) and ctx.target.can_gather(self.type) and not cold:
-            places = [self.address(self.b.expr(index), at) for at in self.positions]
-            # A full mask is hidden, or `_masked` would take this for a plain access.
-            never_full = self.b.freeze(mask) if mask.known == 1 else mask
-            for place, value in zip(places, values):
-                self._masked(place, never_full, value)
-            return [self._masked(place, never_full) for place in places if self.reads]
-
-        def loop() -> Results:
-            def one(_: Expr, start: Value, at: Value, *own: Value) -> Results:
-                return self._scalars(self.b.expr(at), start, own)
-
-            results = [self.type] * count if self.reads else []
-            return ctx.each_lane(mask, [self.start, index, *values], results, one)
-
-        if cold or self.start.type.lanes or (count == 1 and not self.reads):
-            return loop()
+    def _scattered(self, index: Value, mask: Value) -> Results:
+        """`mask` has the lanes that may go on."""
+        ctx, b = self.ctx, self.b
+        if self.is_quick:
+            return by_lane.move(self, index, self.stored, mask)
+        if self.reads and len(self.positions) == 1 and ctx.target.can_gather(self.type):
+            return [self._masked(self.address(b.expr(index), self.positions[0]), mask)]
         if not self.reads:
-            is_full = self.b.bits(mask).eq(-1).value
-            return ctx.choose(is_full, lambda: self._store_rows(index, values), loop)
-        if not self.drops:
-            return self._load_rows(index, mask)
-        return ctx.choose(
-            self.b.any(mask),
-            lambda: [self.b.select(mask, v, 0) for v in self._load_rows(index, mask)],
-            lambda: self._zeros(self.b.wide(self.type)),
-        )
+            return ctx.choose(
+                b.bits(mask).eq(-1).value,
+                lambda: self._each_own(index),
+                lambda: by_lane.move(self, index, self.stored, mask),
+            )
 
-    def _lane_addresses(self, index: Value) -> list[Value]:
-        offsets = (self.b.expr(index).to(I32 if self.is_narrow else I64) * self.scale).value
-        start = self.b.offset(self.start, self.positions[0])
-        return [
-            self.b.offset(start, self.b.expr(each).to(I64, False).value)
-            for each in self.b.parts(offsets)
-        ]
+        def read() -> Results:
+            """An idle lane reads the first element, or else what an active lane does."""
+            if self.access.is_bounded and not self.is_interleaved:
+                safe = constants.zero(index.type)
+            else:
+                safe = b.spread(b.lane(index, b.first(mask)))
+            found = self._each_own(b.select(mask, index, safe))
+            return [b.select(mask, each, 0) for each in found] if self.drops else found
 
-    def _load_rows(self, index: Value, mask: Value) -> Results:
-        """Each lane's scalars in one load. Idle lanes read what an active one does."""
-        ctx, b, size = self.ctx, self.b, self.access.size
-        index = b.select(mask, index, self.b.spread(self.b.lane(index, b.first(mask))))
-        count = (self.access.span // size) + 1
-        if count == 1:
-            scalars = [b.load(self.type, at, 1) for at in self._lane_addresses(index)]
-            return [b.compose(self.b.wide(self.type), scalars)]
-        padding = [*range(count), *[-1] * (power_of_two(count) - count)]
-        rows = [
-            b.shuffle(b.load(types.vector(self.type, count), at, 1), None, padding)
-            for at in self._lane_addresses(index)
-        ]
-        fields = deinterleave(self.b, self._regroup(rows, ctx.width))
-        return [fields[(at - self.positions[0]) // size] for at in self.positions]
+        zeros = self._zeros(b.wide(self.type))
+        return ctx.choose(b.any(mask), read, lambda: zeros) if self.drops else read()
 
-    def _store_rows(self, index: Value, values: Results) -> Results:
-        count = len(values)
-        padded = [*values, *[constants.Undef(values[0].type)] * (power_of_two(count) - count)]
-        places = self._lane_addresses(index)
-        for place, row in zip(places, self._regroup(interleave(self.b, padded), len(padded))):
-            self.b.store(self.b.shuffle(row, None, range(count)), place, 1)
-        return []
+    def _each_own(self, index: Value) -> Results:
+        """For all the lanes, each from a base of its own."""
+        places = [self.address(self.b.expr(each), 0) for each in self.b.parts(index)]
+        spots: list[Spot | None] = [(lane, 0) for lane in range(self.ctx.width)]
+        return self._planned(spots, lambda s: self.b.offset(places[s[0]], s[1]), self.stored)
 
-    def _regroup(self, vectors: Results, lanes: int) -> list[Value]:
-        step = lanes // vectors[0].type.lanes
-        if not step:
-            return [piece for vector in vectors for piece in self.b.slices(vector, lanes)]
-        return [self.b.concatenate(vectors[at : at + step]) for at in range(0, len(vectors), step)]
+    def _in_several_regions(self) -> Results:
+        index = self.b.freeze(self.ctx.vector(self.index))
+
+        def one(_: Expr, start: Value, at: Value, *own: Value) -> Results:
+            return self._scalars(self.b.expr(at), start, own)
+
+        results = [self.type] * len(self.positions) if self.reads else []
+        operands = [self.start, index, *self.stored]
+        return self.ctx.each_lane(self.checked(index), operands, results, one)
 
     def _private(self) -> Results:
-        """Element e of lane i is at e * width + i."""
-        ctx, size, index = self.ctx, self.access.size, self.ctx.get(self.index)
-        element = self.b.expr(index).to(I32) * (self.scale // size) + (self.positions[0] // size)
-        self.positions, self.scale, self.is_narrow = (0,), size, True
+        """Element e of lane i is at e * width + i. A larger scalar takes several elements."""
+        ctx, b, index, whole = self.ctx, self.b, self.ctx.get(self.index), self.type
+        size, stored = ctx.kernel.facts.interleaved[self.access.region], self.stored
+        first = b.expr(index).to(I32) * max(self.scale // size, 1)
+        if self.scale % size:
+            first = (b.expr(index).to(I32) * self.scale) >> (size.bit_length() - 1)
+        first = (first + (self.positions[0] // size)) * ctx.width
+        count = self.access.size // size
+        self.type = whole if count == 1 else types.integer(8 * size)
+        self.positions = tuple(at * size * ctx.width for at in range(count))
+        self.scale, self.is_narrow = size, True
+        if count > 1:
+            bits = [b.expr(each).bits for each in stored]
+            stored = [
+                v.lshr(8 * size * at).to(self.type).value for v in bits for at in range(count)
+            ]
+        self.stored = stored
+
+        def together() -> Results:
+            places, type = [self.address(first, at) for at in self.positions], b.wide(self.type)
+            for place, new in zip(places, stored):
+                is_full = ctx.mask is ctx.invocations.present
+                b.store(
+                    new if is_full else b.select(ctx.mask, new, b.load(type, place, 1)), place, 1
+                )
+            return [b.load(type, place, 1) for place in places if self.reads]
+
         if index.type.lanes:
-            place = element * ctx.width + self.b.expr(self.b.iota(I32))
-            return self._move(place.value, self.checked(index), cold=False)
-
-        def action() -> Results:
-            address, type = self.address(element * ctx.width, 0), self.b.wide(self.type)
-            if self.reads:
-                return [self.b.load(type, address, 1)]
-            new, old = ctx.vector(self.values[0]), self.b.load(type, address, 1)
-            self.b.store(self.b.select(ctx.mask, new, old), address, 1)
-            return []
-
-        (inside,) = self.guarded(index, lambda: [constants.TRUE], [constants.FALSE])
-        return ctx.choose(inside, action, lambda: self._zeros(self.b.wide(self.type)))
+            own = b.freeze((first + b.expr(b.iota(I32))).value)
+            found = self._scattered(own, self.checked(index))
+        else:
+            found = self.guarded(index, together, self._zeros(b.wide(self.type)))
+        if count == 1 or not self.reads:
+            return found
+        parts = [b.expr(each).to(types.integer(whole.width), False) for each in found]
+        joined = reduce(lambda high, low: (high << (8 * size)) | low, reversed(parts))
+        return [joined.view(whole).value]

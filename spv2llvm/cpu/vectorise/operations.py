@@ -18,7 +18,7 @@ from spv2llvm.ir.instructions import Call, Fence, callee_name
 from spv2llvm.ir.intrinsics import SUFFIXES
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import DOUBLE, FLOAT, I32, I64, PTR
-from spv2llvm.ir.values import CONTRACT, Inst, Value
+from spv2llvm.ir.values import Inst, Value
 
 # Intrinsics whose second operand is the same for all lanes.
 WITH_IMMEDIATE = {"llvm.abs", "llvm.ctlz", "llvm.cttz", "llvm.is.fpclass"}
@@ -33,14 +33,13 @@ def _divide(opcode: Opcode, left: Expr, right: Expr) -> Value:
 
 
 def _plain(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
-    flags = CONTRACT if "contract" in inst.flags else ()
     if inst not in ctx.varying:
-        return ctx.b.pure(inst.like(inst.type, _safe(ctx, inst, operands), flags))
+        return ctx.b.pure(inst.like(inst.type, _safe(ctx, inst, operands)))
     keep = int(inst.opcode is op.SELECT)
     operands = operands[:keep] + [ctx.b.spread(operand) for operand in operands[keep:]]
     if inst.opcode in op.DIVISIONS and not operands[1].is_constant and inst.type.width <= 32:
         return _divide(inst.opcode, *map(ctx.b.expr, operands))
-    return ctx.b.pure(inst.like(ctx.b.wide(inst.type), _safe(ctx, inst, operands), flags))
+    return ctx.b.pure(inst.like(ctx.b.wide(inst.type), _safe(ctx, inst, operands)))
 
 
 def _safe(ctx: Context, inst: Inst, operands: list[Value]) -> list[Value]:
@@ -60,8 +59,7 @@ def _intrinsic(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
         suffixes = SUFFIXES.search(symbol)
         symbol = name + suffixes[0].replace(".", f".v{ctx.width}") if suffixes else name
         type = ctx.b.wide(type)
-    flags = CONTRACT if "contract" in inst.flags else ()
-    return ctx.b.pure(Call(ctx.b.declare(symbol, type, operands), operands, flags))
+    return ctx.b.pure(Call(ctx.b.declare(symbol, type, operands), operands))
 
 
 def _native(ctx: Context, inst: Inst, operands: list[Value]) -> Value:
@@ -191,7 +189,12 @@ def emit(ctx: Context, inst: Inst) -> None:
     words = called(inst).split(".")
     rule = CALLS.get(words[0]) or CALLS.get(".".join(words[:2]), _plain)
     operands, invariant = [ctx.get(operand) for operand in inst.operands], ctx.values.invariant
-    if is_pure(inst) and all(each.is_constant or each in invariant for each in inst.operands):
+    uses_mask = inst in ctx.varying and rule not in (_plain, _intrinsic, _native)
+    if (
+        is_pure(inst)
+        and not uses_mask
+        and all(each.is_constant or each in invariant for each in inst.operands)
+    ):
         invariant.add(inst)
         ctx = replace(ctx, b=ctx.run.top)
     if result := rule(ctx, inst, operands):

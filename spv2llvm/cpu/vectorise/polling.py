@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 
 from spv2llvm.cpu.analysis.divergence import Divergence
+from spv2llvm.cpu.analysis.ranges import Ranges
 from spv2llvm.cpu.forms.scalar import SHORT, called
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir.analysis.cfg import Loop
@@ -27,15 +28,25 @@ def _cost(ctx: Context, flow: Divergence, inst: Inst) -> int:
     return lanes * per_lane if per_lane else max(lanes // ctx.target.lanes, 1)
 
 
-def costs(ctx: Context, flow: Divergence) -> Counter[Loop | None]:
-    """Of running each block once: for each loop, and under None for the whole function."""
+def costs(ctx: Context, flow: Divergence) -> tuple[Counter[Loop | None], set[Loop]]:
+    """Of one iteration of each loop, and under None of the whole function.
+
+    With them come the loops that end too soon to need a count of their own.
+    """
     found: Counter[Loop | None] = Counter()
+    short, ranges = set(), ctx.kernel.analysis(Ranges)
     for block in flow.order:
         found[flow.graph.loop_of.get(block)] += sum(_cost(ctx, flow, i) for i in block.instructions)
     for loop in reversed(flow.graph.loops):
-        is_short = SHORT in loop.latches[0].instructions[-1].metadata
-        found[loop.parent] += found[loop] * (SHORT_LOOP if is_short else 1)
-    return found
+        repeats = ranges.repeats(loop)
+        if SHORT in loop.latches[0].terminator.metadata:
+            repeats = SHORT_LOOP
+        elif repeats is None or repeats * found[loop] > BUDGET:
+            found[loop.parent] += found[loop]
+            continue
+        short.add(loop)
+        found[loop.parent] += found[loop] * (repeats + 1)
+    return found, short
 
 
 def poll(ctx: Context, cost: int) -> None:

@@ -35,8 +35,9 @@ def _in_order(b: VectorBuilder, tile: Tile, start: Expr) -> Coordinate:
     return _counting(b, starts, 1, list(range(tile.width)))
 
 
-def in_tile(b: VectorBuilder, tile: Tile, corner: list[Expr], quads: bool) -> dict[str, Coordinate]:
-    """For a vector that covers a piece of the grid, from this corner on."""
+def in_tile(b: VectorBuilder, tile: Tile, place: list[Expr], quads: bool) -> dict[str, Coordinate]:
+    """For the vector at this place among those that cover the grid."""
+    corner = [at * step for at, step in zip(place, (*tiles.tile_size(*tile, quads), 1))]
     across, down = map(list, zip(*tiles.tile(*tile, quads)))
     found = {
         "x": _counting(b, corner[:1], 1, across),
@@ -45,6 +46,7 @@ def in_tile(b: VectorBuilder, tile: Tile, corner: list[Expr], quads: bool) -> di
     }
     if quads or tile.row_lanes == 1 < tile.width:  # there are no rows in which x counts up
         found = {name: Coordinate(each.value) for name, each in found.items()}
+    found |= {f"tile_{axis}": Coordinate(at.value) for axis, at in zip("xy", place)}
     lane = _in_order(b, tile, corner[0].lift(0))
     return found | {"lane": lane, "copy": lane, "vector": Coordinate(corner[0].lift(0).value)}
 

@@ -38,6 +38,8 @@ class RunFunction:
         self._fault_block = Block(self.function)
         self._fault_phis = [Phi(type) for type in (I32, types.integer(max(width, 64)), I64, I32)]
         self._fault_block.instructions += self._fault_phis
+        self._mover_fault: Block | None = None
+        self.shapes: dict[tuple[int, ...], Value] = {}  # the constants that lanes.ll is given
         self._spare = self.top.alloca(types.array(I8, 0), 64)
         self.scratch = self.top.load(PTR, self._worker_word(self.top, "scratch"), 8)
 
@@ -69,6 +71,17 @@ class RunFunction:
         for phi, value in zip(self._fault_phis, values):
             phi.add(value, b.block)
         b.jump(self._fault_block)
+
+    @property
+    def mover_fault(self) -> Block:
+        """Where to go when a routine of lanes.ll has left a fault in the spare bytes."""
+        if not self._mover_fault:
+            self._mover_fault = self.function.append_basic_block()
+            b, type = VectorBuilder(self._mover_fault, 1), self._fault_phis[1].type
+            lane, *rest = b.parts(b.load(types.struct([I64, I32, I64, I32]), self.spare(32)))
+            bit = b.expr(constants.number(type, 1)) << b.expr(lane).to(type)
+            self.fault(b, rest[0], bit, *rest[1:])
+        return self._mover_fault
 
     def finish(self, b: Builder) -> None:
         """Adds the exits, and puts the variables in registers."""

@@ -1,5 +1,5 @@
 // Neighbouring invocations become the lanes of a vector, and their elements one load. One scalar
-// comparison checks the bounds of all lanes.
+// comparison checks the bounds of all lanes. With AVX2, a full vector is stored with no mask.
 // RUN: %clang %s -o %t.bc
 // RUN: spv2llvm opt --passes=vectorise --cpu=avx512 %t.bc | FileCheck %s --check-prefixes=CHECK,AVX512
 // RUN: spv2llvm opt --passes=vectorise --cpu=avx2 %t.bc | FileCheck %s --check-prefixes=CHECK,AVX2
@@ -10,11 +10,13 @@
 // CHECK-NOT: icmp ult <
 // CHECK:     [[ROOM:%.+]] = call i32 @llvm.usub.sat.i32(
 // CHECK:     icmp ult i32 %{{.+}}, [[ROOM]]
-// AVX512:    call <64 x float> @llvm.masked.load
+// AVX512:    load <16 x float>
 // AVX512:    call void @llvm.masked.store.v64f32
-// AVX2:      call <32 x float> @llvm.masked.load
+// AVX2:      load <8 x float>
+// AVX2:      icmp eq i32 %{{.+}}, -1
+// AVX2:      store <32 x float>
 // AVX2:      call void @llvm.masked.store.v32f32
-// NEON:      load <16 x float>
+// NEON:      load <4 x float>
 // NEON:      store <16 x float>
 // AVX512-NOT: icmp ult <
 // AVX2-NOT:  icmp ult <

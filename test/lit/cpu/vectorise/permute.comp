@@ -1,4 +1,4 @@
-// AVX-512 permutes whole registers, for a subgroup's shuffle and for reads from a small window.
+// x86 permutes whole registers, for a subgroup's shuffle and for reads from a small window.
 // RUN: %glslang %s -o %t.spv
 // RUN: spv2llvm opt --passes=promote,vectorise --subgroup-size=16 --cpu=avx512 %t.spv | FileCheck %s --check-prefix=AVX512
 // RUN: spv2llvm opt --passes=promote,vectorise --subgroup-size=16 --cpu=avx2 %t.spv | FileCheck %s --check-prefix=AVX2
@@ -6,8 +6,7 @@
 // RUN: spv2llvm run %t.spv --subgroup-size 16 --groups 1 --bind x=i32:0..32 --bind 'y=i32[16]' --push n=1 | FileCheck %s --check-prefix=OUT
 
 // AVX512-COUNT-2: call <16 x i32> @llvm.x86.avx512.vpermi2var.d.512(
-// AVX2-NOT: llvm.x86
-// AVX2:     extractelement <16 x i32>
+// AVX2:     call <8 x i32> @llvm.x86.avx2.permd(
 // NEON-NOT: llvm.x86
 // NEON:     extractelement <16 x i32>
 // OUT: [0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14, 1]

@@ -5,10 +5,10 @@
 // RUN: spv2llvm opt --passes=coalesce,vectorise --cpu=neon %t.bc | FileCheck %s
 // RUN: spv2llvm run %t.bc 'f32[40]' f32:0..80 --global-size 40 | FileCheck %s --check-prefix=OUT
 
-// CHECK:  [[LOW:%.+]] = load <[[N:[0-9]+]] x float>
-// CHECK-NEXT: [[HIGH:%.+]] = load <[[N]] x float>
-// CHECK-NEXT: shufflevector <[[N]] x float> [[LOW]], <[[N]] x float> [[HIGH]], <[[N]] x i32> <i32 0, i32 2,
-// CHECK-NEXT: shufflevector <[[N]] x float> [[LOW]], <[[N]] x float> [[HIGH]], <[[N]] x i32> <i32 1, i32 3,
+// CHECK-NOT: extractelement
+// CHECK:     load <{{4|8|16}} x float>
+// CHECK:     shufflevector {{.*}} <i32 0, i32 2,
+// CHECK:     shufflevector {{.*}} <i32 1, i32 3,
 // OUT: [1.0, 5.0, 9.0, {{.*}}157.0]
 kernel void k(global float *y, global float2 *x) {
     size_t i = get_global_id(0);
