@@ -2,13 +2,20 @@
 
 Each of the modules `product`, `opencl_device` and `vulkan_device` has a context manager
 `prepared(launch, module)`. It gives two functions: one runs the launch, and the other gives each
-resource's arrays as they are then. The launch's own arrays are not changed.
+resource's arrays as they are then. The launch's own arrays are not changed. The module is compiled
+by the first run, when the arrays have been copied, so that the two can be timed apart.
 """
 
 import os
 from typing import NamedTuple
 
-ENTRY = "work"  # a kernel's name; a shader's is "main"
+ENTRY = "work"  # a kernel's usual name; a shader's is "main"
+
+
+class Local(NamedTuple):
+    """A kernel's argument that points to local memory. It is given among the scalars."""
+
+    nbytes: int
 
 
 class Resource(NamedTuple):
@@ -30,10 +37,23 @@ class Launch(NamedTuple):
     resources: list
     scalars: list
     groups: tuple
-    local: tuple
+    local: tuple | None  # None lets an OpenCL runtime choose, and `groups` then counts invocations
+    entry: str = ENTRY
+    places: tuple = ()  # the resources' places among a kernel's arguments, if they are not first
+    constants: tuple = ()  # a shader's spec constants from id 0 on, of 32 bits each
+    subgroup_size: int | None = None  # the size that a shader counts on, which a driver must have
+
+    def arguments(self, memory, local_memory):
+        """A kernel's arguments, from a runtime's resources and its type for local memory."""
+        given = [local_memory(v.nbytes) if isinstance(v, Local) else v for v in self.scalars]
+        for at, each in zip(self.places or range(len(memory)), memory):
+            given.insert(at, each)
+        return given
 
     @property
     def global_size(self):
+        if self.local is None:
+            return self.groups
         return tuple(count * size for count, size in zip(self.groups, self.local))
 
     @property

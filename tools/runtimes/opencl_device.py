@@ -6,8 +6,6 @@ import functools
 import numpy as np
 import pyopencl as cl
 
-from runtimes import ENTRY
-
 ORDERS = {1: cl.channel_order.R, 4: cl.channel_order.RGBA}
 CHANNELS = {"uint8": cl.channel_type.UNORM_INT8, "uint32": cl.channel_type.UNSIGNED_INT32}
 
@@ -40,12 +38,16 @@ def _content(resource, memory):
 @contextlib.contextmanager
 def prepared(launch, module):
     """The module is SPIR-V, or the text of OpenCL C."""
-    kernel = cl.Kernel(cl.Program(_context(), module).build(), ENTRY)
     memory = [_memory(kind, array) for kind, (array,) in launch.resources]
-    for at, value in enumerate([*memory, *launch.scalars]):
-        kernel.set_arg(at, value)
+
+    @functools.cache
+    def kernel():
+        built = cl.Kernel(cl.Program(_context(), module).build(), launch.entry)
+        for at, value in enumerate(launch.arguments(memory, cl.LocalMemory)):
+            built.set_arg(at, value)
+        return built
 
     def run():
-        cl.enqueue_nd_range_kernel(_queue(), kernel, launch.global_size, launch.local).wait()
+        cl.enqueue_nd_range_kernel(_queue(), kernel(), launch.global_size, launch.local).wait()
 
     yield run, lambda: list(map(_content, launch.resources, memory))

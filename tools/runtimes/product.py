@@ -15,18 +15,23 @@ def _argument(kind, array):
 
 @contextlib.contextmanager
 def prepared(launch, module, **options):
-    """The options are those of `spv2llvm.jit`."""
-    kernel = spv2llvm.jit(module, **options)
+    """The options are those of `spv2llvm.jit`, and a run takes those of a launch."""
     arrays = [[array.copy() for array in resource.arrays] for resource in launch.resources]
     given = []
     for (kind, _), copies in zip(launch.resources, arrays):
         each = [_argument(kind, array) for array in copies]
         given.append(each if len(each) > 1 else each[0])
     if launch.is_shader:
+        if launch.constants:
+            options["spec_constants"] = dict(enumerate(launch.constants))
+        if launch.subgroup_size:
+            options["subgroup_size"] = launch.subgroup_size
+        arguments = []
         wanted = {"groups": launch.groups, "push_constants": launch.push_constants or None}
-        bindings = {(0, at): each for at, each in enumerate(given)}
-        run = functools.partial(kernel, bindings=bindings, **wanted)
+        wanted["bindings"] = {(0, at): each for at, each in enumerate(given)}
     else:
-        sizes = {"global_size": launch.global_size, "local_size": launch.local}
-        run = functools.partial(kernel, *given, *launch.scalars, **sizes)
-    yield run, lambda: arrays
+        options["entry"] = launch.entry
+        arguments = launch.arguments(given, spv2llvm.LocalMemory)
+        wanted = {"global_size": launch.global_size, "local_size": launch.local}
+    kernel = functools.cache(lambda: spv2llvm.jit(module, **options))
+    yield lambda **more: kernel()(*arguments, **wanted, **more), lambda: arrays

@@ -61,14 +61,33 @@ class Dispatch(contextlib.ExitStack):
         super().__init__()
         self.device, self.handle = device(), device().handle
         self.pool = self.create("CommandPool", queueFamilyIndex=0)
-        self.upload, self.download, dispatch = (self.commands() for _ in range(3))
+        if launch.subgroup_size not in (None, self.device.subgroup_size):
+            raise ValueError(f"the device's subgroups are not of {launch.subgroup_size}")
+        self.upload, self.download = self.commands(), self.commands()
         self.views = []
-        set_layout, descriptors = self.descriptors(launch.resources)
-        push = launch.push_constants
+        bound = self.descriptors(launch.resources)
+        self.finished(self.upload)()
+        self.fetch_images = self.finished(self.download)
+        self.recorded = functools.cache(lambda: self.record(launch, module, *bound))
+
+    def run(self):
+        self.recorded()()
+
+    def record(self, launch, module, set_layout, descriptors):
+        """Compiles the shader, and gives a function that dispatches it."""
+        push, dispatch = launch.push_constants, self.commands()
         ranges = [vk.VkPushConstantRange(COMPUTE, 0, len(push))] if push else None
         layout = self.create("PipelineLayout", pSetLayouts=[set_layout], pPushConstantRanges=ranges)
         code = self.create("ShaderModule", codeSize=len(module), pCode=module)
-        stage = vk.VkPipelineShaderStageCreateInfo(stage=COMPUTE, module=code, pName="main")
+        values = b"".join(value.tobytes() for value in launch.constants)
+        entries = [vk.VkSpecializationMapEntry(at, 4 * at, 4) for at in range(len(values) // 4)]
+        data = vk.ffi.from_buffer(values)
+        constants = vk.VkSpecializationInfo(
+            pMapEntries=entries or None, dataSize=len(values), pData=data
+        )
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=COMPUTE, module=code, pName="main", pSpecializationInfo=constants
+        )
         about = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout)
         pipeline = vk.vkCreateComputePipelines(self.handle, None, 1, [about], None)[0]
         self.callback(vk.vkDestroyPipeline, self.handle, pipeline, None)
@@ -79,8 +98,7 @@ class Dispatch(contextlib.ExitStack):
         if push:
             vk.vkCmdPushConstants(dispatch, layout, COMPUTE, 0, len(push), vk.ffi.from_buffer(push))
         vk.vkCmdDispatch(dispatch, *(*launch.groups, 1, 1)[:3])
-        self.finished(self.upload)()
-        self.run, self.fetch_images = self.finished(dispatch), self.finished(self.download)
+        return self.finished(dispatch)
 
     def results(self):
         self.fetch_images()

@@ -1,12 +1,11 @@
 """A workload, written once in the common subset of OpenCL C and GLSL."""
 
-import subprocess
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
+import compilers
 import numpy as np
 from runtimes import Launch, Resource
+from workload import Answer, Workload
 
 TYPES = {  # OpenCL C's name and GLSL's
     "float32": ("float", "float"),
@@ -60,9 +59,6 @@ class Case:
         groups = tuple(-(-count // size) for count, size in zip(self.items, self.local))
         return Launch(is_shader, resources, list(self.scalars.values()), groups, self.local)
 
-    def is_right(self, result):
-        return bool((np.abs(result.astype(float) - self.expected) <= self.tolerance).all())
-
     def opencl(self):
         parameters = [
             f"read_only image2d_t {name}"
@@ -87,16 +83,7 @@ class Case:
         lines.append(f"layout(push_constant) uniform Scalars {{ {members} }};")
         return "\n".join([*lines, f"void main() {{{self.body}}}"])
 
-    def spirv(self):
-        """As an OpenCL kernel and as a Vulkan shader."""
-        commands = [
-            "clang-19 -target spir64 -cl-std=CL3.0 -O2 -emit-llvm -c in.cl -o in.bc",
-            "llvm-spirv-19 --spirv-max-version=1.4 in.bc -o cl.spv",
-            "glslang -V --quiet --target-env vulkan1.2 in.comp -o vk.spv",
-        ]
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "in.cl").write_text(self.opencl())
-            Path(folder, "in.comp").write_text(self.glsl())
-            for command in commands:
-                subprocess.run(command.split(), cwd=folder, check=True)
-            return {api: Path(folder, f"{api}.spv").read_bytes() for api in ("cl", "vk")}
+    def workload(self):
+        modules = {"CL": compilers.opencl(self.opencl()), "VK": compilers.glsl(self.glsl())}
+        launches = {api: (self.launch(api == "VK"), module) for api, module in modules.items()}
+        return Workload(launches, {0: Answer(self.expected, self.tolerance)})

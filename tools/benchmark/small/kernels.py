@@ -1,15 +1,16 @@
 """The kernels, each with its input and the answer that NumPy gives."""
 
 import numpy as np
-from case import Case
 from numpy.lib.stride_tricks import sliding_window_view
 
-WORKLOADS = {}
+from small.case import Case
+
+SMALL = {}
 i32, f32 = np.int32, np.float32
 
 
 def workload(make):
-    WORKLOADS[make.__name__] = make
+    SMALL[make.__name__] = lambda rng, subgroup_size: make(rng).workload()
     return make
 
 
