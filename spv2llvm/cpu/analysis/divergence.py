@@ -80,7 +80,11 @@ class Divergence:
         candidates = self.waiting[block]
         for target in targets:
             candidates |= self.bit[target]
-        return self.order[(candidates & -candidates).bit_length() - 1]
+        return self.first_of(candidates)
+
+    def first_of(self, blocks: int) -> Block:
+        """Of a set that has a bit for each."""
+        return self.order[(blocks & -blocks).bit_length() - 1]
 
     def is_waiting(self, target: Block, block: Block) -> bool:
         return bool(self.waiting[block] & self.bit[target])

@@ -106,10 +106,9 @@ class Ranges(Analysis):
             return None
         return max(-(-(stop - first) // short), 0)
 
-    def _of_counter(self, phi: Value, top: int, depth: int) -> Range:
-        self.found[phi] = 0, top  # for a step or an end that depends on it
-        loop, start, step = self._counters[phi]
-        if not step or (repeats := self.repeats(loop, depth)) is None:
+    def _of_counter(self, phi: Value, step: Value, top: int, depth: int) -> Range:
+        loop, start, _ = self._counters[phi]
+        if (repeats := self.repeats(loop, depth)) is None:
             return 0, top
         (first, latest), (short, long) = self.of(start, depth), self.of(step, depth)
         if short > top >> 1:  # it counts down
@@ -122,7 +121,9 @@ class Ranges(Analysis):
             most = self.inputs[value].most
             return 0, top if most is None else most
         if value in self._counters:
-            return self._of_counter(value, top, depth)
+            self.found[value] = 0, top  # for what depends on it and feeds it
+            if step := self._counters[value].step:
+                return self._of_counter(value, step, top, depth)
         if name in (op.SELECT, op.PHI) and value.operands:  # a new phi has none yet
             choices = [self.of(each, depth) for each in value.operands[name is op.SELECT :]]
             return min(low for low, _ in choices), max(high for _, high in choices)

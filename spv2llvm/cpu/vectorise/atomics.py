@@ -48,8 +48,25 @@ class Updater(Addressing):
             old = self._update(self.address(self.b.expr(at), self.positions[0], start), given)
             return [old] if results else []
 
-        operands = [self.start, index, *values]
-        return ctx.each_lane(self.checked(index), operands, results, one) or zeros
+        operands, mask = [self.start, index, *values], self.checked(index)
+
+        def some() -> Results:
+            return ctx.each_lane(mask, operands, results, one)
+
+        def all_lanes() -> Results:
+            lanes = [self.b.expr(constants.i32(lane)) for lane in range(ctx.width)]
+            rows = [one(lane, *(self.b.lane(each, lane) for each in operands)) for lane in lanes]
+            return [self.b.compose(self.b.wide(self.type), column) for column in zip(*rows)]
+
+        # A loop's own work is small beside that of a locked instruction, but not of a plain one.
+        if self._is_locked or ctx.kernel.description.is_quick or ctx.width == 1:
+            return some() or zeros
+        return ctx.choose(self.b.bits(mask).eq(-1).value, all_lanes, some) or zeros
+
+    @property
+    def _is_locked(self) -> bool:
+        """Only a buffer is shared with other threads."""
+        return self.memory.kind == "buffer" or self.access.operation not in PLAIN
 
     def _together(self, index: Value, values: Value) -> Value:
         """One update for all lanes. Each sees what it would if they had gone in order."""
@@ -61,9 +78,8 @@ class Updater(Addressing):
         return _applied(name, self.b.expr(old), self.b.expr(earlier)).value
 
     def _update(self, address: Value, values: Results) -> Value:
-        """Only a buffer is shared with other threads."""
         b, name = self.b, self.access.operation
-        if self.memory.kind == "buffer" or name not in PLAIN:
+        if self._is_locked:
             return atomic(b, name, address, values)
         old = b.load(self.type, address, 1)
         b.store(_applied(name, *map(self.b.expr, (old, *values))).value, address, 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -12,8 +12,7 @@ from spv2llvm.cpu.forms.addressed import BetweenStages, is_pure
 from spv2llvm.cpu.vectorise import operations, polling
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import constants, op
-from spv2llvm.ir.instructions import Alloca
-from spv2llvm.ir.types import VOID, Type
+from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Branch, Return, Terminator, Unreachable, Value
 
 UNDEFINED = Site("did something whose result is undefined")
@@ -50,10 +49,6 @@ class Widener:
         """Leaves the builder where all lanes have finished. Gives the cost, as `polling` has it."""
         b, values = self.b, self.ctx.values
         positions, after = values.affine, b.new_block()
-        for variable in self.masks.values():
-            b.store(constants.zero(variable.allocated), variable)
-        for variable in self.phis.values():
-            b.store(constants.Undef(variable.allocated), variable)
         b.jump(self.starts[self.flow.order[0]])
         for block in self.flow.order:
             b.move(self.starts[block])
@@ -62,11 +57,23 @@ class Widener:
         b.move(after)
         return self.costs[None]
 
-    def _take(self, variable: Alloca, left: Callable[[Type], Value]) -> Value:
-        """Loads it, and stores what is `left` in its place."""
-        value = self.b.load(variable.allocated, variable)
-        self.b.store(left(variable.allocated), variable)
-        return value
+    def _next(self, block: Block, targets: Sequence[Block]) -> Block:
+        """Where to go once lanes have been sent to these targets.
+
+        A variable holds something only while its block may be waiting, which keeps the search for
+        its value short. So those that start to count here are emptied.
+        """
+        flow, following = self.flow, self.flow.next(block, targets)
+        fresh = flow.waiting[following] & ~flow.waiting[block]
+        for target in targets:
+            fresh &= ~flow.bit[target]
+        while fresh:
+            waiting, fresh = flow.first_of(fresh), fresh & (fresh - 1)
+            if variable := self.masks.get(waiting):
+                self.b.store(constants.zero(variable.allocated), variable)
+            for phi in waiting.phis:
+                self.b.store(constants.Undef(self.phis[phi].allocated), self.phis[phi])
+        return self.starts[following]
 
     def _is_short(self, block: Block) -> bool:
         """Whether it may just as well run for no lane at all."""
@@ -78,12 +85,12 @@ class Widener:
     def _block(self, block: Block, after: Block) -> None:
         ctx, b, flow, last = self.ctx, self.b, self.flow, block.terminator
         if variable := self.masks.get(block):
-            ctx = replace(ctx, mask=self._take(variable, constants.zero))
+            ctx = replace(ctx, mask=b.load(variable.allocated, variable))
         for phi in block.phis:
-            ctx.values.made[phi] = self._take(self.phis[phi], constants.Undef)
+            ctx.values.made[phi] = b.load(self.phis[phi].allocated, self.phis[phi])
         if flow.has_guard(block) and not self._is_short(block):
             body = b.new_block()
-            b.branch(b.any(ctx.mask), body, self.starts[flow.next(block, ())])
+            b.branch(b.any(ctx.mask), body, self._next(block, ()))
             b.continue_in(body)
             sent = self.sent.get(block, [])
             if len(sent) == 1 and sent[0].is_constant:
@@ -99,11 +106,11 @@ class Widener:
         elif isinstance(last, Unreachable):
             # Only lanes whose faults do not count get here, or code that LLVM found undefined.
             ctx.require_each(constants.FALSE, ctx.kernel.add_site(UNDEFINED), constants.i64(0))
-            b.jump(self.starts[flow.next(block, ())] if flow.waiting[block] else ctx.run.stop_block)
+            b.jump(self._next(block, ()) if flow.waiting[block] else ctx.run.stop_block)
         elif flow.diverges(block):
             for target, lanes in self._lanes_by_target(last).items():
                 self._send(block, target, b.both(ctx.mask, lanes))
-            b.jump(self.starts[flow.next(block, last.targets)])
+            b.jump(self._next(block, last.targets))
         else:
             self._agreed(ctx, block)
 
@@ -134,7 +141,7 @@ class Widener:
                 is_back = self.flow.bit[target] <= self.flow.bit[block]
                 if is_back and (loop := self.flow.graph.loop_of[target]) not in self.short_loops:
                     polling.poll(ctx, self.costs[loop])
-                b.jump(self.starts[self.flow.next(block, [target])])
+                b.jump(self._next(block, [target]))
 
     def _send(self, block: Block, target: Block, lanes: Value) -> None:
         """Adds these lanes, with their values, to those that wait for the target."""

@@ -109,6 +109,7 @@ class RunFunction:
         graph.prune()
         homes: dict[Value, Block] = {i: block for block in graph.order for i in block.instructions}
         variables: dict[Value, Alloca] = {}
+        tops: dict[Value, Block] = {}  # the last block before both its definition and all its uses
         for block in graph.order:
             loads: dict[Value, Load] = {}
             for inst in block.instructions:
@@ -118,7 +119,9 @@ class RunFunction:
                     if home is place or graph.dominates(home, place):
                         continue
                     if value not in variables:
-                        variables[value] = self.allocas.new(value.type)
+                        variables[value], tops[value] = self.allocas.new(value.type), home
+                    while not graph.dominates(tops[value], place):
+                        tops[value] = graph.idom[tops[value]]
                     load = Load(value.type, variables[value])
                     if isinstance(inst, Phi):
                         place.instructions.insert(-1, load)
@@ -129,6 +132,7 @@ class RunFunction:
             block.instructions[start:start] = loads.values()
         for value, variable in variables.items():
             self.allocas.store_at_end(homes[value], value, variable)
+            self.allocas.store_at_end(tops[value], constants.Undef(value.type), variable)
             if loop := graph.loop_of.get(homes[value]):  # no iteration needs an earlier one's value
                 forget = Store(constants.Undef(value.type), variable)
                 loop.header.instructions.insert(len(loop.header.phis), forget)
