@@ -20,6 +20,7 @@ TRIAL_SHARE = 0.2  # of the hot compile's time, for each width so far, before an
 LONG_LAUNCH = 3  # times the quick compile's time: with so much left, a launch changes its code
 TIMINGS = 3  # of each of two rivals
 MARGIN = 0.97  # a challenger must take less than this share of the leader's time
+HOPELESS = 2  # a challenger that takes this many times as long is timed no more
 SETTINGS = ("", "quick", "hot", *map(str, abi.WIDTHS))
 
 
@@ -68,10 +69,11 @@ class Contest:
         times = self._times
         if code in times:
             times[code].append(seconds / invocations)
-            if all(len(each) >= TIMINGS for each in times.values()):
-                leader, challenger = times
-                if min(times[challenger]) < MARGIN * min(times[leader]):
-                    self.leader = challenger
+            leader, challenger = times
+            fewest = min(map(len, times.values()))
+            share = min(times[challenger]) / min(times[leader]) if fewest else 1
+            if fewest >= TIMINGS or share > HOPELESS:
+                self.leader = challenger if share < MARGIN else leader
                 self._times = {}
                 self._wait()
                 self._compiler.keep_best(self.leader, self._tried)

@@ -64,14 +64,15 @@ def _tile(kernel: ScalarKernel, width: int) -> Tile:
 
 
 def _other_widths(kernel: ScalarKernel, profile: Profile) -> list[int]:
-    """The neighbours of the chosen width; and one lane, where the lanes' addresses lie apart."""
+    """The neighbours of the chosen width, and one lane: first, where addresses lie apart."""
     description, target, width = kernel.description, kernel.target, kernel.facts.tile.width
     if description.uses_subgroups or description.waits:
         return []
     wanted = [width // 2, width * 2] if width > 1 else [target.lanes]
     found = [each for each in wanted if target.lanes <= each <= target.widest]
-    if width > 1 and (profile.work["scattered"] or profile.work["rows"]):
-        found.insert(0 if width == target.lanes else len(found), 1)
+    if width > 1:
+        is_likely = width == target.lanes and (profile.work["scattered"] or profile.work["rows"])
+        found.insert(0 if is_likely else len(found), 1)
     return [each for each in found if _tile(kernel, each).width == each]
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
+from spv2llvm.cpu.abi import SMALL
 from spv2llvm.cpu.analysis.counters import constant_factor
 from spv2llvm.cpu.analysis.ranges import SIGNED, Ranges
 from spv2llvm.cpu.forms.inputs import Pattern
@@ -52,7 +53,10 @@ def _derived(ctx: Context, value: Value, operands: list[Affine]) -> Affine | Non
     if any(each.offsets for each in operands) and (found := _with_offsets(ctx, value, operands)):
         return found
     rows = [found for each in operands if (found := linear(ctx, each))]
-    found = RULES[operation(value)](ctx, value, *rows) if len(rows) == len(operands) else None
+    rule = RULES[operation(value)]
+    found = rule(ctx, value, *rows) if len(rows) == len(operands) else None
+    if found and rule is not _resized:
+        ctx.values.guesses |= set(found.conditions).difference(*(each.conditions for each in rows))
     return found if found and _is_short(ctx, found.stride, value.type) else None
 
 
@@ -200,12 +204,22 @@ def _resized(ctx: Context, value: Value, source: Affine) -> Affine | None:
     return _same_slope(ctx, value, source)
 
 
+def _is_mostly_below(ctx: Context, value: Value) -> bool | None:
+    """Whether most values of the first operand lie below the second, if that can be told."""
+    ranges, limit = ctx.kernel.analysis(Ranges), value.operands[1].known
+    low, high = ranges.of(value.operands[0])
+    return None if limit is None or max(high, limit) >= SMALL - 1 else low + high < 2 * limit
+
+
 def _limited(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if not (left.stride or right.stride):
         return _exactly(ctx, value, 0, left, right)
     moving, limit = (left, right) if left.stride else (right, left)
     if limit.stride:
         return None
+    is_low = _is_mostly_below(ctx, value) if left.stride else None
+    if is_low is not None and is_low == called(value).endswith("max"):
+        return _level(ctx, value, left, right)
 
     def step(start: Expr, bound: Expr) -> tuple[Expr, list[Expr]]:
         first, last = _ends(ctx, start.value, moving.stride)
@@ -219,6 +233,8 @@ def _limited(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine 
 def _saturated(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine | None:
     if right.stride:
         return None
+    if left.stride and _is_mostly_below(ctx, value):
+        return _level(ctx, value, left, right)
     return (
         _same_slope(ctx, value, left, right)
         if left.stride
@@ -248,13 +264,18 @@ def _divided(ctx: Context, value: Value, left: Affine, right: Affine) -> Affine 
         return None
     if is_remainder:
         return _same_slope(ctx, value, left, right)
+    return _level(ctx, value, left, right)
 
-    def step(start: Expr, divisor: Expr) -> tuple[Expr, list[Expr]]:
-        before = _ends(ctx, start.value, left.stride)
-        first, last = (_apply(ctx, value, end, divisor) for end in before)
-        return first, [first.eq(last), _in_order(value, left, *before)]
 
-    return _by_row(ctx, (left, right), 0, step)
+def _level(ctx: Context, value: Value, moving: Affine, other: Affine) -> Affine:
+    """For an operation that never falls, and usually gives all of a row the same result."""
+
+    def step(start: Expr, operand: Expr) -> tuple[Expr, list[Expr]]:
+        before = _ends(ctx, start.value, moving.stride)
+        first, last = (_apply(ctx, value, end, operand) for end in before)
+        return first, [first.eq(last), _in_order(value, moving, *before)]
+
+    return _by_row(ctx, (moving, other), 0, step)
 
 
 def _low_bits(ctx: Context, value: Value, left: Affine, mask: Affine) -> Affine:

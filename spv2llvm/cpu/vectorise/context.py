@@ -36,6 +36,7 @@ class Translations:
         self.made: dict[Value, Value] = {}  # a vector if it varies, and else a scalar
         self.parts: dict[Value, Results] = {}  # of each read
         self.invariant: set[Value] = set()  # those that are the same throughout a launch
+        self.guesses: set[Value] = set()  # the conditions of affine forms that may often fail
         # These refer to instructions, so they hold only in the block that is being built.
         self.affine: dict[Value, Affine | None] = {}
 

@@ -42,18 +42,21 @@ class Mover(Addressing):
             return self._in_several_regions()
         if self.index not in ctx.varying:
             return self._uniform()
-        is_word = self.scale == self.access.size == 4 and len(self.positions) == 1
-        if spread := spreads.find(ctx, self.index, is_word and not self.is_quick):
+        if spread := spreads.find(ctx, self.index, self._is_word and not self.is_quick):
             return self._spread(spread)
-        index = self.b.freeze(ctx.vector(self.index))
+        return self._irregular(ctx.vector(self.index))
+
+    @property
+    def _is_word(self) -> bool:
+        return self.scale == self.access.size == 4 and len(self.positions) == 1
+
+    def _irregular(self, index: Value) -> Results:
+        index = self.b.freeze(index)
         if self.is_quick:
             return by_lane.move(self, index, self.stored)
-        if is_word and self.reads and windows.may_serve(self):
+        if self._is_word and self.reads and windows.may_serve(self):
             return windows.read(self, index, lambda: self._scattered(index, self.checked(index)))
         return self._scattered(index, self.checked(index))
-
-    def _rarely(self) -> Results:
-        return by_lane.move(self, self.again(self.index), self.stored)
 
     # One address for all lanes
 
@@ -74,7 +77,7 @@ class Mover(Addressing):
     def _spread(self, spread: Spread) -> Results:
         """Whole registers, where the conditions hold and all the lanes are inside the region.
 
-        Idle lanes may be read, and are never written. Anything else is left to the runtime.
+        Idle lanes may be read, and are never written. What seldom happens is left to the runtime.
         """
         ctx, access = self.ctx, self.access
         spots = [lane and (lane[0], lane[1] * self.scale) for lane in spread.lanes]
@@ -86,8 +89,10 @@ class Mover(Addressing):
         reads_idle = access.is_bounded and (self.reads or (bool(run) and self._is_unshared))
         uses_mask = not is_exact and can_mask and not reads_idle
         conditions = list(spread.conditions)
+        may_often_fail = not ctx.values.guesses.isdisjoint(conditions)
         if not (is_exact or uses_mask or reads_idle):
             conditions.append(ctx.bits().eq(-1).value)
+            may_often_fail |= ctx.mask is not ctx.invocations.present
         if access.is_checked or (reads_idle and not is_exact):
             inside = [self._inside(spread, base) for base in range(len(spread.bases))]
             is_fault = is_exact and len(inside) == 1 and not (conditions or spread.swap)
@@ -109,9 +114,15 @@ class Mover(Addressing):
                 found = self._planned(spots, address, values)
             return [self._swapped(each, spread.swap) for each in found]
 
+        def otherwise() -> Results:
+            index = self.again(self.index)
+            return (
+                self._irregular(index) if may_often_fail else by_lane.move(self, index, self.stored)
+            )
+
         if access.streams:
             self._prefetch(spots, address)
-        return ctx.choose(self.b.all_of(conditions), usual, self._rarely)
+        return ctx.choose(self.b.all_of(conditions), usual, otherwise)
 
     @property
     def _is_unshared(self) -> bool:
@@ -226,11 +237,7 @@ class Mover(Addressing):
         if self.reads and len(self.positions) == 1 and ctx.target.can_gather(self.type):
             return [self._masked(self.address(b.expr(index), self.positions[0]), mask)]
         if not self.reads:
-            return ctx.choose(
-                b.bits(mask).eq(-1).value,
-                lambda: self._each_own(index),
-                lambda: by_lane.move(self, index, self.stored, mask),
-            )
+            return self._each_own(index) if mask.known == 1 else self._write_some(index, mask)
 
         def read() -> Results:
             """An idle lane reads the first element, or else what an active lane does."""
@@ -244,9 +251,18 @@ class Mover(Addressing):
         zeros = self._zeros(b.wide(self.type))
         return ctx.choose(b.any(mask), read, lambda: zeros) if self.drops else read()
 
+    def _write_some(self, index: Value, mask: Value) -> Results:
+        """An idle lane writes to spare memory, so that no branch depends on the mask."""
+        b, first, last = self.b, self.positions[0], self.positions[-1]
+        spare = b.offset(self.ctx.run.spare(last - first + self.access.size), -first)
+        own = self.address(b.expr(index), 0)
+        return self._from_places(b.parts(b.select(mask, own, b.spread(spare))))
+
     def _each_own(self, index: Value) -> Results:
-        """For all the lanes, each from a base of its own."""
-        places = [self.address(self.b.expr(each), 0) for each in self.b.parts(index)]
+        return self._from_places([self.address(self.b.expr(v), 0) for v in self.b.parts(index)])
+
+    def _from_places(self, places: Results) -> Results:
+        """For all the lanes, each from an address of its own."""
         spots: list[Spot | None] = [(lane, 0) for lane in range(self.ctx.width)]
         return self._planned(spots, lambda s: self.b.offset(places[s[0]], s[1]), self.stored)
 
