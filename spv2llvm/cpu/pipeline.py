@@ -33,7 +33,7 @@ from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.machine import Machine
 from spv2llvm.cpu.vectorise import grid_loop
-from spv2llvm.ir.native.backend import O2, Job
+from spv2llvm.ir.native.backend import VECTORISERS, Job
 from spv2llvm.ir.passes import PassManager
 from spv2llvm.ir.text import printer
 from spv2llvm.ir.transforms.inline import used_globals
@@ -103,9 +103,10 @@ def vectorise(
 def optimised(text: str, target: Machine, form: str, is_quick: bool, width: int) -> bytes:
     """As `object` code, `assembly` or `ir`.
 
-    On vector code LLVM's -O2 finds nothing that `simplify` has not, and takes quadratic time.
+    On vector code LLVM's -O2 finds nothing that `simplify` has not, and takes quadratic time. Code
+    for one lane gets it, so that LLVM may vectorise the kernel's own loops instead.
     """
-    passes = [O2 if width == 1 and not is_quick else "simplify_cfg"]
+    passes = [VECTORISERS if width == 1 and not is_quick else "simplify_cfg"]
     usual, other = (0, 2) if is_quick else (2, 0)
     jobs = [Job(target, passes, form, usual), Job(target, [], form, usual)]
     return machine.compile_text(text, *jobs, Job(target, [], form, other))

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 from llvmlite import binding
 
 O2 = "O2"  # as a pass: all that LLVM's -O2 runs on a function before it vectorises
+VECTORISERS = "vectorisers"  # as the only pass: the whole of -O2, for loops and straight code
 
 
 class Job(NamedTuple):
     """What to do with a module."""
 
     target: Sequence[str]  # the triple, the CPU and its features
-    passes: Sequence[str]  # O2, or names that llvmlite has an `add_<name>_pass` method for
+    passes: Sequence[str]  # one of those two, or names for llvmlite's `add_<name>_pass`
     form: str  # of the result: ir, assembly or object
     effort: int = 2  # the code generator's optimisation level
 
@@ -33,19 +34,20 @@ def target_machine(triple: str, cpu: str, features: str, effort: int = 2) -> Any
 
 
 def _optimise(module: Any, machine: Any, passes: Sequence[str]) -> None:
-    with (
-        binding.create_pipeline_tuning_options(2) as tuning,
-        binding.create_pass_builder(machine, tuning) as builder,
-    ):
-        if O2 in passes:
+    tuning = binding.create_pipeline_tuning_options(2)
+    tuning.slp_vectorization = True
+    with tuning, binding.create_pass_builder(machine, tuning) as builder:
+        if VECTORISERS in passes:
+            manager = builder.getModulePassManager()
+        elif O2 in passes:
             manager = builder.getFunctionPassManager()
         else:
             manager = binding.create_new_function_pass_manager()
             for name in passes:
                 getattr(manager, f"add_{name}_pass")()
-        for function in module.functions:
-            if not function.is_declaration:
-                manager.run(function, builder)
+        functions = [each for each in module.functions if not each.is_declaration]
+        for unit in [module] if VECTORISERS in passes else functions:
+            manager.run(unit, builder)
         # llvmlite's own `close` finds an empty method first, and would leak the passes.
         binding.newpassmanagers.NewPassManager._dispose(manager)
         manager.detach()
