@@ -1,9 +1,11 @@
 """Invocations that work together: barriers, atomics, and subgroup and work-group operations."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import toolchain
-from cpu.build import HALF, TARGETS, cl, ir, kernel, shader
+from cpu.build import HALF, TARGETS, cl, ir, kernel, llvm, shader
 
 from spv2llvm import LaunchError, LocalMemory, to_spirv
 from spv2llvm.cpu.targets import MACHINES
@@ -278,16 +280,18 @@ def test_exchanges_whose_results_meet_in_a_phi():
 
 def test_a_ballot_of_low_bits_goes_through_a_mask_register_on_avx512(monkeypatch):
     """LLVM's short cut, `vmovmskps`, reads the wrong register when it is given one above 15."""
-    source = f"""{EXTENSIONS}layout(local_size_x = 8) in;
-    layout(binding = 0) buffer B {{ int v[]; }};
-    void main() {{
-        uint i = gl_LocalInvocationIndex;
-        v[i] = int(subgroupBallot((v[i] & 1) != 0).x);
-    }}"""
+    ballot = "<4 x i32> @_Z29__spirv_GroupNonUniformBallotib"
+    body = f"""%place = getelementptr i32, gptr %v, i64 %id
+        %value = load i32, gptr %place
+        %is.odd = trunc i32 %value to i1
+        %words = call spir_func {ballot}(i32 3, i1 %is.odd)
+        %bits = extractelement <4 x i32> %words, i32 0
+        store i32 %bits, gptr %place"""
+    made = partial(llvm, body, "ptr %v", f"declare spir_func {ballot}(i32, i1)", subgroup_size=8)
     monkeypatch.setenv("SPV2LLVM_TIER", "hot")
-    assembly = shader(source, subgroup_size=8, target=MACHINES["avx512"]).assembly()
+    assembly = made(target=MACHINES["avx512"]).assembly()
     assert "vpmovd2m" in assembly
     assert "movmsk" not in assembly
     v = np.array([1, 2, 4, 3, 6, 5, 0, 8], np.int32)
-    shader(source, subgroup_size=8)(bindings={(0, 0): v}, groups=1)
+    made()(v, global_size=8, local_size=8)
     assert (v == 0b101001).all()
