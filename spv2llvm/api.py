@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING
 
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir.native import process
-from spv2llvm.translate import TARGET_ENVS, SpecConstants, parse, read, read_verified, write
+from spv2llvm.ir.native import process, versions
+from spv2llvm.reader.options import Options
+from spv2llvm.translate import (
+    TARGET_ENVS,
+    SpecConstants,
+    for_version,
+    parse,
+    read,
+    read_verified,
+    write,
+)
 from spv2llvm.writer.target import Target
 
 if TYPE_CHECKING:
@@ -31,25 +40,33 @@ if TYPE_CHECKING:
 
 
 def to_llvm(
-    source: Source, spec_constants: SpecConstants | None = None, *, target_env: str = "SPV-IR"
+    source: Source,
+    spec_constants: SpecConstants | None = None,
+    *,
+    target_env: str = "SPV-IR",
+    llvm_version: int | None = None,
 ) -> ir.Module:
     """Translates SPIR-V to LLVM IR that passes LLVM's verifier.
 
     `spec_constants` gives values by id or by name; the others stay open. `target_env` may be
-    "CL1.2" or "CL2.0", for OpenCL C's built-in names in place of the `__spirv_` ones.
+    "CL1.2" or "CL2.0", for OpenCL C's built-in names in place of the `__spirv_` ones. With
+    `llvm_version`, the module's text is what that older LLVM reads.
     """
     if target_env not in TARGET_ENVS:
         raise UnsupportedError(f"target_env is one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
-    given = sources.load(source)
+    given, version = sources.load(source), versions.checked(llvm_version)
     process.start()
     from spv2llvm.ir.text.printer import module_text
     from spv2llvm.ir.to_llvmlite.module import Module
 
     with sources.translating():
         if given.is_spirv or spec_constants or target_env != "SPV-IR":
-            return Module(*read_verified(given, spec_constants, target_env, keeps_bodies=True))
-        module = parse(given)
-        return Module(module, module_text(module))
+            options = Options(spec_constants or {}, target_env=target_env)
+            module, text = read_verified(given, options, keeps_bodies=True)
+        else:
+            module = parse(given)
+            text = module_text(module)
+        return Module(module, for_version(text, version), version)
 
 
 def to_spirv(

@@ -10,7 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
-from spv2llvm.ir.native import process, verifier
+from spv2llvm.ir.native import process, verifier, versions
+from spv2llvm.reader.options import Options
 from spv2llvm.spirv import module as spirv
 from spv2llvm.workers import Task
 from spv2llvm.writer.target import Target
@@ -31,7 +32,6 @@ def read(
 ) -> Module:
     """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs."""
     from spv2llvm.reader import module as reader
-    from spv2llvm.reader.context import Options
 
     options = Options(spec_constants or {}, specialise_all, target_env, entry)
     return reader.read(given.spirv(), options)
@@ -44,18 +44,24 @@ def parse(given: sources.Input) -> Module:
     return parser.parse(verifier.canonical(given.content))
 
 
-def read_verified(
-    given: sources.Input, spec_constants: SpecConstants | None, target_env: str, keeps_bodies: bool
-) -> tuple[Module, str]:
+def read_verified(given: sources.Input, options: Options, keeps_bodies: bool) -> tuple[Module, str]:
     """The module and its text. LLVM IR goes through SPIR-V, which is where the options apply."""
     process.start()
     from spv2llvm.reader import text
-    from spv2llvm.reader.context import Options
     from spv2llvm.reader.module import Reader
 
     source = given if given.is_spirv else as_spirv(given)
-    reader = Reader(source.spirv(), Options(spec_constants or {}, target_env=target_env))
+    reader = Reader(source.spirv(), options)
     return reader.module, text.verified(reader, keeps_bodies)
+
+
+def for_version(text: str, llvm_version: int) -> str:
+    """Verified IR, as that version of LLVM reads it."""
+    if llvm_version >= versions.CURRENT:
+        return text
+    from spv2llvm.ir.text import older
+
+    return older.rewritten(verifier.canonical(text), llvm_version)
 
 
 def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:

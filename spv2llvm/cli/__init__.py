@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,12 +14,16 @@ from spv2llvm.cli.messages import REPORTED, problem
 from spv2llvm.ir.native import process
 
 SUBCOMMANDS = {"info": "info", "run": "launch", "opt": "opt"}
+LINK = re.compile(r"llvm-spirv(?:-(\d+))?(?:\.exe)?")  # the names under which it stands in
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 done, 1 the input was refused or the kernel failed, 2 wrong usage."""
     words = [os.fspath(word) for word in (sys.argv[1:] if argv is None else argv)]
-    name = SUBCOMMANDS[words.pop(0)] if words and words[0] in SUBCOMMANDS else "translate"
+    if argv is None and (link := LINK.fullmatch(os.path.basename(sys.argv[0]))):
+        name, words = "llvm_spirv", [f"--llvm-version={link[1]}"] * bool(link[1]) + words
+    else:
+        name = SUBCOMMANDS[words.pop(0)] if words and words[0] in SUBCOMMANDS else "translate"
     try:
         if process.may_fork and name != "info":
             process.start(is_early=True)  # so that LLVM loads during the imports

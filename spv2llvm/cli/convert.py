@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spv2llvm import sources, translate
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
-from spv2llvm.ir.native import process, verifier
+from spv2llvm.ir.native import process, verifier, versions
+from spv2llvm.reader.options import Options
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer.target import Target
 
@@ -21,8 +22,8 @@ class Request(NamedTuple):
     spirv_form: str  # what LLVM IR becomes by default
     needs_spirv: bool  # whether LLVM IR is refused as input
     target: Target
-    target_env: str
-    spec_constants: dict[int | str, Any]
+    reading: Options
+    llvm_version: int
     jobs: int  # how many processes may be used
 
     def form_for(self, is_spirv: bool) -> str:
@@ -37,16 +38,25 @@ def convert(given: sources.Input, request: Request) -> bytes:
         process.start(is_early=True)
     with sources.translating():
         if form.startswith("sp"):
-            if request.spec_constants:
+            if request.reading.spec_constants:
                 raise UnsupportedError("--spec-const applies when the output is LLVM IR")
             return _spirv_as(form, given, request)
-        if given.is_spirv or request.spec_constants or request.target_env != "SPV-IR":
-            text = translate.read_verified(
-                given, request.spec_constants, request.target_env, False
-            )[1]
-        else:
-            text = verifier.canonical(given.content)
-        return verifier.bitcode(text) if form == "bc" else text.encode()
+        return _llvm_as(form, given, request)
+
+
+def _llvm_as(form: str, given: sources.Input, request: Request) -> bytes:
+    if request.needs_spirv and request.target.is_limited:
+        request.target.check(given.spirv(request.target.max_version))
+    if given.is_spirv or request.reading != Options():
+        text = translate.read_verified(given, request.reading, keeps_bodies=False)[1]
+    else:
+        text = verifier.canonical(given.content)
+    text = translate.for_version(text, request.llvm_version)
+    if form == "ll":
+        return text.encode()
+    if request.llvm_version < versions.CURRENT:
+        return versions.assembled(text, request.llvm_version)
+    return verifier.bitcode(text)
 
 
 def _spirv_as(form: str, given: sources.Input, request: Request) -> bytes:

@@ -37,6 +37,13 @@ def identity(path: str) -> tuple[int, int] | None:
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
 
 
+def would_be_file(path: str) -> bool:
+    """Whether writing there makes a file, and does not feed a device or a pipe."""
+    if path == STANDARD or path.startswith("/dev/"):
+        return False
+    return os.path.isfile(path) or not os.path.exists(path)
+
+
 def is_folder(path: str) -> bool:
     return path.endswith(("/", os.sep)) or os.path.isdir(path)
 

@@ -6,14 +6,11 @@ import argparse
 import os
 import sys
 
-from spv2llvm import api
-from spv2llvm.cli import files, options
+from spv2llvm.cli import files, flags, options
 from spv2llvm.cli.convert import BINARY, FORMS, Request, convert
-from spv2llvm.errors import Error
-from spv2llvm.translate import TARGET_ENVS
+from spv2llvm.ir.native import versions
 from spv2llvm.version import __version__
 from spv2llvm.workers import cores
-from spv2llvm.writer.target import Target
 
 USAGE = """spv2llvm INPUT... [-o OUTPUT] [options]
        spv2llvm info INPUT [--json]
@@ -41,18 +38,7 @@ def _parser() -> options.Parser:
     add("-o", "--output", "--o", help="a file, a folder, or - for standard output")
     add("--to", choices=FORMS, help="the output's form, whatever its extension")
     add("-j", "--jobs", type=options.count, metavar="N", help="processes (default: one a core)")
-    add("-r", "--r", action="store_true", help="insist on SPIR-V to LLVM IR")
-    flag("to-binary", "SPIR-V text to binary", action="store_true")
-    flag("to-text", "SPIR-V to llvm-spirv's text", action="store_true")
-    flag("spirv-text", "write SPIR-V as llvm-spirv's text", action="store_true")
-    flag("spirv-tools-dis", "write SPIR-V as assembly", action="store_true")
-    flag(
-        "spirv-ext", "extensions that may be used (default: +all)", action="append", metavar="+A,-B"
-    )
-    flag("spirv-max-version", "the newest SPIR-V that may be written", metavar="1.N")
-    flag("spirv-target-env", "how built-ins are named in LLVM IR", choices=TARGET_ENVS)
-    parser.spec_constants()
-    flag("spec-const-info", "list the spec constants", action="store_true")
+    flags.add(parser)
     flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")
     return parser
 
@@ -61,39 +47,35 @@ def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) 
     text = "spvasm" if given.spirv_tools_dis else "spt" if given.spirv_text else None
     named = "" if is_batch else os.path.splitext(given.output or "")[1][1:].lower()
     form = given.to or (named if named in FORMS else None)
-    if given.r + given.to_binary + given.to_text > 1:
-        parser.error("-r, -to-binary and -to-text exclude each other")
     if given.r and form not in (None, "ll", "bc"):
         parser.error(f"-r writes LLVM IR, not .{form}")
     if given.to_binary or given.to_text:
         form = "spv" if given.to_binary else "spvasm" if given.spirv_tools_dis else "spt"
     elif text and not given.r and form not in ("ll", "bc"):
         form = text
-    try:
-        target = Target.of(given.spirv_max_version, given.spirv_ext and ",".join(given.spirv_ext))
-    except Error as error:
-        parser.error(str(error))
+    is_file = not is_batch and files.would_be_file(given.output or files.STANDARD)
+    if is_file and not form and (named or not given.r):
+        parser.error(
+            f"the name {given.output} does not say what to write: "
+            f"end it in .{', .'.join(FORMS)}, or give --to"
+        )
     return Request(
         form,
         "spv" if given.output else "spvasm",
         given.r or given.to_binary or given.to_text,
-        target,
-        given.spirv_target_env or "SPV-IR",
-        dict(given.spec_const),
+        flags.target(parser, given, "+all"),
+        flags.reading(given),
+        versions.checked(given.llvm_version),
         given.jobs or cores(),
     )
 
 
 def main(words: list[str]) -> int:
     parser = _parser()
-    given = parser.parse_intermixed_args(words)
+    given = flags.parse(parser, words)
     (path, *others), output = given.inputs, given.output or files.STANDARD
     if given.spec_const_info:
-        from spv2llvm.cli import info
-
-        for path in given.inputs:
-            with files.opened(path) as source:
-                print(info.spec_constant_list(api.info(source)))
+        flags.list_spec_constants(given.inputs)
         return 0
     is_batch = bool(others) or os.path.isdir(path) or files.is_folder(output)
     request = _request(parser, given, is_batch)

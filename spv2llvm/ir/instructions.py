@@ -237,6 +237,7 @@ class Call(Inst):
 
     opcode = op.CALL
     align = 0  # of `llvm.memcpy` and its kin: the alignment that all its pointers have
+    max_error: float | None = None  # of `llvm.fpbuiltin.*`: in units in the last place
 
     def __init__(self, callee: Function, arguments: Sequence[Value], flags: Flags = ()) -> None:
         self.type, self.operands = callee.ftype.return_type, list(arguments)

@@ -262,6 +262,7 @@ class Global(Value):
     align = 0
 
     def __init__(self, module: Module, name: str, addrspace: int) -> None:
+        self.attributes: set[str] = set()  # each as it is written
         self.parent, self.type, self.addrspace = module, types.pointer(addrspace), addrspace
         self.name = module.global_names.register(name or "unnamed")
         self.ref = "@" + identifier(self.name)
@@ -301,7 +302,6 @@ class Function(Global):
         self.ftype = type
         self.args = [Argument(parameter) for parameter in type.fields]
         self.blocks: list[Block] = []
-        self.attributes: set[str] = set()
 
     @property
     def is_defined(self) -> bool:

@@ -82,9 +82,11 @@ WRITER: dict[str, Reasons] = {
     | _because("A name that is missing is then the linker's error.", "extern_weak")
     | _because("A variable has one name; the linker reports a use of another.", "alias")
     | _because(
-        "It holds notes for other tools, or keeps what nothing uses.",
-        "llvm.cmdline llvm.compiler.used llvm.embedded.module llvm.embedded.object "
-        "llvm.global.annotations llvm.used",
+        "It holds notes for other tools.", "llvm.cmdline llvm.embedded.module llvm.embedded.object"
+    )
+    | _because(
+        "It changes no result. A kernel honours it, and a shader has no use for it.",
+        "llvm.compiler.used llvm.global.annotations llvm.used",
     ),
     "metadata": {"*": "It is a promise, a hint or a note, which LLVM lets any pass drop."},
 }
@@ -137,8 +139,8 @@ JIT: dict[str, Reasons] = {
     )
     | _because(
         "It informs a tool or the host, and changes no result.",
-        "CounterBuffer GLSLPacked GLSLShared HostAccessINTEL UTFEncodedKHR UserSemantic "
-        "UserTypeGOOGLE",
+        "CounterBuffer GLSLPacked GLSLShared HostAccessDraftINTEL HostAccessINTEL UTFEncodedKHR "
+        "UserSemantic UserTypeGOOGLE",
     )
     | _because(
         "It tunes a GPU's caches or calls, or an FPGA's circuit.",
@@ -146,6 +148,7 @@ JIT: dict[str, Reasons] = {
         "CacheControlLoadINTEL CacheControlStoreINTEL CacheSizeALTERA ConduitKernelArgumentALTERA "
         "DontStaticallyCoalesceALTERA DoublepumpALTERA ForcePow2DepthALTERA "
         "FuseLoopsInFunctionALTERA ImplementInRegisterMapALTERA InitModeALTERA "
+        "ImplementInCSRINTEL InitModeDraftINTEL "
         "InitiationIntervalALTERA LatencyControlConstraintALTERA LatencyControlLabelALTERA "
         "MMHostInterfaceAddressWidthALTERA MMHostInterfaceDataWidthALTERA "
         "MMHostInterfaceLatencyALTERA MMHostInterfaceMaxBurstALTERA "

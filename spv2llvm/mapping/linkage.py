@@ -91,6 +91,17 @@ def add_constructors(module: Module, entries: list[EntryPoint]) -> None:
         entry.modes.append((MODE[mode],))
 
 
+def kept(module: Module) -> list[Value]:
+    """What `llvm.used` and `llvm.compiler.used` list. The host finds these by name."""
+    lists = [module.globals.get(name) for name in ("llvm.used", "llvm.compiler.used")]
+    return [
+        uncast(each)
+        for listed in lists
+        if isinstance(listed, Variable) and listed.initializer
+        for each in listed.initializer.operands
+    ]
+
+
 def _holds_function(value: Value) -> bool:
     return isinstance(value, Function) or any(map(_holds_function, value.operands))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.builder import Builder
@@ -18,24 +18,12 @@ from spv2llvm.mapping.memory import Layouts, Memory
 from spv2llvm.mapping.types import ValueTypes
 from spv2llvm.reader.checks import TypeClass, wrong_type
 from spv2llvm.reader.floats import Controls
+from spv2llvm.reader.options import Options
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, unpack_string
 
 T = TypeVar("T")
-
-
-class Options(NamedTuple):
-    """What the caller chooses about a translation."""
-
-    spec_constants: Mapping[int | str, Any] = {}
-    specialise_all: bool = False  # those not given take their defaults
-    target_env: str = "SPV-IR"
-    entry: str | None = None  # if the module has it, other functions are left out
-
-    @property
-    def atomics_as_calls(self) -> bool:
-        return self.target_env != "SPV-IR"
 
 
 def undefined(id: int) -> NoReturn:
@@ -67,6 +55,7 @@ class ModuleContext:
         self.pointees: Lazy[int, Memory | None] = Lazy(self._pointee)  # by a pointer type's id
         self.type_ids: dict[int, int] = {}  # of the values outside functions
         self.values: dict[int, Value] = {}  # constants, variables and functions
+        self.functions: dict[int, Function] = {}  # entry points too, which are not values
         # Values that each function has to make for itself, such as open spec constants.
         self.deferred: dict[int, Callable[[Body], Value]] = {}
         self.defaults: dict[int, Value] = {}  # of the open spec constants

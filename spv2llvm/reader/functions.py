@@ -95,6 +95,7 @@ def declare(
     if context.types[type_id].kind != "function":
         raise InvalidModuleError(f"%{type_id} is not a function's type")
     function = Function(context.module, context.types[type_id], name or safe_name(context.name(id)))
+    context.functions.setdefault(id, function)
     function.linkage = "" if entry is not None else llvm_linkage(linkage)
     if not function.name.startswith("llvm."):
         function.calling_convention = (

@@ -26,7 +26,7 @@ from spv2llvm.mapping.opcodes import FLOAT_BINARY
 from spv2llvm.reader import declarations, floats, functions, loops, variables, volatility
 from spv2llvm.reader.annotations import NOTES, Reference, check_references, operands_of, resolved
 from spv2llvm.reader.checks import POINTER, check_result, require, wrong_type
-from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, Options, undefined
+from spv2llvm.reader.context import HANDLERS, Body, Handler, ModuleContext, undefined
 from spv2llvm.reader.ops import (  # noqa: F401 (importing a family registers its handlers)
     arithmetic,
     atomics,
@@ -36,6 +36,7 @@ from spv2llvm.reader.ops import (  # noqa: F401 (importing a family registers it
     extended,
     generic,
 )
+from spv2llvm.reader.options import Options
 from spv2llvm.reader.sections import FunctionSource, Sections
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
@@ -306,10 +307,17 @@ class Reader:
 
     def functions(self) -> Iterator[Function]:
         """Reads the module, and gives each defined function as soon as it is final."""
-        context, target_env = self.context, self.context.options.target_env
-        has_last_step = context.is_shader or target_env != "SPV-IR"
+        context, options = self.context, self.context.options
+        has_last_step = (
+            context.is_shader or options.target_env != "SPV-IR" or options.built_ins_as_calls
+        )
         with self._locating():
             self.declare()
+        if options.keeps_aux_data:
+            from spv2llvm.reader import aux_data
+
+            aux_data.restore(context)
+        with self._locating():
             for function in self.sources:
                 self.define(function)
                 if not has_last_step:
@@ -320,7 +328,7 @@ class Reader:
             elif has_last_step:
                 from spv2llvm.mapping.opencl import to_opencl
 
-                to_opencl.rewrite(self.module, modern=target_env == "CL2.0")
+                to_opencl.rewrite(self.module, options.target_env)
         if has_last_step:
             yield from self.sources
 

@@ -10,6 +10,17 @@ from functools import cache
 with open(os.path.join(os.path.dirname(__file__), "grammar.json"), "rb") as _file:
     _DATA = json.load(_file)
 
+# SPV_INTEL_global_variable_decorations was replaced before it reached the Khronos grammar. DPC++
+# still asks for it, and Intel's drivers take it.
+_DRAFT = "GlobalVariableDecorationsINTEL"
+DRAFTS = {
+    "Capability": [f"{_DRAFT}|6146|||SPV_INTEL_global_variable_decorations|||"],
+    "Decoration": [
+        f"HostAccessDraftINTEL|6147|LiteralInteger LiteralString|{_DRAFT}||||",
+        f"InitModeDraftINTEL|6148|LiteralInteger|{_DRAFT}||||",
+        f"ImplementInCSRINTEL|6149|LiteralInteger|{_DRAFT}||||",
+    ],
+}
 MASKS = frozenset(_DATA["masks"])
 SHADER_DEBUG_SET = "NonSemantic.Shader.DebugInfo"
 
@@ -47,7 +58,7 @@ class Table:
     """The entries of one operand kind or instruction set. `table["Name"]` is a number."""
 
     def __init__(self, kind: str) -> None:
-        entries = [Entry(kind, row) for row in _DATA["tables"][kind]]
+        entries = [Entry(kind, row) for row in (*_DATA["tables"][kind], *DRAFTS.get(kind, ()))]
         self.by_number = {entry.number: entry for entry in reversed(entries)}
         self.by_name = {name: e for e in entries for name in (e.name, *e.aliases)}
 

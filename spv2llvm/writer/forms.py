@@ -18,6 +18,7 @@ from spv2llvm.ir.values import Block, Inst, Phi
 from spv2llvm.ir.verify import require, verify_function
 from spv2llvm.writer.instructions import Chain, CompareExchange, is_logical
 from spv2llvm.writer.legalise.builder import ORDER_TESTS
+from spv2llvm.writer.target import Target
 from spv2llvm.writer.units import Program, Unit
 
 
@@ -31,9 +32,11 @@ def _verify_llvm(unit: Unit) -> None:
     verify_function(unit.function)
 
 
-def _is_legal_operation(inst: Inst) -> bool:
+def _is_legal_operation(inst: Inst, target: Target) -> bool:
     if isinstance(inst, Call):
-        return not inst.callee.name.startswith("llvm.") or inst.type is TOKEN
+        name = inst.callee.name
+        is_function = not name.startswith("llvm.") or name.startswith(target.imported_intrinsics)
+        return is_function or inst.type is TOKEN
     if isinstance(inst, Compare):
         return inst.predicate not in ORDER_TESTS
     if isinstance(inst, CmpXchg):
@@ -45,11 +48,11 @@ def _is_legal_operation(inst: Inst) -> bool:
 
 def _verify_legal(unit: Unit) -> None:
     verify_function(unit.function)
-    is_legal = unit.program.type_rules.is_legal
+    is_legal, target = unit.program.type_rules.is_legal, unit.program.out.target
     for inst in unit.function.each():
         values = (inst, *inst.operands)
         require(all(is_legal(each.type) for each in values), inst, "SPIR-V lacks one of its types")
-        require(_is_legal_operation(inst), inst, "SPIR-V lacks this operation")
+        require(_is_legal_operation(inst, target), inst, "SPIR-V lacks this operation")
         is_computed = any(isinstance(each, Expression) for each in inst.operands)
         require(not is_computed, inst, "an operand is a constant expression")
 

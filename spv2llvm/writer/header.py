@@ -34,7 +34,8 @@ def _modes(program: Program, entry: EntryPoint, id: int, reached: Iterable[Value
     fuses_by_default = not (
         out.flavour.marks_each_contraction or program.symbols.has_fast_math_default
     )
-    if fuses_by_default and not program.symbols.unfused.isdisjoint(reached):
+    is_strict = out.target.contraction == "off" or not program.symbols.unfused.isdisjoint(reached)
+    if fuses_by_default and is_strict:
         modes.append((MODE["ContractionOff"],))
     is_sized = entry.mode("LocalSize") or entry.mode("LocalSizeId")
     if out.spans_workgroup and entry.model == "Kernel" and not is_sized:

@@ -14,6 +14,7 @@ from spv2llvm.mapping.calls import built_in_name
 from spv2llvm.mapping.opencl import leftovers
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer import header, shares
+from spv2llvm.writer.emit import aux_data
 from spv2llvm.writer.emit.functions import FunctionEmitter
 from spv2llvm.writer.kernel import pipeline as kernel
 from spv2llvm.writer.target import Target
@@ -88,6 +89,7 @@ class Writer:
                 for each in variables
                 if not each.is_local and symbols.is_kept(each) and not linkage.is_discardable(each)
             ),
+            *(each for each in variables if each in self.program.kept and each.initializer),
             *symbols.aliases,
             *(each for each in interfaces if isinstance(each, Variable) and not each.is_local),
         ]
@@ -125,9 +127,12 @@ def write(text: str, target: Target, jobs: int = 1) -> bytes:
     PassManager[Program]().run(pipeline.module_passes, program)
     Writer(program, pipeline.function_passes).run(jobs)
     out = program.out
+    if target.keeps_aux_data:
+        aux_data.write(program.symbols)
     version, pieces = header.write(program)
     for name in ("names", "decorations", "declarations"):
         pieces.append([*chain.from_iterable(out.sections[name])])
     for function in sorted(out.bodies, key=lambda function: function.is_defined):
         pieces.append(out.bodies[function])
+    pieces += out.sections["notes"]  # which name functions
     return spirv.encode(spirv.Module(pieces, out.bound, version))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spv2llvm.ir.passes import Pass
 from spv2llvm.ir.text.parser import Parser
 from spv2llvm.ir.values import Block, Function
-from spv2llvm.mapping import entries
+from spv2llvm.mapping import entries, linkage
 from spv2llvm.mapping.calls import Calls, built_in_name
 from spv2llvm.mapping.opencl.from_opencl import Rewriter
 from spv2llvm.writer.emit import loops
@@ -43,6 +43,7 @@ class Program:
         self.legaliser = Legaliser(self.type_rules, self.calls, self.needs)
         self.symbols, self.new_code = emitters(self.out, self.type_rules, parser)
         self.entries = entries.entry_points(self.module, self.out.decoder)
+        self.kept = set(linkage.kept(self.module) if flavour.has_addresses else ())
         # These let a pass see at once that it has nothing to do.
         self.has_built_ins = any(map(built_in_name, self.module.globals.values()))
         self.has_sampled_images = any(
@@ -51,7 +52,7 @@ class Program:
 
     def roots(self) -> list[Function]:
         """The functions that can be reached from outside the module."""
-        started = {entry.function for entry in self.entries}
+        started = {*self.kept, *(entry.function for entry in self.entries)}
         return [
             f for f in self.module.functions if f.is_defined and (f in started or not f.is_local)
         ]

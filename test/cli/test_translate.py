@@ -55,6 +55,7 @@ def test_flags_of_llvm_spirv(command, dashes):
     command(f"a {dashes}to-text -o b")
     toolchain.validate(toolchain.tool("llvm-spirv-19", "-to-binary", "b", "-o", "-"))
     command(f"{dashes}r a -o c")
+    assert "does not say what to write" in command("c -o x.o", status=2).err
     command(f"c {dashes}spirv-text -o d")
     command(f"c {dashes}spirv-tools-dis {dashes}spirv-max-version=1.0 -o e")
     assert read("d").startswith(b"119734787 ")

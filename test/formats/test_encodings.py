@@ -12,7 +12,7 @@ import spv2llvm
 from spv2llvm import InvalidModuleError, UnsupportedError, sources
 from spv2llvm.spirv import assembly, spt
 from spv2llvm.spirv import module as spirv
-from spv2llvm.spirv.grammar import MASKS, OP, table
+from spv2llvm.spirv.grammar import DRAFTS, MASKS, OP, table
 from spv2llvm.spirv.operands import PAIRS
 
 KERNEL = r"""
@@ -163,6 +163,16 @@ def test_seeded_floats_keep_their_bits(bits):
     assert instructions(spt.format(module)) == insts
 
 
+def is_known_to_spirv_as(entry):
+    """The grammar has a draft that it never had, and extensions that are newer than it is."""
+    newer = (
+        r"Float[46]|E8M0|MXInt8|BitcastExtract|GetCoordinate|DecodeVector"
+        r"|MatrixConversionsEXT|MatrixTransposeEXT"
+    )
+    is_draft = any(row.startswith(f"{entry.name}|") for row in DRAFTS.get(entry.kind, ()))
+    return not (is_draft or re.search(newer, entry.name))
+
+
 def random_operands(kinds, rng):
     for kind in kinds:
         for _ in range({"?": 1, "*": rng.randrange(3)}.get(kind[-1], 1)):
@@ -176,7 +186,7 @@ def random_operands(kinds, rng):
             elif plain.startswith("Literal"):
                 yield str(rng.randrange(1000))
             else:
-                entries = list(table(plain).by_number.values())
+                entries = list(filter(is_known_to_spirv_as, table(plain).by_number.values()))
                 # spirv-as takes only one name where a MemoryAccess is not optional.
                 count = 2 if plain in MASKS and kind != "MemoryAccess" else 1
                 chosen = rng.sample(entries, min(len(entries), count))
@@ -189,7 +199,7 @@ def random_operands(kinds, rng):
 def test_seeded_instructions_from_the_whole_grammar(seed):
     """But for those whose operands depend on other instructions, which `test_syntax` has."""
     rng, lines = random.Random(seed), []
-    for entry in OP.by_number.values():
+    for entry in filter(is_known_to_spirv_as, OP.by_number.values()):
         dependent = re.search("Dependent|ExtInstInteger|OpInteger|PairLit", str(entry.operands))
         if not dependent and entry.name not in ("TypeInt", "TypeFloat", "ExtInstImport"):
             result = f"%r{entry.number} =" * entry.has_result

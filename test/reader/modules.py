@@ -7,6 +7,7 @@ import toolchain
 
 import spv2llvm
 from spv2llvm import sources, translate
+from spv2llvm.reader.options import Options
 
 CAPABILITIES = "Addresses Kernel Linkage Int8 Int16 Int64 Float16 Float64 Matrix Vector16"
 
@@ -45,7 +46,7 @@ def module(body="", declarations="", decorations="", parameters=(), imports="", 
 
 def translated(source):
     """The reader's own module, once LLVM has verified it."""
-    return translate.read_verified(sources.load(source), None, "SPV-IR", keeps_bodies=True)[0]
+    return translate.read_verified(sources.load(source), Options(), keeps_bodies=True)[0]
 
 
 def type_of(array):

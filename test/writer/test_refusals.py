@@ -66,8 +66,6 @@ CASES = {
     r"@f.*i4 inside": taking(matrix("i4")),
     r"@f.*OpTypeAvcImePayloadINTEL": taking('target("spirv.AvcImePayloadINTEL")'),
     r"@f.*16384 members": taking("{ i8" + ", i8" * 16383 + " }"),
-    r"HostAccessINTEL": decorated('i32 6188, i32 1, !"g"'),
-    r"one CacheControlStoreINTEL": decorated("i32 6443, i32 0, i32 1", "i32 6443, i32 1, i32 1"),
     r"RelaxedPrecision: there are more operands": decorated("i32 0, i32 2"),
     r"Decoration 99999": decorated("i32 99999"),
     r"@f.*OpenCL object as an address": function(

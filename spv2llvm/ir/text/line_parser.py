@@ -37,6 +37,7 @@ ORDERING = re.compile(
 CALLEE = re.compile(r" ([@%][^\s(]+)\(")
 LOCAL = re.compile(r"%(\d+)")
 WORD = re.compile(r"%\d+|-?\d[\w.+-]*")  # a local name or a number
+MAX_ERROR = re.compile(r'"fpbuiltin-max-error"="(\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)')
 BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
 
 
@@ -236,6 +237,10 @@ def _call(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
         inst = call = shapes.Call(callee, arguments, flags)
         if ref.startswith("@llvm.mem"):
             call.align = min(_alignment(each) for each in split(listed) if each.startswith("ptr"))
+        elif ref.startswith("@llvm.fpbuiltin."):
+            group = parser.names.attribute_groups.get(rest.rpartition(" ")[2], ())
+            stated = MAX_ERROR.search(" ".join([*group, *callee.attributes]))
+            call.max_error = float(stated[1]) if stated else None
     else:
         inst = indirect = shapes.IndirectCall(type, callee, arguments, flags)
         indirect.calling_convention = next(filter(CONVENTION.fullmatch, head.split()), "")

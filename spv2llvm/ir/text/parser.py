@@ -76,7 +76,7 @@ class Parser:
         self.names = Names(self.module)
         self.bodies: dict[Function, slice] = {}  # where each is in the text
         self.body_parser = BodyParser(self.names)
-        self.attribute_groups: dict[str, list[str]] = {}
+        self.attribute_groups = self.names.attribute_groups
 
         outside, places = without_bodies(text)
         lines, bodies = _escaped(outside).split("\n"), iter(places)
@@ -145,6 +145,8 @@ class Parser:
                 variable.align = int(cursor.next())
             elif token == "section":
                 variable.section = unquote(cursor.next())
+            elif token in self.attribute_groups:
+                variable.attributes.update(self.attribute_groups[token])
 
     def _function(self, line: str) -> Function:
         before, _, rest = line.partition(" @")

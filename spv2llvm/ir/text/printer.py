@@ -322,7 +322,8 @@ def _variable_text(variable: Variable) -> str:
     ]
     section = f", section {quote(variable.section)}" if variable.section else ""
     align = f", align {variable.align}" if variable.align else ""
-    return " ".join(filter(None, words)) + section + align + _attachments(variable, ", ")
+    tail = " ".join([_attachments(variable, ", "), *sorted(variable.attributes)])
+    return " ".join(filter(None, words)) + section + align + tail
 
 
 def definition(value: Global | Node) -> str:

@@ -62,6 +62,7 @@ class Names:
         self.structs: dict[str, Type] = {}
         self.globals: dict[str, Value] = {}
         self.alias_lines: dict[str, str] = {}
+        self.attribute_groups: dict[str, list[str]] = {}  # by such as `#1`
         self.known: dict[tuple[object, str], Any] = {}
 
     def parsed(self, rule: Callable[[Cursor], T], text: str) -> T:

@@ -8,6 +8,9 @@ from llvmlite import ir
 
 from spv2llvm import float_mode
 from spv2llvm.ir import values
+from spv2llvm.ir.native import verifier, versions
+from spv2llvm.ir.text import older
+from spv2llvm.ir.text.renumbering import renumbered
 from spv2llvm.ir.to_llvmlite.convert import Converter
 
 
@@ -19,9 +22,10 @@ class Module(ir.Module):
     """
 
     other_lines: list[str]  # aliases, which llvmlite has no class for
+    llvm_version = versions.CURRENT  # which its text is written for
 
-    def __init__(self, source: values.Module, text: str) -> None:
-        vars(self)["_pending"] = source, text
+    def __init__(self, source: values.Module, text: str, llvm_version: int) -> None:
+        vars(self).update(_pending=(source, text), llvm_version=llvm_version)
 
     @property
     def is_untouched(self) -> bool:
@@ -56,4 +60,7 @@ class Module(ir.Module):
         if self.is_untouched:
             return str(vars(self)["_pending"][1])
         with float_mode.default():
-            return "\n".join([super().__repr__(), *self.other_lines, ""])
+            text = "\n".join([super().__repr__(), *self.other_lines, ""])
+        if self.llvm_version >= versions.CURRENT:
+            return text
+        return older.rewritten(verifier.canonical(renumbered(text)), self.llvm_version)

@@ -15,7 +15,7 @@ from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import I1, I32, VOID, Type
 from spv2llvm.ir.values import Inst, Module, Value, Variable
 from spv2llvm.mapping import facts
-from spv2llvm.mapping.calls import Builtin, Calls, built_in_name, builtin
+from spv2llvm.mapping.calls import BUILT_IN, Builtin, Calls, built_in_name, builtin
 from spv2llvm.mapping.mangling import CType, c_name, c_type, mangle, named, pointer_to
 from spv2llvm.mapping.opcodes import ROUNDINGS, inverse
 from spv2llvm.mapping.opencl import names
@@ -406,22 +406,29 @@ def image_channels(c: SpirvCall) -> Value:
     return c.b.sub(c.call(name, I32, c.args), start)
 
 
-def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst) -> Value | None:
+def _work_item(b: FoldingBuilder, calls: Calls, inst: Inst, is_opencl: bool) -> Value | None:
     """The work-item function's calls for a load from a built-in variable, or from one lane."""
     address, lanes = inst.operands[0], range(inst.type.lanes or 1)
     indices: Sequence[Value] = [i32(lane) for lane in lanes]
     if isinstance(address, Gep):
         address, indices = address.operands[0], [b.resize(address.operands[-1], I32)]
-    name = WORK_ITEMS.get(built_in_name(address)) if isinstance(address, Variable) else None
+    if not isinstance(address, Variable) or not (built_in := built_in_name(address)):
+        return None
+    name = WORK_ITEMS.get(built_in) if is_opencl else BUILT_IN + built_in
     if not name or not inst.type.scalar.width or len(indices) != len(lanes):
         return None
     attributes = {"nounwind", "willreturn", "memory(none)"}
-    if names.WORK_ITEMS[name][1] is None:
+    has_lanes = address.value_type.lanes > 0 and not built_in.endswith("Mask")
+    if not (names.WORK_ITEMS[name][1] is not None if is_opencl else has_lanes):
+        if address is not inst.operands[0]:
+            return None
         return b.call(
             calls.declare([mangle(name, [])], types.function(inst.type, []), attributes), []
         )
     query = calls.declare(
-        [mangle(name, [UINT])], types.function(inst.type.scalar, [I32]), attributes
+        [mangle(name, [UINT if is_opencl else c_type(I32)])],
+        types.function(inst.type.scalar, [I32]),
+        attributes,
     )
     return b.compose(inst.type, [b.call(query, [index]) for index in indices])
 
@@ -437,8 +444,9 @@ def _rewritten(c: SpirvCall) -> Value | None:
         return None
 
 
-def rewrite(module: Module, modern: bool) -> None:
-    """`modern` picks OpenCL 2.0's functions over 1.2's."""
+def rewrite(module: Module, target_env: str) -> None:
+    """For "SPV-IR" only the built-in variables change: into functions of their own names."""
+    is_opencl, modern = target_env != "SPV-IR", target_env == "CL2.0"
     b, calls = FoldingBuilder(module), Calls(module)
     for function in module.functions:
         changes: dict[Value, Value] = {}
@@ -447,10 +455,10 @@ def rewrite(module: Module, modern: bool) -> None:
             b.move(block)
             for inst in original:
                 b.location, found, value = inst.metadata, builtin(inst), None
-                if found and isinstance(inst, Call):
+                if is_opencl and found and isinstance(inst, Call):
                     value = _rewritten(SpirvCall(b, calls, inst, found, modern))
                 elif isinstance(inst, Load):
-                    value = _work_item(b, calls, inst)
+                    value = _work_item(b, calls, inst, is_opencl)
                 if value:
                     changes[inst] = value
                 else:

@@ -47,12 +47,22 @@ def _fast_math_mask(flags: Flags) -> int:
     return sum(opcodes.FAST_MATH.get(flag, 0) for flag in flags)
 
 
+def _with_contraction(flags: Flags, fuses: bool) -> Flags:
+    if fuses:
+        return flags if "contract" in flags or "fast" in flags else (*flags, "contract")
+    if "fast" in flags:
+        return ("nnan", "ninf", "nsz", "arcp")
+    return tuple(flag for flag in flags if flag not in ("contract", "reassoc"))
+
+
 def mark_float(c: Code, inst: Inst, id: int, may_fuse: bool = False) -> int:
     """Says what may be done with an operation on floats, and gives its id.
 
     `may_fuse`: a driver could fuse it with another, as it could a product with a sum.
     """
     out, flags = c.out, inst.flags
+    if out.target.contraction != "on":
+        flags = _with_contraction(flags, out.target.contraction == "fast")
     if c.symbols.has_fast_math_default or out.has_float_controls:
         out.needs.capability("FloatControls2")
         all_but_fast = sum(opcodes.FAST_MATH.values()) - opcodes.FAST_MATH["fast"]

@@ -7,6 +7,7 @@ from typing import Any
 
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import types
+from spv2llvm.ir.constants import Float
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Module
 from spv2llvm.lazy import Lazy, remembered
@@ -22,8 +23,7 @@ from spv2llvm.writer.flavour import Flavour
 from spv2llvm.writer.target import Target
 
 WORD_PAIR = types.vector(types.I32, 2)
-SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations")
-CACHE_CONTROLS = {DECORATION["CacheControlLoadINTEL"], DECORATION["CacheControlStoreINTEL"]}
+SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations", "notes")
 
 
 class Listed(Source):
@@ -126,15 +126,13 @@ class Output(TypeMap):
             return self.declare(value)
         if kind.startswith("Id"):
             return self.word(value) if isinstance(value, int) else self.type(value.type)
-        if isinstance(value, str) != (kind == "LiteralString"):
-            value = value.bits  # of a float
+        if isinstance(value, Float):
+            value = value.bits
         return value if isinstance(value, str) else value & 0xFFFFFFFF
 
     def _decoration(self, decoration: Decoration) -> tuple[str, list[int]]:
         """The suffix of the OpDecorate that it needs ("", "Id" or "String"), and its words."""
         name = DECORATION.name(decoration[0])
-        if name in ("HostAccessINTEL", "InitModeALTERA"):
-            raise UnsupportedError(f"spirv-val accepts no module with the decoration {name}")
         try:
             found = self.operands(["Decoration"], decoration)
         except Error as error:
@@ -154,12 +152,7 @@ class Output(TypeMap):
 
     def decorate_all(self, id: int, decorations: Sequence[Decoration]) -> None:
         """Adds decorations that come from metadata, where one may be repeated."""
-        seen = set()
         for decoration in dict.fromkeys(decorations):
-            if decoration[0] in seen and decoration[0] in CACHE_CONTROLS:
-                name = DECORATION.name(decoration[0])
-                raise UnsupportedError(f"spirv-val accepts only one {name} on a pointer")
-            seen.add(decoration[0])
             self.decorate(id, decoration)
 
     def mark(self, id: int, name: str, *operands: Any) -> None:

@@ -14,7 +14,13 @@ from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import KERNEL
-from spv2llvm.writer.kernel import built_ins, loop_merges, sampled_images
+from spv2llvm.writer.kernel import (
+    accuracy,
+    built_ins,
+    loop_merges,
+    sampled_images,
+    source_annotations,
+)
 from spv2llvm.writer.kernel.code import KernelCode, KernelConstantCode
 from spv2llvm.writer.kernel.symbols import KernelSymbols
 from spv2llvm.writer.legalise.type_rules import TypeRules
@@ -25,6 +31,21 @@ from spv2llvm.writer.units import Pipeline, Program, Unit
 def retype_handles(program: Program) -> None:
     """Gives target types to the images, samplers and events that are plain pointers."""
     handles.retype(program.module, program.parser.body)
+
+
+@as_pass("resolve-annotations", forms.MODULE)
+def resolve_annotations(program: Program) -> None:
+    """Turns annotations of variables, pointers and functions into decorations."""
+    source_annotations.resolve(program.module, program.needs, program.parser.body)
+
+
+@as_pass("lower-fpbuiltins", forms.MODULE)
+def lower_fpbuiltins(program: Program) -> None:
+    """Turns `llvm.fpbuiltin` calls into plain operations, decorated with their accuracy."""
+    if any(name.startswith(accuracy.PREFIX) for name in program.module.globals):
+        for function in program.module.functions:
+            program.parser.body(function)
+            accuracy.lower(function, program.calls, program.out.target)
 
 
 @as_pass("rename-opencl-calls", forms.LLVM)
@@ -66,7 +87,13 @@ def _emitters(
 
 PIPELINE = Pipeline(
     KERNEL,
-    [retype_handles, passes.resolve_linkage, passes.return_at_traps],
+    [
+        retype_handles,
+        passes.resolve_linkage,
+        resolve_annotations,
+        lower_fpbuiltins,
+        passes.return_at_traps,
+    ],
     [
         rename_opencl_calls,
         load_whole_built_ins,

@@ -12,13 +12,14 @@ from spv2llvm.ir.instructions import Binary, Cast
 from spv2llvm.ir.intrinsics import CONSTRAINED, HINTS, MASKED, PASS_THROUGH, TRAPS, constraints
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import I8, I32, VOID, Type
-from spv2llvm.ir.values import VOLATILE, Value
+from spv2llvm.ir.values import CONTRACT, VOLATILE, Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.instructions import CopyMemory
 from spv2llvm.writer.legalise import memory
 from spv2llvm.writer.legalise.builder import LegalBuilder
+from spv2llvm.writer.legalise.intrinsics import UnknownIntrinsicError
 from spv2llvm.writer.offsets import linear
 
 LONGEST_STRAIGHT_COPY = 64  # units
@@ -139,7 +140,10 @@ def intrinsic(
     if name in TRAPS:  # left by `traps.lower` only where the extension is wanted
         return b.op("AbortKHR", VOID, [i32(0)])
     if not operands or type is VOID:
-        raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")
+        raise UnknownIntrinsicError(f"the intrinsic llvm.{name} has no SPIR-V form")
+    if name == "fmuladd" and (b.needs.target.contraction == "off" or not b.needs.target.uses_mad):
+        product = b.binary(op.FMUL, operands[0], operands[1], CONTRACT)
+        return b.binary(op.FADD, product, operands[2], CONTRACT)
     return b.intrinsic(name, operands, type)
 
 

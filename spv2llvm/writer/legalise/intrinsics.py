@@ -264,6 +264,10 @@ def _two_results(b: LegalBuilder, name: str, type: Type, x: Value) -> Value:
     return b.compose(type, [results[0], b.resize(results[1], type.fields[1].scalar, True)])
 
 
+class UnknownIntrinsicError(UnsupportedError):
+    """An intrinsic has no SPIR-V form. The user may allow it as an import."""
+
+
 def expand(b: LegalBuilder, name: str, type: Type, arguments: list[Value]) -> Value:
     """For intrinsics without effects. `name` has neither `llvm.` nor the types."""
     arguments = arguments[:1] if name in WITH_FLAG else arguments
@@ -295,4 +299,4 @@ def expand(b: LegalBuilder, name: str, type: Type, arguments: list[Value]) -> Va
         return CONVERTING[name](type.scalar, *exprs).value
     if name in FORMULAS:
         return FORMULAS[name](*exprs).value
-    raise UnsupportedError(f"the intrinsic llvm.{name} has no SPIR-V form")
+    raise UnknownIntrinsicError(f"the intrinsic llvm.{name} has no SPIR-V form")

@@ -209,7 +209,11 @@ class Legaliser:
             return self._alloca(inst, operands)
         if isinstance(inst, Call):
             if inst.callee.name.startswith("llvm.") and inst.type is not TOKEN:
-                return self._intrinsic(inst, operands)
+                try:
+                    return self._intrinsic(inst, operands)
+                except intrinsics.UnknownIntrinsicError:
+                    if not inst.callee.name.startswith(self.needs.target.imported_intrinsics):
+                        raise
             if found := builtin(inst):
                 return self._builtin(inst, found, operands)
         # Where the type changes, its users still have to see the original's.
