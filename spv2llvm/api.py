@@ -19,7 +19,7 @@ from spv2llvm.translate import (
     read_verified,
     write,
 )
-from spv2llvm.writer.target import Target
+from spv2llvm.writer.target import DEBUG_INFO, Target
 
 if TYPE_CHECKING:
     from llvmlite import binding, ir
@@ -73,13 +73,18 @@ def to_spirv(
     source: Source,
     max_version: str | tuple[int, int] | None = None,
     extensions: Iterable[str] | None = None,
+    *,
+    debug_info: str | None = None,
 ) -> bytes:
     """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
 
     `max_version` is such as "1.3". `extensions` lists those that may be used; by default, all.
-    SPIR-V in any form is just encoded.
+    `debug_info` names the debug instruction set, or is "lines". SPIR-V in any form is just encoded.
     """
-    given, target = sources.load(source), Target.of(max_version, extensions)
+    if debug_info and debug_info not in DEBUG_INFO:
+        raise UnsupportedError(f"debug_info is one of {', '.join(DEBUG_INFO)}, not {debug_info!r}")
+    given = sources.load(source)
+    target = Target.of(max_version, extensions)._replace(debug_info=debug_info or "")
     with sources.translating():
         return write(given, target)
 

@@ -5,11 +5,13 @@ Each imports only what it needs, to keep starting quick.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spv2llvm import sources
+from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.native import process, verifier, versions
 from spv2llvm.reader.options import Options
 from spv2llvm.spirv import module as spirv
@@ -30,10 +32,13 @@ def read(
     specialise_all: bool = False,
     entry: str | None = None,
 ) -> Module:
-    """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs."""
+    """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs.
+
+    Of the debug information, it has only the lines.
+    """
     from spv2llvm.reader import module as reader
 
-    options = Options(spec_constants or {}, specialise_all, target_env, entry)
+    options = Options(spec_constants or {}, specialise_all, target_env, entry, has_debug_info=False)
     return reader.read(given.spirv(), options)
 
 
@@ -51,8 +56,19 @@ def read_verified(given: sources.Input, options: Options, keeps_bodies: bool) ->
     from spv2llvm.reader.module import Reader
 
     source = given if given.is_spirv else as_spirv(given)
-    reader = Reader(source.spirv(), options)
-    return reader.module, text.verified(reader, keeps_bodies)
+    module = source.spirv()
+    reader = Reader(module, options)
+    try:
+        return reader.module, text.verified(reader, keeps_bodies)
+    except (InvalidModuleError, RecursionError) as error:
+        if not reader.has_debug_info:
+            raise
+        problem = str(error) if isinstance(error, InvalidModuleError) else "a type contains itself"
+    # Debug information has no part in what a module means, so a fault in it is no reason to refuse.
+    reader = Reader(module, options._replace(has_debug_info=False))
+    found = reader.module, text.verified(reader, keeps_bodies)
+    warnings.warn(f"only the lines of the debug information are kept: {problem}", stacklevel=3)
+    return found
 
 
 def for_version(text: str, llvm_version: int) -> str:

@@ -11,7 +11,7 @@ from spv2llvm.errors import Error
 from spv2llvm.ir.native import versions
 from spv2llvm.reader.options import Options
 from spv2llvm.translate import TARGET_ENVS
-from spv2llvm.writer.target import Target
+from spv2llvm.writer.target import DEBUG_INFO, Target
 
 SWITCHES = {
     "to-binary": "SPIR-V text to binary",
@@ -20,6 +20,7 @@ SWITCHES = {
     "spirv-tools-dis": "write SPIR-V as assembly",
     "spec-const-info": "list the spec constants",
     "spirv-preserve-auxdata": "carry attributes and metadata in NonSemantic.AuxData",
+    "spirv-allow-extra-diexpressions": "use the debug operations of the 200 set in any set",
 }
 # Switches that change nothing here, each with the reason.
 WITHOUT_EFFECT = {
@@ -47,6 +48,7 @@ def add(parser: options.Parser) -> None:
     flag("spirv-max-version", "the newest SPIR-V that may be written", metavar="1.N")
     flag("spirv-target-env", "how built-ins are named in LLVM IR", choices=TARGET_ENVS)
     flag("spirv-builtin-format", "what built-in variables become", choices=("function", "global"))
+    flag("spirv-debug-info-version", "the debug instructions to write", choices=DEBUG_INFO)
     flag("spirv-fp-contract", "whether products may be fused", choices=("on", "off", "fast"))
     flag(UNKNOWN_INTRINSICS, "import those with these prefixes", action="append", metavar="A,B")
     flag("spirv-ext-inst", argparse.SUPPRESS, choices=("none", "OpenCL.std"))
@@ -88,6 +90,8 @@ def target(parser: options.Parser, given: argparse.Namespace, extensions: str) -
     return made._replace(
         contraction=given.spirv_fp_contract or "on",
         uses_mad=given.spirv_replace_fmuladd_with_ocl_mad and given.spirv_ext_inst != "none",
+        debug_info=given.spirv_debug_info_version or "",
+        has_extra_operations=given.spirv_allow_extra_diexpressions,
         imported_intrinsics=tuple(filter(None, prefixes.split(","))),
         keeps_aux_data=given.spirv_preserve_auxdata,
     )

@@ -55,7 +55,7 @@ def main(words: list[str]) -> int:
     output = given.output or _default_output(given.input, form)
     if form in BINARY and output == files.STANDARD and sys.stdout.isatty():
         parser.error("binary output is not written to a terminal; use -o FILE")
-    target = flags.target(parser, given, "-all")
+    target = flags.target(parser, given, "-all")._replace(writes_as_llvm_spirv=True)
     reading = flags.reading(given)._replace(specialise_all=True)
     request = Request(form, form, takes_spirv, target, reading, llvm_version, cores())
     with files.opened(given.input) as source:

@@ -8,7 +8,7 @@ from typing import Literal
 from spv2llvm.ir import op, types
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.types import I1, PTR, VOID, Type
-from spv2llvm.ir.values import Flags, Function, Inst, Value
+from spv2llvm.ir.values import Flags, Function, Inst, Node, Value
 
 Predicate = Literal[
     "eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge",
@@ -259,6 +259,21 @@ class IndirectCall(Inst):
     ) -> None:
         self.type, self.operands = signature.return_type, [pointer, *arguments]
         self.flags, self.signature = flags, signature
+
+
+class DebugRecord(Inst):
+    """Says that from here on a variable of the source has a value, or is at an address.
+
+    The value is not an operand, so that a record keeps nothing alive and changes no code. It is
+    None, or is no longer in the function, if the variable has been optimised away.
+    """
+
+    opcode = op.DEBUG_RECORD
+    value: Value | None = None
+
+    def __init__(self, is_address: bool, variable: Node, expression: str) -> None:
+        self.type, self.operands = VOID, []
+        self.is_address, self.variable, self.expression = is_address, variable, expression
 
 
 def callee_name(value: Value) -> str:

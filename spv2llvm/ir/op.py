@@ -25,6 +25,7 @@ def _llvm(name: str) -> Opcode:
 
 NONE = Opcode("none")  # of a value that is no instruction
 INDIRECT_CALL = Opcode("indirect call")  # which LLVM also spells `call`
+DEBUG_RECORD = Opcode("debug record")  # which to LLVM is no instruction
 
 # Integer arithmetic
 ADD = _llvm("add")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
+from spv2llvm.mapping.debug_info import PRODUCER
 from spv2llvm.mapping.declarations import Decoration
 from spv2llvm.reader.checks import require
 from spv2llvm.reader.context import ModuleContext, name_of
@@ -129,8 +130,14 @@ def debug(context: ModuleContext, inst: Instruction) -> None:
     context.debug[inst[2]] = inst
 
 
+@reads_global("ModuleProcessed")
+def process(context: ModuleContext, inst: Instruction) -> None:
+    if (text := unpack_string(inst[1:])[0]).startswith(PRODUCER):
+        context.producer = text.removeprefix(PRODUCER)
+
+
 @reads_global(
-    "Nop", "Line", "NoLine", "SourceContinued", "SourceExtension", "ModuleProcessed",
+    "Nop", "Line", "NoLine", "SourceContinued", "SourceExtension",
     "DecorationGroup", "AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL",
 )  # fmt: skip
 def no_meaning(context: ModuleContext, inst: Instruction) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from spv2llvm.errors import InvalidModuleError
 from spv2llvm.ir.builder import Builder
@@ -22,6 +22,9 @@ from spv2llvm.reader.options import Options
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, unpack_string
+
+if TYPE_CHECKING:
+    from spv2llvm.reader.debug.functions import FunctionDebug
 
 T = TypeVar("T")
 
@@ -49,6 +52,7 @@ class ModuleContext:
         self.strings: dict[int, str] = {}
         self.sets: dict[int, str] = {}
         self.debug: dict[int, Instruction] = {}  # the debug instructions outside functions
+        self.producer = ""  # the compiler that the debug information names
 
         self.decls: Lazy[int, Decl] = Lazy(undefined)
         self.types: Lazy[int, Type] = Lazy(lambda id: self.value_types.of(self.decls[id]))
@@ -109,6 +113,7 @@ class Body:
         self.blocks: Lazy[int, Block] = Lazy(lambda id: Block(b.function, context.name(id)))
         self.function = function
         self.controls = controls or Controls((), True)
+        self.debug: FunctionDebug | None = None  # if it has more than lines
         self.prologue: list[Inst] = []  # what makes the `deferred` values that it uses
         self.phis: list[tuple[Phi, Instruction]] = []
         self.loops: dict[Block, tuple[Block, list[Any]]] = {}  # see `loops.Loops`

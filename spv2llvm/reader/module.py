@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spv2llvm.errors import (
     Error,
@@ -20,6 +20,7 @@ from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.values import Function, Module, Value
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import entries, storage
+from spv2llvm.mapping.debug_info import is_debug_set
 from spv2llvm.mapping.declarations import RELAXED, first
 from spv2llvm.mapping.entries import MODE, MODEL, EntryPoint
 from spv2llvm.mapping.opcodes import FLOAT_BINARY
@@ -42,6 +43,9 @@ from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import DECORATION, OP, table
 from spv2llvm.spirv.module import Instruction, unpack_string
 from spv2llvm.spirv.operands import known
+
+if TYPE_CHECKING:
+    from spv2llvm.reader.debug.functions import ModuleDebug
 
 DECORATE_ID = OP["DecorateId"]
 WORKGROUP_SIZE = table("BuiltIn")["WorkgroupSize"]
@@ -75,6 +79,8 @@ class Reader:
         self.annotated: set[int] = set()  # the ids that have a name or a decoration
         self.handlers = Lazy(_handler)
         self.mode_operands = Lazy(partial(operands_of, "ExecutionMode"))  # by their words
+        self.debug: ModuleDebug | None = None
+        self.has_debug_info = False  # whether more than its lines is being read
         self.current: Instruction = (0,)  # which an error will name
 
     def _target(self) -> tuple[str, str]:
@@ -255,6 +261,7 @@ class Reader:
             b = floats.CallingBuilder(self.module, context.calls)
         b.function = function
         r = Body(context, b, function, controls)
+        r.debug = self.debug.start(source, b) if self.debug else None
         for argument, (_, type_id, id) in zip(function.args, source.parameters):
             r.values[id], r.type_ids[id] = argument, type_id
         self._read_body(r, source.body)
@@ -266,7 +273,10 @@ class Reader:
         if len(r.blocks) > len(function.blocks):
             undefined(next(id for id, block in r.blocks.items() if not block.instructions))
         function.blocks[0].instructions[:0] = r.prologue
-        context.lines.finish(function)
+        if r.debug:
+            r.debug.finish(r)
+        else:
+            context.lines.finish(function)
         self.loops[function] = r.loops
         if r.loops:
             loops.mark_unrolling(function, r.loops)
@@ -317,11 +327,19 @@ class Reader:
             from spv2llvm.reader import aux_data
 
             aux_data.restore(context)
+        if options.has_debug_info and any(map(is_debug_set, context.sets.values())):
+            from spv2llvm.reader.debug.functions import of_module
+
+            self.has_debug_info = True
+            self.debug = of_module(context)
         with self._locating():
             for function in self.sources:
                 self.define(function)
                 if not has_last_step:
                     yield function
+        if self.debug:
+            self.debug.nodes.finish()
+        with self._locating():
             if context.is_shader:
                 loops.mark_convergence(context.calls, self.loops)
                 variables.keep_alive(context)

@@ -15,6 +15,7 @@ class Options(NamedTuple):
     entry: str | None = None  # if the module has it, other functions are left out
     built_ins_as_calls: bool = False  # a kernel's built-in variables become `__spirv_` functions
     keeps_aux_data: bool = False  # whether NonSemantic.AuxData is read
+    has_debug_info: bool = True  # otherwise, only lines are read
 
     @property
     def atomics_as_calls(self) -> bool:

@@ -61,7 +61,8 @@ def verified(reader: Reader, keeps_bodies: bool) -> str:
         if not keeps_bodies:
             function.free_body()
         least = LEAST_PIECE * (1 + len(module.globals) // 200)
-        if size > least and not (checks and checks[-1].is_alive()):
+        is_whole = reader.has_debug_info  # whose nodes are filled in at the end
+        if size > least and not (is_whole or (checks and checks[-1].is_alive())):
             check_piece()
             piece, size = {}, 0
     if checks:

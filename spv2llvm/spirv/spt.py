@@ -27,6 +27,13 @@ SPELLINGS = {
     "DebugFunctionDecl": "DebugFunctionDeclaration",
     "DebugCompileUnit": "DebugCompilationUnit",
 }
+# The extended instructions that llvm-spirv spells out, and that no Khronos grammar has.
+OUTSIDE_GRAMMAR = {
+    "DebugModule": 200, "DebugTypeSubrange": 201, "DebugTypeArrayDynamic": 202,
+    "DebugTypeString": 203, "NonSemanticAuxDataFunctionMetadata": 0,
+    "NonSemanticAuxDataFunctionAttribute": 1, "NonSemanticAuxDataGlobalVariableMetadata": 2,
+    "NonSemanticAuxDataGlobalVariableAttribute": 3,
+}  # fmt: skip
 THEIR_SPELLINGS = {SPELLINGS[name]: name for name in list(SPELLINGS)[:3]}
 
 
@@ -57,6 +64,8 @@ class Parser(Tokens):
             return int(token)
         if INTEGER.fullmatch(token):  # decimal, even with a leading zero
             return numbers.parse_integer(str(int(token)), numbers.WORD)
+        if what == "LiteralExtInstInteger" and token in OUTSIDE_GRAMMAR:
+            return OUTSIDE_GRAMMAR[token]
         return lookup(names, SPELLINGS.get(token, token), what).number
 
     def take(self, kind: str) -> Any:

@@ -1,4 +1,4 @@
-"""What stands before the declarations: entry points and their modes, capabilities and so on."""
+"""What stands before the decorations: entry points and their modes, capabilities and so on."""
 
 from __future__ import annotations
 
@@ -129,6 +129,8 @@ def write(program: Program) -> tuple[int, list[Instruction]]:
     if "Float16" in capabilities:  # which allows all that Float16Buffer does
         capabilities = [name for name in capabilities if name != "Float16Buffer"]
 
+    processes = out.processes if version >= version_word("1.1") else []
+
     @remembered
     def is_listed(variable: Value) -> bool:
         return version >= version_word("1.4") or symbols.storage(variable) in ("Input", "Output")
@@ -145,4 +147,6 @@ def write(program: Program) -> tuple[int, list[Instruction]]:
         *out.sections["modes"],
         *out.sections["strings"],
         *_source(program.module),
+        *out.sections["names"],
+        *(instruction(OP["ModuleProcessed"], pack_string(text)) for text in processes),
     ]

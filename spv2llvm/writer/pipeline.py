@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from spv2llvm.errors import Error, located
 from spv2llvm.ir.passes import Pass, PassManager
@@ -20,6 +21,9 @@ from spv2llvm.writer.kernel import pipeline as kernel
 from spv2llvm.writer.target import Target
 from spv2llvm.writer.units import Pipeline, Program, Unit
 
+if TYPE_CHECKING:
+    from spv2llvm.writer.debug.module import ModuleDebug
+
 
 def _pipeline(triple: str) -> Pipeline:
     """The shader flavour is large, so it is imported only when it is needed."""
@@ -28,6 +32,14 @@ def _pipeline(triple: str) -> Pipeline:
     from spv2llvm.writer.shader import pipeline as shader
 
     return shader.PIPELINE
+
+
+def _debug_info(program: Program) -> ModuleDebug | None:
+    if not program.module.named("llvm.dbg.cu"):
+        return None
+    from spv2llvm.writer.debug.module import of_program
+
+    return of_program(program)
 
 
 def load(text: str, target: Target) -> tuple[Program, Pipeline]:
@@ -49,8 +61,10 @@ def in_function(error: Error, function: Function) -> Error:
 class Writer:
     """Emits the functions and variables of a program that has been through its module passes."""
 
-    def __init__(self, program: Program, passes: Sequence[Pass[Unit]]) -> None:
-        self.program, self.passes = program, passes
+    def __init__(
+        self, program: Program, passes: Sequence[Pass[Unit]], debug: ModuleDebug | None
+    ) -> None:
+        self.program, self.passes, self.debug = program, passes, debug
         self.manager = PassManager[Unit]()
         self.entry_functions = {entry.function for entry in program.entries}
 
@@ -68,7 +82,9 @@ class Writer:
         if function.blocks:
             self.manager.run(self.passes, unit)
         code = program.new_code()
-        FunctionEmitter(code, function, unit.constructs, unit.controls).body()
+        FunctionEmitter(code, function, unit.constructs, unit.controls).body(
+            self.debug.start(code, function) if self.debug else None
+        )
         program.out.bodies[function], symbols.references[function] = code.finish(), code.used
         if not code.fuses:
             symbols.unfused.add(function)
@@ -124,13 +140,17 @@ class Writer:
 def write(text: str, target: Target, jobs: int = 1) -> bytes:
     """`text` is LLVM's own printout."""
     program, pipeline = load(text, target)
+    debug = _debug_info(program)
     PassManager[Program]().run(pipeline.module_passes, program)
-    Writer(program, pipeline.function_passes).run(jobs)
+    # Functions share their debug instructions, so one process has to write them all.
+    Writer(program, pipeline.function_passes, debug).run(1 if debug else jobs)
+    if debug:
+        debug.finish()
     out = program.out
     if target.keeps_aux_data:
         aux_data.write(program.symbols)
     version, pieces = header.write(program)
-    for name in ("names", "decorations", "declarations"):
+    for name in ("decorations", "declarations"):
         pieces.append([*chain.from_iterable(out.sections[name])])
     for function in sorted(out.bodies, key=lambda function: function.is_defined):
         pieces.append(out.bodies[function])

@@ -11,6 +11,8 @@ from spv2llvm.spirv.grammar import LATEST, OP, version_text, version_word
 
 VERSIONS = [f"1.{minor}" for minor in range(((LATEST >> 8) & 255) + 1)]
 
+DEBUG_INFO = ("ocl-100", "nonsemantic-shader-100", "nonsemantic-shader-200", "legacy", "lines")
+
 
 class Target(NamedTuple):
     """The latest version and the extensions that the user allows, and other choices."""
@@ -22,6 +24,9 @@ class Target(NamedTuple):
     uses_mad: bool = True  # for `llvm.fmuladd`, which is otherwise a product and a sum
     imported_intrinsics: tuple[str, ...] = ()  # the prefixes of those that may become imports
     keeps_aux_data: bool = False  # whether attributes and metadata go into NonSemantic.AuxData
+    debug_info: str = ""  # one of `DEBUG_INFO`; by default, the usual set of the flavour
+    has_extra_operations: bool = False  # whether any set may have those of the 200 set
+    writes_as_llvm_spirv: bool = False  # its debug types, also where spirv-val rejects them
 
     @staticmethod
     def of(max_version: Any, extensions: Iterable[str] | None) -> Target:

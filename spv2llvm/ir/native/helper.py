@@ -84,7 +84,8 @@ def serve() -> None:
         job = requests.readline() if request == COMPILE else b""
         data = requests.read(size - len(job))
         _limit(0 if job else size)
-        if skips_checks != (request == UNVERIFIED_TEXT):  # upgrading debug information verifies
+        # Upgrading debug information verifies it, and drops it without an error if it is broken.
+        if skips_checks != (request in (UNVERIFIED_TEXT, VERIFY)):
             skips_checks = not skips_checks
             binding.set_option("", f"-disable-auto-upgrade-debug-info={int(skips_checks)}")
         context, module = binding.create_context(), None

@@ -11,6 +11,7 @@ import re
 from collections.abc import Sequence
 
 from spv2llvm.errors import Error, located
+from spv2llvm.ir.text import records
 from spv2llvm.ir.text.line_parser import LineParser
 from spv2llvm.ir.text.names import unquote
 from spv2llvm.ir.text.syntax import Names
@@ -20,7 +21,6 @@ from spv2llvm.lazy import Lazy
 
 LABEL = re.compile(r"\n\n([^:]+):[^\n]*")
 LOCAL = re.compile(r"%([^ ,()\]\n]++)")
-DEBUG_RECORD = re.compile(r"\n    #dbg[^\n]*")
 # A number that ends a line, or the arguments of a call, with the text before and after it.
 LAST_NUMBER = re.compile(r"(.* )(-?\d[\w.+-]*)(\)(?: #\d+)?|)")
 # In a line with one of these, such a number may be something other than an operand: an alignment,
@@ -43,6 +43,8 @@ class BodyParser:
         self.lines = LineParser(names)
         # By the line; or, if some of its names are types, by the line and those names.
         self.templates: dict[str | tuple[str, ...], Template] = {}
+        self.templates[records.MARK] = Template(records.model(), 0, False, False)
+        self.keeps_records = False  # whether debug records are read, or left out
         self.attachments = Lazy(names.attachments)
         self.type_places: dict[str, set[int]] = {}  # by the line: which of its names are types
 
@@ -50,8 +52,9 @@ class BodyParser:
         local: dict[str, Value] = {argument.ref[1:]: argument for argument in function.args}
         if text.startswith("  "):
             text = f"{sum(not argument.name for argument in function.args)}:\n{text}"
+        found: list[records.Found] = []
         if "#dbg" in text:
-            text = DEBUG_RECORD.sub("", text)
+            text, found = records.cut_out(text, self.keeps_records)
         if "[\n" in text:  # a switch is put on one line
             text = text.replace("\n    ", ", ").replace("\n  ]", "")
         _, *pieces = LABEL.split("\n\n" + text)
@@ -64,6 +67,8 @@ class BodyParser:
             insts = self._instructions(lines, refs, local)
         except Error as error:
             raise type(error)(f"in {function.ref}, {error}") from None
+        if found:
+            records.fill_in(insts, found, local, self.lines.names)
         end = 0
         for block, body in zip(function.blocks, bodies):
             block.instructions = insts[end : (end := end + body.count("\n"))]

@@ -213,6 +213,21 @@ def _phi(inst: Phi) -> str:
     return f"phi {FLAGS[inst.flags]}{inst.type.text}{','.join(pairs)}"
 
 
+def record_text(record: shapes.DebugRecord, value: str) -> str:
+    """`value` is the text of its value, with the type."""
+    kind, location = "declare" if record.is_address else "value", record.metadata["dbg"].ref
+    return f"  #dbg_{kind}({value}, {record.variable.ref}, {record.expression}, {location})"
+
+
+@prints(shapes.DebugRecord)
+def _record(record: shapes.DebugRecord) -> str:
+    value = record.value
+    is_gone = isinstance(value, Global) and value.name not in value.parent.globals
+    return record_text(
+        record, typed([value]) if value and value.ref != "%?" and not is_gone else "ptr poison"
+    )
+
+
 def _attachments(value: Value, separator: str) -> str:
     return "".join([f"{separator}!{name} {node.ref}" for name, node in value.metadata.items()])
 
@@ -221,7 +236,7 @@ def instruction_lines(insts: Iterable[Inst]) -> list[str]:
     lines = []
     for inst in insts:
         text = FORMATS[type(inst)](inst)
-        if inst.metadata:
+        if inst.metadata and type(inst) is not shapes.DebugRecord:
             text += _attachments(inst, ", ")
         lines.append(f"  {text}" if inst.type is VOID else f"  {inst.ref} = {text}")
     return lines

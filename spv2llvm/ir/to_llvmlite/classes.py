@@ -209,3 +209,16 @@ class _CallThroughPointer(ir.Instruction):
 
 class IndirectCall(Complete, _CallThroughPointer):
     """A call through the first operand."""
+
+
+class DebugRecord(ir.Instruction):
+    """A `#dbg_declare` or a `#dbg_value`. Its operand, if it has one, is its value."""
+
+    pattern = ""  # its text, with `{}` in the place of the value
+
+    def __init__(self, block: ir.Block) -> None:
+        super().__init__(block, ir.VoidType(), "dbg", [])
+
+    def descr(self, buf: list[str]) -> None:
+        values = [f"{each.type} {each.get_reference()}" for each in self.operands]
+        buf.append(self.pattern.format(*values or ["ptr poison"]))

@@ -141,13 +141,17 @@ class Converter:
         return made
 
     def _body(self, function: Function) -> None:
-        """llvmlite needs an instruction's operands first, so only phis are filled in later."""
-        values = self.values
+        """llvmlite needs an instruction's operands first, so phis and records get theirs last."""
+        values, records = self.values, []
         for block in function.blocks:
             values[block] = values[function].append_basic_block(block.name[: printer.LONGEST_NAME])
         for block in dict.fromkeys([*reverse_postorder(function.blocks[0]), *function.blocks]):
             own = values[block]
             for inst in block.instructions:
+                if isinstance(inst, shapes.DebugRecord):
+                    records.append((inst, classes.DebugRecord(own)))
+                    own.instructions.append(records[-1][1])
+                    continue
                 operands = [] if isinstance(inst, Phi) else [values[v] for v in inst.operands]
                 name = inst.name[: printer.LONGEST_NAME]
                 made = values[inst] = MAKERS[type(inst)](self, inst, own, operands, name)
@@ -156,6 +160,11 @@ class Converter:
                     made.flags = list(inst.flags)
                 own.instructions.append(made)
             own.terminator = own.instructions[-1]
+        for record, own in records:
+            value = record.value
+            is_known = value and (value in values or (value.is_constant and not value.name))
+            own.operands = [values[value]] if value and is_known else []
+            own.pattern = printer.record_text(record, "{}")
         repeats = printer.repeated_edges(function)
         for block in function.blocks:
             for phi in block.phis:

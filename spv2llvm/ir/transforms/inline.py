@@ -8,7 +8,8 @@ from spv2llvm import limits
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.instructions import Alloca, Call, callee_name
+from spv2llvm.ir.debug import mark_inlined
+from spv2llvm.ir.instructions import Alloca, Call, DebugRecord, callee_name
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, split_block
@@ -29,6 +30,8 @@ def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Val
             inst.operands = [copies.get(operand, operand) for operand in inst.operands]
             if inst.token and isinstance(token := copies[inst.token], Inst):
                 inst.token = token
+            if isinstance(inst, DebugRecord) and inst.value:
+                inst.value = copies.get(inst.value, inst.value)
         for phi in block.phis:
             phi.sources = [twins.get(source, source) for source in phi.sources]
         block.terminator.targets = [twins.get(target, target) for target in block.successors]
@@ -81,8 +84,13 @@ def bottom_up(
     return list(done)
 
 
-def inline_calls(function: Function, wanted: Callable[[Function], bool] = bool) -> None:
-    """Also the calls that come with the inlined bodies."""
+def inline_calls(
+    function: Function, wanted: Callable[[Function], bool] = bool, notes_calls: bool = False
+) -> None:
+    """Also the calls that come with the inlined bodies.
+
+    With `notes_calls`, the location of each copied instruction says where it was inlined.
+    """
     sizes: dict[Function, int] = {}
     for each in bottom_up([function], wanted):
         sizes[each] = sum(sizes.get(i.callee, 1) if isinstance(i, Call) else 1 for i in each.each())
@@ -97,7 +105,11 @@ def inline_calls(function: Function, wanted: Callable[[Function], bool] = bool) 
         for at in range(len(block.instructions) - 1, -1, -1):
             call = block.instructions[at]
             if isinstance(call, Call) and call.callee in sizes:
-                results[call] = _inline(call, block, split_block(block, at + 1), variables)
+                after, count = split_block(block, at + 1), len(function.blocks)
+                results[call] = _inline(call, block, after, variables)
+                if notes_calls and "dbg" in call.metadata:
+                    copied = [i for each in function.blocks[count:] for i in each.instructions]
+                    mark_inlined(copied, call.metadata["dbg"])
     entry = function.blocks[0].instructions
     first = int(callee_name(entry[0]) == ENTRY_TOKEN)
     entry[first:first] = variables

@@ -7,11 +7,13 @@ from collections.abc import Callable, Collection, Mapping
 from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.constants import Undef
-from spv2llvm.ir.instructions import Alloca, Call, Load, Store
+from spv2llvm.ir.instructions import Alloca, Call, DebugRecord, Load, Store
 from spv2llvm.ir.types import VOID, Type
 from spv2llvm.ir.values import Block, Function, Inst, Phi, Value
 
-EFFECTS = op.TERMINATORS | {op.STORE, op.ATOMICRMW, op.CMPXCHG, op.FENCE, op.INDIRECT_CALL}
+EFFECTS = op.TERMINATORS | {
+    op.STORE, op.ATOMICRMW, op.CMPXCHG, op.FENCE, op.INDIRECT_CALL, op.DEBUG_RECORD,
+}  # fmt: skip
 
 
 def replace(function: Function, changes: Mapping[Value, Value]) -> None:
@@ -26,6 +28,9 @@ def replace(function: Function, changes: Mapping[Value, Value]) -> None:
                     while operand in changes:
                         operand = changes[operand]
                     inst.operands[at] = operand
+            if type(inst) is DebugRecord:
+                while inst.value and inst.value in changes:
+                    inst.value = changes[inst.value]
 
 
 def users(function: Function) -> dict[Value, list[Inst]]:

@@ -27,6 +27,8 @@ def label(r: Body, inst: Instruction) -> None:
     blocks.append(block)
     r.b.move(block)
     r.b.location = {}
+    if r.debug:
+        r.debug.enter()
 
 
 @reads("Branch")
@@ -129,11 +131,12 @@ def call(r: Body, inst: Instruction) -> Value:
 @reads("FunctionPointerCallINTEL")
 def call_indirect(r: Body, inst: Instruction) -> Value:
     require(inst[3:], "its pointer is missing")
-    _, _, _, pointer, *operands = inst
+    _, type_id, _, pointer, *operands = inst
     pointee = r.pointee(pointer)
-    if not pointee or pointee.type.kind != "function":
-        raise InvalidModuleError(f"%{pointer} does not point at a function")
-    signature = pointee.type
+    if pointee and pointee.type.kind == "function":
+        signature = pointee.type
+    else:  # llvm-spirv calls through the pointer to bytes that it loads from a vtable
+        signature = types.function(r.types[type_id], [r.values[id].type for id in operands])
     call = IndirectCall(signature, r.values[pointer], _arguments(r, signature, operands))
     call.calling_convention = "spir_func"
     return r.b.emit(call)

@@ -28,7 +28,10 @@ EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own nam
 
 
 def _locate(r: Body, file: str, line: int, column: int) -> None:
-    r.b.location = r.context.lines.attachment(r.b.function, Location(file, line, column))
+    if r.debug:
+        r.debug.move(Location(file, line, column))
+    else:
+        r.b.location = r.context.lines.attachment(r.b.function, Location(file, line, column))
 
 
 @reads("Line")
@@ -40,6 +43,8 @@ def line(r: Body, inst: Instruction) -> None:
 @reads("NoLine")
 def no_line(r: Body, inst: Instruction) -> None:
     r.b.location = {}
+    if r.debug:
+        r.debug.move(None)
 
 
 def _debug_line(r: Body, operands: Sequence[int]) -> None:
@@ -47,8 +52,9 @@ def _debug_line(r: Body, operands: Sequence[int]) -> None:
     if len(operands) != 5:
         return
     source, start, _, column, _ = operands
-    file = context.debug.get(source, ())[5:6]  # the first operand of a DebugSource
-    if file and file[0] in context.strings and {start, column} <= context.decls.keys():
+    # The first operand of a DebugSource, or the string that llvm-spirv 19 puts in its place.
+    file = context.debug.get(source, ())[5:6] or (source,)
+    if file[0] in context.strings and {start, column} <= context.decls.keys():
         place = context.decls[start].known or 0, context.decls[column].known or 0
         _locate(r, context.strings[file[0]], *place)
 
@@ -78,7 +84,10 @@ def extended(r: Body, inst: Instruction) -> Value | None:
     if imported not in SETS:
         if not WITHOUT_MEANING.match(imported):
             raise UnsupportedError(f"the instruction set {imported!r} is not in the SPIR-V grammar")
-        if imported.startswith(SHADER_DEBUG_SET):
+        if r.debug and set_id in r.debug.entities.sets:
+            r.context.debug[id] = inst
+            r.debug.read(inst)
+        elif imported.startswith(SHADER_DEBUG_SET):
             _debug(r, inst)
         return None
     entry = table(imported).by_number.get(number)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import op
 from spv2llvm.ir.analysis.cfg import reverse_postorder
 from spv2llvm.ir.debug import Location, location_of
-from spv2llvm.ir.instructions import Alloca
+from spv2llvm.ir.instructions import Alloca, DebugRecord
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Argument, Block, Function, Inst, Node, Phi, Terminator
@@ -23,6 +24,9 @@ from spv2llvm.writer.emit import decorations
 from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.emit.loops import Controls
 from spv2llvm.writer.instructions import PHYSICAL, Construct
+
+if TYPE_CHECKING:
+    from spv2llvm.writer.debug.functions import FunctionDebug
 
 CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
 OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
@@ -49,6 +53,7 @@ class FunctionEmitter:
         self.signature = self.symbols.signature(function)
         self.dead_ends: list[int] = []  # the merge blocks that nothing reaches
         self.location: Location | None = None
+        self.debug: FunctionDebug | None = None  # if more than lines are written
 
     def header(self, id: int) -> list[int]:
         """Gives the parameters' ids."""
@@ -97,7 +102,8 @@ class FunctionEmitter:
         self.effect("Return")
         self.effect("FunctionEnd")
 
-    def body(self) -> None:
+    def body(self, debug: FunctionDebug | None) -> None:
+        self.debug = debug
         out, ids, code, blocks = self.out, self.ids, self.code, self.function.blocks
         order = reverse_postorder(blocks[0]) if blocks else []
         parameters = self.header(self.symbols.function(self.function))
@@ -110,8 +116,12 @@ class FunctionEmitter:
             self.code.words.append((LABEL, ids[block]))
             self.location = None
             code.enter(block)
+            if debug:
+                debug.enter(block)
             if block is order[0]:
                 self._start(parameters)
+                if debug:
+                    debug.start()
             for phi in phis.get(block, ()):
                 ids[phi] = out.new_id()
                 gaps.append((phi, len(self.code.words)))
@@ -150,8 +160,9 @@ class FunctionEmitter:
             decorations.add(self.out, id, self.out.decoder.decorations(inst))
 
     def _locate(self, inst: Inst) -> None:
-        location = location_of(inst)
-        if location != self.location:
+        if self.debug:
+            self.debug.locate(inst)
+        elif (location := location_of(inst)) != self.location:
             self.location = location
             if location:
                 self.effect("Line", self.out.string(location.file), location.line, location.column)
@@ -161,12 +172,17 @@ class FunctionEmitter:
     def _block(self, block: Block) -> None:
         ids, last, code, handlers = self.ids, block.terminator, self.code, self.code.handlers
         inst: Inst = last
+        debug = self.debug
         try:
             for inst in block.instructions[:-1]:
                 if inst in ids:
                     continue
                 metadata = inst.metadata
-                if self.location or "dbg" in metadata:
+                if debug or self.location or "dbg" in metadata:
+                    if isinstance(inst, DebugRecord):
+                        if debug:
+                            debug.record(inst)
+                        continue
                     self._locate(inst)
                 if id := handlers[inst.opcode](code, inst):
                     ids[inst] = id
@@ -185,7 +201,7 @@ class FunctionEmitter:
             operand = self.code.returned(inst.operands[0], self.signature.operands[0])
         elif inst.operands:
             operand = ids[inst.operands[0]]
-        if self.location or "dbg" in inst.metadata:
+        if self.debug or self.location or "dbg" in inst.metadata:
             self._locate(inst)
         if block in self.constructs:
             self._merge(block)

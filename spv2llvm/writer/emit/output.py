@@ -53,6 +53,7 @@ class Output(TypeMap):
         )
         self.sections: dict[str, list[Instruction]] = {name: [] for name in SECTIONS}
         self.bodies: dict[Function, list[int]] = {}
+        self.processes: list[str] = []  # for OpModuleProcessed, if the version has it
         self.bound = 1
         self.opcodes = Lazy(self._opcode)
         self.made: dict[tuple[Any, ...], int] = {}

@@ -11,6 +11,7 @@ from spv2llvm.ir.instructions import (
     Alloca,
     Call,
     Compare,
+    DebugRecord,
     Gep,
     InsertElement,
     InsertValue,
@@ -114,6 +115,9 @@ class Legaliser:
                 b.out.append(inst)
             elif isinstance(inst, Phi):
                 self._start_phi(inst)
+            elif isinstance(inst, DebugRecord):
+                inst.value = inst.value and self.values.get(inst.value, inst.value)
+                b.out.append(inst)
             elif self._rewrite(inst):
                 self.ends[block] = b.block
                 break

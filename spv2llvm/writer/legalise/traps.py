@@ -17,7 +17,7 @@ from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.intrinsics import TRAP_MARKER, TRAPS
 from spv2llvm.ir.transforms.inline import inline_calls
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Function, Module
+from spv2llvm.ir.values import Function, Inst, Module
 
 
 def _marker(module: Module) -> Function:
@@ -44,6 +44,10 @@ def _with_callers(module: Module, functions: list[Function]) -> set[Function]:
     return found
 
 
+def _following(insts: list[Inst]) -> Inst:
+    return next(inst for inst in insts if inst.opcode is not op.DEBUG_RECORD)
+
+
 def _return_at_traps(function: Function, traps: list[Function], trapping: set[Function]) -> None:
     """Also returns after a call that was not expected to come back, and now does."""
     result = function.ftype.return_type
@@ -54,7 +58,7 @@ def _return_at_traps(function: Function, traps: list[Function], trapping: set[Fu
                 continue
             if inst.callee in traps:
                 inst.callee, inst.operands = _marker(function.parent), []
-            elif insts[at + 1].opcode is not op.UNREACHABLE:
+            elif _following(insts[at + 1 :]).opcode is not op.UNREACHABLE:
                 continue
             for phi in (phi for successor in block.successors for phi in successor.phis):
                 phi.set_incoming(each for each in phi.incoming if each[1] is not block)
@@ -74,6 +78,6 @@ def lower(module: Module, roots: Sequence[Function], read_body: Callable[[Functi
     trapping = _with_callers(module, traps)
     for root in filter(trapping.__contains__, roots):
         with suppress(UnsupportedError):  # where calls are recursive, only the function returns
-            inline_calls(root, trapping.__contains__)
+            inline_calls(root, trapping.__contains__, notes_calls=True)
     for function in filter(trapping.__contains__, module.functions):
         _return_at_traps(function, traps, trapping)

@@ -92,5 +92,5 @@ def inline_where_needed(roots: Sequence[Function], symbols: Symbols) -> None:
     }
     for function in order:
         if function not in inlined or is_root(function):
-            inline_calls(function, inlined.__contains__)
+            inline_calls(function, inlined.__contains__, notes_calls=True)
             _keep_in_values(function, holders, symbols.type_rules.layout)

@@ -1,0 +1,1 @@
+"""Reads the debug instruction sets into LLVM's debug metadata and records."""

@@ -1,0 +1,1 @@
+"""Writes LLVM's debug metadata and records as one of the debug instruction sets."""
