@@ -80,10 +80,11 @@ def parse(parser: options.Parser, words: list[str]) -> argparse.Namespace:
 
 
 def target(parser: options.Parser, given: argparse.Namespace, extensions: str) -> Target:
-    """`extensions` are those that may be used if the flag is not given."""
-    rules = ",".join(given.spirv_ext or [extensions])
+    """`extensions` are those that may be written if the flag is not given. All may be read."""
+    stated = given.spirv_ext or []
+    rules = ["+all", *stated] if given.r else stated or [extensions]
     try:
-        made = Target.of(given.spirv_max_version, "+all," + rules if given.r else rules)
+        made = Target.of(given.spirv_max_version, ",".join(rules))
     except Error as error:
         parser.error(str(error))
     prefixes = ",".join(given.spirv_allow_unknown_intrinsics or ())

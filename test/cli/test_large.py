@@ -102,8 +102,9 @@ def test_the_first_refusal_is_reported_whichever_process_meets_it(command):
 
 @pytest.mark.parametrize("flags", [("-O2",), ("-O2", "-gline-tables-only")])
 def test_pieces_of_a_sound_module_all_pass(command, monkeypatch, flags):
+    source = toolchain.bitcode(kernels(0), *flags)
+    Path("in.spv").write_bytes(spv2llvm.to_spirv(source, debug_info="lines"))
     monkeypatch.delattr(text.verifier, "verify_translation")
-    Path("in.spv").write_bytes(toolchain.opencl(kernels(0), *flags))
     module = binding.parse_assembly(command("in.spv").out, binding.create_context())
     module.verify()
     assert {f"k{k}" for k in range(COUNT)} < {function.name for function in module.functions}

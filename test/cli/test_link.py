@@ -79,6 +79,7 @@ def test_no_extension_unless_it_is_asked_for(link):
     assert b"SPV_" not in link("", source)
     written = link("-spirv-ext=-all,+SPV_KHR_linkonce_odr", source)
     assert b"SPV_KHR_linkonce_odr" in written
+    assert "linkonce_odr" in old_text(link("-r", written))
     assert "SPV_KHR_linkonce_odr" in link("-r --spirv-ext=-all", written, status=1)
 
 
