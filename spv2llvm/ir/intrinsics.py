@@ -41,6 +41,22 @@ DIRECTIONS = {
     "tonearest": "", "dynamic": "", "towardzero": "rtz", "upward": "rtp", "downward": "rtn",
 }  # fmt: skip
 DIRECTED_RINT = {"rtz": "trunc", "rtp": "ceil", "rtn": "floor"}
+# The error that OpenCL allows each `llvm.fpbuiltin`, in units in the last place.
+# 0 is for correct rounding.
+OPENCL_ERRORS = {
+    name: error
+    for error, names in {
+        0: "fadd fsub fmul frem ldexp",
+        2: "log1p rsqrt",
+        2.5: "fdiv",
+        3: "exp exp2 exp10 expm1 log log2 log10 sqrt",
+        4: "sin cos sincos sinh cosh asin acos asinh acosh hypot",
+        5: "tan tanh atan atanh",
+        6: "atan2",
+        16: "pow erf erfc",
+    }.items()
+    for name in names.split()
+}
 TRAPS = ("trap", "debugtrap", "ubsantrap")
 TRAP_MARKER = "spv2llvm.trap"  # the empty function whose call stands for a trap in SPIR-V
 

@@ -8,7 +8,7 @@ from functools import reduce
 from spv2llvm.cpu.kernel_builder import scalar_type
 from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.conversions import convert, to_float
-from spv2llvm.cpu.library.maths.elementary import sincos_pi
+from spv2llvm.cpu.library.maths.elementary import sincos, sincos_pi
 from spv2llvm.cpu.library.registry import (
     FUNCTIONS,
     Call,
@@ -18,11 +18,13 @@ from spv2llvm.cpu.library.registry import (
     whole,
     widened,
 )
+from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import (
     CONSTRAINED,
     HINTS,
+    OPENCL_ERRORS,
     PASS_THROUGH,
     REDUCTIONS,
     TRAPS,
@@ -86,6 +88,34 @@ def constrained(call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
     if opcode in op.BINARY and opcode is not op.FREM:
         return [Expr(b, b.binary(opcode, x.value, y.value)) for x, y in zip(*operands)]
     return _as("ocl_fmod" if name == "frem" else f"llvm.{name}", call, *operands)
+
+
+def _check_error(call: Call) -> None:
+    bound = call.inst.max_error
+    if bound is not None and bound < OPENCL_ERRORS[call.name.rpartition(".")[2]]:
+        raise UnsupportedError(f"{call.name} is not computed to within {bound} ulp")
+
+
+@whole(
+    "llvm.fpbuiltin. fadd fsub fmul fdiv frem sqrt rsqrt sin cos tan sinh cosh tanh asin acos atan "
+    "atan2 asinh acosh atanh exp exp2 exp10 expm1 log log2 log10 log1p hypot pow ldexp erf erfc"
+)
+def with_stated_error(call: Call, *arguments: Vector) -> Expr | Sequence[Expr] | None:
+    """DPC++'s operations, each of which may state the error that it can have."""
+    name, b = call.name.rpartition(".")[2], call.kernel.b
+    _check_error(call)
+    if name in op.BY_NAME and name != "frem":
+        return [Expr(b, b.binary(op.BY_NAME[name], x.value, y.value)) for x, y in zip(*arguments)]
+    return _as("ocl_fmod" if name == "frem" else f"ocl_{name}", call, *arguments)
+
+
+@whole("llvm.fpbuiltin.sincos")
+def sine_and_cosine_in_memory(call: Call, x: Vector, sine: Vector, cosine: Vector) -> None:
+    _check_error(call)
+    pairs = [sincos(call.kernel, widened(lane)) for lane in x]
+    for column, address in zip(zip(*pairs), (sine, cosine)):
+        values = [each.to(x[0].type).value for each in column]
+        call.kernel.store(values, call.inst.operands[0].type, address[0].value)
 
 
 @whole("llvm.sincospi")

@@ -6,6 +6,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call
+from spv2llvm.ir.intrinsics import OPENCL_ERRORS
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.values import Function, Value
 from spv2llvm.mapping.calls import Calls
@@ -14,21 +15,6 @@ from spv2llvm.writer.kernel.source_annotations import decorate
 from spv2llvm.writer.target import Target
 
 PREFIX, EXTENSION = "llvm.fpbuiltin.", "SPV_INTEL_fp_max_error"
-# The error that OpenCL allows each, in units in the last place. 0 is for correct rounding.
-ALLOWED = {
-    name: error
-    for error, names in {
-        0: "fadd fsub fmul frem ldexp",
-        2: "log1p rsqrt",
-        2.5: "fdiv",
-        3: "exp exp2 exp10 expm1 log log2 log10 sqrt",
-        4: "sin cos sincos sinh cosh asin acos asinh acosh hypot",
-        5: "tan tanh atan atanh",
-        6: "atan2",
-        16: "pow erf erfc",
-    }.items()
-    for name in names.split()
-}
 EXACT_ON_DOUBLES = ("fdiv", "sqrt")
 
 
@@ -56,7 +42,7 @@ def _state_error(made: Value, name: str, call: Call, target: Target) -> None:
     if call.max_error is None:
         return
     is_exact = made.type.scalar is types.DOUBLE and name in EXACT_ON_DOUBLES
-    if target.names(EXTENSION) or not (is_exact or call.max_error >= ALLOWED[name]):
+    if target.names(EXTENSION) or not (is_exact or call.max_error >= OPENCL_ERRORS[name]):
         bound = constants.number(types.FLOAT, call.max_error)
         decorate(call.callee.parent, made, [(DECORATION["FPMaxErrorDecorationINTEL"], bound)])
 
@@ -69,7 +55,7 @@ def lower(function: Function, calls: Calls, target: Target) -> None:
         for inst in original:
             is_ours = isinstance(inst, Call) and inst.callee.name.startswith(PREFIX)
             name = inst.callee.name.split(".")[2] if isinstance(inst, Call) and is_ours else ""
-            if isinstance(inst, Call) and name in ALLOWED:
+            if isinstance(inst, Call) and name in OPENCL_ERRORS:
                 b.location = inst.metadata
                 changes[inst] = made = _operation(b, calls, name, inst)
                 made.name = inst.name

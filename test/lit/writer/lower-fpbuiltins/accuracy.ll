@@ -2,6 +2,7 @@
 ; RUN: spv2llvm opt --passes=lower-fpbuiltins %s | FileCheck %s --check-prefix=IR
 ; RUN: spv2llvm %s -o %t.spv && spirv-val %t.spv && %llvm-spirv -to-text %t.spv -o - | FileCheck %s
 ; RUN: spv2llvm run %t.spv --entry usual f32:9,0,0 --global-size 1 | FileCheck %s --check-prefix=OUT
+; RUN: spv2llvm run %s --entry usual f32:9,0,0 --global-size 1 | FileCheck %s --check-prefix=OUT
 ; RUN: not spv2llvm %s --spirv-ext=-all 2>&1 | FileCheck %s --check-prefix=REFUSED
 
 ; IR: %third = fdiv float %x, 3.0
