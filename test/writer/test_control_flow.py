@@ -11,7 +11,10 @@ from writer_harness import FLAVOURS, agree, random_rows
 import spv2llvm
 from spv2llvm import sources, translate
 from spv2llvm.ir import constants, op
-from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.native import verifier
+from spv2llvm.ir.text import parser
+from spv2llvm.ir.transforms import loop_form, ssa
+from spv2llvm.ir.verify import verify_loop_form
 
 
 def random_graph(rng, name):
@@ -182,3 +185,24 @@ def test_a_variable_that_is_stored_once_before_its_loads_needs_no_phi(seed):
     stored = [inst.operands[0].known for inst in function.each() if inst.opcode is op.STORE]
     assert stored == list(variables)
     assert not any(block.phis for block in function.blocks)
+
+
+def test_loop_form_grows_in_step_with_a_loop_that_has_many_exits():
+    """Each exit passes on a value of its own, which needs no phi at the other exits."""
+    count = 40
+    steps = "".join(
+        f"b{at}:\n%v{at} = add i32 %i, {at}\n%c{at} = icmp eq i32 %v{at}, %n\n"
+        f"br i1 %c{at}, label %end, label %b{at + 1}\n"
+        for at in range(count)
+    )
+    incoming = ", ".join(f"[%v{at}, %b{at}]" for at in range(count))
+    text = (
+        "define i32 @f(i32 %n) {\nstart:\nbr label %loop\n"
+        f"loop:\n%i = phi i32 [0, %start], [%next, %b{count}]\nbr label %b0\n{steps}"
+        f"b{count}:\n%next = add i32 %i, 100\nbr label %loop\n"
+        f"end:\n%found = phi i32 {incoming}\nret i32 %found\n}}"
+    )
+    (function,) = parser.parse(verifier.canonical(text)).functions
+    loop_form.normalise(function)
+    verify_loop_form(function)
+    assert sum(len(block.phis) for block in function.blocks) == count + 2

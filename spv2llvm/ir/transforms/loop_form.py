@@ -235,6 +235,7 @@ def _form_lcssa(function: Function, graph: Graph) -> None:
     escaped: dict[Value, Alloca] = {}
     outermost: dict[Value, Loop] = {}  # of the loops that it has to leave
     loads: dict[tuple[Block, Value], Inst] = {}
+    places: dict[Value, dict[Block, None]] = {}  # where it is wanted outside its loop
 
     def at_hand(value: Value, place: Block) -> Value:
         if graph.inside(place, graph.loop_of[homes[value]]):
@@ -245,6 +246,7 @@ def _form_lcssa(function: Function, graph: Graph) -> None:
         if value not in escaped:
             escaped[value] = allocas.new(value.type)
         outermost[value] = loop
+        places.setdefault(value, {})[place] = None
         return loads.setdefault((place, value), Load(value.type, escaped[value]))
 
     for block in graph.order:
@@ -263,6 +265,8 @@ def _form_lcssa(function: Function, graph: Graph) -> None:
     for value, variable in escaped.items():
         edges: dict[Block, Block] = {}
         loop = graph.loop_of[homes[value]]
+        if all(place in ways_out[loop] for place in places[value]):  # the other exits need no phi
+            edges, loop = {place: ways_out[loop][place] for place in places[value]}, None
         while loop and outermost[value].holds(loop):
             edges |= ways_out[loop]
             loop = loop.parent
@@ -271,6 +275,10 @@ def _form_lcssa(function: Function, graph: Graph) -> None:
                 phi = Phi(value.type, [(at_hand(value, source), source)])
                 target.instructions.insert(0, phi)
                 stores.append((target, Store(phi, variable)))
+    added: dict[Block, list[Inst]] = {}
     for block, inst in [*((place, load) for (place, _), load in loads.items()), *stores]:
-        block.instructions.insert(len(block.phis), inst)
+        added.setdefault(block, []).append(inst)
+    for block, insts in added.items():
+        at = len(block.phis)
+        block.instructions[at:at] = reversed(insts)
     allocas.promote()
