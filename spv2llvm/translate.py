@@ -46,7 +46,7 @@ def parse(given: sources.Input) -> Module:
     """LLVM IR, once LLVM has verified it."""
     from spv2llvm.ir.text import parser
 
-    return parser.parse(verifier.canonical(given.content))
+    return parser.parse(verifier.canonical(given.content), keeps_records=True)
 
 
 def read_verified(given: sources.Input, options: Options, keeps_bodies: bool) -> tuple[Module, str]:

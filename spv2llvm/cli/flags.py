@@ -83,6 +83,8 @@ def target(parser: options.Parser, given: argparse.Namespace, extensions: str) -
     """`extensions` are those that may be written if the flag is not given. All may be read."""
     stated = given.spirv_ext or []
     rules = ["+all", *stated] if given.r else stated or [extensions]
+    if given.spirv_preserve_auxdata or "nonsemantic" in (given.spirv_debug_info_version or ""):
+        rules.insert(0 if stated else 1, "+SPV_KHR_non_semantic_info")  # unless it is forbidden
     try:
         made = Target.of(given.spirv_max_version, ",".join(rules))
     except Error as error:

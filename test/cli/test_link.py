@@ -96,6 +96,15 @@ def test_built_ins_and_spec_constants_are_read_as_llvm_spirv_reads_them(link):
     assert "ret i32 42" in old_text(link("-r", link("", constant)))
 
 
+def test_a_non_semantic_set_brings_its_extension(link):
+    flag, source = (
+        "--spirv-debug-info-version=nonsemantic-shader-100",
+        toolchain.bitcode(KERNEL, "-g"),
+    )
+    assert b"NonSemantic.Shader.DebugInfo.100" in link(flag, source)
+    assert "SPV_KHR_non_semantic_info" in link(flag + " --spirv-ext=-all", source, status=1)
+
+
 def test_contraction(link):
     def written(flags, source=KERNEL):
         return toolchain.disassemble(link(flags, toolchain.bitcode(source)))

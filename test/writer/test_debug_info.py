@@ -132,6 +132,10 @@ def test_each_reads_what_the_other_writes(name, level, tmp_path):
     assert_same(Facts(real(tmp_path, theirs, "-r")), Facts(real(tmp_path, ours, "-r")))
 
 
+def test_ir_that_is_given_to_to_llvm_keeps_its_records():
+    assert_same(Facts(kernel("-O2")), Facts(spv2llvm.to_llvm(kernel("-O2"))))
+
+
 def optimised(module):
     binding.initialize_native_target()
     made = binding.parse_assembly(str(module))

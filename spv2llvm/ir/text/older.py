@@ -95,6 +95,8 @@ def _with_alignment(call: re.Match[str]) -> str:
 
 
 SPELLINGS: list[tuple[int, str | re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+    # LLVM leaves these unused declarations behind when it upgrades older IR.
+    (22, r"(?m)^declare void @llvm\.lifetime\.\w+\.i64\(.*\n", ""),
     (22, r"(?m)^(declare void @llvm\.lifetime\.[^(]+\()", r"\1i64 immarg, "),
     (22, r"(call \S* ?void @llvm\.lifetime\.[^(]+\()", r"\1i64 -1, "),
     (22, MASKED, _with_alignment),

@@ -190,8 +190,9 @@ class Parser:
         return self.names.parsed(Cursor.type, text)
 
 
-def parse(text: str) -> Module:
+def parse(text: str, keeps_records: bool = False) -> Module:
     parser = Parser(text)
+    parser.body_parser.keeps_records = keeps_records
     for function in parser.bodies:
         parser.body(function)
     return parser.module
