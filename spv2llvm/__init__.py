@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from spv2llvm.errors import (
     Error,
+    Finding,
     InternalError,
     InvalidModuleError,
     KernelError,
@@ -14,8 +15,9 @@ from spv2llvm.errors import (
 from spv2llvm.version import __version__ as __version__
 
 __all__ = [
-    "Error", "Image", "InternalError", "InvalidModuleError", "Kernel", "KernelError", "LaunchError",
-    "LocalMemory", "Sampler", "UnsupportedError", "info", "jit", "to_llvm", "to_spirv",
+    "Error", "Finding", "Image", "InternalError", "InvalidModuleError", "Kernel", "KernelError",
+    "LaunchError", "LocalMemory", "Sampler", "UnsupportedError", "info", "jit", "to_llvm",
+    "to_spirv",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

@@ -95,7 +95,9 @@ def info(source: Source) -> Info:
 
     given = sources.load(source)
     with sources.translating():
-        return describe(read(given) if given.is_spirv else parse(given))
+        return describe(
+            read(given, Options(has_debug_info=False)) if given.is_spirv else parse(given)
+        )
 
 
 def jit(
@@ -105,11 +107,18 @@ def jit(
     subgroup_size: int | None = None,
     bounds: str = "error",
     threads: int | None = None,
+    check: bool | str | Iterable[str] | None = None,
 ) -> Kernel:
     """An entry point as a function that runs on the CPU. See docs/running.md."""
     process.start()  # so that the helper loads LLVM during the import
     from spv2llvm.cpu.kernel import Kernel
 
     return Kernel(
-        sources.load(source), entry, dict(spec_constants or {}), subgroup_size, bounds, threads
+        sources.load(source),
+        entry,
+        dict(spec_constants or {}),
+        subgroup_size,
+        bounds,
+        threads,
+        check,
     )

@@ -1,5 +1,8 @@
 """Every way in which spv2llvm refuses something."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 
 class Error(Exception):
     """The base of all refusals."""
@@ -17,8 +20,24 @@ class LaunchError(Error):
     """The arguments do not fit the kernel."""
 
 
+class Finding(NamedTuple):
+    """One thing that a kernel did wrong. docs/checking.md lists the kinds."""
+
+    kind: str
+    lines: tuple[int, ...]  # of the source, in order; none if the module has no line information
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class KernelError(Error):
-    """The kernel went wrong while running."""
+    """The kernel went wrong while running. `kind` and `lines` are those of the first finding."""
+
+    def __init__(self, message: str, findings: Sequence[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = list(findings) or [Finding("trap", (), message)]
+        self.kind, self.lines, _ = self.findings[0]
 
 
 class InternalError(Exception):
@@ -27,6 +46,11 @@ class InternalError(Exception):
     def __str__(self) -> str:
         (cause,) = self.args
         return f"a bug in spv2llvm, whatever the input is: {type(cause).__name__}: {cause}"
+
+
+def printable(text: str) -> str:
+    """With control characters escaped, so that no name from a module can act on a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def located(error: Error, where: str) -> Error:

@@ -25,20 +25,10 @@ SpecConstants = Mapping[Any, Any]
 TARGET_ENVS = ("SPV-IR", "CL1.2", "CL2.0")
 
 
-def read(
-    given: sources.Input,
-    spec_constants: SpecConstants | None = None,
-    target_env: str = "SPV-IR",
-    specialise_all: bool = False,
-    entry: str | None = None,
-) -> Module:
-    """SPIR-V as LLVM IR that has not been verified. With `entry`, only what that one needs.
-
-    Of the debug information, it has only the lines.
-    """
+def read(given: sources.Input, options: Options) -> Module:
+    """SPIR-V as LLVM IR that has not been verified."""
     from spv2llvm.reader import module as reader
 
-    options = Options(spec_constants or {}, specialise_all, target_env, entry, has_debug_info=False)
     return reader.read(given.spirv(), options)
 
 

@@ -58,6 +58,7 @@ def test_the_manual(shell):
 
     assert "6 passed" in shell("python -m pytest -q -p no:cacheprovider examples/test_blur.py")
     assert shell("python examples/out_of_bounds.py").startswith("blur.comp:14: invocation (99,")
+    assert shell("python examples/find_race.py").startswith("race (8, 9)\nreverse.comp:")
     assert float(shell("python examples/process_pool.py")) == 3999 * 4000
     shell("python examples/optimise.py examples/blur.spvasm fast.spv")
     fast = toolchain.validate((shell.folder / "fast.spv").read_bytes(), "vulkan1.3")

@@ -13,8 +13,8 @@ import numpy as np
 from spv2llvm import api
 from spv2llvm.cli import files, options, values
 from spv2llvm.cli.messages import printable
-from spv2llvm.cpu.abi import SUBGROUP_SIZES
-from spv2llvm.cpu.kernel import BOUNDS, Kernel
+from spv2llvm.cpu.abi import BOUNDS, SUBGROUP_SIZES
+from spv2llvm.cpu.kernel import Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating
 from spv2llvm.cpu.resources import Image
@@ -81,6 +81,7 @@ def _parser() -> options.Parser:
     parser.spec_constants()
     add("--subgroup-size", type=int, choices=SUBGROUP_SIZES)
     add("--bounds", choices=BOUNDS, default="error")
+    add("--check", metavar="KINDS", help="alone, finds races, uninitialised values and more")
     add("--threads", type=options.count, metavar="N")
     add("--timeout", type=float, metavar="SECONDS")
     add("--print", action="append", default=[], metavar="KEY", help="prints only this array")
@@ -219,7 +220,7 @@ def _save(launch: Launch, destinations: list[tuple[str, str]]) -> None:
 
 def main(words: list[str]) -> int:
     parser = _parser()
-    given = parser.parse_intermixed_args(words)
+    given = parser.parse_intermixed_args(["--check=1" if w == "--check" else w for w in words])
     folders = given.output and files.is_folder(given.output)
     for path in filter(None, [None if folders else given.output, *dict(given.save).values()]):
         if not values.is_file(path):
@@ -228,7 +229,13 @@ def main(words: list[str]) -> int:
     with files.opened(given.module) as source:
         constants = dict(given.spec_const)
         kernel = api.jit(
-            source, given.entry, constants, given.subgroup_size, given.bounds, given.threads
+            source,
+            given.entry,
+            constants,
+            given.subgroup_size,
+            given.bounds,
+            given.threads,
+            given.check,
         )
         launch, is_sized = Launch(kernel, given), given.global_size or given.groups or given.size
         results = launch.run() if is_sized or not given.emit else []

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from spv2llvm.errors import Error, InternalError
+from spv2llvm.errors import Error, InternalError, KernelError
+from spv2llvm.errors import printable as printable
 
 REPORTED = (Error, InternalError, OSError, MemoryError)  # shown in one line, with no traceback
 
 
-def printable(text: str) -> str:
-    """With control characters escaped, so that no name from a module can act on a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
 def problem(error: Exception) -> str:
-    """One line that says what went wrong."""
+    """One line that says what went wrong. A kernel's findings have more, which are safe already."""
+    if isinstance(error, KernelError):
+        return str(error)
     text = str(error) or "there is not enough memory"
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror

@@ -15,12 +15,15 @@ from spv2llvm.ir.layout import round_up
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 WIDTHS = (1, 4, 8, 16, 32, 64)  # that a kernel without subgroups can be given
 BOUNDS = ("error", "robust", "off")
+# A checked kernel has "noted" in place of "error" and "off": it reports an access and drops it.
+REPORTING, DROPPING = ("error", "noted"), ("robust", "noted")
+CHECKS = ("race", "uninitialised", "undefined", "nan")
 AXES = "xyz"
 PER_AXIS = ("size", "offset", "local", "groups", "first_group")
 # pool.ll reads those up to `grain` by position.
 HEADER = (
     "pool", "threads", "timeout", "on_main_thread", "scratch", "table", "images", "first_unit",
-    "units", "patience", "progress", "run", "grain", "units_x", "units_y", "work_dim",
+    "units", "patience", "progress", "checker", "run", "grain", "units_x", "units_y", "work_dim",
     *(f"{name}_{axis}" for name in PER_AXIS for axis in AXES),
 )  # fmt: skip
 WORD = {name: index for index, name in enumerate(HEADER)}
@@ -50,7 +53,8 @@ class Region(NamedTuple):
     kind: str
     word: int = 0
     size: int | None = None  # if it is known when compiling
-    start: int = 0  # within scratch memory, or UNPLACED
+    # Within scratch memory, or UNPLACED. The checker's mirrors of a local argument have 1 and 2.
+    start: int = 0
 
     @property
     def lane_stride(self) -> int:
@@ -87,10 +91,11 @@ class Format(NamedTuple):
 class Settings(NamedTuple):
     """What all the variants of a program are compiled for."""
 
-    bounds: str  # error, robust or off
+    bounds: str  # error, robust, off or noted
     subgroup_size: int
     uses_subgroups: bool
     cooperates: bool  # whether the invocations of a work-group have to run together
+    checks: tuple[str, ...] = ()
 
 
 Known = tuple[tuple[int, int], ...]  # 32-bit words of a launch: each one's byte, and its value
@@ -121,7 +126,7 @@ class Site(NamedTuple):
     """A place in a kernel that can report something."""
 
     kind: str  # read, write, print, or what went wrong
-    location: str = ""
+    location: str = ""  # as `forms.locations` describes it
     # Of an access: lane i touches `length` bytes at (index + offsets[i]) * scale + a position.
     positions: tuple[int, ...] = ()
     length: int = 0
@@ -131,6 +136,12 @@ class Site(NamedTuple):
     region: int = 0  # if the kernel does not report it
     words: tuple[str, ...] = ()  # for its message
     printed: tuple[tuple[int, str], ...] = ()  # of a print: each argument's lanes and type
+    finding: str = "bounds"  # the kind that its `KernelError` has
+
+
+# An undefined value carries the number of its origin in a byte. The top bit marks padding.
+FIRST_ORIGINS = (Site("uninitialised"), Site("undefined"))  # for those that get no number
+PADDING = 128
 
 
 class Plan(NamedTuple):
@@ -148,3 +159,4 @@ class Plan(NamedTuple):
     assumed: Known  # the code is right only for launches that have these values
     other_widths: list[int]  # that may be faster, the likeliest first
     sites: list[Site]
+    origins: list[Site]  # of undefined values

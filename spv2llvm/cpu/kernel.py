@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from spv2llvm import float_mode, sources
-from spv2llvm.cpu.abi import SUBGROUP_SIZES, Settings
+from spv2llvm.cpu.abi import BOUNDS, SUBGROUP_SIZES
+from spv2llvm.cpu.check.options import kinds
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.binder import Binder
 from spv2llvm.cpu.launch.launcher import Launcher
@@ -16,8 +17,6 @@ from spv2llvm.cpu.loading import load
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir.values import Variable
-
-BOUNDS = ("error", "robust", "off")
 
 
 class Kernel:
@@ -31,6 +30,7 @@ class Kernel:
         subgroup_size: int | None,
         bounds: str,
         threads: int | None,
+        check: bool | str | Iterable[str] | None = None,
         target: machine.Machine | None = None,
     ) -> None:
         if subgroup_size not in (None, *SUBGROUP_SIZES):
@@ -39,16 +39,10 @@ class Kernel:
             raise LaunchError(f"bounds is 'error', 'robust' or 'off', not {bounds!r}")
         if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= 4096):
             raise LaunchError(f"threads is a number from 1 to 4096, or None; not {threads!r}")
-        self._recipe = (
-            source,
-            entry,
-            copy.deepcopy(spec_constants),
-            subgroup_size,
-            bounds,
-            threads,
-        )
+        checks, constants = kinds(check), copy.deepcopy(spec_constants)
+        self._recipe = source, entry, constants, subgroup_size, bounds, threads, checks
         with sources.translating():
-            program, initialisers, digest = load(source, entry, spec_constants)
+            program, initialisers, digest = load(source, entry, spec_constants, checks)
             self.entry = program.entry
             """Its arguments, bindings, inputs and outputs, as `spv2llvm.info` has them."""
             self.subgroup_size: int = program.subgroup_size(subgroup_size and int(subgroup_size))
@@ -56,10 +50,11 @@ class Kernel:
             self._launcher, *self._initialisers = [
                 Launcher(
                     Binder(each, data),
-                    Settings(bounds, self.subgroup_size, each.uses_subgroups, each.cooperates),
+                    each.settings(bounds, self.subgroup_size),
                     target or machine.chosen(),
                     threads and int(threads),
                     digest,
+                    source,
                 )
                 for each in (program, *initialisers)
             ]

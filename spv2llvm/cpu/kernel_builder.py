@@ -11,9 +11,10 @@ from spv2llvm import limits
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import AXES, Region, Settings, Site, Variant
 from spv2llvm.cpu.descriptors import Descriptors, Holder, Pointee
+from spv2llvm.cpu.forms import locations
 from spv2llvm.cpu.forms.inputs import Input, LaunchValue, Position, RegionStart, Source
-from spv2llvm.cpu.forms.kernel import Description, ScalarKernel
-from spv2llvm.cpu.forms.scalar import HOST, PURE, REGION, REPORTS, mark, source_line
+from spv2llvm.cpu.forms.kernel import Declared, Description, ScalarKernel
+from spv2llvm.cpu.forms.scalar import HOST, PURE, REGION, REPORTS, mark, pseudo
 from spv2llvm.cpu.pieces import load_in_pieces, pieces_of
 from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.targets.target import Target
@@ -62,6 +63,8 @@ class KernelBuilder:
 
         self.regions = list(program.regions)
         self.sites: list[Site] = [Site("")]
+        self._site_numbers: dict[Site, int] = {}
+        self.declared: dict[int, Declared | None] = {}  # as in `Facts`
         self.inputs: dict[Input, Argument] = {}
         self.origins: dict[Value, tuple[int, Value]] = {}  # of a pointer: its variable and offset
         self.has_wild_pointers = variant.has_wild_pointers
@@ -76,6 +79,12 @@ class KernelBuilder:
 
     def number(self, type: Type, value: float) -> Expr:
         return Expr(self.b, number(type, value))
+
+    def locate(self, inst: Inst) -> None:
+        """What is emitted next stands for this instruction of the source."""
+        node = inst.metadata.get("dbg")
+        self.location = where = locations.with_calls(node) if node else None
+        self.b.location = self.lines.attachment(self.function, where) if where else {}
 
     @contextmanager
     def at_start(self) -> Iterator[None]:
@@ -133,6 +142,14 @@ class KernelBuilder:
         return self.private("the helper flag", 1)
 
     @cached_property
+    def copy_records(self) -> list[Value]:
+        """Two numbers for the checker: a digest of the asynchronous copies, and an unwaited one."""
+        found = [self.private("a record of asynchronous copies", 8) for _ in range(2)]
+        for address in found:
+            self.top.store(constants.i64(0), address, 8)
+        return found
+
+    @cached_property
     def exchange(self) -> Value:
         """Local memory with room for one scalar from each invocation, and one more."""
         size = 8 * (math.prod(self.variant.local or ()) + 1)
@@ -178,10 +195,10 @@ class KernelBuilder:
             return constants.TRUE
         index, offset = self.origins[address]
         inside = self.b.compare("ult", offset, max((self.regions[index].size or 0) - length + 1, 0))
-        if inside.known != 1 and self.settings.bounds == "error":
+        if inside.known != 1 and self.settings.bounds in abi.REPORTING:
             site = Site(kind, positions=(0,), length=length, region=index)
             self.require(self.expr(inside), site, self.expr(offset))
-        return inside if self.settings.bounds == "robust" else constants.TRUE
+        return inside if self.settings.bounds in abi.DROPPING else constants.TRUE
 
     def _is_short_handle(self, type: Type) -> bool:
         """With 32-bit pointers, each half of a handle has only 16 bits in memory."""
@@ -280,22 +297,21 @@ class KernelBuilder:
         self, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
     ) -> Expr:
         """A call of one of the functions that `forms.scalar` lists."""
-        suffixes = [argument.type.intrinsic_name for argument in arguments]
-        symbol = ".".join([name, type.intrinsic_name, *suffixes])
-        callee = self.b.declare(symbol, type, arguments, attributes)
-        call = self.b.call(callee, arguments)
+        call = pseudo(self.b, name, type, arguments, attributes)
         if "convergent" in attributes:
             call.token = self.token
         return self.expr(call)
 
     def site(self, site: Site) -> Value:
-        """Adds one at the current source line, and gives its number."""
-        self.sites.append(site._replace(location=source_line(self.location)))
-        return i32(len(self.sites) - 1)
+        """The number of this one at the current source line. It is added if it is new."""
+        site = site._replace(location=locations.as_text(self.location))
+        if self._site_numbers.setdefault(site, len(self.sites)) == len(self.sites):
+            self.sites.append(site)
+        return i32(self._site_numbers[site])
 
     def barrier(self) -> None:
-        site = self.site(Site("reached a barrier that others in its work-group did not reach"))
-        self._meeting("jit.barrier", site)
+        problem = "reached a barrier that others in its work-group did not reach"
+        self._meeting("jit.barrier", self.site(Site(problem, finding="barrier")))
 
     def subgroup_barrier(self) -> None:
         """The lanes are together anyway, as long as LLVM does not copy this into several paths."""
@@ -315,6 +331,8 @@ class KernelBuilder:
         return self.b.call(self.module.declare(name, signature, ["nounwind", "nomerge"]), [operand])
 
     def require(self, holds: Expr, site: Site, detail: Expr) -> None:
+        if holds.value.known == 1:
+            return
         arguments = [holds.value, self.site(site), detail.to(I64).value]
         self.pseudo("jit.require", VOID, arguments, (*REPORTS, "willreturn", "nomerge"))
 
@@ -328,7 +346,8 @@ class KernelBuilder:
         return self.b.cast(op.INTTOPTR, address.value, HOST)
 
     def fault(self, problem: str) -> None:
-        self.pseudo("jit.fault", VOID, [self.site(Site(problem))], (*REPORTS, "nomerge"))
+        site = self.site(Site(problem, finding="trap"))
+        self.pseudo("jit.fault", VOID, [site], (*REPORTS, "nomerge"))
 
     def libm(
         self,
@@ -354,6 +373,7 @@ class KernelBuilder:
             quads=self.program.entry.stage == "Fragment" and settings.uses_subgroups,
             row=variant.row, is_large=variant.is_large, may_overlap=variant.may_overlap,
             is_quick=not variant.tuning, **(variant.tuning or abi.Tuning())._asdict(),
+            checks=settings.checks, is_shader=bool(settings.checks) and self.program.is_shader,
         )  # fmt: skip
 
     def finish(self) -> ScalarKernel:
@@ -382,5 +402,5 @@ class KernelBuilder:
         )
         kernel.facts.written_images = self.written_images
         kernel.facts.written |= self.written
-        kernel.facts.are_apart = are_apart
+        kernel.facts.are_apart, kernel.facts.declared = are_apart, self.declared
         return kernel

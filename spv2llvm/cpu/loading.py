@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from spv2llvm import sources, translate
@@ -10,7 +11,9 @@ from spv2llvm.cpu import pipeline
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.program import STAGES, Program
 from spv2llvm.cpu.runtime import machine
-from spv2llvm.errors import LaunchError, UnsupportedError
+from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
+from spv2llvm.ir.debug import Described
+from spv2llvm.ir.instructions import Alloca, DebugRecord
 from spv2llvm.ir.native import verifier
 from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.values import Module
@@ -18,6 +21,7 @@ from spv2llvm.mapping import linkage, refused
 from spv2llvm.mapping.entries import EntryPoint
 from spv2llvm.mapping.opencl import handles, leftovers
 from spv2llvm.mapping.storage import is_shader
+from spv2llvm.reader.options import Options
 from spv2llvm.reflection import Reflection
 
 
@@ -45,23 +49,46 @@ def _has_spec_constants(module: Module) -> bool:
     return is_used or any(op.startswith("SpecConstant") for op in declared)
 
 
+def _name_variables(module: Module) -> Module:
+    """Gives each the name that its debug record has, and removes the records."""
+    for block in [block for function in module.functions for block in function.blocks]:
+        records = [inst for inst in block.instructions if isinstance(inst, DebugRecord)]
+        for record in records:
+            if isinstance(record.value, Alloca) and record.is_address:
+                record.value.name = Described(record.variable).text("name") or record.value.name
+        if records:
+            block.instructions = [i for i in block.instructions if not isinstance(i, DebugRecord)]
+    return module
+
+
+def _read(source: sources.Input, options: Options) -> tuple[Module, str]:
+    module = _name_variables(translate.read(source, options))
+    _verify(module, text := printer.module_text(module))
+    return module, text
+
+
 def load_module(
-    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
+    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any], is_checked: bool
 ) -> tuple[Module, str]:
-    """The input as verified LLVM IR with its spec constants settled, and the text of that."""
+    """The input as verified LLVM IR with its spec constants settled, and the text of that.
+
+    Of the debug information, only the checker needs more than the lines.
+    """
     if not source.is_spirv:
         text = verifier.canonical(source.content)
         refused.check(text)
-        module = parser.parse(leftovers.mended(text))
+        module = _name_variables(parser.parse(leftovers.mended(text), is_checked))
         # Specialising is the reader's work, so IR with spec constants goes back through it.
         if not (spec_constants or _has_spec_constants(module)):
             if not is_shader(module.triple):
                 handles.retype(module, lambda _: None)
             return module, text
         source = translate.as_spirv(source)
-    module = translate.read(source, spec_constants, specialise_all=True, entry=entry)
-    _verify(module, text := printer.module_text(module))
-    return module, text
+    options = Options(spec_constants, True, entry=entry, guards_divisions=False)
+    if is_checked:
+        with suppress(InvalidModuleError, RecursionError):  # the debug information may be at fault
+            return _read(source, options)
+    return _read(source, options._replace(has_debug_info=False))
 
 
 def _has_mode(entry: EntryPoint, name: str) -> bool:
@@ -88,7 +115,7 @@ def _choose(found: list[EntryPoint], name: str | None) -> EntryPoint:
     )
 
 
-def source_kernels(module: Module, name: str | None) -> list[SourceKernel]:
+def source_kernels(module: Module, name: str | None, checks: tuple[str, ...]) -> list[SourceKernel]:
     """That of the entry point, and then those of the initialisers."""
     reflection = Reflection(module)
     found = reflection.entry_points()
@@ -97,10 +124,15 @@ def source_kernels(module: Module, name: str | None) -> list[SourceKernel]:
     if not _has_mode(entries[0], "Initializer"):
         entries += [entry for entry in found if _has_mode(entry, "Initializer")]
     functions = [entry.function for entry in entries]
-    return [SourceKernel(reflection, entry, functions) for entry in entries]
+    return [SourceKernel(reflection, entry, functions, checks) for entry in entries]
 
 
-def load(source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]) -> Loaded:
-    module, text = load_module(source, entry, spec_constants)
-    program, *initialisers = pipeline.programs(source_kernels(module, entry))
+def load(
+    source: sources.Input,
+    entry: str | None,
+    spec_constants: dict[Any, Any],
+    checks: tuple[str, ...],
+) -> Loaded:
+    module, text = load_module(source, entry, spec_constants, bool(checks))
+    program, *initialisers = pipeline.programs(source_kernels(module, entry, checks))
     return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

@@ -9,7 +9,8 @@ from functools import partial
 
 from spv2llvm import sources
 from spv2llvm.cpu import abi, loading, pipeline, supported
-from spv2llvm.cpu.abi import Settings, Variant
+from spv2llvm.cpu.abi import Variant
+from spv2llvm.cpu.check.options import kinds
 from spv2llvm.cpu.forms import text
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.forms.unit import LLVM, Specialisation, Unit
@@ -28,6 +29,7 @@ FOR_SOURCE = (
     "local_size",
     "subgroup_size",
     "bounds",
+    "check",
     "may_overlap",
     "quick",
     "known",
@@ -55,6 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--local-size", type=_size, metavar="XxYxZ", help="(default: the kernel's own, or 256)")
     add("--subgroup-size", type=int, choices=abi.SUBGROUP_SIZES)
     add("--bounds", choices=abi.BOUNDS, help="(default: error)")
+    add("--check", metavar="KINDS", help="the checker's, such as race,undefined")
     add("--may-overlap", action="store_true", help="compile for buffers that share memory")
     add("--quick", action="store_true", help="make a first launch's code, not a hot kernel's")
     add("--known", type=_known, metavar="BYTE=N,...", help="32-bit words that never change")
@@ -70,7 +73,7 @@ def _specialise(source: SourceKernel, options: argparse.Namespace) -> Specialisa
     variant = Variant((x, y, z), True, 64, False, False, options.may_overlap, (), tuning)
     variant = variant._replace(has_wild_pointers=options.may_overlap)
     size = program.subgroup_size(options.subgroup_size)
-    settings = Settings(options.bounds or "error", size, program.uses_subgroups, program.cooperates)
+    settings = program.settings(options.bounds or "error", size)
     return Specialisation(program, variant, settings, MACHINES.get(options.cpu) or machine.chosen())
 
 
@@ -106,8 +109,8 @@ def run(
     if stated:
         unit = _scalar_unit(source.content, form, options)
     else:
-        module, _ = loading.load_module(source, options.entry, {})
-        chosen = loading.source_kernels(module, options.entry)[0]
+        module, _ = loading.load_module(source, options.entry, {}, bool(options.check))
+        chosen = loading.source_kernels(module, options.entry, kinds(options.check or False))[0]
         supported.check(chosen)
         unit = Unit(chosen, partial(_specialise, options=options))
     dumps = []

@@ -27,7 +27,9 @@ from spv2llvm.cpu.passes import (
     simplify,
     specialise,
     split_barriers,
+    track_undefined,
     unroll_rows,
+    watch_accesses,
 )
 from spv2llvm.cpu.program import Program
 from spv2llvm.cpu.runtime import machine
@@ -57,6 +59,8 @@ VARIANT_PASSES = (
     scalarise.scalarise,
     settle_floats.settle_floats,
     specialise.specialise,
+    watch_accesses.watch_accesses,
+    track_undefined.track_undefined,
     request_unrolling.request_unrolling,
     simplify.simplify,
     simplify.split_odd_accesses,

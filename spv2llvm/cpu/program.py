@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
+from functools import cached_property
 from typing import NamedTuple
 
-from spv2llvm.cpu.abi import HEADER, SUBGROUP_SIZES, Region
+from spv2llvm.cpu.abi import HEADER, SUBGROUP_SIZES, Region, Settings
 from spv2llvm.cpu.analysis import waiting
 from spv2llvm.cpu.analysis.cooperation import is_collective
 from spv2llvm.cpu.forms.source import STRAY_CALL, SourceKernel
@@ -13,7 +14,8 @@ from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import FLOATS, Type
-from spv2llvm.ir.values import Value, Variable, source_name
+from spv2llvm.ir.values import Inst, Value, Variable, source_name
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.declarations import Decoration, first
 from spv2llvm.mapping.entries import MODE, EntryPoint
 from spv2llvm.mapping.memory import Memory
@@ -232,12 +234,26 @@ class Program:
     def built_ins(self) -> set[str]:
         return {self.built_in(variable) for variable in self.variables} - {""}
 
+    def settings(self, bounds: str, subgroup_size: int) -> Settings:
+        """The checker follows one work-group at a time, even where none has to run together."""
+        checks = self.source.checks
+        bounds = "noted" if checks and bounds != "robust" else bounds
+        cooperates = self.cooperates or (bool(checks) and self.has_groups)
+        return Settings(bounds, subgroup_size, self.uses_subgroups, cooperates, checks)
+
+    @property
+    def has_groups(self) -> bool:
+        return self.entry.stage in ("Kernel", "GLCompute")
+
+    @cached_property
+    def first_copy(self) -> Inst | None:
+        """Of its asynchronous copies."""
+        return next((i for i in self.function.each() if name_of(i) == "GroupAsyncCopy"), None)
+
     @property
     def cooperates(self) -> bool:
         """Whether the invocations of a work-group have to run together."""
-        if self.entry.stage not in ("Kernel", "GLCompute"):
-            return False
-        return (
+        return self.has_groups and (
             self.uses_subgroups
             or self.waits
             or any(map(is_collective, self.function.each()))

@@ -99,8 +99,12 @@ def _path(scope: Node) -> str:
 
 def location_of(value: Value) -> Location | None:
     node = value.metadata.get("dbg")
-    found = node and LOCATION.search(node.text)
-    if not (node and found):
+    return location_at(node) if node else None
+
+
+def location_at(node: Node) -> Location | None:
+    found = LOCATION.search(node.text)
+    if not found:
         return None
     line, column, number = found.groups(0)
     scope: Node = node.parent.metadata[int(number)]

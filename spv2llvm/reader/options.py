@@ -16,6 +16,7 @@ class Options(NamedTuple):
     built_ins_as_calls: bool = False  # a kernel's built-in variables become `__spirv_` functions
     keeps_aux_data: bool = False  # whether NonSemantic.AuxData is read
     has_debug_info: bool = True  # otherwise, only lines are read
+    guards_divisions: bool = True  # the JIT does that itself, and may report a zero divisor
 
     @property
     def atomics_as_calls(self) -> bool:

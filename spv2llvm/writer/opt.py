@@ -14,6 +14,7 @@ from spv2llvm.ir.text.printer import module_text
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.values import Function, Value
 from spv2llvm.ir.verify import VerifierError
+from spv2llvm.reader.options import Options
 from spv2llvm.writer import forms, text
 from spv2llvm.writer.kernel import pipeline as kernel
 from spv2llvm.writer.pipeline import in_function, load
@@ -118,7 +119,9 @@ def run(
     """Printing changes the module, so each dump comes from a run of its own."""
     target = Target.of(None, options.spirv_ext)
     given = verifier.canonical(
-        module_text(translate.read(source)) if source.is_spirv else source.content
+        module_text(translate.read(source, Options(has_debug_info=False)))
+        if source.is_spirv
+        else source.content
     )
     result, planned = _printed_after(given, target, passes)
     dumps = [

@@ -64,8 +64,9 @@ def test_arrays_in_another_byte_order(command):
 )
 def test_refusals(command, words, message):
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-4])
-    (line,) = command(f"run saxpy.spvasm {words}", status=1).err.splitlines()
+    line, *details = command(f"run saxpy.spvasm {words}", status=1).err.splitlines()
     assert message in line
+    assert bool(details) == ("invocation" in message)
 
 
 def test_a_fragment_shader_draws_from_a_png(command):

@@ -26,8 +26,12 @@ TARGETS = {"host": None} | {
 }
 
 
-def kernel(module, target=None, subgroup_size=None, bounds="error", threads=None, entry=None):
-    return spv2llvm.Kernel(sources.load(module), entry, {}, subgroup_size, bounds, threads, target)
+def kernel(
+    module, target=None, subgroup_size=None, bounds="error", threads=None, entry=None, check=None
+):
+    return spv2llvm.Kernel(
+        sources.load(module), entry, {}, subgroup_size, bounds, threads, check, target
+    )
 
 
 def cl(source, *flags, **options):

@@ -26,9 +26,13 @@ def test_the_error_names_line_invocation_offset_and_buffer():
     y, is_intact = fenced(100)
     with pytest.raises(KernelError) as caught:
         cl(source, "-g", "-fno-discard-value-names")(y, global_size=101)
-    assert str(caught.value).endswith(
-        ":3: invocation (100, 0, 0) wrote 4 bytes at offset 400 of argument 0 (y), "
-        "which has 400 bytes"
+    assert (
+        str(caught.value)
+        .splitlines()[0]
+        .endswith(
+            ":3: invocation (100, 0, 0) wrote 4 bytes at offset 400 of argument 0 (y), "
+            "which has 400 bytes"
+        )
     )
     assert is_intact()
 

@@ -35,10 +35,20 @@ class Description(NamedTuple):
     is_quick: bool = False  # whether compile time counts for more than speed
     known: Known = ()  # these two are as in `abi.Tuning`
     width: int = 0
+    checks: tuple[str, ...] = ()
+    is_shader: bool = False  # set only in a checked kernel
 
     @property
     def id_type(self) -> Type:
         return I64 if self.is_large else I32
+
+
+class Declared(NamedTuple):
+    """A variable that starts undefined. Its bytes follow a pattern of `period` bytes."""
+
+    period: int = 1
+    padding: tuple[int, ...] = ()  # which may be copied
+    spare: tuple[int, ...] = ()  # after a vector of three; compilers compute with them
 
 
 class Facts:
@@ -56,6 +66,10 @@ class Facts:
         self.tile = Tile(0, 0)  # until the width is chosen
         self.other_widths: list[int] = []
         self.cost = 0  # roughly, the instructions that one invocation runs
+        # In a checked kernel, the regions of the source's own variables, and where undefined values
+        # come from. A variable has None unless it is followed from an undefined start.
+        self.declared: dict[int, Declared | None] = {}
+        self.origins: list[Site] = []
 
 
 class Analysis:

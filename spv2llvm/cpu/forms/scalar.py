@@ -7,7 +7,7 @@ jit.fence                   memory accesses may not cross it
 jit.barrier                 a fence at which all of a work-group meet
 jit.subgroup_barrier        a fence at which the active lanes meet
 jit.fault(site)             stops the launch
-jit.require(holds, site, detail)    stops it unless this holds
+jit.require(holds, site, detail)    stops it unless this holds; a checked kernel goes on
 jit.print(site, words...)   output for printf
 jit.clock()                 the time
 jit.libm.*(wanted, otherwise, arguments...)    the C library, lane by lane
@@ -17,6 +17,10 @@ jit.fetch(address)          the same, at an address that may be valid only where
 jit.buffer(number)          a buffer of the arrays of descriptors, counted from 1; 0 is empty
 jit.size(pointer)           the bytes in such a buffer
 jit.space(pointer)          0 in private memory, 1 in local memory, and else 2
+jit.offset(pointer)         the bytes from the start of its region
+jit.where(pointer, size)    the address under which the checker knows these bytes; or 0
+jit.check.*(numbers..., own)        the checker's runtime, with an operand from each lane
+jit.undefined(x, when, site)        x, which counts as undefined where the condition holds
 lanes.ballot(bool)          a bit for each active lane in which it holds
 lanes.first(x)              x in the first active lane
 lanes.read(x, lane)         x in that lane
@@ -36,10 +40,10 @@ from functools import lru_cache
 from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.ir import types
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.debug import Location
 from spv2llvm.ir.instructions import Access, AtomicRMW, Call, CmpXchg, Load, Store
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.op import Opcode
+from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Flags, Inst, Module, Value
 
 PURE = ("nounwind", "willreturn", "memory(none)")
@@ -50,6 +54,7 @@ HOST = types.pointer(1)
 
 REGION, PIECE_OF = "jit.region", "jit.piece_of"
 BATCH = "jit.batch"  # on loads or stores of one block that may move together: a number
+ACCESS = "jit.access"  # on a load or a store that the checker must not take for a plain one
 SHORT = "jit.short"  # on the back edge of a loop that is known to end soon
 
 Operation = Opcode | str
@@ -88,8 +93,13 @@ def operation(value: Value) -> Operation:
     return called(value) or value.opcode
 
 
-def source_line(where: Location | None) -> str:
-    return f"{where.file}:{where.line}" if where else ""
+def pseudo(
+    b: Builder, name: str, type: Type, arguments: Sequence[Value], attributes: Sequence[str] = PURE
+) -> Call:
+    """A call of one of the functions that are listed above."""
+    suffixes = [argument.type.intrinsic_name for argument in arguments]
+    symbol = ".".join([name, type.intrinsic_name, *suffixes])
+    return b.call(b.declare(symbol, type, arguments, attributes), arguments)
 
 
 def atomic(

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from spv2llvm.cpu.analysis.cooperation import is_subgroup_operation
+from spv2llvm.ir.constants import Undef
+from spv2llvm.ir.instructions import Alloca
 from spv2llvm.ir.transforms.inline import used_globals
+from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Value, Variable
 from spv2llvm.mapping import calls, entries
 from spv2llvm.mapping.declarations import first
@@ -18,14 +21,34 @@ from spv2llvm.spirv.grammar import table
 STRAY_CALL = "spv2llvm.stray_call"
 
 
+class Unwritten(Undef):
+    """The value of a variable before its first store."""
+
+    def __init__(self, type: Type, variable: str = "") -> None:
+        super().__init__(type)
+        self.variable = variable
+
+    def of_type(self, type: Type) -> Value:
+        return Unwritten(type, self.variable)
+
+
+def private_label(variable: Alloca) -> str:
+    return f"the variable {variable.name!r}" if variable.name else "a private variable"
+
+
 class SourceKernel:
     """An entry point of a module. Passes change its function in place."""
 
     def __init__(
-        self, reflection: Reflection, entry: entries.EntryPoint, roots: Sequence[Function]
+        self,
+        reflection: Reflection,
+        entry: entries.EntryPoint,
+        roots: Sequence[Function],
+        checks: tuple[str, ...],
     ) -> None:
         """`roots` are all the functions that are launched: this one and any initialisers."""
         self.reflection, self.entry, self.roots = reflection, entry, roots
+        self.checks = checks
         self.module, self.function = reflection.module, entry.function
         self.is_shader = is_shader(self.module.triple)
         self.calls = calls.Calls(self.module)

@@ -45,7 +45,7 @@ from spv2llvm.cpu.forms.inputs import (
     RegionStart,
     ScratchStart,
 )
-from spv2llvm.cpu.forms.kernel import Description, ScalarKernel
+from spv2llvm.cpu.forms.kernel import Declared, Description, ScalarKernel
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.forms.unit import Unit
 from spv2llvm.cpu.runtime import machine
@@ -92,6 +92,7 @@ class FactsRecord(NamedTuple):
     cost: int = 0
     assumed: tuple[int, ...] = ()
     other_widths: tuple[int, ...] = ()
+    declared: tuple[tuple[int, tuple[int, tuple[int, ...], tuple[int, ...]] | None], ...] = ()
 
 
 class InstructionRecord(NamedTuple):
@@ -186,6 +187,7 @@ def _scalar_text(kernel: ScalarKernel) -> str:
     found = FactsRecord(
         images, written, exposed, interleaved, facts.are_apart, facts.needs_table, *facts.tile,
         facts.cost, tuple(sorted(facts.assumed)), tuple(facts.other_widths),
+        tuple((at, each and each[:]) for at, each in facts.declared.items()),
     )  # fmt: skip
     declarations = {
         f"declare {inst.type} {_symbol(inst)}({', '.join(v.type.text for v in inst.operands)})"
@@ -200,6 +202,7 @@ def _scalar_text(kernel: ScalarKernel) -> str:
         *_numbered("input", inputs),
         *_numbered("region", kernel.regions),
         *_numbered("site", kernel.sites),
+        *_numbered("origin", facts.origins),
         printer.module_text(kernel.module),
         *sorted(declarations),
     ]
@@ -212,8 +215,12 @@ def unit_text(unit: Unit, form: Form[Unit]) -> str:
         return printer.module_text(state.module)
     if isinstance(state, ScalarKernel):
         return f";; form {form.name}\n{_scalar_text(state)}"
-    head = [f";; form {form.name}", f";; plan: {_fields(state.plan, 'regions', 'sites')}"]
+    head = [
+        f";; form {form.name}",
+        f";; plan: {_fields(state.plan, 'regions', 'sites', 'origins')}",
+    ]
     tables = [*_numbered("region", state.plan.regions), *_numbered("site", state.plan.sites)]
+    tables += _numbered("origin", state.plan.origins)
     return "\n".join([*head, *tables, printer.module_text(state.module)])
 
 
@@ -331,4 +338,6 @@ def parse_kernel(text: str, cpu: Machine | None) -> ScalarKernel:
         facts.needs_table, facts.cost = found.needs_table, found.cost
         facts.assumed, facts.other_widths = set(found.assumed), list(found.other_widths)
         facts.are_apart, facts.tile = found.are_apart, Tile(found.width, found.row_lanes)
+        facts.declared = {at: each and Declared(*each) for at, each in found.declared}
+    facts.origins = records(Site, "origin")
     return kernel

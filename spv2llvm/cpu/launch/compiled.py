@@ -20,6 +20,7 @@ def _plan_from_json(fields: list[Any]) -> Plan:
         regions=[Region(*each) for each in plan.regions],
         assumed=tuple((byte, value) for byte, value in plan.assumed),
         sites=[Site(*each) for each in plan.sites],
+        origins=[Site(*each) for each in plan.origins],
     )
 
 

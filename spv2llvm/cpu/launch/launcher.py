@@ -8,23 +8,28 @@ import struct
 import sys
 import threading
 import time
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from spv2llvm import sources
 from spv2llvm.cpu import library
 from spv2llvm.cpu.abi import Settings, Tuning, Variant
-from spv2llvm.cpu.launch import grids, tiers
+from spv2llvm.cpu.launch import findings, grids, tiers
 from spv2llvm.cpu.launch.binder import Binder, Bound
+from spv2llvm.cpu.launch.checking import Session
 from spv2llvm.cpu.launch.compiled import Compiler
+from spv2llvm.cpu.launch.findings import Teller
 from spv2llvm.cpu.launch.grids import Grid, Piece
 from spv2llvm.cpu.launch.regions import place_locals
 from spv2llvm.cpu.launch.reports import Reports
+from spv2llvm.cpu.launch.source_text import SourceText
 from spv2llvm.cpu.launch.tasks import Step, Task
 from spv2llvm.cpu.launch.tiers import Tiers
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.pool import OUT_OF_MEMORY, OUT_OF_TIME, runtime
-from spv2llvm.errors import KernelError, LaunchError
+from spv2llvm.errors import Finding, KernelError, LaunchError
 from spv2llvm.ir.types import TOKEN
 from spv2llvm.workers import cores
 
@@ -36,18 +41,19 @@ NEED_LOCAL_SIZE = {
     "EnqueuedWorkgroupSize",
 }  # fmt: skip
 WHOLE = (int, np.integer)
-START = struct.Struct("11Q")  # the header's words that change from call to call
+START = struct.Struct("12Q")  # the header's words that change from call to call
 
 
 class Run:
     """One call, which may need several launches of the runtime."""
 
-    __slots__ = ("bound", "left", "printed", "timeout")
+    __slots__ = ("bound", "checker", "left", "printed", "timeout")
 
     def __init__(self, bound: Bound, timeout: float | None) -> None:
         self.bound, self.timeout = bound, timeout
         self.left = NEVER if timeout is None else _nanoseconds(timeout)  # compiling is not counted
         self.printed: list[tuple[tuple[int, ...], str]] = []
+        self.checker = 0  # the address of its state
 
 
 class Launcher:
@@ -60,9 +66,11 @@ class Launcher:
         target: machine.Machine,
         threads: int | None,
         digest: str,
+        source: sources.Input,
     ) -> None:
         self.binder, self._program = binder, binder.program
-        self._settings, self._threads = settings, threads
+        self._settings, self._threads = settings, 1 if settings.checks else threads
+        self._teller = Teller(SourceText(source, self._program.module), self._program.has_groups)
         self._entry = self._program.entry
         for callee in self._program.callees:
             if callee.ftype.return_type is not TOKEN:
@@ -150,16 +158,46 @@ class Launcher:
                 self._tasks[key] = tasks
         self._latest, run = tasks, Run(bound, timeout)
         try:
-            for task in tasks:
-                self._run_task(task, run)
+            if self._settings.checks:
+                self._run_checked(tasks, run)
+            else:
+                for task in tasks:
+                    self._run_task(task, run)
         finally:
             if run.printed:
                 run.printed.sort(key=lambda pair: pair[0])
                 sys.stdout.write("".join(text for _, text in run.printed))
 
-    def _run_task(self, task: Task, run: Run) -> None:
+    def _prepared(self, task: Task, run: Run) -> tuple[Step, bytes]:
         given = task.shape + self.binder.layout.pack(*run.bound.words)
-        step = task.step(task.tiers.code(int.from_bytes(given, "little"), len(given)))
+        return task.step(task.tiers.code(int.from_bytes(given, "little"), len(given))), given
+
+    def _run_checked(self, tasks: list[Task], run: Run) -> None:
+        """A task keeps its code to the end, because the checker's records name its sites."""
+        prepared = [self._prepared(task, run) for task in tasks]
+        steps, size = [step for step, _ in prepared], self._settings.subgroup_size
+        found: list[Finding] = []
+        with closing(Session(steps, size)) as session:
+            run.checker = session.address
+            for number, (task, (step, given)) in enumerate(zip(tasks, prepared)):
+                session.start(number)
+                stopped: list[Finding] = []
+                try:
+                    seconds = self._launch(step, given, run, 0, step.units)
+                    task.tiers.record(step.compiled, seconds, task.invocations)
+                except KernelError as error:
+                    stopped = error.findings
+                if faults := list(session.faults()):
+                    rows = self.binder.table(step.plan, run.bound).rows
+                    found += [self._teller.finding(each, rows) for each in faults]
+                found += stopped
+                if stopped:
+                    break
+        if found:
+            raise findings.error(found)
+
+    def _run_task(self, task: Task, run: Run) -> None:
+        step, given = self._prepared(task, run)
         compiled = step.compiled
         if compiled.variant.tuning or not task.tiers.may_heat or step.units == 1:
             seconds = self._launch(step, given, run, 0, step.units)
@@ -209,7 +247,7 @@ class Launcher:
         is_main = threading.get_ident() == native.main_thread
         start = START.pack(
             native.pool, threads, run.left, is_main, scratch, table, bound.images, first_unit,
-            last_unit, patience, progress,
+            last_unit, patience, progress, run.checker,
         )  # fmt: skip
         before = time.perf_counter_ns()
         result: int = native.launch(start + step.header + given)
@@ -229,12 +267,17 @@ class Launcher:
                     "there is not enough memory for the kernel's variables, or for what it prints"
                 )
             run.printed += reports.printed()
-            if fault := reports.fault():
-                raise fault
+            if fault := reports.fault(of_timeout=False):
+                raise findings.error([self._teller.finding(fault, rows)])
         finally:
             self._runtime.release(first)
         if outcome == OUT_OF_TIME:
-            raise KernelError(f"the kernel was stopped by its timeout of {run.timeout:g} s")
+            problem = f"was stopped by its timeout of {run.timeout:g} s"
+            found = Finding("timeout", (), f"the kernel {problem}")
+            if fault := reports.fault(of_timeout=True):
+                site = fault.site._replace(kind=f"was running when the kernel {problem}")
+                found = self._teller.finding(fault._replace(site=site), rows)
+            raise findings.error([found])
 
 
 def _is_plain(sizes: tuple[Any, ...]) -> bool:

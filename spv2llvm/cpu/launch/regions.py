@@ -54,8 +54,9 @@ def program_data(program: Program, arrays: dict[Variable, Array]) -> list[tuple[
 def place_locals(plan: Plan, words: list[Any], places: Sequence[int]) -> int:
     """Puts the local arguments after the kernel's own scratch memory. Gives the size of it all."""
     end = plan.scratch
+    copies = 1 + max(each.start * (each.size is None) for each in plan.regions)
     for at in places:
-        words[at], end = end, end + round_up(words[at + 1], 128)
+        words[at], end = end, end + round_up(copies * words[at + 1], 128)
     if end > limits.SCRATCH_BYTES:
         raise LaunchError(
             f"{end} bytes of local memory are past the limit of {limits.SCRATCH_BYTES}"

@@ -30,7 +30,7 @@ def _span(region: Region, words: Sequence[Any], memory: Memory) -> tuple[int, in
         padded = words[at].ljust(round_up(size, 8), b"\0") if size else b""
         return memory.keep(memoryview(padded).cast("Q").tolist()), size
     if region.word:
-        return words[at], words[at + 1]
+        return words[at] + (region.start * words[at + 1]), words[at + 1]
     return (0, 0) if region.start < 0 else (region.start, size)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from spv2llvm.cpu.check import marks
 from spv2llvm.cpu.descriptors import Texel
 from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.cpu.forms.scalar import atomic
@@ -12,10 +14,10 @@ from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.registry import Call, Vector, whole
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Access, AtomicOperation, CmpXchg
+from spv2llvm.ir.instructions import Access, AtomicOperation, CmpXchg, Load
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import VOLATILE, Value
-from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS, SCOPE
+from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS
 
 ORDERED = sum(set(ORDERINGS.values()))
 WITH_ONE: dict[str, AtomicOperation] = {
@@ -23,21 +25,42 @@ WITH_ONE: dict[str, AtomicOperation] = {
     "AtomicIDecrement": "sub",
     "AtomicFlagTestAndSet": "xchg",
 }
-WITHIN_THREAD = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
 
 
-def order_memory(kernel: KernelBuilder, access: Access) -> None:
-    """Adds a fence if the access orders others."""
+@contextmanager
+def _ordered(
+    kernel: KernelBuilder, scope: int | None, semantics: int | None, is_load: bool = False
+) -> Iterator[None]:
+    """Around an atomic access: the fences that its semantics ask for."""
+    if not is_load:
+        _order(kernel, scope, semantics)
+        marks.fence(kernel, "Release", scope, semantics)
+    with marks.accesses(kernel, marks.ATOMIC):
+        yield
+    marks.fence(kernel, "Acquire", scope, semantics)
+    _order(kernel, scope, semantics)
+
+
+def ordered(kernel: KernelBuilder, access: Access) -> AbstractContextManager[None]:
+    """The same for one of LLVM's instructions, which may be a plain one."""
+    if not access.ordering:
+        return nullcontext()
     on_failure = access.failure_ordering if isinstance(access, CmpXchg) else ""
-    if any(ORDERINGS[each] for each in (access.ordering, on_failure) if each):
-        kernel.fence(across_threads=True)
+    semantics = ORDERINGS[access.ordering] | ORDERINGS.get(on_failure, 0) | marks.EVERY_SPACE
+    return _ordered(kernel, None, semantics, isinstance(access, Load))
 
 
-def _order(kernel: KernelBuilder, scope: Vector, semantics: Vector) -> None:
+def _ordered_call(
+    call: Call, scope: Vector, semantics: Vector, is_load: bool = False
+) -> AbstractContextManager[None]:
+    known, own = semantics[0].value.known, marks.own_space(call.kernel, call.inst.operands[0])
+    return _ordered(call.kernel, scope[0].value.known, known and (known | own), is_load)
+
+
+def _order(kernel: KernelBuilder, scope: int | None, semantics: int | None) -> None:
     """A work-group stays on one thread, where program order is all that is needed."""
-    known = semantics[0].value.known
-    if known is None or known & ORDERED:
-        kernel.fence(scope[0].value.known not in WITHIN_THREAD)
+    if semantics is None or semantics & ORDERED:
+        kernel.fence(scope not in marks.WITHIN_GROUP)
 
 
 def _is_there(kernel: KernelBuilder, address: Value) -> Expr:
@@ -79,12 +102,11 @@ def read_modify_write(
     kernel, is_flag = call.kernel, "Flag" in call.name
     operation = ATOMICS.get(call.name) or WITH_ONE[call.name]
     value = value or [kernel.number(types.I32 if is_flag else call.type, 1)]
-    _order(kernel, scope, semantics)
     places = [
         kernel.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)
     ]
-    old = [update(kernel, operation, place, [lane]) for place, lane in zip(places, value)]
-    _order(kernel, scope, semantics)
+    with _ordered_call(call, scope, semantics):
+        old = [update(kernel, operation, place, [lane]) for place, lane in zip(places, value)]
     return [old[0].ne(0)] if is_flag else old
 
 
@@ -99,16 +121,14 @@ def compare_exchange(
     expected: Vector,
 ) -> Expr:
     call.require(new[0].type is expected[0].type, "has values that differ in type")
-    _order(call.kernel, scope, equal)
-    old = update(call.kernel, "cmpxchg", address[0].value, [expected[0], new[0]])
-    _order(call.kernel, scope, equal)
-    return old
+    with _ordered_call(call, scope, equal):
+        return update(call.kernel, "cmpxchg", address[0].value, [expected[0], new[0]])
 
 
 @whole("AtomicLoad")
 def load(call: Call, address: Vector, scope: Vector, semantics: Vector) -> Expr:
-    value = call.kernel.read(call.type, address[0].value, VOLATILE)
-    _order(call.kernel, scope, semantics)
+    with _ordered_call(call, scope, semantics, is_load=True):
+        value = call.kernel.read(call.type, address[0].value, VOLATILE)
     return _is_there(call.kernel, address[0].value).select(value, 0)
 
 
@@ -118,22 +138,30 @@ def store(
 ) -> None:
     kernel = call.kernel
     (new,) = value or [kernel.number(types.I32, 0)]
-    _order(kernel, scope, semantics)
-    with kernel.b.when(_may_write(kernel, address[0].value).value):
+    may_write = _may_write(kernel, address[0].value).value
+    with _ordered_call(call, scope, semantics), kernel.b.when(may_write):
         kernel.store_scalar(new.value, new.type, address[0].value, VOLATILE)
-    _order(kernel, scope, semantics)
 
 
 @whole("MemoryBarrier")
 def memory_barrier(call: Call, scope: Vector, semantics: Vector) -> None:
-    _order(call.kernel, scope, semantics)
+    known = scope[0].value.known, semantics[0].value.known
+    _order(call.kernel, *known)
+    for way in ("Acquire", "Release"):
+        marks.fence(call.kernel, way, *known)
 
 
 @whole("ControlBarrier")
 def control_barrier(call: Call, who: Vector, scope: Vector, semantics: Vector) -> None:
-    if scope[0].value.known not in WITHIN_THREAD:
-        _order(call.kernel, scope, semantics)
+    kernel, known = call.kernel, (scope[0].value.known, semantics[0].value.known)
+    is_wide = known[0] not in marks.WITHIN_GROUP
+    if is_wide:
+        _order(kernel, *known)
+        marks.fence(kernel, "Release", *known)
     meet(call, who)
+    marks.met(kernel, call.is_work_group(who), *known)
+    if is_wide:
+        marks.fence(kernel, "Acquire", *known)
 
 
 def meet(call: Call, scope: Vector) -> None:

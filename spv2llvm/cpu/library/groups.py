@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from spv2llvm.cpu.abi import AXES
+from spv2llvm.cpu.check import copies, marks
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids, subgroups
 from spv2llvm.cpu.library.atomics import meet
@@ -94,7 +95,9 @@ def copy(
         start, step = ids.local_index(kernel), kernel.number(types.I32, ids.group_size(kernel))
     else:
         start, step = ids.lane(kernel), subgroups.active(kernel).call("ctpop")
-    with kernel.b.count(start.to(counter).value, count[0].value, step.to(counter).value) as index:
+    copies.started(kernel, [target[0], source[0], count[0], stride[0]])
+    each = kernel.b.count(start.to(counter).value, count[0].value, step.to(counter).value)
+    with marks.accesses(kernel, marks.ASYNCHRONOUS), each as index:
         near, far = kernel.expr(index) * size, kernel.expr(index) * stride[0] * size
         places = (
             kernel.offset(target[0].value, near if to_local else far),
@@ -107,3 +110,4 @@ def copy(
 @whole("GroupWaitEvents")
 def wait(call: Call, scope: Vector, *_: Vector) -> None:
     meet(call, scope)
+    copies.waited(call.kernel)

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.cpu.abi import SUBGROUP_SIZES
+from spv2llvm.cpu.abi import SUBGROUP_SIZES, Site
+from spv2llvm.cpu.check import marks
 from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
@@ -218,7 +219,11 @@ def vote_or_shuffle(call: Call, *operands: Vector) -> Expr | Vector:
         result = VOTES[name](kernel, *operands)
         return result.to(call.type) if isinstance(result, Expr) else result
     source = SOURCES[name](ids.lane(kernel), *(each[0].to(I32, False) for each in operands[1:]))
-    return [read(kernel, lane, source) for lane in operands[0]]
+    found = [read(kernel, lane, source) for lane in operands[0]]
+    if "undefined" in kernel.settings.checks:
+        is_there = source.below(kernel.settings.subgroup_size) & _bit(active(kernel), source)
+        return [marks.undefined(kernel, each, ~is_there, Site("undefined")) for each in found]
+    return found
 
 
 @whole("GroupNonUniformBallotBitCount")

@@ -258,7 +258,7 @@ class Transfer:
 
     def emit(self) -> None:
         kernel, found = self.kernel, self.kernel.region_of(self.address)
-        if not found:
+        if not found or kernel.settings.checks:  # the checker sees only loads and stores
             self._by_elements()
             return
         region, offset = found

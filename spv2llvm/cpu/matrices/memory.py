@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
+from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
@@ -131,9 +132,9 @@ class MatrixMemory:
     def checked(self, handle: Expr, index: Expr, count: int, name: str) -> tuple[Expr, Expr]:
         """A handle and an index that are safe to use, where the index has to be below `count`."""
         kernel, inside = self.kernel, index.to(I64).below(count)
-        if kernel.settings.bounds == "robust":
+        if kernel.settings.bounds in abi.DROPPING:
             handle = inside.select(handle, NOWHERE)
-        elif kernel.settings.bounds == "error" and inside.value.known != 1:
+        if kernel.settings.bounds in abi.REPORTING and inside.value.known != 1:
             kernel.require(inside, Site("element", words=(name,)), index)
         return handle, index.to(I64).call("umin", count - 1)
 
@@ -183,5 +184,5 @@ class MatrixMemory:
         kernel = self.kernel
         is_first = ids.subgroup_id(kernel).eq(0)
         with kernel.b.when(is_first.value) if shape.spans_group else nullcontext():
-            site = kernel.site(Site(APART))
+            site = kernel.site(Site(APART, finding="barrier"))
             kernel.pseudo(f"lanes.matrix.{routine}", VOID, [site, *operands], ROUTINE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from spv2llvm.cpu import abi
 from spv2llvm.cpu.kernel_builder import KernelBuilder, scalar_type
 from spv2llvm.cpu.matrices import instructions
 from spv2llvm.cpu.matrices.memory import MatrixMemory
@@ -39,7 +40,9 @@ class MatrixValues:
         self.kernel, self.shapes, self.parts = kernel, shapes, parts
         self.memory = MatrixMemory(kernel, shapes)
         # A routine must never get the handle that robust access has for a missing matrix.
-        self.slots = Slots(kernel.program.function, shapes, kernel.settings.bounds != "robust")
+        self.slots = Slots(
+            kernel.program.function, shapes, kernel.settings.bounds not in abi.DROPPING
+        )
         self._handles: dict[tuple[Value, int], Value] = {}  # by slot, and by scalar
         self._variables: dict[Value, int] = {}  # the offset of each one's first slot
         self._undefined: Lazy[Shape, Value] = Lazy(lambda shape: self.memory.new_slot(shape).value)

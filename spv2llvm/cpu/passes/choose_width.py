@@ -35,7 +35,7 @@ def _width(kernel: ScalarKernel, profile: Profile) -> int:
         return description.subgroup_size
     if description.waits:  # a lock that one lane holds would stop its whole vector
         return 1
-    if description.is_quick:
+    if description.is_quick or description.checks:
         return target.lanes
     if description.width:
         return description.width
@@ -66,7 +66,7 @@ def _tile(kernel: ScalarKernel, width: int) -> Tile:
 def _other_widths(kernel: ScalarKernel, profile: Profile) -> list[int]:
     """The neighbours of the chosen width, and one lane: first, where addresses lie apart."""
     description, target, width = kernel.description, kernel.target, kernel.facts.tile.width
-    if description.uses_subgroups or description.waits:
+    if description.uses_subgroups or description.waits or description.checks:
         return []
     wanted = [width // 2, width * 2] if width > 1 else [target.lanes]
     found = [each for each in wanted if target.lanes <= each <= target.widest]

@@ -17,6 +17,8 @@ from spv2llvm.cpu.analysis.pointers import (
     only_region,
 )
 from spv2llvm.cpu.analysis.ranges import Ranges
+from spv2llvm.cpu.check import state
+from spv2llvm.cpu.forms import locations
 from spv2llvm.cpu.forms.addressed import (
     Atomic,
     Part,
@@ -32,12 +34,11 @@ from spv2llvm.cpu.forms.inputs import (
     ScratchStart,
 )
 from spv2llvm.cpu.forms.kernel import ScalarKernel
-from spv2llvm.cpu.forms.scalar import BATCH, FENCES, PURE, REGION, called, marked, source_line
+from spv2llvm.cpu.forms.scalar import BATCH, FENCES, PURE, REGION, called, marked
 from spv2llvm.cpu.forms.unit import ADDRESSED, NORMAL, Unit
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, i64
-from spv2llvm.ir.debug import location_of
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.instructions import (
@@ -53,12 +54,13 @@ from spv2llvm.ir.instructions import (
 )
 from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.types import I32, I64, PTR, Type
+from spv2llvm.ir.types import I1, I32, I64, PTR, Type
 from spv2llvm.ir.values import Block, Inst, Phi, Value
 
 MOST_WORDS = 16  # that one access spans. Smaller scalars count by the 32 bits.
 WIDEST_GAP = 4  # scalars, from one that a read takes to the next
 AS_SIGNED: dict[Predicate, Predicate] = {"ult": "slt", "ule": "sle", "ugt": "sgt", "uge": "sge"}
+UNSHARED = ("private", "launch")  # the kinds of region in which there can be no race
 HINTS = ("llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")  # that the optimiser adds
 
 
@@ -231,7 +233,7 @@ class Lowering:
         access.is_checked = access.is_bounded and not is_safe and self.description.bounds != "off"
         access.is_narrow = index.type is I32 or (bool(region) and not self.description.is_large)
         access.region, access.flags = region, inst.flags
-        access.location = source_line(location_of(inst))
+        access.location = locations.of(inst)
         b.emit(access)
         if isinstance(inst, Load):
             for each, at in zip(run, own):
@@ -246,6 +248,34 @@ class Lowering:
         if value.type.kind == "pointer":
             return self.b.resize(self._address(value), types.integer(self.layout.bits(PTR)))
         return self.b.resize(value, types.I8) if value.type.width == 1 else value
+
+    # For the checker
+
+    def _within(self, pointer: Value) -> tuple[Expr, ...]:
+        """As `_extent`, in bytes."""
+        base, start, terms = self.pointers.linear(pointer)
+        found = self._extent(base, self.pointers.roots(base), self._sum(start, terms), False)
+        return tuple(Expr(self.b, each) for each in found)
+
+    def _where(self, pointer: Value, length: Value) -> Value:
+        """Local memory is known by its offset in scratch memory, and the rest by its address."""
+        b, roots = self.b, self.pointers.roots(pointer)
+        if roots != TRUSTED and all(at >= 0 and self.regions[at].kind in UNSHARED for at in roots):
+            return i64(0)
+        start, size, region, offset = self._within(pointer)
+        address = Expr(b, b.cast(op.PTRTOINT, start.value, I64)) + offset
+        if roots == TRUSTED:
+            return (address | ((state.IMAGES + 1) << state.SPACE_SHIFT)).value
+        is_seen = offset.below(size.call("usub.sat", Expr(b, length) - 1))
+        if number := only_region(roots):
+            is_local = Expr(b, constants.number(I1, self.regions[number].kind == "local"))
+        else:
+            is_local = Expr(b, self._row(region.value, "in_scratch")).ne(0)
+            is_seen &= Expr(b, self._row(region.value, "lane_stride")).eq(0)
+        scratch = Expr(b, self.kernel.input(I64, ScratchStart()))
+        local = (address - scratch) | ((state.LOCAL + 1) << state.SPACE_SHIFT)
+        other = address | ((state.GLOBAL + 1) << state.SPACE_SHIFT)
+        return is_seen.select(is_local.select(local, other), 0).value
 
     # The rest
 
@@ -279,6 +309,10 @@ class Lowering:
             self.changes[inst] = own.select(0, scratch.select(1, Expr(b, i32(2)))).value
         elif name == "jit.size":
             self.changes[inst] = self._row(self._base(inst.operands[0])[0], "size")
+        elif name == "jit.where":
+            self.changes[inst] = self._where(*inst.operands)
+        elif name == "jit.offset":
+            self.changes[inst] = self._within(inst.operands[0])[3].value
         elif name in FENCES:
             inst.operands[1:] = []
             b.out.append(inst)

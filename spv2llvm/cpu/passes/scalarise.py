@@ -9,10 +9,11 @@ from functools import lru_cache
 
 from spv2llvm import limits
 from spv2llvm.cpu import library
+from spv2llvm.cpu.check import copies, inspections, marks, variables
 from spv2llvm.cpu.descriptors import Buffer, BufferArray
 from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.cpu.forms.kernel import ScalarKernel
-from spv2llvm.cpu.forms.source import STRAY_CALL
+from spv2llvm.cpu.forms.source import STRAY_CALL, private_label
 from spv2llvm.cpu.forms.unit import REDUCIBLE, SCALAR, Unit
 from spv2llvm.cpu.kernel_builder import KernelBuilder, scalar_type
 from spv2llvm.cpu.library import atomics, conversions, ids, stages
@@ -35,7 +36,6 @@ from spv2llvm.ir.constants import (
     Undefined,
 )
 from spv2llvm.ir.data import initial_bytes
-from spv2llvm.ir.debug import location_of
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import (
     Access,
@@ -139,8 +139,7 @@ class Scalariser:
             previous = None
             insts = self.matrices.slots.order[block] if self.matrices else block.instructions
             for inst, following in zip(insts, [*insts[1:], None]):
-                kernel.location = where = location_of(inst)
-                b.location = kernel.lines.attachment(kernel.function, where) if where else {}
+                kernel.locate(inst)
                 try:
                     if not self._is_part_of_copy(previous, inst, following):
                         self._emit(inst, block)
@@ -158,10 +157,12 @@ class Scalariser:
         rule = RULES[type(inst)]
         if self.program.has_float_controls and opcodes.float_operation(inst):
             rule = _under_float_controls
+        inspections.before(self.kernel, inst, self.exprs)
         if self.matrices:
             self.values[inst] = self.matrices.emit(inst, block, lambda: rule(self, inst))
         else:
             self.values[inst] = rule(self, inst)
+        inspections.after(self.kernel, inst, self.exprs)
 
     def _has_matrices(self, value: Value) -> bool:
         return bool(self.matrices and self.matrices.shapes.inside(value.type))
@@ -176,6 +177,7 @@ class Scalariser:
             self.values[argument] = self._argument(argument)
         for variable in self.program.variables:
             self.values[variable] = [self._variable(variable)]
+        variables.begin(kernel, self.values)
         for variable in self.program.variables:
             self._initialise(variable, self.values[variable][0])
         stages.enter(kernel, self.values)
@@ -240,6 +242,7 @@ class Scalariser:
                     self.store(value, address)
             if is_shared:
                 kernel.barrier()
+                marks.met(kernel, True, None, None)
 
     def _is_part_of_copy(self, previous: Inst | None, inst: Inst, following: Inst | None) -> bool:
         def moves(load: Inst | None, store: Inst | None) -> bool:
@@ -251,6 +254,8 @@ class Scalariser:
         if previous and moves(previous, inst):
             (source,), (_, target) = previous.operands, inst.operands
             may_overlap = self._may_overlap(source, target)
+            for each in (previous, inst):
+                inspections.before(self.kernel, each, self.exprs)
             with self.writing(target):
                 size = self._size(previous.type)
                 flags = _access_flags(previous) or _access_flags(inst)
@@ -297,7 +302,8 @@ class Scalariser:
             raise InvalidModuleError("a value is used before it is defined")
         if self.matrices and self._has_matrices(value):
             return self.matrices.blank(value)
-        return [constants.zero(each) for each in scalar_types(value.type)]
+        zeros = [constants.zero(each) for each in scalar_types(value.type)]
+        return variables.unwritten(self.kernel, value, zeros)
 
     def one(self, value: Value) -> Value:
         (part,) = self.parts(value)
@@ -423,8 +429,9 @@ def _alloca(s: Scalariser, inst: Alloca) -> list[Value]:
     count = s.one(inst.operands[0]).known if inst.operands else 1
     if count is None:
         raise UnsupportedError("an array whose length is only known when running cannot be run")
-    name = f"the variable {inst.name!r}" if inst.name else "a private variable"
-    return [s.kernel.private(name, count * s.kernel.layout.size(inst.allocated))]
+    address = s.kernel.private(private_label(inst), count * s.kernel.layout.size(inst.allocated))
+    variables.declare(s.kernel, address, inst.allocated)
+    return [address]
 
 
 @scalarises(Gep)
@@ -456,18 +463,15 @@ def _load(s: Scalariser, inst: Load) -> list[Value]:
     (address,) = inst.operands
     if isinstance(address, Variable) and s.program.built_in(address) == "HelperInvocation":
         return [stages.is_helper(s.kernel).value]
-    values = s.kernel.load(inst.type, s.one(address), _access_flags(inst))
-    atomics.order_memory(s.kernel, inst)
-    return values
+    with atomics.ordered(s.kernel, inst):
+        return s.kernel.load(inst.type, s.one(address), _access_flags(inst))
 
 
 @scalarises(Store)
 def _store(s: Scalariser, inst: Store) -> list[Value]:
     value, address = inst.operands
-    with s.writing(address):
-        atomics.order_memory(s.kernel, inst)
+    with s.writing(address), atomics.ordered(s.kernel, inst):
         s.store(value, s.one(address), _access_flags(inst))
-        atomics.order_memory(s.kernel, inst)
     return []
 
 
@@ -476,25 +480,26 @@ def _atomic(s: Scalariser, inst: Access) -> list[Value]:
     update: Update = inst.operation if isinstance(inst, AtomicRMW) else "cmpxchg"
     kernel, (address, *operands) = s.kernel, inst.operands
     found: list[Value] = []
-    atomics.order_memory(kernel, inst)
-    for lane, given in enumerate(zip(*map(s.parts, operands))):
-        type = given[0].type
-        if type is PTR:  # which is exchanged as a number
-            given = tuple(s.b.cast(op.PTRTOINT, each, kernel.word_type) for each in given)
-            kernel.has_wild_pointers = True
-        values = [kernel.expr(each) for each in given]
-        place = kernel.offset(s.one(address), (lane * values[0].width) // 8)
-        old = atomics.update(kernel, update, place, values)
-        found.append(s.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
-        if update == "cmpxchg":
-            found.append(old.eq(values[0]).value)
-    atomics.order_memory(kernel, inst)
+    with atomics.ordered(kernel, inst):
+        for lane, given in enumerate(zip(*map(s.parts, operands))):
+            type = given[0].type
+            if type is PTR:  # which is exchanged as a number
+                given = tuple(s.b.cast(op.PTRTOINT, each, kernel.word_type) for each in given)
+                kernel.has_wild_pointers = True
+            values = [kernel.expr(each) for each in given]
+            place = kernel.offset(s.one(address), (lane * values[0].width) // 8)
+            old = atomics.update(kernel, update, place, values)
+            found.append(s.b.cast(op.INTTOPTR, old.value, PTR) if type is PTR else old.value)
+            if update == "cmpxchg":
+                found.append(old.eq(values[0]).value)
     return found
 
 
 @scalarises(Fence)
-def _fence(s: Scalariser, inst: Inst) -> list[Value]:
+def _fence(s: Scalariser, inst: Fence) -> list[Value]:
     s.kernel.fence(across_threads=True)
+    for way in ("Acquire", "Release"):
+        marks.fence(s.kernel, way, None, opcodes.ORDERINGS[inst.ordering] | marks.EVERY_SPACE)
     return []
 
 
@@ -541,6 +546,7 @@ def _branch(s: Scalariser, inst: Terminator) -> list[Value]:
 def _leave(s: Scalariser, inst: Inst) -> list[Value]:
     if isinstance(inst, Return):
         stages.leave(s.kernel, s.values)
+        copies.leave(s.kernel)
     elif inst not in s.after_discard:
         s.kernel.fault("reached code that is marked unreachable")
     s.b.ret()

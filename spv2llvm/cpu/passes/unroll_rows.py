@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from spv2llvm.cpu.abi import DROPPING
 from spv2llvm.cpu.analysis.counters import per_iteration
 from spv2llvm.cpu.analysis.profile import Profile
 from spv2llvm.cpu.forms.addressed import Part, Read, is_pure
@@ -213,7 +214,7 @@ def unroll_rows(unit: Unit) -> None:
     """Unrolls loops in which each lane walks along a row, so that it loads several elements."""
     kernel, changed = unit.kernel, False
     # Robust access drops each element on its own.
-    if kernel.description.is_quick or kernel.description.bounds == "robust":
+    if kernel.description.is_quick or kernel.description.bounds in DROPPING:
         return
     width, scattered = kernel.facts.tile.width, kernel.analysis(Profile).scattered
     for walk in _counted_walks(kernel):

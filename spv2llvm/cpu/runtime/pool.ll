@@ -9,8 +9,8 @@ target datalayout = "$LAYOUT"
 ; busy, seats, done, sleepers, threads, job, mutex, condition
 %Pool = type { i64, i64, i64, i64, i64, ptr, [16 x i64], [16 x i64] }
 ; pool, threads, timeout, on_main_thread, scratch, table, images, first_unit, units, patience,
-; progress, run, grain
-%Launch = type { ptr, i64, i64, i64, i64, ptr, ptr, i64, i64, i64, ptr, ptr, i64 }
+; progress, checker, run, grain
+%Launch = type { ptr, i64, i64, i64, i64, ptr, ptr, i64, i64, i64, ptr, ptr, ptr, i64 }
 ; launch, next unit, deadline, outcome, reports, Python's thread state, last look at signals, pause
 %Job = type { ptr, i64, i64, i64, ptr, ptr, i64, i64 }
 ; job, next, scratch, output, output_size, output_room, is_caller, site, and the rest of a fault
@@ -170,9 +170,9 @@ entry:
   %header = load %Launch, ptr %launch
   %threads = extractvalue %Launch %header, 1
   %bytes = extractvalue %Launch %header, 4
-  %run = extractvalue %Launch %header, 11
+  %run = extractvalue %Launch %header, 12
   %units = extractvalue %Launch %header, 8
-  %grain = extractvalue %Launch %header, 12
+  %grain = extractvalue %Launch %header, 13
   %shares = shl i64 %threads, 2
   %largest = shl i64 %grain, 6
   %next.word = getelementptr %Job, ptr %job, i64 0, i32 1

@@ -7,14 +7,15 @@ import os
 import string
 import threading
 import time
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from spv2llvm import limits
+from spv2llvm.cpu.check import runtime as checks
 from spv2llvm.cpu.runtime import cache as disk
 from spv2llvm.cpu.runtime import machine, support
-from spv2llvm.ir.native.backend import Job
+from spv2llvm.ir.native.backend import O2, Job
 
 MOVERS = {f"{way}{bits}": (way, bits) for way in ("read", "write") for bits in (8, 16, 32, 64)}
 FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll", *MOVERS))
@@ -88,7 +89,20 @@ class Runtime:
         while names := support.needed(b"".join([code, *routines.values()])) - routines.keys():
             routines |= {name: _compiled(name, target) for name in names}
         imports = {name: self.library[name] for name in FOR_KERNELS}
+        if checks.PREFIX.encode() in code:
+            imports |= {name: self.checker[name] for name in checks.SYMBOLS}
         return machine.link([code, *routines.values()], imports, ["run"])
+
+    @cached_property
+    def checker(self) -> Any:
+        """The checker's runtime."""
+        host = machine.host()
+
+        def build() -> disk.Entry:
+            text = checks.text(host.triple, machine.data_layout(host))
+            return machine.compile_text(text, Job(host, [O2], "object", 2)), None
+
+        return machine.link([disk.cached(("checker", host), build)[0]], {}, checks.SYMBOLS)
 
 
 @cache

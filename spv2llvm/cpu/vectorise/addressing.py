@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from spv2llvm.cpu.abi import Site
+from spv2llvm.cpu.abi import DROPPING, REPORTING, Site
 from spv2llvm.cpu.forms.addressed import Read, RegionAccess
 from spv2llvm.cpu.forms.inputs import Position
 from spv2llvm.cpu.vector_builder import Results
+from spv2llvm.cpu.vectorise import hooks
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
@@ -31,7 +32,7 @@ class Addressing:
             copy = self.b.expr(ctx.get(ctx.kernel.input(I32, Position("copy")))).to(I64)
             self.start = self.b.offset(self.start, (copy * self.memory.lane_stride).value)
         # Whether an access outside its region is left out, and the kernel goes on.
-        is_robust = ctx.kernel.description.bounds == "robust"
+        is_robust = ctx.kernel.description.bounds in DROPPING
         self.drops = inst.is_checked and (is_robust or ctx.invocations.reporting.known != 1)
 
     @property
@@ -54,8 +55,8 @@ class Addressing:
 
     def _check(self, index: Value, count: Value) -> Value:
         inside = self.b.compare("ult", index, count)
-        if self.ctx.kernel.description.bounds == "error":
-            self.ctx.require_each(inside, self.site(), index, self.region)
+        if self.ctx.kernel.description.bounds in REPORTING:
+            hooks.check_each(self.ctx, inside, self.site(), index, self.region)
         return inside
 
     def guarded(self, index: Value, action: Callable[[], Results], dropped: Results) -> Results:

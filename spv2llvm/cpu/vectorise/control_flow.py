@@ -15,7 +15,7 @@ from spv2llvm.ir import constants, op
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import Block, Branch, Return, Terminator, Unreachable, Value
 
-UNDEFINED = Site("did something whose result is undefined")
+UNDEFINED = Site("did something whose result is undefined", finding="trap")
 COSTLY = {op.CALL, op.FDIV, op.FREM, *op.DIVISIONS}
 
 
@@ -140,7 +140,7 @@ class Widener:
                 self._send(block, target, ctx.mask)
                 is_back = self.flow.bit[target] <= self.flow.bit[block]
                 if is_back and (loop := self.flow.graph.loop_of[target]) not in self.short_loops:
-                    polling.poll(ctx, self.costs[loop])
+                    polling.poll(ctx, self.costs[loop], [target, block])
                 b.jump(self._next(block, [target]))
 
     def _send(self, block: Block, target: Block, lanes: Value) -> None:

@@ -11,6 +11,7 @@ from spv2llvm.cpu.analysis.divergence import Divergence, Flows
 from spv2llvm.cpu.forms.addressed import BetweenStages, NextStage, Reload, Saved
 from spv2llvm.cpu.forms.inputs import LaunchValue, Pattern, Position, RegionStart, ScratchStart
 from spv2llvm.cpu.forms.kernel import ScalarKernel, VectorKernel
+from spv2llvm.cpu.forms.scalar import called
 from spv2llvm.cpu.forms.unit import STAGED, VECTOR, Unit
 from spv2llvm.cpu.vector_builder import VectorBuilder
 from spv2llvm.cpu.vectorise import polling, positions
@@ -21,15 +22,11 @@ from spv2llvm.cpu.vectorise.run_function import RunFunction
 from spv2llvm.cpu.vectorise.scratch import Scratch
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op
-from spv2llvm.ir.constants import i32, i64
+from spv2llvm.ir.constants import i32
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.types import I32, I64, PTR, Type
 from spv2llvm.ir.values import Return, Value
-
-DIVERGED = (
-    "went another way than the rest of its work-group, of which only a part reached a barrier"
-)
 
 
 def _next_stages(flow: Divergence) -> tuple[list[int], bool]:
@@ -71,6 +68,7 @@ class GridLoop:
             assumed=tuple(pair for pair in self.description.known if pair[0] in facts.assumed),
             other_widths=facts.other_widths,
             sites=kernel.sites,
+            origins=facts.origins,
         )
         return VectorKernel(self.b.module, plan)
 
@@ -82,8 +80,10 @@ class GridLoop:
             return run.launch_value(PTR, byte)
         if region.kind == "launch":
             return run.top.offset(run.launch, byte)
-        start = run.launch_value(I64, byte) if region.size is None else i64(region.start)
-        return run.top.offset(run.scratch, start)
+        if region.size is not None:
+            return run.top.offset(run.scratch, region.start)
+        start, size = (Expr(run.top, run.launch_value(I64, byte + at)) for at in (0, 8))
+        return run.top.offset(run.scratch, (start + (size * region.start)).value)
 
     def _supply_constant_inputs(self) -> None:
         run, made = self.run, self.values.made
@@ -170,7 +170,7 @@ class GridLoop:
         present = within(2 if quads else 1)
         ctx = self._context(Invocations(unit, i32(0), present, within(1) if quads else b.all_lanes))
         if (cost := Widener(ctx, self.flows[0]).run()) >= polling.WORTH_COUNTING:
-            polling.poll(ctx, cost)
+            polling.poll(ctx, cost, self.flows[0].order)
 
     def _group(self, unit: Value, place: list[Expr], local: tuple[int, ...]) -> None:
         b = self.b
@@ -186,7 +186,7 @@ class GridLoop:
             targets, may_end = _next_stages(flow)
             following, cost = self._stage(flow, unit, group, local, len(targets) + may_end > 1)
             if cost >= polling.WORTH_COUNTING or (targets and min(targets) <= number):
-                polling.poll(between, cost)
+                polling.poll(between, cost, flow.order)
             b.switch(following, done, [(i32(at), starts[at]) for at in targets])
         b.move(done)
 
@@ -217,18 +217,30 @@ class GridLoop:
         ctx = self._context(Invocations(unit, number, present, b.all_lanes))
         cost = Widener(ctx, flow, partial(self._between_stages, own)).run()
         if cost * vectors > polling.BUDGET:
-            polling.poll(ctx, cost)
+            polling.poll(ctx, cost, flow.order)
         following = b.expr(b.load(I32, own))
         if forks:
             same = following.eq(b.expr(b.load(I32, agreed))) | b.expr(number).eq(0)
-            add_site = self.kernel.add_site
-            ctx.require(same.value, lambda: run.fault(b, add_site(Site(DIVERGED)), ctx.bits()))
+            ctx.require(same.value, lambda: self._diverged(ctx, following, b.load(I32, agreed)))
         b.store(following.value, agreed)
         number.add(b.add(number, 1), b.block)
         after = b.new_block()
         b.branch_back(b.compare("ult", number.operands[1], vectors), body, after)
         b.move(after)
         return following.value, cost * vectors
+
+    def _diverged(self, ctx: Context, own: Expr, others: Value) -> None:
+        """The site has the location of the barrier before each stage, and the index two stages."""
+        b, kernel, places = self.b, self.kernel, [""] * len(self.flows)
+        for block in [block for stage in kernel.stages for block in stage.blocks]:
+            where = ""
+            for inst in block.instructions:
+                if called(inst) == "jit.barrier":
+                    where = kernel.sites[inst.operands[0].known or 0].location
+                elif isinstance(inst, NextStage):
+                    places[inst.stage] = where
+        site = kernel.add_site(Site("diverged", words=tuple(places), finding="barrier"))
+        self.run.fault(b, site, ctx.bits(), (own.to(I64) | (b.expr(others).to(I64) << 32)).value)
 
     # Between stages
 

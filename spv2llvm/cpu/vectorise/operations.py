@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from spv2llvm.cpu.forms.addressed import Atomic, Part, RegionAccess, is_pure
 from spv2llvm.cpu.forms.scalar import called, operation
-from spv2llvm.cpu.vectorise import affine, collectives
+from spv2llvm.cpu.vectorise import affine, collectives, hooks
 from spv2llvm.cpu.vectorise.atomics import Updater
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.cpu.vectorise.memory import Mover
@@ -174,7 +174,8 @@ CALLS: dict[str, Callable[[Context, Inst, list[Value]], Value | None]] = {
     "jit.print": _print,
     "jit.barrier": _barrier,
     **dict.fromkeys(("jit.fence", "jit.subgroup_barrier"), _fence),
-    "jit.require": lambda ctx, inst, operands: ctx.require_each(*operands),
+    "jit.require": lambda ctx, inst, operands: hooks.check_each(ctx, *operands),
+    "jit.check": lambda ctx, inst, operands: hooks.emit(ctx, called(inst).split(".")[2], operands),
     "jit.fault": lambda ctx, inst, operands: ctx.require_each(constants.FALSE, operands[0], i64(0)),
 }
 

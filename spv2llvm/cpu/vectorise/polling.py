@@ -7,15 +7,18 @@ when the count runs out. So a costly loop asks after fewer iterations than a che
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
+from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.analysis.divergence import Divergence
 from spv2llvm.cpu.analysis.ranges import Ranges
+from spv2llvm.cpu.forms import locations
 from spv2llvm.cpu.forms.scalar import SHORT, called
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir.analysis.cfg import Loop
 from spv2llvm.ir.constants import i32
 from spv2llvm.ir.types import I32
-from spv2llvm.ir.values import Inst, Value
+from spv2llvm.ir.values import Block, Inst, Value
 
 BUDGET = 1 << 20  # roughly in cycles, between two questions
 WORTH_COUNTING = 1000  # less work than this, outside any loop, is left to the thread pool's count
@@ -49,19 +52,16 @@ def costs(ctx: Context, flow: Divergence) -> tuple[Counter[Loop | None], set[Loo
     return found, short
 
 
-def poll(ctx: Context, cost: int) -> None:
-    """Counts this much work as done."""
+def poll(ctx: Context, cost: int, blocks: Sequence[Block]) -> None:
+    """Counts this much work as done. A timeout names the last line of the blocks."""
     b = ctx.b
     left = b.sub(b.load(I32, ctx.run.countdown), min(cost, BUDGET))
 
     def ask() -> list[Value]:
-        go_on = b.new_block()
-        ctx.b.branch_likely(
-            b.compare("eq", ctx.b.call_runtime("spv2llvm_poll", I32, [ctx.run.worker]), 0),
-            go_on,
-            ctx.run.stop_block,
-        )
-        b.move(go_on)
+        where = next(filter(None, map(locations.near_end, reversed(blocks))), "")
+        site = ctx.kernel.add_site(Site("timeout", where, finding="timeout"))
+        goes_on = b.compare("eq", b.call_runtime("spv2llvm_poll", I32, [ctx.run.worker]), 0)
+        ctx.require(goes_on, lambda: ctx.run.fault(b, site, ctx.bits()))
         return [i32(BUDGET)]
 
     b.store(ctx.choose(b.compare("sge", left, 0), lambda: [left], ask)[0], ctx.run.countdown)

@@ -40,7 +40,7 @@ def _wrap_flags(r: Body, id: int, opcode: Opcode) -> Flags:
 
 
 def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
-    if not r.context.guards_divisions:
+    if not (r.context.guards_divisions and r.context.options.guards_divisions):
         return divisor
     return undefined.safe_divisor(r.b, dividend, divisor, signed)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format, Site
 from spv2llvm.cpu.descriptors import Choices, Descriptor, Holder
 from spv2llvm.cpu.kernel_builder import KernelBuilder
@@ -52,7 +53,7 @@ def variable(kernel: KernelBuilder, slot: Slot) -> Value:
 
 def check_index(kernel: KernelBuilder, label: str, index: Expr, count: Expr) -> Expr:
     """Whether an array of descriptors has this element."""
-    if kernel.settings.bounds == "error" and not index.below(count).value.known:
+    if kernel.settings.bounds in abi.REPORTING and not index.below(count).value.known:
         kernel.require(index.below(count), Site("element", words=(label,)), index)
     return index.below(count)
 
@@ -73,7 +74,7 @@ def element(kernel: KernelBuilder, array: Holder, index: Expr) -> Expr:
     stride = max(kernel.layout.size(type.element) // 8, 1)
     index, count = index.to(I64), (numbers[-1] + 1 - first).max(0).udiv(stride)
     exists = check_index(kernel, slot.label, index, count)
-    instead = NOTHING if kernel.settings.bounds == "robust" else numbers[0]
+    instead = NOTHING if kernel.settings.bounds in abi.DROPPING else numbers[0]
     value = _both_halves(exists.select(first + index * stride, instead))
     kernel.descriptors.choices[value.value] = numbers, numbers
     return kernel.expr(_place(kernel, Holder(value, slot, type.element)))
@@ -82,7 +83,7 @@ def element(kernel: KernelBuilder, array: Holder, index: Expr) -> Expr:
 def _may_be_nothing(kernel: KernelBuilder, value: Expr) -> bool:
     known = value.value.known
     is_valid = known is not None and NOTHING not in (known & LOW_HALF, known >> 32)
-    return kernel.settings.bounds == "robust" and not is_valid
+    return kernel.settings.bounds in abi.DROPPING and not is_valid
 
 
 def choices(kernel: KernelBuilder, value: Expr) -> Choices:

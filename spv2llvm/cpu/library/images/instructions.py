@@ -151,7 +151,7 @@ def _locate(texels: Texels, coordinates: Vector, named: Named, verb: str) -> Loc
     inside = reduce(Expr.__and__, [at.below(size) for at, size in zip(place, sizes)], has_level)
     for each in _one(named, "Sample") if shape.multisampled else ():
         inside &= each.to(I32).below(texels.field("samples"))
-    if kernel.settings.bounds == "error":
+    if kernel.settings.bounds in abi.REPORTING:
         bits = abi.COORDINATE_BITS
         least, most = limits_of(bits, signed=True)
         shown = [
@@ -182,7 +182,7 @@ def _address(
     if texels.format.has_mask and not is_fragment:
         which = _mask(texels, at.pixel).lshr(which * 4 & 31) & 15
         inside &= which.below(count)
-        if kernel.settings.bounds == "error":
+        if kernel.settings.bounds in abi.REPORTING:
             problem = f"found a fragment mask that names a fragment outside {texels.label}"
             kernel.require(which.below(count), Site(problem), which)
     index = texels.index([which.call("umin", count - 1), at.pixel], [count, count])
@@ -199,7 +199,7 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
         at = _locate(texels, coordinates, named, "read")
         address, inside = _address(texels, at, _one(named, "Sample"), is_fragment)
         channels = texels.read(address, _texel_type(call).scalar)
-        exact = call.kernel.settings.bounds != "robust"
+        exact = call.kernel.settings.bounds not in abi.DROPPING
         return _result(call, channels if exact else [inside.select(each, 0) for each in channels])
 
     return for_each_format(call, image[0], action)
@@ -209,7 +209,7 @@ def read(call: Call, image: Vector, coordinates: Vector, *rest: Vector) -> Vecto
 def read_mask(call: Call, image: Vector, coordinates: Vector) -> Vector:
     def action(texels: Texels, _: None) -> Vector:
         at = _locate(texels, coordinates, {}, "read")
-        is_read = at.inside | (call.kernel.settings.bounds != "robust")
+        is_read = at.inside | (call.kernel.settings.bounds not in abi.DROPPING)
         return [is_read.select(_mask(texels, at.pixel), 0)]
 
     return for_each_format(call, image[0], action)
