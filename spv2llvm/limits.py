@@ -10,5 +10,6 @@ INTEGER_BITS = 4096
 VECTOR_LANES = 4096
 INLINED_INSTRUCTIONS = 2_000_000  # in one function, once its calls are inlined
 GROUP_SIZE = 1 << 16  # invocations in a work-group
+CHECKED_GROUPS = 1 << 26  # in a launch with the checker
 SCRATCH_BYTES = 1 << 32  # local and private memory of one work-group
 PRINTED_BYTES = 1 << 28  # of printf arguments that one thread holds during a launch

@@ -255,6 +255,12 @@ def test_padding_and_the_spare_lane_may_reach_a_buffer(level):
     assert (entries[1], exponents[:3].tolist()) == (2, [1, 2, 3])
 
 
+def test_a_launch_that_is_too_large_to_check_is_refused():
+    kernel = build.cl("kernel void k() {}", check=True)
+    with pytest.raises(LaunchError, match="past the limit of 67108864 work-groups"):
+        kernel(global_size=1 << 40)
+
+
 def test_the_kinds_come_from_the_environment(monkeypatch):
     module = toolchain.opencl(HEAD + "*y = g; }")
     monkeypatch.setenv("SPV2LLVM_CHECK", "race,nan")

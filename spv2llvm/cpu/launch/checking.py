@@ -5,17 +5,19 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from spv2llvm import limits
 from spv2llvm.cpu.check import state
 from spv2llvm.cpu.check.runtime import PREFIX
 from spv2llvm.cpu.check.state import FINDING, GROUP, INVOCATION, STATE
 from spv2llvm.cpu.launch.findings import Fault
 from spv2llvm.cpu.launch.tasks import Step
 from spv2llvm.cpu.runtime.pool import runtime
-from spv2llvm.errors import KernelError
+from spv2llvm.errors import KernelError, LaunchError
 
 FAILURES = {
     state.OUT_OF_MEMORY: "there is not enough memory to check this launch",
@@ -32,7 +34,10 @@ class Session:
 
     def __init__(self, steps: list[Step], subgroup_size: int) -> None:
         self._steps, self._told = steps, 0
-        self._firsts = np.cumsum([1, *(step.units for step in steps)]).tolist()
+        self._firsts = list(accumulate((step.units for step in steps), initial=1))
+        if self._firsts[-1] > limits.CHECKED_GROUPS:
+            limit = limits.CHECKED_GROUPS
+            raise LaunchError(f"a checked launch is past the limit of {limit} work-groups")
         invocations = max(map(_unit_size, steps), default=0) + subgroup_size
         shapes = {
             "groups": (self._firsts[-1], GROUP.words),
