@@ -39,9 +39,46 @@ KERNELS = {
     "release": ("race", """
         global atomic_int *flag = (global atomic_int *)y;
         if (g == 3) x[0] = 5;  // here
-        if (g == 3) atomic_store_explicit(flag, 1, EITHER(RELAXED, RELEASE), memory_scope_device);
-        if (g == 99 && atomic_load_explicit(flag, memory_order_acquire, memory_scope_device))
+        if (g == 3) atomic_store_explicit(flag, 1, EITHER(RELAXED, RELEASE), DEVICE);
+        if (g == 99 && atomic_load_explicit(flag, ACQUIRE, DEVICE))
             y[1] = x[0];  // here"""),
+    "lock": ("race", """
+        global atomic_int *lock = (global atomic_int *)x;
+        while (atomic_exchange_explicit(lock, 1, EITHER(RELAXED, ACQUIRE), DEVICE)) {}
+        y[0] += 1;  // here
+        atomic_store_explicit(lock, 0, RELEASE, DEVICE);"""),
+    "scope": ("race", """
+        global atomic_int *flag = (global atomic_int *)y;
+        if (g < 64) x[l] = 5;  // here
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        if (g == 0)
+            atomic_store_explicit(flag, 1, RELEASE, EITHER(memory_scope_work_group, DEVICE));
+        if (g == 64) while (!atomic_load_explicit(flag, ACQUIRE, DEVICE)) {}
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        if (g >= 64) y[g] = x[63 - l];  // here"""),
+    "chosen": ("race", """
+        int *either[2] = {(int *)tile, (int *)y + g - l};
+        either[x[0]][l] = 1;  // here
+        WHEN_FIXED(barrier(CLK_LOCAL_MEM_FENCE));
+        y[g] = tile[l ^ 1];  // here"""),
+    "struct": ("race", """
+        typedef struct { int a[4]; } Four;
+        if (l < 16) ((local Four *)tile)[l] = *(global Four *)x;  // here
+        WHEN_FIXED(barrier(CLK_LOCAL_MEM_FENCE));
+        y[g] = tile[l];  // here"""),
+    "iteration": ("uninitialised", """
+        int4 v; v.xy = 1; WHEN_FIXED(v.z = 2);
+        for (int k = 0; k < 2; k++) v = v.yzwx + 1;
+        y[g] = x[v.x];  // here"""),
+    "function": ("uninitialised", """
+        float4 v; v.xyz = (float3)(l);
+        float4 w = sin(v) + pow(v, v) + exp(v) + tan(v) + fmod(v, 3.0f) + tgamma(v);
+        y[g] = EITHER(w.w, w.x) > 0;  // here"""),
+    "atomic member": ("undefined", """
+        local struct { int first[4], second[4]; } both;
+        atomic_xchg(&both.first[l % EITHER(5, 4)], 1);  // here"""),
+    "atomic alignment": ("undefined", """
+        atomic_inc((global int *)((global char *)x + EITHER(2, 4)));  // here"""),
     "scalar": ("uninitialised", """
         int sum WHEN_FIXED(= 0);
         for (int k = 0; k < 3; k++) sum += x[k];
@@ -85,6 +122,8 @@ HEAD = """\
 #endif
 #define RELAXED memory_order_relaxed
 #define RELEASE memory_order_release
+#define ACQUIRE memory_order_acquire
+#define DEVICE memory_scope_device
 kernel void k(global int *y, global int *x, local int *given) {
     local int tile[64];
     size_t g = get_global_id(0), l = get_local_id(0);
@@ -141,6 +180,10 @@ SHADERS = {
     "inactive": ("undefined", """
         uint other = subgroupShuffleUp(l, 1);  // here
         if (gl_SubgroupInvocationID >= EITHER(0, 1)) y[g] = other;  // here"""),
+    "lane": ("undefined", "y[g] = uvec4(l, g, 1, 2).wzyx[l % EITHER(5, 4)];  // here"),
+    "column": ("undefined", """
+        mat2 pair[2] = {mat2(l), mat2(g)};
+        y[g] = uint(pair[0][l % EITHER(3, 2)].x);  // here"""),
     "remainder": ("undefined", "y[g] = 7 % (l + EITHER(0, 1));  // here"),
     "component": ("uninitialised", """
         uvec2 pair; pair.x = l;
@@ -207,10 +250,10 @@ def test_a_launch_goes_on_and_reports_each_finding_once():
     y, x = np.zeros(100, np.int32), np.zeros(1, np.int32)
     for _ in range(2):  # the last work-group is smaller, and so has code of its own
         error = error_of(kernel, y, x, LocalMemory(4), global_size=100, local_size=GROUP)
-        assert sorted(found(error)) == [("bounds", (14,)), ("race", (15,)), ("undefined", (16,))]
+        assert sorted(found(error)) == [("bounds", (16,)), ("race", (17,)), ("undefined", (18,))]
     assert y[GROUP + 1 : GROUP + 4].tolist() == [12, 6, 4]
     assert pickle.loads(pickle.dumps(error)).findings == error.findings
-    assert ("race", (15,)) in found(error_of(launch, pickle.loads(pickle.dumps(kernel))))
+    assert ("race", (17,)) in found(error_of(launch, pickle.loads(pickle.dumps(kernel))))
 
 
 def test_a_race_names_both_invocations_across_groups_of_two_sizes():

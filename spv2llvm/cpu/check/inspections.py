@@ -12,9 +12,10 @@ from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library.maths.floats import is_finite
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Access, Alloca, Call, Gep
+from spv2llvm.ir.instructions import Access, Alloca, Call, ExtractElement, Gep, InsertElement
 from spv2llvm.ir.types import I64
 from spv2llvm.ir.values import Inst, Value, Variable
+from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.storage import SPACE
 
 Scalars = Callable[[Value], list[Expr]]
@@ -45,17 +46,18 @@ def _inner_indices(kernel: KernelBuilder, pointer: Value) -> Iterator[tuple[Valu
         pointer = base
 
 
-def _access(kernel: KernelBuilder, inst: Access, scalars: Scalars) -> None:
-    for index, length in _inner_indices(kernel, inst.pointer):
-        if index.known is None or index.known >= length:
-            at = scalars(index)[0].to(I64)
-            kernel.require(at.below(length), Site("index", length=length), at)
-    is_physical = inst.pointer.type.addrspace == SPACE["PhysicalStorageBuffer"]
-    if inst.align > 1 and (is_physical or not kernel.program.is_shader):
-        offset = marks.offset_of(kernel, scalars(inst.pointer)[0].value)
-        kernel.require(
-            (offset & (inst.align - 1)).eq(0), Site("alignment", length=inst.align), offset
-        )
+def _index(kernel: KernelBuilder, index: Expr, length: int) -> None:
+    kernel.require(index.to(I64).below(length), Site("index", length=length), index)
+
+
+def _access(kernel: KernelBuilder, pointer: Value, alignment: int, scalars: Scalars) -> None:
+    for index, length in _inner_indices(kernel, pointer):
+        _index(kernel, scalars(index)[0], length)
+    is_physical = pointer.type.addrspace == SPACE["PhysicalStorageBuffer"]
+    if alignment > 1 and (is_physical or not kernel.program.is_shader):
+        offset = marks.offset_of(kernel, scalars(pointer)[0].value)
+        is_aligned = (offset & (alignment - 1)).eq(0)
+        kernel.require(is_aligned, Site("alignment", length=alignment), offset)
 
 
 def _division(kernel: KernelBuilder, inst: Inst, scalars: Scalars) -> None:
@@ -89,11 +91,18 @@ def _finite(kernel: KernelBuilder, inst: Inst, scalars: Scalars) -> None:
 
 
 def before(kernel: KernelBuilder, inst: Inst, scalars: Scalars) -> None:
-    if "undefined" in kernel.settings.checks:
-        if isinstance(inst, Access):
-            _access(kernel, inst, scalars)
-        elif inst.opcode in op.DIVISIONS:
-            _division(kernel, inst, scalars)
+    """An optimiser may index a vector ahead of its guard, so a kernel's lanes are not checked."""
+    if "undefined" not in kernel.settings.checks:
+        return
+    if isinstance(inst, Access):
+        _access(kernel, inst.pointer, inst.align, scalars)
+    elif name_of(inst).startswith("Atomic") and inst.operands:
+        moved = inst.type if inst.type.width else inst.operands[-1].type
+        _access(kernel, inst.operands[0], moved.scalar.width // 8, scalars)
+    elif isinstance(inst, (ExtractElement, InsertElement)) and kernel.program.is_shader:
+        _index(kernel, scalars(inst.operands[-1])[0], inst.operands[0].type.lanes)
+    elif inst.opcode in op.DIVISIONS:
+        _division(kernel, inst, scalars)
 
 
 def after(kernel: KernelBuilder, inst: Inst, scalars: Scalars) -> None:

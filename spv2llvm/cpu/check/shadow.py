@@ -66,14 +66,22 @@ def compare(c: Code, address: Expr, earlier: Expr, record: Expr, where: Expr) ->
         c.call(report, address, record & ((2 * COPY) - 1), who, where, 0, earlier)
 
 
+class Moment:
+    """What all the lanes of an access need from the state, read once."""
+
+    def __init__(self, state: Record) -> None:
+        self.state, self.now, self.start = state, state["now"], state["start"]
+        self.subgroup_size = state["subgroup_size"]
+
+
 class Visitor:
     """One lane's access, which visits each cell that it covers."""
 
-    def __init__(self, c: Code, state: Record, kind: str, who: Expr, site: Expr, at: Expr) -> None:
+    def __init__(self, c: Code, moment: Moment, kind: str, who: Expr, site: Expr, at: Expr) -> None:
+        state, space, time = moment.state, at.lshr(SPACE_SHIFT) - 1, moment.now
         self.c, self.state, self.kind, self.who, self.where = c, state, kind, who, at
-        space, time = at.lshr(SPACE_SHIFT) - 1, state["now"]
-        self.start, self.barrier = state["start"], state["barrier", space]
-        self.oldest = space.eq(LOCAL).select(0, self.start)  # local memory starts afresh
+        self.barrier, self.subgroup_size = state["barrier", space], moment.subgroup_size
+        self.oldest = space.eq(LOCAL).select(0, moment.start)  # local memory starts afresh
         if kind in (ATOMIC_WRITE, UPDATE):  # a release just before it covers it too
             time -= state["last_fence", space].eq(time).to(time.type)
         self.record = (time << TIME_SHIFT) | (who << WHO_SHIFT) | site
@@ -94,7 +102,7 @@ class Visitor:
         """Two from different subgroups are worth more than the latest."""
         one, other = first.get(), second.get()
         takes_first = self._is_settled(one)
-        are_mates = ((one ^ other).lshr(WHO_SHIFT) & 0xFFFF) < self.state["subgroup_size"]
+        are_mates = ((one ^ other).lshr(WHO_SHIFT) & 0xFFFF) < self.subgroup_size
         takes_second = ~takes_first & (are_mates | self._is_settled(other))
         first.set(takes_first.select(self.record, one))
         second.set(takes_second.select(self.record, other))
@@ -131,9 +139,10 @@ def access(
 ) -> None:
     """Each lane's operand is its address with its space, or 0. `site` may have the bit COPY."""
     state, page, cells = c.record(STATE, address), c.variable(0), c.variable(0)
+    moment = Moment(state)
     with each_lane(c, lanes, first) as (who, where), c.when(where):
         visitor, end, at = (
-            Visitor(c, state, kind, who, site, where),
+            Visitor(c, moment, kind, who, site, where),
             where + size,
             c.variable(where),
         )

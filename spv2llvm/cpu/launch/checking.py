@@ -19,6 +19,7 @@ from spv2llvm.cpu.launch.tasks import Step
 from spv2llvm.cpu.runtime.pool import runtime
 from spv2llvm.errors import KernelError, LaunchError
 
+FIRST_CHUNK = 1 << 26  # bytes for shadows. NumPy asks for huge pages, which are quicker to touch.
 FAILURES = {
     state.OUT_OF_MEMORY: "there is not enough memory to check this launch",
     state.OUT_OF_TIME: "the launch is past the limit of 2**31 work-groups, barriers and fences",
@@ -44,12 +45,13 @@ class Session:
             "invocations": (invocations * len(state.SPACES), INVOCATION.words),
             "pages": (state.PAGES, 1),
             "findings": (2 * state.MOST_FINDINGS, FINDING.words),
+            "free": (FIRST_CHUNK // 8, 1),
         }
         self._tables = {name: np.zeros(shape, np.uint64) for name, shape in shapes.items()}
         self._state = np.zeros(STATE.words, np.uint64)
         self.address: int = self._state.ctypes.data
         self._set(**{name: table.ctypes.data for name, table in self._tables.items()})
-        self._set(subgroup_size=subgroup_size)
+        self._set(subgroup_size=subgroup_size, end=self._get("free") + FIRST_CHUNK)
 
     def _set(self, **words: int) -> None:
         self._state[[STATE.places[name] for name in words]] = list(words.values())
