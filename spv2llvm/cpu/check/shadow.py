@@ -80,18 +80,19 @@ class Visitor:
     def __init__(self, c: Code, moment: Moment, kind: str, who: Expr, site: Expr, at: Expr) -> None:
         state, space, time = moment.state, at.lshr(SPACE_SHIFT) - 1, moment.now
         self.c, self.state, self.kind, self.who, self.where = c, state, kind, who, at
-        self.barrier, self.subgroup_size = state["barrier", space], moment.subgroup_size
-        self.oldest = space.eq(LOCAL).select(0, moment.start)  # local memory starts afresh
+        oldest = space.eq(LOCAL).select(0, moment.start)  # local memory starts afresh
+        self.oldest, self.barrier = oldest << TIME_SHIFT, state["barrier", space] << TIME_SHIFT
+        self.subgroup_size = moment.subgroup_size
+        self.own = (site & COPY).eq(0).select(who << WHO_SHIFT, -1)  # a copy is nobody's own
         if kind in (ATOMIC_WRITE, UPDATE):  # a release just before it covers it too
             time -= state["last_fence", space].eq(time).to(time.type)
         self.record = (time << TIME_SHIFT) | (who << WHO_SHIFT) | site
 
     def _is_settled(self, record: Expr) -> Expr:
         """Whether it is plain that the access of a record happens before this one."""
-        time = record.lshr(TIME_SHIFT)
-        is_own = ((record ^ self.record) & (0xFFFF << WHO_SHIFT)).eq(0) & (self.record & COPY).eq(0)
-        is_before = (time >= self.oldest) & ((time < self.barrier) | is_own)
-        return record.eq(0) | (is_before & (record & COPY).eq(0))
+        is_own = (record & ((1 << TIME_SHIFT) - COPY)).eq(self.own)
+        is_before = (record < self.barrier) & (record & COPY).eq(0)
+        return record.eq(0) | ((record >= self.oldest) & (is_before | is_own))
 
     def _compare(self, *records: Expr) -> None:
         for record in records:
@@ -100,12 +101,14 @@ class Visitor:
 
     def _keep(self, first: Word, second: Word) -> None:
         """Two from different subgroups are worth more than the latest."""
-        one, other = first.get(), second.get()
+        one = first.get()
         takes_first = self._is_settled(one)
-        are_mates = ((one ^ other).lshr(WHO_SHIFT) & 0xFFFF) < self.subgroup_size
-        takes_second = ~takes_first & (are_mates | self._is_settled(other))
-        first.set(takes_first.select(self.record, one))
-        second.set(takes_second.select(self.record, other))
+        with self.c.when(takes_first):
+            first.set(self.record)
+        with self.c.when(~takes_first):
+            other = second.get()
+            are_mates = ((one ^ other).lshr(WHO_SHIFT) & 0xFFFF) < self.subgroup_size
+            second.set((are_mates | self._is_settled(other)).select(self.record, other))
 
     def visit(self, cell: Record) -> None:
         c, kind = self.c, self.kind
@@ -139,8 +142,16 @@ def access(
 ) -> None:
     """Each lane's operand is its address with its space, or 0. `site` may have the bit COPY."""
     state, page, cells = c.record(STATE, address), c.variable(0), c.variable(0)
-    moment = Moment(state)
-    with each_lane(c, lanes, first) as (who, where), c.when(where):
+    moment, latest = Moment(state), [c.variable(0), c.variable(0)]
+
+    def matters(where: Expr) -> Expr:
+        """After two lanes have read the same bytes, a third adds nothing."""
+        is_third = where.eq(latest[0].get()) & where.eq(latest[1].get()) & (kind == READ)
+        latest[1].set(latest[0].get())
+        latest[0].set(where)
+        return where.ne(0) & ~is_third
+
+    with each_lane(c, lanes, first) as (who, where), c.when(matters(where)):
         visitor, end, at = (
             Visitor(c, moment, kind, who, site, where),
             where + size,

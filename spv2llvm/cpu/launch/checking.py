@@ -19,7 +19,8 @@ from spv2llvm.cpu.launch.tasks import Step
 from spv2llvm.cpu.runtime.pool import runtime
 from spv2llvm.errors import KernelError, LaunchError
 
-FIRST_CHUNK = 1 << 26  # bytes for shadows. NumPy asks for huge pages, which are quicker to touch.
+# The first shadows lie in an array of NumPy's, which gets huge pages if it is large.
+WORDS_FOR_EACH, MOST_WORDS = 8, 1 << 23  # for an invocation, and in all
 FAILURES = {
     state.OUT_OF_MEMORY: "there is not enough memory to check this launch",
     state.OUT_OF_TIME: "the launch is past the limit of 2**31 work-groups, barriers and fences",
@@ -40,18 +41,19 @@ class Session:
             limit = limits.CHECKED_GROUPS
             raise LaunchError(f"a checked launch is past the limit of {limit} work-groups")
         invocations = max(map(_unit_size, steps), default=0) + subgroup_size
+        words = min(WORDS_FOR_EACH * invocations * self._firsts[-1], MOST_WORDS)
         shapes = {
             "groups": (self._firsts[-1], GROUP.words),
             "invocations": (invocations * len(state.SPACES), INVOCATION.words),
             "pages": (state.PAGES, 1),
             "findings": (2 * state.MOST_FINDINGS, FINDING.words),
-            "free": (FIRST_CHUNK // 8, 1),
+            "free": (words, 1),
         }
         self._tables = {name: np.zeros(shape, np.uint64) for name, shape in shapes.items()}
         self._state = np.zeros(STATE.words, np.uint64)
         self.address: int = self._state.ctypes.data
         self._set(**{name: table.ctypes.data for name, table in self._tables.items()})
-        self._set(subgroup_size=subgroup_size, end=self._get("free") + FIRST_CHUNK)
+        self._set(subgroup_size=subgroup_size, end=self._get("free") + (8 * words))
 
     def _set(self, **words: int) -> None:
         self._state[[STATE.places[name] for name in words]] = list(words.values())
