@@ -68,16 +68,13 @@ def _read(source: sources.Input, options: Options) -> tuple[Module, str]:
 
 
 def load_module(
-    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any], is_checked: bool
+    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
 ) -> tuple[Module, str]:
-    """The input as verified LLVM IR with its spec constants settled, and the text of that.
-
-    Of the debug information, only the checker needs more than the lines.
-    """
+    """The input as verified LLVM IR with its spec constants settled, and the text of that."""
     if not source.is_spirv:
         text = verifier.canonical(source.content)
         refused.check(text)
-        module = _name_variables(parser.parse(leftovers.mended(text), is_checked))
+        module = _name_variables(parser.parse(leftovers.mended(text), keeps_records=True))
         # Specialising is the reader's work, so IR with spec constants goes back through it.
         if not (spec_constants or _has_spec_constants(module)):
             if not is_shader(module.triple):
@@ -85,9 +82,8 @@ def load_module(
             return module, text
         source = translate.as_spirv(source)
     options = Options(spec_constants, True, entry=entry, guards_divisions=False)
-    if is_checked:
-        with suppress(InvalidModuleError, RecursionError):  # the debug information may be at fault
-            return _read(source, options)
+    with suppress(InvalidModuleError, RecursionError):  # the debug information may be at fault
+        return _read(source, options)
     return _read(source, options._replace(has_debug_info=False))
 
 
@@ -133,6 +129,6 @@ def load(
     spec_constants: dict[Any, Any],
     checks: tuple[str, ...],
 ) -> Loaded:
-    module, text = load_module(source, entry, spec_constants, bool(checks))
+    module, text = load_module(source, entry, spec_constants)
     program, *initialisers = pipeline.programs(source_kernels(module, entry, checks))
     return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

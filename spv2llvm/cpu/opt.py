@@ -109,7 +109,7 @@ def run(
     if stated:
         unit = _scalar_unit(source.content, form, options)
     else:
-        module, _ = loading.load_module(source, options.entry, {}, bool(options.check))
+        module, _ = loading.load_module(source, options.entry, {})
         chosen = loading.source_kernels(module, options.entry, kinds(options.check or False))[0]
         supported.check(chosen)
         unit = Unit(chosen, partial(_specialise, options=options))

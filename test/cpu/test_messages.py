@@ -1,5 +1,7 @@
 """A kernel's error says where to look, with or without the checker."""
 
+import re
+
 import numpy as np
 import pytest
 from cpu import build
@@ -34,6 +36,15 @@ def test_the_line_its_calls_the_ids_and_the_index():
         "in elements of 4 bytes, that is index 100 of 100",
         "invocation (100, 0, 0) has the local id (36, 0, 0) in work-group (1, 0, 0)",
     ]
+
+
+@pytest.mark.parametrize("make", [build.cl, build.ir])
+def test_calls_that_the_compiler_has_inlined(make):
+    source = """static void put(global int *y, int at) { y[at] = 1; }
+        kernel void k(global int *y, int at) { put(y, at); }"""
+    error = error_of(make(source, "-g", "-O2"), np.zeros(1, np.int32), 1, global_size=1)
+    assert error.lines == (1,)
+    assert re.search(r"called from \S+:2", str(error))
 
 
 def test_text_from_the_disk_is_escaped(tmp_path):
