@@ -45,12 +45,14 @@ def to_llvm(
     *,
     target_env: str = "SPV-IR",
     llvm_version: int | None = None,
+    optimise: bool = False,
 ) -> ir.Module:
     """Translates SPIR-V to LLVM IR that passes LLVM's verifier.
 
     `spec_constants` gives values by id or by name; the others stay open. `target_env` may be
     "CL1.2" or "CL2.0", for OpenCL C's built-in names in place of the `__spirv_` ones. With
     `llvm_version`, the module's text is what that older LLVM reads.
+    `optimise` is as for `to_spirv`.
     """
     if target_env not in TARGET_ENVS:
         raise UnsupportedError(f"target_env is one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
@@ -60,8 +62,12 @@ def to_llvm(
     from spv2llvm.ir.to_llvmlite.module import Module
 
     with sources.translating():
-        if given.is_spirv or spec_constants or target_env != "SPV-IR":
-            options = Options(spec_constants or {}, target_env=target_env)
+        options = Options(spec_constants or {}, target_env=target_env)
+        if optimise:
+            from spv2llvm.optimiser import levels
+
+            given, options = levels.to_llvm(given, options), Options()
+        if given.is_spirv or options != Options():
             module, text = read_verified(given, options, keeps_bodies=True)
         else:
             module = parse(given)
@@ -75,17 +81,23 @@ def to_spirv(
     extensions: Iterable[str] | None = None,
     *,
     debug_info: str | None = None,
+    optimise: bool = False,
 ) -> bytes:
     """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
 
     `max_version` is such as "1.3". `extensions` lists those that may be used; by default, all.
-    `debug_info` names the debug instruction set, or is "lines". SPIR-V in any form is just encoded.
+    `debug_info` names the debug instruction set, or is "lines". `optimise` runs LLVM's optimiser,
+    set up for GPUs. Without it, SPIR-V in any form is just encoded.
     """
     if debug_info and debug_info not in DEBUG_INFO:
         raise UnsupportedError(f"debug_info is one of {', '.join(DEBUG_INFO)}, not {debug_info!r}")
     given = sources.load(source)
     target = Target.of(max_version, extensions)._replace(debug_info=debug_info or "")
     with sources.translating():
+        if optimise:
+            from spv2llvm.optimiser import levels
+
+            given = levels.to_spirv(given, target)
         return write(given, target)
 
 

@@ -60,7 +60,7 @@ def test_the_manual(shell):
     assert shell("python examples/out_of_bounds.py").startswith("blur.comp:14: invocation (99,")
     assert shell("python examples/find_race.py").startswith("race (8, 9)\nreverse.comp:")
     assert float(shell("python examples/process_pool.py")) == 3999 * 4000
-    shell("python examples/optimise.py examples/blur.spvasm fast.spv")
+    shell("spv2llvm -O examples/blur.spvasm -o fast.spv")
     fast = toolchain.validate((shell.folder / "fast.spv").read_bytes(), "vulkan1.3")
     samples, result = np.float32([3, 6, 0]), np.zeros(3, np.float32)
     bindings = {"result": result, "samples": samples}

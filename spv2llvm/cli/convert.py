@@ -25,6 +25,7 @@ class Request(NamedTuple):
     reading: Options
     llvm_version: int
     jobs: int  # how many processes may be used
+    optimises: bool = False
 
     def form_for(self, is_spirv: bool) -> str:
         return self.form or ("ll" if is_spirv else self.spirv_form)
@@ -34,14 +35,20 @@ def convert(given: sources.Input, request: Request) -> bytes:
     form = request.form_for(given.is_spirv)
     if request.needs_spirv and not given.is_spirv:
         raise InvalidModuleError("-r, -to-binary and -to-text take SPIR-V, and this is LLVM IR")
-    if not (given.is_spirv and form.startswith("sp")):
+    if request.optimises or not (given.is_spirv and form.startswith("sp")):
         process.start(is_early=True)
     with sources.translating():
-        if form.startswith("sp"):
-            if request.reading.spec_constants:
-                raise UnsupportedError("--spec-const applies when the output is LLVM IR")
-            return _spirv_as(form, given, request)
-        return _llvm_as(form, given, request)
+        if form.startswith("sp") and request.reading.spec_constants:
+            raise UnsupportedError("--spec-const applies when the output is LLVM IR")
+        if request.optimises:
+            from spv2llvm.optimiser import levels
+
+            if form.startswith("sp"):
+                given = levels.to_spirv(given, request.target)
+            else:
+                given = levels.to_llvm(given, request.reading)
+            request = request._replace(reading=Options(), needs_spirv=False)
+        return (_spirv_as if form.startswith("sp") else _llvm_as)(form, given, request)
 
 
 def _llvm_as(form: str, given: sources.Input, request: Request) -> bytes:

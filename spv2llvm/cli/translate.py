@@ -38,6 +38,7 @@ def _parser() -> options.Parser:
     add("-o", "--output", "--o", help="a file, a folder, or - for standard output")
     add("--to", choices=FORMS, help="the output's form, whatever its extension")
     add("-j", "--jobs", type=options.count, metavar="N", help="processes (default: one a core)")
+    add("-O", dest="optimise", action="store_true", help="optimises with LLVM, safely for a GPU")
     flags.add(parser)
     flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")
     return parser
@@ -67,6 +68,7 @@ def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) 
         flags.reading(given),
         versions.checked(given.llvm_version),
         given.jobs or cores(),
+        given.optimise,
     )
 
 

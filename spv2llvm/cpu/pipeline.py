@@ -32,10 +32,10 @@ from spv2llvm.cpu.passes import (
     watch_accesses,
 )
 from spv2llvm.cpu.program import Program
-from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.machine import Machine
 from spv2llvm.cpu.vectorise import grid_loop
 from spv2llvm.ir.native.backend import VECTORISERS, Job
+from spv2llvm.ir.native.compiler import compile_text
 from spv2llvm.ir.passes import PassManager
 from spv2llvm.ir.text import printer
 from spv2llvm.ir.transforms.inline import used_globals
@@ -113,4 +113,4 @@ def optimised(text: str, target: Machine, form: str, is_quick: bool, width: int)
     passes = [VECTORISERS if width == 1 and not is_quick else "simplify_cfg"]
     usual, other = (0, 2) if is_quick else (2, 0)
     jobs = [Job(target, passes, form, usual), Job(target, [], form, usual)]
-    return machine.compile_text(text, *jobs, Job(target, [], form, other))
+    return compile_text(text, *jobs, Job(target, [], form, other))

@@ -113,14 +113,17 @@ class Check:
     def translate(self):
         self.rewrite("written", "steps.read" if self.is_spirv else None, self.modules["original"])
         if spirv := self.modules.get("original" if self.is_spirv else "written"):
-            self.rewrite("optimised", "steps.optimised_ir", spirv)
+            if zlib.crc32(spirv) % 2:
+                self.rewrite("optimised", "steps.optimised_ir", spirv)
+            else:
+                self.rewrite("optimised", None, spirv, "steps.optimise")
 
-    def rewrite(self, route, to_ir, module):
+    def rewrite(self, route, to_ir, module, write="steps.write"):
         try:
             if to_ir:
                 module = ours()(to_ir, module)
                 self.files[f"{route}.ll"] = module.encode()
-            spirv = self.files[f"{route}.spv"] = ours()("steps.write", module)
+            spirv = self.files[f"{route}.spv"] = ours()(write, module)
             front_ends.validate(spirv, self.program.is_shader)
             self.modules[route] = spirv
         except RemoteError as error:

@@ -21,6 +21,10 @@ def write(ir):
     return spv2llvm.to_spirv(ir)
 
 
+def optimise(spirv):
+    return spv2llvm.to_spirv(spirv, optimise=True)
+
+
 @functools.cache
 def _machine():
     binding.initialize_all_targets()

@@ -8,13 +8,13 @@ from spv2llvm.cpu.forms.kernel import ScalarKernel
 from spv2llvm.cpu.forms.scalar import PIECE_OF, REGION, called, is_odd_access, mark, marked
 from spv2llvm.cpu.forms.unit import LEGAL, NORMAL, SCALAR, SIMPLIFIED, Unit
 from spv2llvm.cpu.pieces import load_in_pieces, pieces_of
-from spv2llvm.cpu.runtime import machine
 from spv2llvm.ir import fold
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import Expression
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Access, Alloca, Store, callee_name
 from spv2llvm.ir.native.backend import O2, Job
+from spv2llvm.ir.native.compiler import compile_text
 from spv2llvm.ir.passes import as_pass
 from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.transforms import ssa
@@ -81,7 +81,7 @@ def split_odd_accesses(unit: Unit) -> None:
 def _through_llvm(kernel: ScalarKernel, name: str) -> Function:
     kernel.function.ref = f"@{name}"
     jobs = [Job(kernel.target.machine, passes, "ir") for passes in ([O2], ESSENTIAL_PASSES)]
-    text = machine.compile_text(printer.module_text(kernel.module), *jobs).decode()
+    text = compile_text(printer.module_text(kernel.module), *jobs).decode()
     function = parser.parse(text).globals[name]
     assert isinstance(function, Function)
     return function

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from llvmlite import binding
 
 from spv2llvm.errors import LaunchError, UnsupportedError
-from spv2llvm.ir.native import backend, helper, process
+from spv2llvm.ir.native import backend
 
 LOCK = threading.RLock()  # llvmlite locks single calls, and a target machine needs more
 LIBRARIES_PER_LINKER = 32
@@ -86,21 +85,6 @@ def verify(text: str) -> None:
     """In a context of its own, so that closing it frees all its types and constants."""
     with LOCK, binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.verify()
-
-
-def compile_text(text: str, *jobs: backend.Job) -> bytes:
-    """The result of the first job that LLVM survives.
-
-    It runs in the helper process, as valid IR can trip one of its assertions. So later jobs ask
-    for less optimisation.
-    """
-    for job in jobs:
-        outcome, answer = process.ask(helper.COMPILE, f"{json.dumps(job)}\n{text}".encode())
-        if outcome == helper.DONE:
-            return answer
-        if answer:
-            raise RuntimeError(f"spv2llvm has made invalid IR: {answer.decode()}")
-    raise UnsupportedError("LLVM gave up on compiling this kernel")
 
 
 @lru_cache(1)

@@ -16,6 +16,7 @@ from spv2llvm.cpu.check import runtime as checks
 from spv2llvm.cpu.runtime import cache as disk
 from spv2llvm.cpu.runtime import machine, support
 from spv2llvm.ir.native.backend import O2, Job
+from spv2llvm.ir.native.compiler import compile_text
 
 MOVERS = {f"{way}{bits}": (way, bits) for way in ("read", "write") for bits in (8, 16, 32, 64)}
 FOR_KERNELS = tuple(f"spv2llvm_{name}" for name in ("now", "lookup", "reserve", "poll", *MOVERS))
@@ -32,7 +33,7 @@ def _compiled(name: str, target: machine.Machine) -> bytes:
         where = target.triple, machine.data_layout(target)
         text = SOURCES[name](*where) if name in SOURCES else support.text(name, *where)
         job = Job(target, [], "object", 0 if name == "runtime" else 2)
-        return machine.compile_text(text, job), None
+        return compile_text(text, job), None
 
     return disk.cached((name, target), build)[0]
 
@@ -100,7 +101,7 @@ class Runtime:
 
         def build() -> disk.Entry:
             text = checks.text(host.triple, machine.data_layout(host))
-            return machine.compile_text(text, Job(host, [O2], "object", 2)), None
+            return compile_text(text, Job(host, [O2], "object", 2)), None
 
         return machine.link([disk.cached(("checker", host), build)[0]], {}, checks.SYMBOLS)
 

@@ -10,13 +10,14 @@ from llvmlite import binding
 
 O2 = "O2"  # as a pass: all that LLVM's -O2 runs on a function before it vectorises
 VECTORISERS = "vectorisers"  # as the only pass: the whole of -O2, for loops and straight code
+FOR_GPUS = "for GPUs"  # the same without vectorising or unrolling, which suit only one device
 
 
 class Job(NamedTuple):
     """What to do with a module."""
 
     target: Sequence[str]  # the triple, the CPU and its features
-    passes: Sequence[str]  # one of those two, or names for llvmlite's `add_<name>_pass`
+    passes: Sequence[str]  # one of those three, or names for llvmlite's `add_<name>_pass`
     form: str  # of the result: ir, assembly or object
     effort: int = 2  # the code generator's optimisation level
 
@@ -35,9 +36,12 @@ def target_machine(triple: str, cpu: str, features: str, effort: int = 2) -> Any
 
 def _optimise(module: Any, machine: Any, passes: Sequence[str]) -> None:
     tuning = binding.create_pipeline_tuning_options(2)
-    tuning.slp_vectorization = True
+    is_whole, is_portable = VECTORISERS in passes or FOR_GPUS in passes, FOR_GPUS in passes
+    tuning.slp_vectorization = not is_portable
+    if is_portable:
+        tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = False
     with tuning, binding.create_pass_builder(machine, tuning) as builder:
-        if VECTORISERS in passes:
+        if is_whole:
             manager = builder.getModulePassManager()
         elif O2 in passes:
             manager = builder.getFunctionPassManager()
@@ -46,7 +50,7 @@ def _optimise(module: Any, machine: Any, passes: Sequence[str]) -> None:
             for name in passes:
                 getattr(manager, f"add_{name}_pass")()
         functions = [each for each in module.functions if not each.is_declaration]
-        for unit in [module] if VECTORISERS in passes else functions:
+        for unit in [module] if is_whole else functions:
             manager.run(unit, builder)
         # llvmlite's own `close` finds an empty method first, and would leak the passes.
         binding.newpassmanagers.NewPassManager._dispose(manager)

@@ -49,7 +49,7 @@ STORED = {"Int8": STORAGE_8, "Int16": STORAGE_16, "Float16": STORAGE_16}
 Needs = tuple[dict[Entry, str], dict[int, str], dict[str, str], set[int]]
 
 
-def _with_implied(capabilities: Iterable[str]) -> set[str]:
+def with_implied(capabilities: Iterable[str]) -> set[str]:
     found, pending = set(), list(capabilities)
     while pending:
         found.add(name := CAPABILITY.by_name[pending.pop()].name)
@@ -73,7 +73,7 @@ class Requirements:
             if node.operands
         }
         self.stated |= {node.plain[0] for node in module.named("spirv.Extension") if node.operands}
-        self.implied = _with_implied(name for name in self.stated if name in CAPABILITY.by_name)
+        self.implied = with_implied(name for name in self.stated if name in CAPABILITY.by_name)
         # The narrow types that the original only stored, each with the capability for that.
         self.only_stored = {
             arithmetic: storage
@@ -154,7 +154,7 @@ class Requirements:
                 )
                 declared[chosen] = None
                 self.entries.setdefault(CAPABILITY.by_name[chosen], what)
-                implied |= _with_implied(CAPABILITY.by_name[chosen].capabilities)
+                implied |= with_implied(CAPABILITY.by_name[chosen].capabilities)
         return [
             name
             for name in declared

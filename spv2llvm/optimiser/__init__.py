@@ -1,0 +1,1 @@
+"""`-O`: LLVM's optimiser, held to what is safe and portable on a GPU."""
