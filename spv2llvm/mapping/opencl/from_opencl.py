@@ -20,7 +20,7 @@ from spv2llvm.mapping.calls import BUILT_IN, Calls, built_in_name, entry_of
 from spv2llvm.mapping.linkage import uncast
 from spv2llvm.mapping.mangling import demangle
 from spv2llvm.mapping.opcodes import ROUNDINGS, SCOPE, SEMANTICS
-from spv2llvm.mapping.opencl import names
+from spv2llvm.mapping.opencl import c_library, names
 from spv2llvm.mapping.opencl.call_site import CallSite, Mismatch
 from spv2llvm.mapping.opencl.rules import Rules
 from spv2llvm.mapping.storage import SPACE
@@ -30,7 +30,6 @@ from spv2llvm.spirv.module import MOST_WORDS
 IMAGE_OPERANDS = table("ImageOperands")
 SIGNED, UNSIGNED, REAL = range(3)  # the kinds of number, as the tables of names list them
 SEQ_CST, DEVICE = i32(5), i32(2)  # OpenCL C's default memory_order and memory_scope
-UNMANGLED = ("printf", "tan", "tanf")  # the optimiser makes the last two of a sine over a cosine
 DEFAULTS = dict(names.WORK_ITEMS.values())
 
 
@@ -457,9 +456,8 @@ def block_query(c: OpenCLCall, _: re.Match[str]) -> Value:
     return c.spirv(names.BLOCK_QUERIES[c.name], c.type, [*shape, *_block(c, invoke, literal)])
 
 
-@rewrites("tanf")
-def float_tangent(c: OpenCLCall, _: re.Match[str]) -> Value:
-    return c.spirv("ocl_tan", c.type, c.args)
+def libm(c: OpenCLCall, match: re.Match[str]) -> Value:
+    return c.spirv(f"ocl_{match[0]}", c.type, c.args)
 
 
 @rewrites(r"\w+")
@@ -537,5 +535,9 @@ class Rewriter:
 
 def _rule(callee: Function) -> tuple[Rule, re.Match[str]] | None:
     name = demangle(callee.name)[0]
-    is_library = name != callee.name or name in UNMANGLED or name.startswith("__")
-    return RULES.find(name) if is_library and not callee.is_defined else None
+    if callee.is_defined:
+        return None
+    if match := re.match(r"\w+", c_library.in_opencl(callee.name, callee.ftype)):
+        return libm, match
+    is_library = name != callee.name or name == "printf" or name.startswith("__")
+    return RULES.find(name) if is_library else None
