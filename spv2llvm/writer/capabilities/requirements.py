@@ -18,8 +18,7 @@ BASE_VERSIONS = {
     "SPV_KHR_workgroup_memory_explicit_layout": "1.4", "SPV_NV_shader_invocation_reorder": "1.4",
     "SPV_EXT_shader_invocation_reorder": "1.4", "SPV_KHR_vulkan_memory_model": "1.3",
     "SPV_KHR_quad_control": "1.3", "SPV_EXT_descriptor_heap": "1.4",
-    "SPV_KHR_cooperative_matrix": "1.3", "SPV_NV_cooperative_matrix2": "1.6",
-    "SPV_NV_tensor_addressing": "1.6",
+    "SPV_NV_cooperative_matrix2": "1.6", "SPV_NV_tensor_addressing": "1.6",
 }  # fmt: skip
 # Only a reader of the whole original could tell whether these were needed, so they are kept.
 KEPT = (
