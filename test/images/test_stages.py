@@ -75,7 +75,7 @@ def test_helpers_past_an_odd_edge_give_derivatives_and_write_nothing(capsys):
     out = k(size=(5, 3), bindings={(0, 0): counts, "t": Image(t)})
     assert counts.tolist() == [15] + [1] * 15
     assert (t == 1).all()
-    assert capsys.readouterr().out == "." * 15
+    assert capsys.readouterr().out == ".\n" * 15
     assert (out[0][..., [0, 1, 3]] == (3, 1, 0)).all()
     assert out[0][..., 2].tolist() == [[0, 0, 0, 0, 1]] * 3
 

@@ -21,7 +21,7 @@ CASES = {
     "Select must choose between two values": "i32 Select i1, i32, float",
     "AccessChain needs a pointer first": "ptr AccessChain i32, i32",
     "SpecConstantComposite needs one operand for each": "{i32,i32} SpecConstantComposite i32",
-    "E9 is not an encoding of 8-bit floats": "float FConvert_fromE9 i8",
+    "E9 is not an encoding of small floats": "float FConvert_fromE9 i8",
     "OpConstant cannot be called": "i32 Constant i32",
 }
 MALFORMED = {
