@@ -31,7 +31,7 @@ def _unit_size(step: Step) -> int:
     return math.prod(step.piece.local) if step.piece.local else step.plan.width
 
 
-class Session:
+class Shadows:
     """The steps of a call run in order. Their work-groups are numbered through, from 1."""
 
     def __init__(self, steps: list[Step], subgroup_size: int) -> None:

@@ -18,7 +18,7 @@ from spv2llvm.cpu import library
 from spv2llvm.cpu.abi import Settings, Tuning, Variant
 from spv2llvm.cpu.launch import findings, grids, tiers
 from spv2llvm.cpu.launch.binder import Binder, Bound
-from spv2llvm.cpu.launch.checking import Session
+from spv2llvm.cpu.launch.checking import Shadows
 from spv2llvm.cpu.launch.compiled import Compiler
 from spv2llvm.cpu.launch.findings import Teller
 from spv2llvm.cpu.launch.grids import Grid, Piece
@@ -177,17 +177,17 @@ class Launcher:
         prepared = [self._prepared(task, run) for task in tasks]
         steps, size = [step for step, _ in prepared], self._settings.subgroup_size
         found: list[Finding] = []
-        with closing(Session(steps, size)) as session:
-            run.checker = session.address
+        with closing(Shadows(steps, size)) as shadows:
+            run.checker = shadows.address
             for number, (task, (step, given)) in enumerate(zip(tasks, prepared)):
-                session.start(number)
+                shadows.start(number)
                 stopped: list[Finding] = []
                 try:
                     seconds = self._launch(step, given, run, 0, step.units)
                     task.tiers.record(step.compiled, seconds, task.invocations)
                 except KernelError as error:
                     stopped = error.findings
-                if faults := list(session.faults()):
+                if faults := list(shadows.faults()):
                     rows = self.binder.table(step.plan, run.bound).rows
                     found += [self._teller.finding(each, rows) for each in faults]
                 found += stopped
