@@ -74,15 +74,17 @@ def _results(
     else:
         text = verifier.canonical(given.content)
     plain = spirv.decode(translate.write(given, target))
-    target = _within(target, plain) if given.is_spirv else target
+    within = _within(target, plain) if given.is_spirv else target
     for passes in LEVELS:
         try:
             better = _at_level(text, passes)
-            written = spirv.decode(translate.write(sources.Input("ll", better), target))
+            written = spirv.decode(translate.write(sources.Input("ll", better), within))
         except UnsupportedError:
             continue
         if _needs(written) <= _needs(plain):
             yield better, Rewriter(written).run()
+    if given.is_spirv and "Shader" not in _needs(plain):  # llvm-spirv's loop merges may be invalid
+        plain = spirv.decode(translate.write(sources.Input("ll", text), target))
     yield text, plain
 
 

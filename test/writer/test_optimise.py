@@ -88,3 +88,20 @@ def test_a_kernel_from_ir():
     assert "alloca" not in str(spv2llvm.to_llvm(bitcode, optimise=True))
     spv2llvm.jit(after)(y, global_size=1)
     assert y[1] == 7
+
+
+def test_a_kernel_with_nothing_to_gain_is_written_anew():
+    """llvm-spirv may put an OpLoopMerge on a block that heads no loop."""
+    text = """OpCapability Kernel
+        OpCapability Addresses
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid
+        %type = OpTypeFunction %void
+        %k = OpFunction %void None %type
+        %start = OpLabel
+        OpReturn
+        OpFunctionEnd"""
+    before = toolchain.assemble(text, "spv1.0")
+    after = toolchain.validate(spv2llvm.to_spirv(before, optimise=True))
+    assert after != before
