@@ -11,7 +11,8 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
-from spv2llvm.cli.messages import REPORTED, printable, problem
+from spv2llvm.cli.messages import REPORTED, problem
+from spv2llvm.errors import printable
 from spv2llvm.ir.native import process
 
 SUBCOMMANDS = {"info": "info", "run": "launch", "opt": "opt"}

@@ -11,9 +11,9 @@ from functools import partial
 from spv2llvm import sources
 from spv2llvm.cli import files
 from spv2llvm.cli.convert import FORMS, Request, convert
-from spv2llvm.cli.messages import printable, problem
+from spv2llvm.cli.messages import problem
 from spv2llvm.cli.options import Parser
-from spv2llvm.errors import Error, InternalError
+from spv2llvm.errors import Error, InternalError, printable
 from spv2llvm.workers import each_result
 
 BAR = 30  # the width of the progress bar

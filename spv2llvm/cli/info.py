@@ -12,7 +12,7 @@ import numpy as np
 
 from spv2llvm import api
 from spv2llvm.cli import files, options
-from spv2llvm.cli.messages import printable
+from spv2llvm.errors import printable
 from spv2llvm.reflection import Attribute, Binding, DType, EntryPoint, Info, members
 
 DESCRIPTION = "Shows a module's entry points, arguments, bindings, spec constants and capabilities."

@@ -12,13 +12,12 @@ import numpy as np
 
 from spv2llvm import api
 from spv2llvm.cli import files, options, values
-from spv2llvm.cli.messages import printable
 from spv2llvm.cpu.abi import BOUNDS, SUBGROUP_SIZES
 from spv2llvm.cpu.kernel import Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating
 from spv2llvm.cpu.resources import Image
-from spv2llvm.errors import LaunchError
+from spv2llvm.errors import LaunchError, printable
 
 USAGE = "%(prog)s INPUT [VALUE...] [options]"
 DESCRIPTION = """Runs an entry point on the CPU.

@@ -1,9 +1,8 @@
-"""Makes errors and names safe to show on a terminal."""
+"""Makes errors safe to show on a terminal."""
 
 from __future__ import annotations
 
-from spv2llvm.errors import Error, InternalError, KernelError
-from spv2llvm.errors import printable as printable
+from spv2llvm.errors import Error, InternalError, KernelError, printable
 
 REPORTED = (Error, InternalError, OSError, MemoryError)  # shown in one line, with no traceback
 

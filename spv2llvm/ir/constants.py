@@ -257,3 +257,10 @@ def check_size(type: Type, limit: int = limits.VALUE_ELEMENTS) -> None:
 
 
 TRUE, FALSE = integer(types.I1, 1), integer(types.I1, 0)
+
+
+def is_safe_divisor(divisor: Value, signed: bool) -> bool:
+    """Whether it is a constant by which any number can be divided."""
+    lanes = divisor.operands if isinstance(divisor, Aggregate) else [divisor]
+    risky = (None, 0, (1 << divisor.type.scalar.width) - 1 if signed else 0)
+    return all(lane.known not in risky for lane in lanes)

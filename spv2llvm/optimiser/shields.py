@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from spv2llvm.ir import op, types
-from spv2llvm.ir.constants import Aggregate
+from spv2llvm.ir.constants import is_safe_divisor
 from spv2llvm.ir.instructions import Call, ExtractElement, InsertElement, callee_name
 from spv2llvm.ir.values import Function, Inst, Module, Node
 from spv2llvm.mapping.storage import storage_class
@@ -24,9 +24,7 @@ MAY_BE_NULL = "extern_weak"
 def _is_partial(inst: Inst) -> bool:
     """Whether it is undefined for some operands, and may have those."""
     if inst.opcode in op.DIVISIONS:
-        divisor, minus_one = inst.operands[1], (1 << inst.type.scalar.width) - 1
-        lanes = divisor.operands if isinstance(divisor, Aggregate) else [divisor]
-        return any(lane.known in (None, 0, minus_one) for lane in lanes)
+        return not is_safe_divisor(inst.operands[1], inst.opcode in op.SIGNED)
     is_indexed = isinstance(inst, (ExtractElement, InsertElement))
     is_risky = is_indexed or inst.opcode in (op.FPTOSI, op.FPTOUI)
     return is_risky and not inst.operands[-1].is_constant

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from spv2llvm.ir import op
 from spv2llvm.ir.builder import Builder
-from spv2llvm.ir.constants import Aggregate
+from spv2llvm.ir.constants import Aggregate, is_safe_divisor
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import Value
 
@@ -28,8 +28,6 @@ def is_below(value: Value, limit: int) -> bool:
 
 def safe_divisor(b: Builder, dividend: Value, divisor: Value, signed: bool) -> Value:
     """The divisor, with 1 in each lane where LLVM's division would be undefined behaviour."""
-    lanes = divisor.operands if isinstance(divisor, Aggregate) else [divisor]
-    risky = (None, 0, (1 << divisor.type.scalar.width) - 1 if signed else 0)
-    if all(lane.known not in risky for lane in lanes):
+    if is_safe_divisor(divisor, signed):
         return divisor
     return Expr(b, frozen(b, divisor)).safe_divisor(Expr(b, dividend), signed).value

@@ -47,6 +47,12 @@ def test_calls_that_the_compiler_has_inlined(make):
     assert re.search(r"called from \S+:2", str(error))
 
 
+def test_text_that_is_embedded_in_ir():
+    source = "kernel void k(global int *y) { y[9] = 1; }"
+    kernel = build.ir(source, "-g", "-gdwarf-5", "-gembed-source")
+    assert source in str(error_of(kernel, np.zeros(1, np.int32), global_size=1))
+
+
 def test_text_from_the_disk_is_escaped(tmp_path):
     path = tmp_path / "k.cl"
     path.write_text("\nkernel void k(global int *y) { y[9] = 1; } // \x1b[2J\n")

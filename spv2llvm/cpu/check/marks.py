@@ -28,8 +28,8 @@ EVERY_SPACE = sum(SPACE_BITS.values())
 WITHIN_GROUP = {SCOPE[name] for name in ("Workgroup", "Subgroup", "Invocation")}
 
 
-def follows_values(kernel: KernelBuilder) -> bool:
-    return not {"uninitialised", "undefined"}.isdisjoint(kernel.settings.checks)
+def follows_values(checks: tuple[str, ...]) -> bool:
+    return not {"uninitialised", "undefined"}.isdisjoint(checks)
 
 
 def hook(kernel: KernelBuilder, name: str, *numbers: int, own: Value | None = None) -> None:

@@ -7,7 +7,6 @@ and at each barrier and release. Each kind of memory is ordered on its own, as i
 from __future__ import annotations
 
 LOCAL, GLOBAL, IMAGES = SPACES = range(3)
-ALL_SPACES = (1 << len(SPACES)) - 1
 SPACE_SHIFT = 60  # an address has its space, plus one, in the bits from here on
 
 # What an access does. One that is part of an asynchronous copy also has the bit COPY.

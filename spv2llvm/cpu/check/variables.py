@@ -71,7 +71,7 @@ def begin(kernel: KernelBuilder, values: Mapping[Value, list[Value]]) -> None:
             declare(kernel, address, variable.value_type if uses[address] == 1 else None)
     for slot in program.slots_of("local"):
         declare(kernel, kernel.region(slot.region), I8)
-    if program.cooperates and marks.follows_values(kernel):
+    if program.cooperates and marks.follows_values(kernel.settings.checks):
         kernel.barrier()  # for the mirrors of local memory, which `track-undefined` fills before it
 
 

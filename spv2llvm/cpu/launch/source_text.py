@@ -9,14 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from spv2llvm import sources
-from spv2llvm.ir.debug import FIELD
-from spv2llvm.ir.text.names import unquote
+from spv2llvm.ir.debug import Described
 from spv2llvm.ir.values import Module
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, unpack_string
 
 DEBUG_SOURCE, DEBUG_SOURCE_CONTINUED = 35, 102  # in each of the sets of debug instructions
 PREAMBLE = re.compile(r"\A(// OpModuleProcessed .*\n)+#line 1\n")  # which glslang adds
+CHECKSUM = "//__CSK"  # starts what llvm-spirv puts in the place of a text
 LARGEST_FILE, LONGEST_LINE = 1 << 26, 200
 
 
@@ -34,7 +34,7 @@ def _in_spirv(instructions: list[Instruction]) -> dict[str, str]:
             found[file] += unpack_string(words)[0]
         elif opcode == OP["ExtInst"] and "DebugInfo" in strings.get(words[2], ""):
             texts = [strings.get(word, "") for word in words[4:]]
-            if words[3] == DEBUG_SOURCE and texts[1:] and not texts[1].startswith("//__CSK"):
+            if words[3] == DEBUG_SOURCE and texts[1:] and not texts[1].startswith(CHECKSUM):
                 found[file := texts[0]] = texts[1]
             elif words[3] == DEBUG_SOURCE_CONTINUED and file in found:
                 found[file] += "".join(texts)
@@ -42,8 +42,8 @@ def _in_spirv(instructions: list[Instruction]) -> dict[str, str]:
 
 
 def _in_ir(module: Module) -> dict[str, str]:
-    files = [dict(FIELD.findall(n.text)) for n in module.metadata if n.text.startswith("!DIFile")]
-    return {unquote(each["filename"]): unquote(each.get("source", "")) for each in files}
+    files = [each for each in map(Described, module.metadata) if each.kind == "DIFile"]
+    return {each.path: each.text("source") for each in files}
 
 
 class SourceText:

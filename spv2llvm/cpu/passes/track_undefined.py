@@ -302,6 +302,6 @@ class Tracker:
 def track_undefined(unit: Unit) -> None:
     """In a checked kernel, reports an undefined value in a branch, an address or a buffer."""
     kernel = unit.kernel
-    if not {"uninitialised", "undefined"}.isdisjoint(kernel.description.checks):
+    if marks.follows_values(kernel.description.checks):
         kernel.graph().prune()
         Tracker(kernel).run()
