@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TypeVar
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -23,15 +23,3 @@ class Lazy(dict[Key, Item]):
 def remembered(make: Callable[[Key], Item]) -> Callable[[Key], Item]:
     """Like `functools.cache`, at half the cost of a call."""
     return Lazy(make).__getitem__
-
-
-class lazy_attribute(Generic[Item]):
-    """Like `functools.cached_property`, which takes a lock and gives each object a larger dict."""
-
-    def __init__(self, make: Callable[[Any], Item]) -> None:
-        self.make, self.name = make, make.__name__
-
-    def __get__(self, owner: object, _: type | None = None) -> Item:
-        made = self.make(owner)
-        setattr(owner, self.name, made)
-        return made

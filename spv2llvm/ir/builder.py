@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import i32, i64, number
 from spv2llvm.ir.instructions import (
@@ -44,13 +45,14 @@ from spv2llvm.ir.values import (
 )
 
 AnyInst = TypeVar("AnyInst", bound=Inst)
-Operand = Value | float  # a Python number takes the type of the operand beside it
+Operand = Value | int | float  # a Python number takes the type of the operand beside it
 
 
 def as_value(operand: Operand, type: Type) -> Value:
     return operand if isinstance(operand, Value) else number(type, operand)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Builder:
     """Makes instructions, and adds them to the list `out`."""
 
@@ -70,8 +72,12 @@ class Builder:
         self.out.append(inst)
         return inst
 
-    # Adds an instruction without effects. A subclass may give an equal value in its place.
-    pure: ClassVar[Callable[[Builder, Inst], Value]] = emit
+    def pure(self, inst: Inst) -> Value:
+        """Adds an instruction without effects. A subclass may give an equal value in its place."""
+        if self.location:
+            inst.metadata = self.location
+        self.out.append(inst)
+        return inst
 
     # Arithmetic
 

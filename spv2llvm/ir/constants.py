@@ -7,28 +7,22 @@ import struct
 from collections.abc import Sequence
 
 from spv2llvm import limits
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op, types
 from spv2llvm.ir.instructions import Gep
 from spv2llvm.ir.text.names import quote_bytes
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import MOST_KEPT, Inst, Integer, Value, integer
-from spv2llvm.lazy import lazy_attribute
 
 FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Const(Value):
-    """A constant that is no integer and no global. Its text is made when it is first printed."""
+    """A constant that is no integer and no global."""
 
     is_constant = True
-
-    @lazy_attribute
-    def ref(self) -> str:
-        return self.spell()
-
-    def spell(self) -> str:
-        raise NotImplementedError
 
 
 class Float(Const):
@@ -62,6 +56,7 @@ Number = Integer | Float
 NUMBERS = (Integer, Float)  # for `isinstance`
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Blank(Const):
     """A constant of any type in which every part is alike: zero, undef or poison."""
 
@@ -88,10 +83,12 @@ class Zero(Blank):
         return {"pointer": "null", "token": "none"}.get(self.type.kind, "zeroinitializer")
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Undefined(Blank):
     """`undef` or `poison`."""
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Undef(Undefined):
     """Any value, which may differ at each use."""
 
@@ -108,8 +105,6 @@ class Poison(Undefined):
 
 class Aggregate(Const):
     """A vector, an array or a struct. Its operands are its members."""
-
-    operands: list[Value]
 
     def __init__(self, type: Type, members: Sequence[Value]) -> None:
         self.type, self.operands = type, list(members)
@@ -135,8 +130,6 @@ class Bytes(Const):
 
 class Expression(Const):
     """An instruction on constants. The two share one list of operands."""
-
-    operands: list[Value]
 
     def __init__(self, inst: Inst) -> None:
         self.type, self.operands, self.inst = inst.type, inst.operands, inst
@@ -182,7 +175,7 @@ def from_bits(type: Type, bits: int) -> Number:
     return made
 
 
-def _float_bits(width: int, value: float) -> int:
+def _float_bits(width: int, value: int | float) -> int:
     try:
         data = struct.pack(FORMATS[width], float(value))
     except OverflowError:
@@ -190,7 +183,7 @@ def _float_bits(width: int, value: float) -> int:
     return int.from_bytes(data, "little")
 
 
-def number(type: Type, value: float) -> Value:
+def number(type: Type, value: int | float) -> Value:
     """In every lane, if the type is a vector."""
     if type.kind == "int":
         return integer(type, int(value))
@@ -214,7 +207,7 @@ def zero(type: Type) -> Value:
     return from_bits(type, 0) if type.width else Zero(type)
 
 
-def vector_of(element: Type, values: Sequence[float]) -> Aggregate:
+def vector_of(element: Type, values: Sequence[int | float]) -> Aggregate:
     return Aggregate(types.vector(element, len(values)), [number(element, v) for v in values])
 
 

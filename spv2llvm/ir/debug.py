@@ -113,7 +113,7 @@ def location_at(node: Node) -> Location | None:
     return Location(scope.path, int(line), int(column))
 
 
-def is_location(value: Value) -> bool:
+def is_location(value: Value | Node) -> bool:
     return isinstance(value, Node) and value.text.startswith("!DILocation")
 
 

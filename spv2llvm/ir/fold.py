@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.constants import NUMBERS, Float, Number, from_bits, is_literal, number, signed
@@ -174,6 +175,7 @@ def _constant(inst: Inst, type: Type, operands: Sequence[Value]) -> Value | None
     return None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class FoldingBuilder(Builder):
     """Folds constants, and makes each pure instruction once in a block."""
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 
 class Opcode:
     """What an instruction does. Each exists once. A pass may define more for its own form."""
@@ -23,93 +25,95 @@ def _llvm(name: str) -> Opcode:
     return BY_NAME[name]
 
 
-NONE = Opcode("none")  # of a value that is no instruction
-INDIRECT_CALL = Opcode("indirect call")  # which LLVM also spells `call`
-DEBUG_RECORD = Opcode("debug record")  # which to LLVM is no instruction
+NONE: Final = Opcode("none")  # of a value that is no instruction
+INDIRECT_CALL: Final = Opcode("indirect call")  # which LLVM also spells `call`
+DEBUG_RECORD: Final = Opcode("debug record")  # which to LLVM is no instruction
 
 # Integer arithmetic
-ADD = _llvm("add")
-SUB = _llvm("sub")
-MUL = _llvm("mul")
-UDIV = _llvm("udiv")
-SDIV = _llvm("sdiv")
-UREM = _llvm("urem")
-SREM = _llvm("srem")
-SHL = _llvm("shl")
-LSHR = _llvm("lshr")
-ASHR = _llvm("ashr")
-AND = _llvm("and")
-OR = _llvm("or")
-XOR = _llvm("xor")
+ADD: Final = _llvm("add")
+SUB: Final = _llvm("sub")
+MUL: Final = _llvm("mul")
+UDIV: Final = _llvm("udiv")
+SDIV: Final = _llvm("sdiv")
+UREM: Final = _llvm("urem")
+SREM: Final = _llvm("srem")
+SHL: Final = _llvm("shl")
+LSHR: Final = _llvm("lshr")
+ASHR: Final = _llvm("ashr")
+AND: Final = _llvm("and")
+OR: Final = _llvm("or")
+XOR: Final = _llvm("xor")
 
 # Float arithmetic
-FADD = _llvm("fadd")
-FSUB = _llvm("fsub")
-FMUL = _llvm("fmul")
-FDIV = _llvm("fdiv")
-FREM = _llvm("frem")
-FNEG = _llvm("fneg")
+FADD: Final = _llvm("fadd")
+FSUB: Final = _llvm("fsub")
+FMUL: Final = _llvm("fmul")
+FDIV: Final = _llvm("fdiv")
+FREM: Final = _llvm("frem")
+FNEG: Final = _llvm("fneg")
 
 # Casts
-TRUNC = _llvm("trunc")
-ZEXT = _llvm("zext")
-SEXT = _llvm("sext")
-FPTRUNC = _llvm("fptrunc")
-FPEXT = _llvm("fpext")
-FPTOUI = _llvm("fptoui")
-FPTOSI = _llvm("fptosi")
-UITOFP = _llvm("uitofp")
-SITOFP = _llvm("sitofp")
-PTRTOINT = _llvm("ptrtoint")
-PTRTOADDR = _llvm("ptrtoaddr")
-INTTOPTR = _llvm("inttoptr")
-BITCAST = _llvm("bitcast")
-ADDRSPACECAST = _llvm("addrspacecast")
+TRUNC: Final = _llvm("trunc")
+ZEXT: Final = _llvm("zext")
+SEXT: Final = _llvm("sext")
+FPTRUNC: Final = _llvm("fptrunc")
+FPEXT: Final = _llvm("fpext")
+FPTOUI: Final = _llvm("fptoui")
+FPTOSI: Final = _llvm("fptosi")
+UITOFP: Final = _llvm("uitofp")
+SITOFP: Final = _llvm("sitofp")
+PTRTOINT: Final = _llvm("ptrtoint")
+PTRTOADDR: Final = _llvm("ptrtoaddr")
+INTTOPTR: Final = _llvm("inttoptr")
+BITCAST: Final = _llvm("bitcast")
+ADDRSPACECAST: Final = _llvm("addrspacecast")
 
 # Other values
-ICMP = _llvm("icmp")
-FCMP = _llvm("fcmp")
-SELECT = _llvm("select")
-FREEZE = _llvm("freeze")
-EXTRACTELEMENT = _llvm("extractelement")
-INSERTELEMENT = _llvm("insertelement")
-SHUFFLEVECTOR = _llvm("shufflevector")
-EXTRACTVALUE = _llvm("extractvalue")
-INSERTVALUE = _llvm("insertvalue")
-GEP = _llvm("getelementptr")
-PHI = _llvm("phi")
+ICMP: Final = _llvm("icmp")
+FCMP: Final = _llvm("fcmp")
+SELECT: Final = _llvm("select")
+FREEZE: Final = _llvm("freeze")
+EXTRACTELEMENT: Final = _llvm("extractelement")
+INSERTELEMENT: Final = _llvm("insertelement")
+SHUFFLEVECTOR: Final = _llvm("shufflevector")
+EXTRACTVALUE: Final = _llvm("extractvalue")
+INSERTVALUE: Final = _llvm("insertvalue")
+GEP: Final = _llvm("getelementptr")
+PHI: Final = _llvm("phi")
 
 # Memory and calls
-ALLOCA = _llvm("alloca")
-LOAD = _llvm("load")
-STORE = _llvm("store")
-ATOMICRMW = _llvm("atomicrmw")
-CMPXCHG = _llvm("cmpxchg")
-FENCE = _llvm("fence")
-CALL = _llvm("call")
+ALLOCA: Final = _llvm("alloca")
+LOAD: Final = _llvm("load")
+STORE: Final = _llvm("store")
+ATOMICRMW: Final = _llvm("atomicrmw")
+CMPXCHG: Final = _llvm("cmpxchg")
+FENCE: Final = _llvm("fence")
+CALL: Final = _llvm("call")
 
 # Terminators
-BR = _llvm("br")
-SWITCH = _llvm("switch")
-RET = _llvm("ret")
-UNREACHABLE = _llvm("unreachable")
+BR: Final = _llvm("br")
+SWITCH: Final = _llvm("switch")
+RET: Final = _llvm("ret")
+UNREACHABLE: Final = _llvm("unreachable")
 
-DIVISIONS = frozenset({UDIV, SDIV, UREM, SREM})
-REMAINDERS = frozenset({UREM, SREM})
-SHIFTS = frozenset({SHL, LSHR, ASHR})
-BITWISE = frozenset({AND, OR, XOR})
-FLOAT_BINARY = frozenset({FADD, FSUB, FMUL, FDIV, FREM})
-BINARY = DIVISIONS | SHIFTS | BITWISE | FLOAT_BINARY | {ADD, SUB, MUL}
-COMMUTATIVE = BITWISE | {ADD, MUL}  # of those on integers
-SIGNED = frozenset({SDIV, SREM, ASHR, SEXT, SITOFP, FPTOSI})  # they take an integer as signed
-CASTS = frozenset({
+DIVISIONS: Final = frozenset({UDIV, SDIV, UREM, SREM})
+REMAINDERS: Final = frozenset({UREM, SREM})
+SHIFTS: Final = frozenset({SHL, LSHR, ASHR})
+BITWISE: Final = frozenset({AND, OR, XOR})
+FLOAT_BINARY: Final = frozenset({FADD, FSUB, FMUL, FDIV, FREM})
+BINARY: Final = DIVISIONS | SHIFTS | BITWISE | FLOAT_BINARY | {ADD, SUB, MUL}
+COMMUTATIVE: Final = BITWISE | {ADD, MUL}  # of those on integers
+SIGNED: Final = frozenset(
+    {SDIV, SREM, ASHR, SEXT, SITOFP, FPTOSI}
+)  # they take an integer as signed
+CASTS: Final = frozenset({
     TRUNC, ZEXT, SEXT, FPTRUNC, FPEXT, FPTOUI, FPTOSI, UITOFP, SITOFP, PTRTOINT, PTRTOADDR,
     INTTOPTR, BITCAST, ADDRSPACECAST,
 })  # fmt: skip
 # Each lane of the result depends only on the same lane of the operands.
-LANEWISE = BINARY | CASTS | {ICMP, FCMP, FNEG, SELECT}
+LANEWISE: Final = BINARY | CASTS | {ICMP, FCMP, FNEG, SELECT}
 # They compute a value from their operands, and do nothing else.
-PURE = LANEWISE | {
+PURE: Final = LANEWISE | {
     FREEZE, EXTRACTELEMENT, INSERTELEMENT, SHUFFLEVECTOR, EXTRACTVALUE, INSERTVALUE, GEP,
 }  # fmt: skip
-TERMINATORS = frozenset({BR, SWITCH, RET, UNREACHABLE})
+TERMINATORS: Final = frozenset({BR, SWITCH, RET, UNREACHABLE})

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar
 from weakref import WeakValueDictionary
 
 from spv2llvm import limits
+from spv2llvm.compiled import blank, mypyc_attr
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.text.names import identifier, quote
 
@@ -17,6 +18,7 @@ Kind = Literal[
 ]  # fmt: skip
 
 
+@mypyc_attr(serializable=True, weakrefs=True)
 class Type:
     """Holds the attributes of every kind of type, so that a test of `kind` is enough."""
 
@@ -103,8 +105,10 @@ _composites: WeakValueDictionary[tuple[object, ...], Type] = WeakValueDictionary
 
 
 def _make(cls: type[T], kind: Kind, text: str, **attributes: object) -> T:
-    made = object.__new__(cls)
-    vars(made).update({"kind": kind, "text": text, "scalar": made, "constants": {}} | attributes)
+    made = blank(cls)
+    made.kind, made.text, made.scalar, made.constants = kind, text, made, {}
+    for name, value in attributes.items():
+        setattr(made, name, value)
     return made
 
 
@@ -191,14 +195,18 @@ def function(result: Type, parameters: Sequence[Type], var_arg: bool = False) ->
     ))  # fmt: skip
 
 
-VOID = _make(Type, "void", "void")
-LABEL = _make(Type, "label", "label")
-METADATA = _make(Type, "metadata", "metadata")
-TOKEN = _make(Type, "token", "token")
-HALF = _make(Type, "float", "half", width=16)
-BFLOAT = _make(Type, "float", "bfloat", width=16)
-FLOAT = _make(Type, "float", "float", width=32)
-DOUBLE = _make(Type, "float", "double", width=64)
+VOID: Final = _make(Type, "void", "void")
+LABEL: Final = _make(Type, "label", "label")
+METADATA: Final = _make(Type, "metadata", "metadata")
+TOKEN: Final = _make(Type, "token", "token")
+HALF: Final = _make(Type, "float", "half", width=16)
+BFLOAT: Final = _make(Type, "float", "bfloat", width=16)
+FLOAT: Final = _make(Type, "float", "float", width=32)
+DOUBLE: Final = _make(Type, "float", "double", width=64)
 FLOATS = {16: HALF, 32: FLOAT, 64: DOUBLE}
-I1, I8, I16, I32, I64 = map(integer, (1, 8, 16, 32, 64))
-PTR = pointer(0)
+I1: Final = integer(1)
+I8: Final = integer(8)
+I16: Final = integer(16)
+I32: Final = integer(32)
+I64: Final = integer(64)
+PTR: Final = pointer(0)

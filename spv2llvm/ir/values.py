@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
+from spv2llvm.compiled import copied, mypyc_attr
 from spv2llvm.ir import op, types
 from spv2llvm.ir.text.names import identifier, quote
 from spv2llvm.ir.types import VOID, Struct, Type
-from spv2llvm.lazy import lazy_attribute
 
 Flag = Literal[
     "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile", "weak",
@@ -24,8 +24,14 @@ Flags = tuple[Flag, ...]  # in the order in which they are printed
 VOLATILE: Flags = ("volatile",)
 CONTRACT: Flags = ("contract",)
 MOST_KEPT = 1 << 14  # how many constants of one type are kept to be used again
+UNNUMBERED: Final = "%?"  # the text of a local value that has not been printed
+
+# Values share these, so neither may be changed in place.
+NO_OPERANDS: Final[list[Value]] = []
+NO_METADATA: Final[dict[str, Node]] = {}
 
 
+@mypyc_attr(serializable=True, allow_interpreted_subclasses=True)
 class Value:
     """Anything that can be an operand.
 
@@ -34,14 +40,24 @@ class Value:
     """
 
     type: Type
-    ref = "%?"  # its text as an operand
+    spelling = ""  # `ref`, once it is known
     name = ""
     opcode = op.NONE
-    operands: Sequence[Value] = ()
+    operands = NO_OPERANDS
     flags: Flags = ()
     known: int | None = None  # the unsigned bits of an integer constant, or of a splat of one
     is_constant = False
-    metadata: dict[str, Node] = {}  # replaced, never changed in place
+    metadata = NO_METADATA  # replaced, never changed in place
+
+    @property
+    def ref(self) -> str:
+        """Its text as an operand. A constant's is made when it is first printed."""
+        if not self.spelling:
+            self.spelling = self.spell()
+        return self.spelling
+
+    def spell(self) -> str:
+        return UNNUMBERED
 
     def set_metadata(self, name: str, node: Node) -> None:
         self.metadata = {**self.metadata, name: node}
@@ -54,18 +70,12 @@ class Integer(Value):
     """An integer constant. It is here because metadata needs it; `constants` has the others."""
 
     is_constant = True
-    known: int
 
     def __init__(self, type: Type, bits: int) -> None:
-        self.type, self.known = type, bits
+        self.type, self.known, self.bits = type, bits, bits
 
-    @property
-    def bits(self) -> int:
-        return self.known
-
-    @lazy_attribute
-    def ref(self) -> str:
-        bits, width = self.known, self.type.width
+    def spell(self) -> str:
+        bits, width = self.bits, self.type.width
         if width == 1:
             return "true" if bits else "false"
         return str(bits - (1 << width) if bits >> (width - 1) else bits)
@@ -88,7 +98,6 @@ def integer(type: Type, bits: int) -> Integer:
 class Inst(Value):
     """An instruction. Each shape of instruction has a subclass, with its own fields."""
 
-    operands: list[Value]
     token: Inst | None = None  # its convergence token
 
     @property
@@ -97,22 +106,16 @@ class Inst(Value):
         return None
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
+        twin = copied(self)
         twin.operands = list(self.operands)
         return twin
 
     def like(self, type: Type, operands: list[Value], flags: Flags = ()) -> Self:
         """The same operation on other operands, with no name, metadata or token."""
-        twin = object.__new__(self.__class__)
-        twin.__dict__.update(self.__dict__)
+        twin = copied(self)
         twin.type, twin.operands, twin.flags = type, operands, flags
-        twin.name, twin.metadata, twin.token = "", Value.metadata, None
+        twin.name, twin.metadata, twin.token = "", NO_METADATA, None
         return twin
-
-    def become(self, other: Inst) -> None:
-        """Turns this object into the other instruction, so that its users need not be changed."""
-        self.__class__, self.__dict__ = type(other), vars(other) | {"name": self.name}
 
 
 class Phi(Inst):
@@ -207,7 +210,7 @@ class Block(Value):
     type = types.LABEL
 
     def __init__(self, parent: Function, name: str = "") -> None:
-        self.parent, self.name, self.ref = parent, name, "%?"
+        self.parent, self.name = parent, name
         self.instructions: list[Inst] = []
 
     @property
@@ -252,6 +255,12 @@ class Argument(Value):
     def __init__(self, type: Type, name: str = "") -> None:
         self.type, self.name = type, name
 
+    def copy(self) -> Argument:
+        twin = Argument(self.type, self.name)
+        twin.spelling, twin.attributes = self.spelling, list(self.attributes)
+        twin.by_value, twin.returned_in = self.by_value, self.returned_in
+        return twin
+
 
 class Global(Value):
     """A variable or a function. As a value, it is its own address."""
@@ -265,7 +274,7 @@ class Global(Value):
         self.attributes: set[str] = set()  # each as it is written
         self.parent, self.type, self.addrspace = module, types.pointer(addrspace), addrspace
         self.name = module.global_names.register(name or "unnamed")
-        self.ref = "@" + identifier(self.name)
+        self.spelling = "@" + identifier(self.name)
         module.globals[self.name] = self
 
     @property
@@ -323,25 +332,33 @@ class Function(Global):
             block.instructions = []
 
 
-class Node(Value):
+class Node:
     """A metadata node.
 
     Its operands are strings, values, nodes and None. A node that is no tuple, such as a source
     location, has only its `text`.
     """
 
-    type = types.METADATA
-    operands: Sequence[Any] = ()
-    text = ""
     path: str | None = None  # of a debug scope's file, once it has been looked up
 
     def __init__(self, module: Module, operands: Iterable[Any] = (), text: str = "") -> None:
-        self.parent, self.ref = module, f"!{len(module.metadata)}"
-        if text:
-            self.text = text
-        else:
-            self.operands = list(operands)
+        self.parent, self.ref, self.text = module, f"!{len(module.metadata)}", text
+        self._operands = None if text else list(operands)
         module.metadata.append(self)
+
+    @property
+    def operands(self) -> list[Any]:
+        if self._operands is None:
+            self._operands = self.parse_operands()
+        return self._operands
+
+    @operands.setter
+    def operands(self, operands: list[Any]) -> None:
+        self._operands = operands
+
+    def parse_operands(self) -> list[Any]:
+        """Those of a node that was made from its text."""
+        return []
 
     @property
     def plain(self) -> list[Any]:
@@ -354,9 +371,11 @@ class Node(Value):
         return f"{self.ref} = {self.text or '!{' + ', '.join(map(_operand, self.operands)) + '}'}"
 
 
-def _operand(value: Value | str | None) -> str:
+def _operand(value: Value | Node | str | None) -> str:
+    if isinstance(value, Node):
+        return value.ref
     if isinstance(value, Value):
-        return value.ref if isinstance(value, Node) else f"{value.type.text} {value.ref}"
+        return f"{value.type.text} {value.ref}"
     return "null" if value is None else "!" + quote(value)
 
 

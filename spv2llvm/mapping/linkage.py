@@ -9,7 +9,7 @@ from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.text.parser import Alias
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Argument, Function, Module, Value, Variable
+from spv2llvm.ir.values import Function, Module, Value, Variable
 from spv2llvm.mapping.entries import MODE, EntryPoint
 from spv2llvm.mapping.storage import is_shader
 
@@ -27,9 +27,7 @@ def _forwarder(alias: Alias, target: Function) -> Function:
     made = Function(target.parent, target.ftype, alias.name)
     made.linkage, made.calling_convention = alias.linkage, target.calling_convention
     made.metadata = {key: node for key, node in target.metadata.items() if key != "dbg"}
-    made.args = [Argument(each.type) for each in target.args]
-    for argument, model in zip(made.args, target.args):
-        vars(argument).update(vars(model))
+    made.args = [each.copy() for each in target.args]
     b = Builder(made.parent, made.append_basic_block())
     result = b.call(target, made.args)
     b.ret(None if result.type is VOID else result)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.types import I1, I8, Type
@@ -19,11 +20,13 @@ MatrixLayout = tuple[int, bool]  # MatrixStride, and whether it is RowMajor
 Path = tuple[int, ...] | None
 
 
+@mypyc_attr(native_class=False)
 class Memory:
     """One type in one layout: a struct has `members`, other composites an `element`."""
 
     element: Memory | None = None
-    stride = count = 0
+    stride = 0
+    count = 0
     members: Sequence[tuple[int, Memory]] = ()  # each with its offset
     # The getelementptr indices that reach each member, or that follow an element's index. Without
     # them `type` does not show the part, and it is reached by its offset.

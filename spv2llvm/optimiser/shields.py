@@ -12,7 +12,8 @@ from collections.abc import Hashable
 from spv2llvm.ir import op, types
 from spv2llvm.ir.constants import is_safe_divisor
 from spv2llvm.ir.instructions import Call, ExtractElement, InsertElement, callee_name
-from spv2llvm.ir.values import Function, Inst, Module, Node
+from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.values import Function, Inst, Module, Value
 from spv2llvm.mapping.storage import storage_class
 
 NAME = "spv2llvm.shield"
@@ -36,27 +37,33 @@ class Shields:
     def __init__(self, module: Module) -> None:
         self._models: dict[str, Inst] = {}
         self._linkages: dict[str, str] = {}
-        callees: dict[Hashable, Function] = {}
-        for inst in [i for function in module.functions for i in function.each() if _is_partial(i)]:
-            signature = types.function(inst.type, [each.type for each in inst.operands])
-            if (key := (inst.opcode, signature)) not in callees:
-                callees[key] = Function(module, signature, NAME)
-                callees[key].attributes.update(ATTRIBUTES)
-                self._models[callees[key].name] = inst.copy()
-            metadata = inst.metadata
-            inst.become(Call(callees[key], inst.operands))
-            inst.metadata = metadata
+        self._callees: dict[Hashable, Function] = {}
+        for function in module.functions:
+            partial = [inst for inst in function.each() if _is_partial(inst)]
+            ssa.substitute(function, {inst: self._call(module, inst) for inst in partial})
         for variable in module.variables:
             if not variable.initializer and storage_class(variable.addrspace) in BOUND:
                 self._linkages[variable.name], variable.linkage = variable.linkage, MAY_BE_NULL
 
+    def _call(self, module: Module, inst: Inst) -> Inst:
+        signature = types.function(inst.type, [each.type for each in inst.operands])
+        if (key := (inst.opcode, signature)) not in self._callees:
+            self._callees[key] = callee = Function(module, signature, NAME)
+            callee.attributes.update(ATTRIBUTES)
+            self._models[callee.name] = inst.copy()
+        call = Call(self._callees[key], inst.operands)
+        call.metadata = inst.metadata
+        return call
+
     def remove(self, module: Module) -> None:
         """From the module that LLVM has made of the first."""
-        for inst in [inst for function in module.functions for inst in function.each()]:
-            if model := self._models.get(callee_name(inst)):
-                metadata: dict[str, Node] = inst.metadata
-                inst.become(model.like(inst.type, inst.operands))
-                inst.metadata = metadata
+        for function in module.functions:
+            restored: dict[Value, Inst] = {}
+            for inst in function.each():
+                if model := self._models.get(callee_name(inst)):
+                    restored[inst] = model.like(inst.type, inst.operands)
+                    restored[inst].metadata = inst.metadata
+            ssa.substitute(function, restored)
         for name in self._models:
             module.globals.pop(name, None)
         for variable in module.variables:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.mapping.debug_info import PRODUCER
 from spv2llvm.mapping.declarations import Decoration
@@ -26,6 +27,7 @@ PLAIN = {
 NAME_OTHER_IDS = ("CounterBuffer", "AliasScopeINTEL", "NoAliasINTEL")
 
 
+@mypyc_attr(native_class=False)
 class Reference(int):
     """An id among a decoration's operands, which is defined only later."""
 

@@ -119,6 +119,10 @@ class Body:
         self.loops: dict[Block, tuple[Block, list[Any]]] = {}  # see `loops.Loops`
         self.pointees: dict[int, Memory] = {}  # where a pointer's type does not tell the layout
 
+    def close(self) -> None:
+        """Cuts the cycle through its values, as the collector is paused."""
+        self.values.make = undefined
+
     def _global(self, id: int) -> Value:
         context, b = self.context, self.b
         if id not in context.deferred:

@@ -12,8 +12,9 @@ from spv2llvm.ir import types
 from spv2llvm.ir.analysis.cfg import Graph
 from spv2llvm.ir.builder import Builder
 from spv2llvm.ir.instructions import Call, Compare
+from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, LOOP_TOKEN, SIDE_EFFECT, guard, pin
-from spv2llvm.ir.values import Block, Function, Inst, Node
+from spv2llvm.ir.values import Block, Function, Inst, Node, Value
 from spv2llvm.mapping import facts, opcodes
 from spv2llvm.mapping.calls import Calls, builtin
 from spv2llvm.mapping.loop_controls import Property
@@ -49,18 +50,20 @@ def _needs_token(call: Inst) -> bool:
     return "uniform" in found.postfixes or found.name in facts.ACROSS_LANES
 
 
-def _hide_equalities(block: Block, calls: Calls) -> None:
-    """Turns each `a == b` into a call.
+def _hidden_equalities(block: Block, calls: Calls) -> dict[Value, Inst]:
+    """A call for each `a == b`.
 
     Where it holds, LLVM would use either value for the other, though only one may be uniform.
     """
     b = Builder(block.parent.parent)
+    hidden: dict[Value, Inst] = {}
     for inst in block.instructions:
         if not isinstance(inst, Compare) or inst.predicate not in EQUALITIES:
             continue
         if all(v.type.width > 1 and not v.is_constant for v in inst.operands):
             b.location = inst.metadata
-            inst.become(calls.call(b, EQUALITIES[inst.predicate], inst.type, inst.operands))
+            hidden[inst] = calls.call(b, EQUALITIES[inst.predicate], inst.type, inst.operands)
+    return hidden
 
 
 def mark_convergence(calls: Calls, bodies: Mapping[Function, Loops]) -> None:
@@ -126,12 +129,14 @@ def _add_tokens(function: Function, loops: Loops, built_ins: Calls) -> None:
             needed.add(header)
             header = outer[header]
     tokens: dict[Block | None, Inst] = {None: _token(function.blocks[0], ENTRY_TOKEN, None)}
+    hidden: dict[Value, Inst] = {}
     for block in graph.order:
         if block in needed:
             tokens[block] = _token(block, LOOP_TOKEN, tokens[outer[block]])
         for call in calls[block]:
             call.token = tokens[inside[block]]
         if inside[block] in needed:
-            _hide_equalities(block, built_ins)
+            hidden |= _hidden_equalities(block, built_ins)
+    ssa.substitute(function, hidden)
     for header in [block for block in graph.order if block in needed]:
         guard(graph, header)

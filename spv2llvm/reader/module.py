@@ -280,7 +280,7 @@ class Reader:
         self.loops[function] = r.loops
         if r.loops:
             loops.mark_unrolling(function, r.loops)
-        vars(r).clear()  # its tables refer back to it, and the collector is paused
+        r.close()
 
     def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
         values, types, type_ids, handlers = r.values, r.types, r.type_ids, self.handlers

@@ -68,7 +68,7 @@ class Sections:
         self.modes: dict[int, list[Instruction]] = {}
         self.functions: dict[int, FunctionSource] = {}
         self._synchronising: dict[int, bool] = {}  # of each function's own instructions
-        self.memory_model: Sequence[int] = ()
+        self.memory_model: list[int] = []
         self.called_back: dict[int, Instruction] = {}  # by each id that such an instruction takes
 
         insts, start, inside, callees = module.instructions, 0, False, []
@@ -119,7 +119,7 @@ class Sections:
             else:
                 self.head.append(inst)
                 if opcode == MEMORY_MODEL:
-                    self.memory_model = inst[1:]
+                    self.memory_model = list(inst[1:])
 
     def _function(self, insts: Sequence[Instruction], callees: list[int]) -> None:
         start = next(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from spv2llvm.ir import op, types
 from spv2llvm.ir.instructions import Access, AtomicRMW, CmpXchg, MemoryInst
@@ -15,8 +15,10 @@ from spv2llvm.mapping.storage import SPACE
 
 PHYSICAL = types.pointer(SPACE["PhysicalStorageBuffer"])  # a shader's buffer address
 
-CHAIN, FIRST_MEMBER = Opcode("chain"), Opcode("first member")
-COPY, IN_ITERATION = Opcode("copy"), Opcode("in iteration")
+CHAIN: Final = Opcode("chain")
+FIRST_MEMBER: Final = Opcode("first member")
+COPY: Final = Opcode("copy")
+IN_ITERATION: Final = Opcode("in iteration")
 
 
 FLOAT_CASTS = frozenset({op.FPTRUNC, op.FPEXT, op.FPTOUI, op.FPTOSI, op.UITOFP, op.SITOFP})

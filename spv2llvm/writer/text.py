@@ -21,9 +21,10 @@ from spv2llvm.ir.instructions import Call, Cast, IndirectCall
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.passes import Form
 from spv2llvm.ir.text.printer import module_text
+from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.inline import used_globals
 from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import VOLATILE, Block, Inst, Module, UniqueNames
+from spv2llvm.ir.values import VOLATILE, Block, Inst, Module, UniqueNames, Value
 from spv2llvm.mapping.declarations import Decl, Decoder, Encoder
 from spv2llvm.mapping.metadata import malformed
 from spv2llvm.writer import forms
@@ -150,9 +151,8 @@ def printed(program: Program, units: Sequence[Unit], form: Form[Unit]) -> str:
     for unit in units:
         function = unit.function
         function.blocks.sort(key=partial(_position, Graph(function)))
-        for inst in function.each():
-            if call := _as_call(inst, encoder):
-                inst.become(call)
+        calls = [(inst, _as_call(inst, encoder)) for inst in function.each()]
+        ssa.substitute(function, {inst: call for inst, call in calls if call})
         _record_constructs(unit)
         if any(each in pointees for each in function.args):
             function.set_metadata(POINTEES, encoder.tuple(map(pointees.get, function.args)))
@@ -180,16 +180,18 @@ def restore(unit: Unit) -> None:
     """Gives a function that was parsed from `printed` text its own instructions back."""
     function, decoder = unit.function, unit.program.out.decoder
     named = {block.name: block for block in function.blocks}
+    restored: dict[Value, Inst] = {}
     for block in function.blocks:
         for inst in block.instructions:
             if isinstance(inst, Call) and FIELDS in inst.metadata:
                 made = _from_call(inst, decoder)
                 made.metadata = {key: node for key, node in inst.metadata.items() if key != FIELDS}
-                inst.become(made)
+                restored[inst] = made
         if node := block.terminator.metadata.get(CONSTRUCT):
             if len(node.plain) != 2 or not all(n in named for n in node.plain if n):
                 raise malformed(node, "it does not name a merge block and a latch")
             unit.constructs[block] = Construct(*(named[n] if n else None for n in node.plain))
+    ssa.substitute(function, restored)
     if node := function.metadata.get(POINTEES):
         pairs = zip(function.args, decoder.tuple(node))
         unit.program.symbols.parameters |= {

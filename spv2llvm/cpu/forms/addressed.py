@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from spv2llvm.ir import types
 from spv2llvm.ir.instructions import AtomicOperation, Call
@@ -12,8 +12,13 @@ from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import VOID, Type
 from spv2llvm.ir.values import Function, Inst, Phi, Value
 
-READ, WRITE, ATOMIC, PART = map(Opcode, ("read", "write", "atomic", "part"))
-SPILL, RELOAD, NEXT_STAGE = map(Opcode, ("spill", "reload", "next_stage"))
+READ: Final = Opcode("read")
+WRITE: Final = Opcode("write")
+ATOMIC: Final = Opcode("atomic")
+PART: Final = Opcode("part")
+SPILL: Final = Opcode("spill")
+RELOAD: Final = Opcode("reload")
+NEXT_STAGE: Final = Opcode("next_stage")
 
 Update = AtomicOperation | Literal["cmpxchg"]
 
@@ -115,7 +120,8 @@ class Saved(NamedTuple):
 class Spill(Inst):
     """Saves a value for a later stage."""
 
-    opcode, type = SPILL, VOID
+    opcode = SPILL
+    type = VOID
 
     def __init__(self, value: Value, saved: Saved) -> None:
         self.operands, self.saved = [value], saved
@@ -133,7 +139,8 @@ class Reload(Inst):
 class NextStage(Inst):
     """Names the stage that runs when this one has returned for the whole work-group."""
 
-    opcode, type = NEXT_STAGE, VOID
+    opcode = NEXT_STAGE
+    type = VOID
 
     def __init__(self, stage: int) -> None:
         self.operands, self.stage = [], stage

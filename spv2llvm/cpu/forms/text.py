@@ -59,7 +59,7 @@ from spv2llvm.ir.passes import Form
 from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.text.names import quote
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.values import VOLATILE, Function, Inst
+from spv2llvm.ir.values import VOLATILE, Function, Inst, Value
 
 FORM = re.compile(r"^;; form (\w+)$", re.MULTILINE)
 RECORD = re.compile(r"^;; (\w+)(?: \d+)?:(.*)$", re.MULTILINE)
@@ -292,17 +292,20 @@ def _instruction(call: Call, text: str) -> Inst:
 
 def _restore_instructions(stages: Sequence[Function]) -> None:
     """Turns the calls that stand for instructions back into those."""
-    insts = [inst for stage in stages for inst in stage.each()]
-    marked_calls = [inst for inst in insts if isinstance(inst, Call) and "fields" in inst.metadata]
-    nodes = [call.metadata["fields"] for call in marked_calls]
-    for call, node in zip(marked_calls, nodes):
-        call.callee.parent.globals.pop(call.callee.name, None)
-        call.become(_instruction(call, "".join(map(str, node.operands))))
+    nodes = []
+    for stage in stages:
+        restored: dict[Value, Inst] = {}
+        for inst in stage.each():
+            if isinstance(inst, Call) and (node := inst.metadata.get("fields")):
+                inst.callee.parent.globals.pop(inst.callee.name, None)
+                restored[inst] = _instruction(inst, "".join(map(str, node.operands)))
+                nodes.append(node)
+        for inst in stage.each():
+            if isinstance(inst, ExtractValue) and isinstance(restored.get(inst.operands[0]), Read):
+                restored[inst] = Part(inst.type, inst.operands[0], inst.indices[0])
+        ssa.substitute(stage, restored)
     for node in nodes:
         node.text = "!{}"
-    for inst in insts:
-        if isinstance(inst, ExtractValue) and isinstance(inst.operands[0], Read):
-            inst.become(Part(inst.type, inst.operands[0], inst.indices[0]))
 
 
 def form_name(text: str) -> str:

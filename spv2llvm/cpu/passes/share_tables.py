@@ -103,6 +103,7 @@ def share_tables(unit: Unit) -> None:
         *(each for each in function.parent.variables if each.addrspace == SPACE["Private"]),
     ]
     needless: dict[Value, Value] = {}
+    casts: dict[Value, Inst] = {}
     for variable in [each for each in variables if each in users]:
         writers = _writers(variable, users)
         values = [_written(writer, variable, layout) for writer in writers]
@@ -118,9 +119,10 @@ def share_tables(unit: Unit) -> None:
             continue
         if isinstance(variable, Alloca):
             table = _table(function, value, variable.name)
-            variable.become(Cast(op.ADDRSPACECAST, table, variable.type))
+            casts[variable] = Cast(op.ADDRSPACECAST, table, variable.type)
         else:
             variable.initializer, variable.global_constant = value, True
         needless |= dict.fromkeys(writers, variable)
     ssa.replace(function, needless)
+    ssa.substitute(function, casts)
     _copy_large_constants(function)

@@ -79,7 +79,7 @@ def split_odd_accesses(unit: Unit) -> None:
 
 
 def _through_llvm(kernel: ScalarKernel, name: str) -> Function:
-    kernel.function.ref = f"@{name}"
+    kernel.function.spelling = f"@{name}"
     jobs = [Job(kernel.target.machine, passes, "ir") for passes in ([O2], ESSENTIAL_PASSES)]
     text = compile_text(printer.module_text(kernel.module), *jobs).decode()
     function = parser.parse(text).globals[name]

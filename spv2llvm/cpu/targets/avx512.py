@@ -29,7 +29,8 @@ MASK_REGISTERS = 8
 class MaskReader(constants.Const):
     """Empty inline assembly, whose operands are the mask registers."""
 
-    type = types.PTR
+    def __init__(self) -> None:
+        self.type = types.PTR
 
     def spell(self) -> str:
         registers = ",".join(f"{{k{number}}}" for number in range(MASK_REGISTERS))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
+from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir.values import Block, Function
 
 
@@ -28,7 +29,8 @@ class Loop:
     parent: Loop | None = None
     depth = 1
     # Loops are numbered so that those inside one follow it.
-    number, count = 0, 1
+    number = 0
+    count = 1
 
     def __init__(self, header: Block) -> None:
         self.header = header
@@ -51,6 +53,7 @@ def _number(loops: list[Loop]) -> None:
         free[loop] = loop.number + 1
 
 
+@mypyc_attr(native_class=False)
 class Graph:
     """The control-flow graph of the reachable blocks. It is stale once an edge changes."""
 

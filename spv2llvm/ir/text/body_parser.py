@@ -81,22 +81,21 @@ class BodyParser:
         self, lines: list[str], refs: list[str], local: dict[str, Value]
     ) -> list[Inst]:
         """All are made before any gets its operands, as a name may be used before it is defined."""
-        known, new, templates, insts, at = self.templates.get, object.__new__, [], [], 0
+        templates: list[Template] = []
+        insts: list[Inst] = []
+        at = 0
         for line in lines:
-            template = known(line) or self._new(line, refs[at : at + line.count("%")])
+            template = self.templates.get(line) or self._new(line, refs[at : at + line.count("%")])
             templates.append(template)
-            insts.append(inst := new(template.cls))
+            inst: Inst = template.new(template.cls)
+            insts.append(inst)
             if template.has_result:
                 local[refs[at]] = inst
             at += template.names
         values, at = list(map(local.get, refs)), 0
         for inst, template in zip(insts, templates):
-            own = values[at : (at := at + template.names)] + template.constants
-            inst.type, inst.operands = template.type, [*template.operands(own)]
-            for name, value in template.fields:
-                setattr(inst, name, value)
-            if template.link:
-                template.link(inst, own)
+            template.fill(inst, values, at)
+            at += template.names
         return insts
 
     def _new(self, line: str, refs: list[str]) -> Template:

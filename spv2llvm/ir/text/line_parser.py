@@ -56,11 +56,18 @@ def split(text: str) -> list[str]:
     return joined
 
 
-class Placeholder(Inst, Block):
-    """Stands for the value or the block whose name is at a place in the line."""
+class Placeholder(Inst):
+    """Stands for the value whose name is at a place in the line."""
 
-    def __init__(self, ref: str, type: Type = types.LABEL) -> None:
+    def __init__(self, ref: str, type: Type) -> None:
         self.place, self.type = int(ref[1:]), type
+
+
+class Label(Block):
+    """Stands for the block whose name is at a place in the line."""
+
+    def __init__(self, ref: str) -> None:
+        self.place = int(ref[1:])
 
 
 class LineParser:
@@ -253,21 +260,21 @@ def _phi(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     flags, rest = _flags(rest)
     head, _, rest = rest.partition(" [ ")
     type, pairs = parser.type(head), [p.rpartition(", ") for p in rest[:-2].split(" ], [ ") if p]
-    phi = Phi(type, [(parser.untyped(type, value), Placeholder(ref)) for value, _, ref in pairs])
+    phi = Phi(type, [(parser.untyped(type, value), Label(ref)) for value, _, ref in pairs])
     phi.flags = flags
     return phi
 
 
 def _branch(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     if rest[0] == "l":
-        return Branch([Placeholder(rest[6:])])
+        return Branch([Label(rest[6:])])
     condition, yes, no = rest.split(", label ")
-    return Branch([Placeholder(yes), Placeholder(no)], parser.typed(condition))
+    return Branch([Label(yes), Label(no)], parser.typed(condition))
 
 
 def _switch(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
     pieces = split(rest.replace(" [, ", ", ").removesuffix(" ["))
-    pairs = [(parser.typed(v), Placeholder(to[6:])) for v, to in zip(pieces[::2], pieces[1::2])]
+    pairs = [(parser.typed(v), Label(to[6:])) for v, to in zip(pieces[::2], pieces[1::2])]
     return Switch(*pairs[0], pairs[1:])
 
 

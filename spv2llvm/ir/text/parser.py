@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from spv2llvm.errors import Error, UnsupportedError, located
@@ -29,8 +28,7 @@ class ParsedNode(Node):
         super().__init__(names.module, text=text)
         self.names = names
 
-    @cached_property
-    def operands(self) -> list[Any]:  # type: ignore[override]
+    def parse_operands(self) -> list[Any]:
         return _tuple(self.text.removeprefix("distinct "), self.names)
 
 
@@ -156,8 +154,7 @@ class Parser:
         arguments, var_arg, space, group = self.names.parsed(after_name, rest)
         type = types.function(head.result, [argument.type for argument in arguments], var_arg)
         function = Function(self.module, type, name_in("@" + ref), space)
-        for argument, model in zip(function.args, arguments):
-            vars(argument).update(vars(model), attributes=list(model.attributes))
+        function.args = [model.copy() for model in arguments]
         _, function.linkage, function.calling_convention, function.return_attributes = head
         function.attributes.update(self.attribute_groups.get(group, ()))
         function.metadata = self.names.attachments(before + found + after)

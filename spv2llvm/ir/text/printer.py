@@ -11,6 +11,7 @@ from spv2llvm.ir import instructions as shapes
 from spv2llvm.ir.text.names import identifier, quote
 from spv2llvm.ir.types import VOID
 from spv2llvm.ir.values import (
+    UNNUMBERED,
     Argument,
     Block,
     Branch,
@@ -224,7 +225,8 @@ def _record(record: shapes.DebugRecord) -> str:
     value = record.value
     is_gone = isinstance(value, Global) and value.name not in value.parent.globals
     return record_text(
-        record, typed([value]) if value and value.ref != "%?" and not is_gone else "ptr poison"
+        record,
+        typed([value]) if value and value.ref != UNNUMBERED and not is_gone else "ptr poison",
     )
 
 
@@ -261,9 +263,9 @@ def name_values(function: Function) -> None:
         if value.type is VOID:
             continue
         if value.name:
-            value.ref = "%" + identifier(names.register(value.name[:LONGEST_NAME]))
+            value.spelling = "%" + identifier(names.register(value.name[:LONGEST_NAME]))
         else:
-            value.ref = next(numbers)
+            value.spelling = next(numbers)
 
 
 def repeated_edges(function: Function) -> dict[Block, dict[Block, int]]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from spv2llvm.compiled import blank
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.instructions import DebugRecord
@@ -23,7 +24,7 @@ Found = re.Match[str]
 
 def model() -> DebugRecord:
     """One with nothing filled in."""
-    made = object.__new__(DebugRecord)
+    made = blank(DebugRecord)
     made.type, made.operands = types.VOID, []
     return made
 

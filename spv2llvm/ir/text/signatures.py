@@ -73,6 +73,6 @@ def _argument(cursor: Cursor) -> Argument | None:
         else:
             argument.attributes.append(word)
     if cursor.peek()[0] == "%":
-        argument.ref = cursor.next()
+        argument.spelling = cursor.next()
         argument.name = name_in(argument.ref)
     return argument

@@ -1,53 +1,61 @@
 """Templates, each for all the instructions whose lines differ only in their local names.
 
-An instruction is made from a template and a list: the values of its line's local names, followed by
-the template's constants.
+An instruction is made from a template and the values of its line's local names.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Final
 
-from spv2llvm.ir.text.line_parser import Placeholder
+from spv2llvm.compiled import blank, fields, mypyc_attr
+from spv2llvm.ir.text.line_parser import Label, Placeholder
 from spv2llvm.ir.text.syntax import number
-from spv2llvm.ir.types import VOID
-from spv2llvm.ir.values import Inst, Node, Phi, Terminator, Value
+from spv2llvm.ir.values import Block, Inst, Node, Phi, Terminator
 
-Picker = Callable[[list[Any]], Sequence[Any]]  # takes some of the values in that list
-Linker = Callable[[Any, list[Any]], None]  # gives an instruction the blocks or the token in it
-SET_APART = ("type", "operands", "token", "sources", "targets")  # which are not among `fields`
+SET_APART: Final = ("type", "operands", "token", "sources", "targets")  # not among `fields`
 
 
+def _block_places(blocks: Sequence[Block]) -> list[int]:
+    return [each.place for each in blocks if isinstance(each, Label)]
+
+
+@mypyc_attr(serializable=True)
 class Template:
     """An instruction without its local names. `model` has placeholders for them."""
 
     def __init__(self, model: Inst, names: int, has_result: bool, has_type_names: bool) -> None:
-        self.cls, self.type = type(model), model.type
-        self.last_type = model.operands[-1].type if model.operands else VOID
+        self.cls: Any = type(model)
+        self.new = self.cls.__new__  # which makes a blank instruction
+        self.type, self.operands = model.type, model.operands
         self.names = names  # how many its line has
         self.has_result = has_result  # if so, the first name is the result's
         self.has_type_names = has_type_names  # whether some of the names are those of structs
-        self.constants: list[Value] = []
-        places = []
-        for operand in model.operands:
-            if isinstance(operand, Placeholder):
-                places.append(operand.place)
-            else:
-                places.append(names + len(self.constants))
-                self.constants.append(operand)
-        self.operands = _picker(places)
-        self.fields = [pair for pair in vars(model).items() if pair[0] not in SET_APART]
-        self.link = _linker(model)
+        # For each local operand, its index and the place of its name.
+        self.locals = [
+            (at, each.place)
+            for at, each in enumerate(model.operands)
+            if isinstance(each, Placeholder)
+        ]
+        self.blocks: list[int] = []  # the places of the blocks' names
+        if isinstance(model, Phi):
+            self.blocks = _block_places(model.sources)
+        elif isinstance(model, Terminator):
+            self.blocks = _block_places(model.targets)
+        self.token = model.token.place if isinstance(model.token, Placeholder) else -1
+        defaults = blank(type(model))
+        self.fields = [
+            (name, value)
+            for name, value in fields(model).items()
+            if name not in SET_APART and getattr(defaults, name, defaults) != value
+        ]
 
     def _copy(self) -> Template:
-        """A copy of `__dict__` would make each later use of an attribute slower."""
-        twin = object.__new__(Template)
-        twin.cls, twin.type, twin.last_type = self.cls, self.type, self.last_type
+        twin = blank(Template)
+        twin.cls, twin.new, twin.type, twin.operands = self.cls, self.new, self.type, self.operands
         twin.names, twin.has_result = self.names, self.has_result
-        twin.has_type_names, twin.constants = self.has_type_names, self.constants
-        twin.operands, twin.fields, twin.link = self.operands, self.fields, self.link
+        twin.has_type_names, twin.locals = self.has_type_names, self.locals
+        twin.blocks, twin.token, twin.fields = self.blocks, self.token, self.fields
         return twin
 
     def with_metadata(self, metadata: dict[str, Node]) -> Template:
@@ -56,45 +64,31 @@ class Template:
         return twin
 
     def with_number(self, text: str) -> Template:
-        """With this number for its last name, which must be its last operand.
-
-        The number becomes the first constant, so every value keeps its place in the list.
-        """
+        """With this number for its last name, which must be its last operand."""
         twin = self._copy()
-        twin.names, twin.constants = self.names - 1, [number(self.last_type, text), *self.constants]
+        twin.names, twin.locals = self.names - 1, self.locals[:-1]
+        twin.operands = [*self.operands[:-1], number(self.operands[-1].type, text)]
         return twin
 
+    def fill(self, inst: Inst, values: list[Any], first: int) -> None:
+        """Completes a blank instruction. The values of its names start at `values[first]`."""
+        inst.type = self.type
+        inst.operands = operands = self.operands.copy()
+        for at, place in self.locals:
+            operands[at] = values[first + place]
+        for name, value in self.fields:
+            setattr(inst, name, value)
+        if self.token >= 0:
+            inst.token = values[first + self.token]
+        if self.blocks or self.cls is Phi:
+            _link(inst, [values[first + place] for place in self.blocks])
 
-def _picker(places: list[int]) -> Picker:
-    if len(places) > 1:
-        return itemgetter(*places)
-    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
-
-def _places(placeholders: Sequence[Value]) -> Picker:
-    return _picker([each.place for each in placeholders if isinstance(each, Placeholder)])
-
-
-def _linker(model: Inst) -> Linker | None:
-    def link_sources(phi: Phi, own: list[Any]) -> None:
-        phi.sources = [*pick(own)]
-        if len(set(phi.sources)) < len(phi.sources):  # LLVM has an entry for each edge
-            values = dict(zip(phi.sources, phi.operands))
-            phi.sources, phi.operands = list(values), list(values.values())
-
-    def link_targets(terminator: Terminator, own: list[Any]) -> None:
-        terminator.targets = [*pick(own)]
-
-    def link_token(inst: Inst, own: list[Any]) -> None:
-        (inst.token,) = pick(own)
-
-    if isinstance(model, Phi):
-        pick = _places(model.sources)
-        return link_sources
-    if isinstance(model, Terminator) and model.targets:
-        pick = _places(model.targets)
-        return link_targets
-    if model.token:
-        pick = _places([model.token])
-        return link_token
-    return None
+def _link(inst: Inst, blocks: list[Block]) -> None:
+    if isinstance(inst, Terminator):
+        inst.targets = blocks
+    elif isinstance(inst, Phi):
+        inst.sources = blocks
+        if len(set(blocks)) < len(blocks):  # LLVM has an entry for each edge
+            values = dict(zip(blocks, inst.operands))
+            inst.sources, inst.operands = list(values), list(values.values())

@@ -21,6 +21,7 @@ from spv2llvm.ir.values import (
     Inst,
     Integer,
     Module,
+    Node,
     Phi,
     Return,
     Switch,
@@ -42,7 +43,7 @@ class Converter:
     def __init__(self, source: Module, made: ir.Module) -> None:
         self.source, self.made = source, made
         self.types = Lazy[Type, Any](self._type)
-        self.values = Lazy[Value, Any](self._constant)
+        self.values = Lazy[Value | Node, Any](self._constant)
 
     def _type(self, type: Type) -> Any:
         if type in SIMPLE_TYPES:
@@ -63,7 +64,8 @@ class Converter:
             return ir.FunctionType(self.types[type.return_type], fields, type.var_arg)
         return classes.SpelledType(type.text)
 
-    def _constant(self, value: Value) -> Any:
+    def _constant(self, value: Value | Node) -> Any:
+        assert isinstance(value, Value)  # as nodes are all made beforehand
         type = self.types[value.type]
         if isinstance(value, Integer):
             return ir.Constant(
@@ -85,7 +87,7 @@ class Converter:
     def _attachments(self, value: Value) -> dict[str, Any]:
         return {name: self.values[node] for name, node in value.metadata.items()}
 
-    def _metadata_operand(self, operand: Value | str | None) -> Any:
+    def _metadata_operand(self, operand: Value | Node | str | None) -> Any:
         if isinstance(operand, str):
             return ir.MetaDataString(self.made, operand)
         return self.values[operand] if operand else ir.MetaDataType()(None)

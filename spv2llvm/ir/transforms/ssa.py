@@ -33,6 +33,17 @@ def replace(function: Function, changes: Mapping[Value, Value]) -> None:
                     inst.value = changes[inst.value]
 
 
+def substitute(function: Function, changes: Mapping[Value, Inst]) -> None:
+    """Puts new instructions in the places of old ones, whose names and users they take."""
+    if not changes:
+        return
+    for old, new in changes.items():
+        new.name = old.name
+    for block in function.blocks:
+        block.instructions[:] = [changes.get(inst, inst) for inst in block.instructions]
+    replace(function, changes)
+
+
 def users(function: Function) -> dict[Value, list[Inst]]:
     found: dict[Value, list[Inst]] = {}
     for inst in function.each():
@@ -80,16 +91,17 @@ class Allocas:
     def demote_phis(self, block: Block) -> None:
         """Each phi turns into a load, after which its variable is dead."""
         phis = block.phis
+        loads: dict[Value, Inst] = {}
         kills = []
         for phi in phis:
             variable = self.new(phi.type)
             for value, source in phi.incoming:
                 self.store_at_end(source, value, variable)
-            load = Load(phi.type, variable)
-            load.metadata = phi.metadata
-            phi.become(load)
+            loads[phi] = Load(phi.type, variable)
+            loads[phi].metadata = phi.metadata
             kills.append(Store(Undef(phi.type), variable))
         block.instructions[len(phis) : len(phis)] = kills
+        substitute(self.function, loads)
 
     def promote(self, default: Callable[[Type], Value] = Undef) -> None:
         promote(self.function, set(self.made), default)

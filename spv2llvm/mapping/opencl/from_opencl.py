@@ -523,13 +523,16 @@ class Rewriter:
             value = None
         if not value or value.type is not inst.type:
             return [inst]
-        if not isinstance(value, Inst) or b.out[-1:] != [value]:
+        is_last = b.out[-1:] == [value]
+        if not (is_last and isinstance(value, Call)):
+            value.name = inst.name if is_last else value.name
             changes[inst] = value
             return b.out
-        is_renamed = rule is standard and value.operands == inst.operands
-        if is_renamed and isinstance(value, Call) and not inst.callee.ftype.var_arg:
+        if rule is standard and value.operands == inst.operands and not inst.callee.ftype.var_arg:
             self.renamed[inst.callee] = value.callee
-        inst.become(value)
+        # The call is kept, so that its users need no change.
+        inst.callee, inst.operands, inst.flags = value.callee, value.operands, value.flags
+        inst.metadata, inst.token = value.metadata, value.token
         return [*b.out[:-1], inst]
 
 

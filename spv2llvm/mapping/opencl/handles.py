@@ -114,7 +114,7 @@ def _constant_sampler(function: Function, flags: Value, type: Type) -> Value:
 
 def _retype_instruction(function: Function, inst: Inst, found: dict[Hashable, Type]) -> None:
     handles = [each for each in inst.operands if each in found and not each.is_constant]
-    is_made = inst in found and inst.opcode not in (*PASS_ON, op.LOAD)
+    is_made = inst in found and inst.opcode not in PASS_ON and inst.opcode is not op.LOAD
     is_address = isinstance(inst, Store) and inst.pointer in handles
     if is_made or is_address or (handles and inst.opcode not in PASS_ON):
         raise UnsupportedError(

@@ -154,7 +154,8 @@ def _inside(r: Body, memory: Memory, index: Value, storage: str) -> Memory:
 class Access:
     """Emits a load or a store with its memory operands, in parts if the layout needs that."""
 
-    align, nontemporal = 0, False
+    align = 0
+    nontemporal = False
     flags: Flags = ()
     is_only_coherent = False  # whether it is `volatile` for no other reason than Coherent
     mask = 0  # unless it has one of the Vulkan memory model's operands

@@ -43,6 +43,10 @@ def _has_members_like(source: Decl, target: Decl) -> bool:
     return target.op in ("TypeArray", "TypeMatrix")
 
 
+def _finished(value: Value) -> int:
+    raise RuntimeError(f"{value} is used after its function has been finished")
+
+
 class Code:
     """The instructions of one function, and the id of each of its values."""
 
@@ -66,7 +70,7 @@ class Code:
         """All the words."""
         insts = self.words
         self.out.needs.heads.update(map(itemgetter(0), insts))
-        del self.ids  # it refers back here, and the collector is paused
+        self.ids = Lazy(_finished)  # the old one refers back here, and the collector is paused
         return [*chain.from_iterable(insts)]
 
     def op(self, name: str, type: int, *operands: int) -> int:
@@ -78,6 +82,10 @@ class Code:
 
     def effect(self, name: str, *operands: int) -> None:
         self.words.append(instruction(OPCODES[name], operands))
+
+    def expression(self, value: Value, inst: Inst) -> int:
+        """Emits the instruction of a constant expression."""
+        return self.handlers[inst.opcode](self, inst) or 0
 
     # Hooks for pointers. By default, a pointer is used as it is.
 

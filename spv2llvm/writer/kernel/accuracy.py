@@ -20,7 +20,7 @@ EXACT_ON_DOUBLES = ("fdiv", "sqrt")
 
 def _operation(b: Builder, calls: Calls, name: str, call: Call) -> Value:
     x, *others = call.operands or [call]
-    count = 2 if name in (*op.BY_NAME, "ldexp", "hypot", "atan2", "pow") else 1
+    count = 2 if name in op.BY_NAME or name in ("ldexp", "hypot", "atan2", "pow") else 1
     fits = call.type is x.type and len(call.operands) == count
     if name == "sincos":
         fits = [each.type.kind for each in others] == ["pointer"] * 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import chain
 
 from spv2llvm.ir import constants, op, types
-from spv2llvm.ir.constants import Expression, Zero
+from spv2llvm.ir.constants import Zero
 from spv2llvm.ir.instructions import (
     Alloca,
     Call,
@@ -24,7 +24,6 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.spirv.grammar import STORAGE, table, version_word
 from spv2llvm.writer.emit import arithmetic, atomics, calls, memory
 from spv2llvm.writer.emit.code import Handlers
-from spv2llvm.writer.emit.initialisers import ConstantCode
 from spv2llvm.writer.instructions import COPY, PHYSICAL, CopyMemory
 from spv2llvm.writer.kernel import call_operands
 from spv2llvm.writer.kernel.pointers import CASTABLE, PointerCode
@@ -61,16 +60,17 @@ class KernelCode(PointerCode):
         call_operands.note_image_levels(self, inst, name)
 
 
-class KernelConstantCode(ConstantCode, KernelCode):
+class KernelConstantCode(KernelCode):
     """For a kernel's initialisers, which may compute with addresses."""
 
-    handlers = HANDLERS
+    def op(self, name: str, type: int, *operands: int) -> int:
+        return self.symbols.spec_operation(name, type, *operands)
 
-    def _evaluated(self, value: Expression, inst: Inst) -> int:
+    def expression(self, value: Value, inst: Inst) -> int:
         if isinstance(inst, Gep) and not self.symbols.type_rules.is_storable(inst.source):
             distance = self.out.layouts.data.steps(inst.source, inst.operands[1:])[0]
             inst = Gep(I8, inst.operands[0], [constants.i32(distance)])
-        id = super()._evaluated(value, inst)
+        id = super().expression(value, inst)
         if inst in self.pointer_types:
             self.pointer_types[value] = self.pointer_types[inst]
         return id
@@ -109,7 +109,7 @@ def cast(c: KernelCode, inst: Cast) -> int:
         source = c.coerce(value, wanted) if storage in CASTABLE else c.ids[value]
         return c.op("ConvertPtrToU", out.type(inst.type), source)
     # A pointer that cannot be cast keeps its storage class. It can still be loaded from.
-    if storage in (*CASTABLE, "Generic") or isinstance(value, Zero):
+    if storage in CASTABLE or storage == "Generic" or isinstance(value, Zero):
         storage = out.storage(inst.type)
     c.pointer_types[inst] = storage, pointee
     return c.coerce(value, (storage, pointee))

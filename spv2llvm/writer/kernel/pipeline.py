@@ -11,6 +11,7 @@ from spv2llvm.ir.values import Value
 from spv2llvm.mapping.opencl import handles
 from spv2llvm.writer import forms, passes
 from spv2llvm.writer.emit.code import Code
+from spv2llvm.writer.emit.initialisers import stored
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import KERNEL
@@ -79,7 +80,7 @@ def _emitters(
     out: Output, type_rules: TypeRules, parser: Parser
 ) -> tuple[Symbols, Callable[[], Code]]:
     def compound(value: Value, used: Used) -> int:
-        return KernelConstantCode(symbols).stored(value, used)
+        return stored(KernelConstantCode(symbols), value, used)
 
     symbols = KernelSymbols(out, type_rules, compound, parser.body)
     return symbols, partial(KernelCode, symbols)

@@ -17,11 +17,11 @@ CASTABLE = ("Function", "Workgroup", "CrossWorkgroup")  # to and from Generic
 class PointerCode(Code):
     """The instructions of a function in which pointers are addresses."""
 
-    symbols: KernelSymbols
-
     def __init__(self, symbols: KernelSymbols) -> None:
         super().__init__(symbols)
         self.declare_pointer = symbols.declare_pointer
+        self.type_of_constant = symbols.type_of_constant
+        self.parameter_types = symbols.parameter_types
         self.pointer_types: dict[Value, PointerType] = {}
         self.casts: dict[tuple[Value, PointerType], int] = {}  # in the current block
         # For the phis of pointers: what each block passes to them, and their operands so far.
@@ -29,7 +29,7 @@ class PointerCode(Code):
         self.incoming: dict[Phi, list[int]] = {}
 
     def type_of(self, pointer: Value) -> PointerType:
-        return self.pointer_types.get(pointer) or self.symbols.type_of_constant(pointer)
+        return self.pointer_types.get(pointer) or self.type_of_constant(pointer)
 
     def storage_of(self, pointer: Value) -> str:
         return self.type_of(pointer)[0]
@@ -86,11 +86,11 @@ class PointerCode(Code):
     # Parameters and results
 
     def take_parameter(self, function: Function, at: int) -> None:
-        if type := self.symbols.parameter_types[function][at]:
+        if type := self.parameter_types[function][at]:
             self.pointer_types[function.args[at]] = type
 
     def argument(self, callee: Function, at: int, value: Value, decl: Decl) -> int:
-        type = self.symbols.parameter_types[callee][at]
+        type = self.parameter_types[callee][at]
         return self.coerce(value, type) if type else self.as_declared(value, decl)
 
     # Phis

@@ -375,7 +375,7 @@ class LegalBuilder(FoldingBuilder):
         )
         return super().pure(Gep(I8, base, [distance.value], flags))
 
-    def offset(self, address: Value, distance: Value | float) -> Value:
+    def offset(self, address: Value, distance: Value | int | float) -> Value:
         word = types.integer(self.layout.bits(address.type))
         return self.gep(
             I8,

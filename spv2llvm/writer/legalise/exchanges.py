@@ -54,7 +54,7 @@ def _ordered_like(b: LegalBuilder, model: Access, made: Access) -> Access:
 
 
 def _has_instruction(b: LegalBuilder, operation: str, type: Type) -> bool:
-    if operation not in (*NATIVE, "load", "store", "cmpxchg"):
+    if operation not in NATIVE and operation not in ("load", "store", "cmpxchg"):
         return False
     if operation in NATIVE and not b.needs.permits(OP.by_name[NATIVE[operation]]):
         return False

@@ -102,7 +102,10 @@ class Widener:
             if made.type.scalar is types.I32:
                 self.wide[inst] = self._cut(made, inst.type)
                 return
-            inst.become(Cast(op.FPTRUNC, made, inst.type))
+            self.changes[inst] = rounded = b.emit(Cast(op.FPTRUNC, made, inst.type))
+            self.made_here.add(inst)
+            self.wide[inst] = b.resize(rounded, types.FLOAT)
+            return
         elif name is op.BITCAST and self._casts_half(inst):
             return
         elif name in INTEGER_RESIZES and inst.operands[0].type.scalar in self.narrow:

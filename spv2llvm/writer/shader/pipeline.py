@@ -11,7 +11,7 @@ from spv2llvm.ir.types import I64
 from spv2llvm.ir.values import Value
 from spv2llvm.writer import forms, passes
 from spv2llvm.writer.emit.code import Code
-from spv2llvm.writer.emit.initialisers import ConstantCode
+from spv2llvm.writer.emit.initialisers import ConstantCode, stored
 from spv2llvm.writer.emit.output import Output
 from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import SHADER
@@ -71,7 +71,7 @@ def _emitters(
     out: Output, type_rules: TypeRules, parser: Parser
 ) -> tuple[Symbols, Callable[[], Code]]:
     def compound(value: Value, used: Used) -> int:
-        return ConstantCode(symbols).stored(value, used)
+        return stored(ConstantCode(symbols), value, used)
 
     symbols = ShaderSymbols(out, type_rules, compound)
     return symbols, partial(ShaderCode, symbols)

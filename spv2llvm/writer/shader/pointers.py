@@ -12,6 +12,7 @@ from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import Blank, Undefined, i32
 from spv2llvm.ir.instructions import Alloca, Call, Gep, Load, Select
 from spv2llvm.ir.layout import DataLayout
+from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I1, I64, Type
 from spv2llvm.ir.values import Argument, Function, Inst, Phi, Value, Variable
 from spv2llvm.mapping.calls import builtin, name_of
@@ -310,7 +311,7 @@ def choose_pointers_not_handles(function: Function) -> None:
             *loads,
             *rest,
         ]
+    images: dict[Value, Inst] = {merge: Load(merge.type, pointers[merge]) for merge in merges}
     for merge in merges:
-        load = Load(merge.type, pointers[merge])
-        load.metadata = merge.metadata
-        merge.become(load)
+        images[merge].metadata = merge.metadata
+    ssa.substitute(function, images)

@@ -20,7 +20,7 @@ from spv2llvm.ir.constants import i32
 from spv2llvm.ir.instructions import Alloca, Load, Predicate, Store
 from spv2llvm.ir.transforms import loop_form, ssa
 from spv2llvm.ir.types import I32, Type
-from spv2llvm.ir.values import Block, Branch, Function, Inst
+from spv2llvm.ir.values import Block, Branch, Function, Inst, Value
 from spv2llvm.writer.instructions import Construct
 
 
@@ -61,6 +61,7 @@ class Structurer:
         self.b = Builder(function.parent)
         self.choice = Alloca(I32)
         self.phi_variables: dict[tuple[Type, int], Alloca] = {}
+        self.loads: dict[Value, Value] = {}  # by the phis that they stand for
         # By each edge's source and target: what it gives to phis.
         self.stores: dict[Block, dict[Block, list[Inst]]] = {block: {} for block in self.order}
         self.placed: set[Block] = set()  # the blocks that hold the original code
@@ -77,6 +78,7 @@ class Structurer:
             except StopIteration as done:
                 stack.pop()
                 result = done.value
+        ssa.replace(self.function, self.loads)
         self._join_blocks()
         ssa.promote(
             self.function, {self.choice, *self.phi_variables.values()}, constants.Undef, self.placed
@@ -87,13 +89,14 @@ class Structurer:
     def _demote_phis(self, block: Block) -> None:
         """An invocation is on one edge at a time, so all blocks' phis share a few variables."""
         seen: Counter[Type] = Counter()
-        for phi in block.phis:
+        for at, phi in enumerate(block.phis):
             seen[phi.type] += 1
             variable = self.phi_variables.setdefault((phi.type, seen[phi.type]), Alloca(phi.type))
             for value, source in phi.incoming:
                 store = Store(value, variable)
                 self.stores[source].setdefault(block, []).append(store)
-            phi.become(Load(phi.type, variable))
+            block.instructions[at] = self.loads[phi] = Load(phi.type, variable)
+            self.loads[phi].name = phi.name
 
     def _new(self) -> Block:
         return self.function.append_basic_block()
