@@ -10,6 +10,7 @@ from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.native import process, versions
 from spv2llvm.reader.options import Options
+from spv2llvm.requests import prepared
 from spv2llvm.translate import (
     TARGET_ENVS,
     SpecConstants,
@@ -82,31 +83,39 @@ def to_spirv(
     *,
     debug_info: str | None = None,
     optimise: bool = False,
+    target: str | None = None,
+    entry: str | None = None,
 ) -> bytes:
     """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
 
     `max_version` is such as "1.3". `extensions` lists those that may be used; by default, all.
     `debug_info` names the debug instruction set, or is "lines". `optimise` runs LLVM's optimiser,
-    set up for GPUs. Without it, SPIR-V in any form is just encoded.
+    set up for GPUs. Without it, SPIR-V in any form is just encoded. With `target="vulkan"`, each
+    kernel becomes a compute shader. `entry` keeps one entry point, which may be any function.
     """
     if debug_info and debug_info not in DEBUG_INFO:
         raise UnsupportedError(f"debug_info is one of {', '.join(DEBUG_INFO)}, not {debug_info!r}")
     given = sources.load(source)
-    target = Target.of(max_version, extensions)._replace(debug_info=debug_info or "")
+    allowed = Target.of(max_version, extensions)._replace(debug_info=debug_info or "")
     with sources.translating():
+        given = prepared(given, entry, target, allowed)
         if optimise:
             from spv2llvm.optimiser import levels
 
-            given = levels.to_spirv(given, target)
-        return write(given, target)
+            given = levels.to_spirv(given, allowed)
+        return write(given, allowed)
 
 
-def info(source: Source) -> Info:
-    """Entry points, their arguments and bindings, spec constants and capabilities."""
+def info(source: Source, *, target: str | None = None, entry: str | None = None) -> Info:
+    """Entry points, their arguments and bindings, spec constants and capabilities.
+
+    With `target` or `entry`, they are those of what `to_spirv` would write.
+    """
     from spv2llvm.reflection import describe
 
     given = sources.load(source)
     with sources.translating():
+        given = prepared(given, entry, target, Target())
         return describe(
             read(given, Options(has_debug_info=False)) if given.is_spirv else parse(given)
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -23,3 +23,21 @@ class Lazy(dict[Key, Item]):
 def remembered(make: Callable[[Key], Item]) -> Callable[[Key], Item]:
     """Like `functools.cache`, at half the cost of a call."""
     return Lazy(make).__getitem__
+
+
+class lazy_attribute(Generic[Item]):
+    """Like `functools.cached_property`, which mypyc would compile to a property with no cache.
+
+    The class must not be a native one.
+    """
+
+    def __init__(self, make: Callable[[Any], Item]) -> None:
+        self.make = make
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, owner: object, _: type | None = None) -> Item:
+        made = self.make(owner)
+        setattr(owner, self.name, made)
+        return made

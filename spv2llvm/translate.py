@@ -32,11 +32,24 @@ def read(given: sources.Input, options: Options) -> Module:
     return reader.read(given.spirv(), options)
 
 
+def printout(given: sources.Input) -> str:
+    """LLVM IR as LLVM prints it, in the form that the writer and the JIT take."""
+    return _without_hlsl(verifier.canonical(given.content))
+
+
+def _without_hlsl(text: str) -> str:
+    if '"hlsl.shader"=' not in text:
+        return text
+    from spv2llvm.vulkan import hlsl
+
+    return verifier.canonical(hlsl.lowered(text))
+
+
 def parse(given: sources.Input) -> Module:
     """LLVM IR, once LLVM has verified it."""
     from spv2llvm.ir.text import parser
 
-    return parser.parse(verifier.canonical(given.content), keeps_records=True)
+    return parser.parse(printout(given), keeps_records=True)
 
 
 def read_verified(given: sources.Input, options: Options, keeps_bodies: bool) -> tuple[Module, str]:
@@ -75,11 +88,11 @@ def write(given: sources.Input, target: Target, jobs: int = 1) -> bytes:
     if given.is_spirv:
         return spirv.encode(given.spirv(target.max_version))
     process.start()
-    printout = partial(verifier.canonical, given.content)
-    wait = Task(printout).result if jobs > 1 else printout  # LLVM works during the import
+    ask = partial(verifier.canonical, given.content)
+    wait = Task(ask).result if jobs > 1 else ask  # LLVM works during the import
     from spv2llvm.writer import pipeline as writer
 
-    return writer.write(wait(), target, jobs)
+    return writer.write(_without_hlsl(wait()), target, jobs)
 
 
 def as_spirv(given: sources.Input) -> sources.Input:

@@ -8,6 +8,7 @@ from spv2llvm import sources, translate
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir.native import process, verifier, versions
 from spv2llvm.reader.options import Options
+from spv2llvm.requests import prepared
 from spv2llvm.spirv import module as spirv
 from spv2llvm.writer.target import Target
 
@@ -26,20 +27,26 @@ class Request(NamedTuple):
     llvm_version: int
     jobs: int  # how many processes may be used
     optimises: bool = False
+    entry: str | None = None
+    environment: str | None = None  # of `--target`
 
     def form_for(self, is_spirv: bool) -> str:
-        return self.form or ("ll" if is_spirv else self.spirv_form)
+        return self.form or ("ll" if is_spirv and not self.environment else self.spirv_form)
 
 
 def convert(given: sources.Input, request: Request) -> bytes:
     form = request.form_for(given.is_spirv)
     if request.needs_spirv and not given.is_spirv:
         raise InvalidModuleError("-r, -to-binary and -to-text take SPIR-V, and this is LLVM IR")
-    if request.optimises or not (given.is_spirv and form.startswith("sp")):
+    is_changed = request.optimises or request.entry is not None or request.environment
+    if is_changed or not (given.is_spirv and form.startswith("sp")):
         process.start(is_early=True)
     with sources.translating():
         if form.startswith("sp") and request.reading.spec_constants:
             raise UnsupportedError("--spec-const applies when the output is LLVM IR")
+        if request.entry is not None or request.environment:
+            given = prepared(given, request.entry, request.environment, request.target)
+            request = request._replace(needs_spirv=False)
         if request.optimises:
             from spv2llvm.optimiser import levels
 

@@ -109,9 +109,10 @@ def main(words: list[str]) -> int:
     parser = options.Parser("spv2llvm info", "%(prog)s INPUT [--json]", DESCRIPTION, "")
     parser.add_argument("input", metavar="INPUT", help="SPIR-V or LLVM IR, or - for standard input")
     parser.add_argument("--json", action="store_true", help="as JSON")
+    options.add_choice_of_code(parser)
     given = parser.parse_args(words)
     with files.opened(given.input) as source:
-        info = api.info(source)
+        info = api.info(source, target=given.target, entry=given.entry)
     if given.json:
         print(json.dumps(_plain(info), indent=2))
     else:

@@ -6,6 +6,7 @@ import spv2llvm.cpu.opt as cpu
 import spv2llvm.writer.opt as writer
 from spv2llvm import sources
 from spv2llvm.cli import files, options
+from spv2llvm.vulkan import opt as vulkan
 
 USAGE = "spv2llvm opt --passes=A,B [--print-after=A] [options] INPUT"
 DESCRIPTION = """Runs passes of the writer or of the JIT, and prints the IR.
@@ -15,7 +16,7 @@ EXAMPLES = """examples:
   spv2llvm opt --list                                   the passes, in their order
   spv2llvm opt --passes=legalise in.ll
   spv2llvm opt --passes=vectorise --cpu=neon --print-after=lower-memory in.spv"""
-PIPELINES = {"the writer": writer, "the JIT": cpu}
+PIPELINES = {"the writer": writer, "the JIT": cpu, "--target=vulkan": vulkan}
 
 
 def _names(text: str) -> list[str]:
@@ -56,7 +57,7 @@ def main(words: list[str]) -> int:
     if not (given.input and given.passes):
         parser.error("an input and --passes are needed")
     named = {*given.passes, *given.print_after}
-    if unknown := named.difference(writer.PASSES, cpu.PASSES):
+    if unknown := named.difference(*(each.PASSES for each in PIPELINES.values())):
         parser.error(f"there is no pass {min(unknown)!r}; see --list")
     chosen = next((each for each in PIPELINES.values() if named <= each.PASSES.keys()), None)
     if not chosen:

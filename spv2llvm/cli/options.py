@@ -87,3 +87,9 @@ def _spec_constants(text: str) -> list[tuple[int | str, int | float | Typed]]:
         return [_spec_constant(each) for each in text.replace(",", " ").split()]
     except (ValueError, KeyError, OverflowError):
         raise argparse.ArgumentTypeError(f"{text!r} is not like 0=64 or 0:i32:64") from None
+
+
+def add_choice_of_code(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--target", choices=["vulkan"], help="turns each kernel into a compute shader")
+    add("--entry", metavar="NAME", help="keeps only this entry point, which may be any function")

@@ -22,6 +22,7 @@ EXAMPLES = """examples:
   spv2llvm in.spv -o out.ll         SPIR-V to LLVM IR (.ll or .bc)
   spv2llvm in.bc -o out.spv         LLVM IR to SPIR-V (.spv, .spvasm or .spt)
   spv2llvm in.spvasm -o out.spv     between the forms of SPIR-V
+  spv2llvm k.cl --target=vulkan     an OpenCL kernel as a compute shader
   spv2llvm in.spv                   the other language, as text on standard output
   spv2llvm a.spv shaders/ -o out/   many files, on all cores
   spv2llvm info in.spv              entry points, bindings and spec constants
@@ -39,6 +40,7 @@ def _parser() -> options.Parser:
     add("--to", choices=FORMS, help="the output's form, whatever its extension")
     add("-j", "--jobs", type=options.count, metavar="N", help="processes (default: one a core)")
     add("-O", dest="optimise", action="store_true", help="optimises with LLVM, safely for a GPU")
+    options.add_choice_of_code(parser)
     flags.add(parser)
     flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")
     return parser
@@ -69,6 +71,8 @@ def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) 
         versions.checked(given.llvm_version),
         given.jobs or cores(),
         given.optimise,
+        given.entry,
+        given.target,
     )
 
 

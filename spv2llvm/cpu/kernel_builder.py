@@ -28,6 +28,7 @@ from spv2llvm.ir.instructions import Call
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I8, I32, I64, PTR, VOID, Type
 from spv2llvm.ir.values import Argument, Flags, Function, Inst, Module, Value, Variable
+from spv2llvm.library.emitter import Emitter
 
 LONGEST_STRAIGHT_COPY = 256  # bytes
 
@@ -37,7 +38,7 @@ def scalar_type(type: Type) -> Type:
     return PTR if type.kind == "pointer" else I64 if type.kind == "target" else type
 
 
-class KernelBuilder:
+class KernelBuilder(Emitter):
     """Emits one invocation's work, with its inputs, its regions and its sites."""
 
     def __init__(
@@ -45,7 +46,8 @@ class KernelBuilder:
     ) -> None:
         self.program, self.variant = program, variant
         self.settings, self.target = settings, target
-        self.layout = program.layout
+        self.layout, self.is_shader = program.layout, program.is_shader
+        self.has_fma, self.has_cheap_doubles, self.natives = target.has_fma, True, target.natives
         self.word_type = types.integer(self.layout.bits(PTR))
         self.id_type = I64 if variant.is_large else I32
         self.largest_id = None if variant.is_large else abi.SMALL - 1
@@ -73,12 +75,6 @@ class KernelBuilder:
         self.pointees: dict[Value, Pointee] = {}
         self.descriptors = Descriptors(program, variant)
         self.token: Inst | None = None  # that convergent calls get
-
-    def expr(self, value: Value) -> Expr:
-        return Expr(self.b, value)
-
-    def number(self, type: Type, value: float) -> Expr:
-        return Expr(self.b, number(type, value))
 
     def locate(self, inst: Inst) -> None:
         """What is emitted next stands for this instruction of the source."""
@@ -301,6 +297,9 @@ class KernelBuilder:
         if "convergent" in attributes:
             call.token = self.token
         return self.expr(call)
+
+    def native(self, name: str, type: Type, arguments: Sequence[Value]) -> Expr:
+        return self.pseudo(f"jit.native.{name}", type, arguments)
 
     def site(self, site: Site) -> Value:
         """The number of this one at the current source line. It is added if it is new."""

@@ -11,6 +11,7 @@ from spv2llvm.cpu import pipeline
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.program import STAGES, Program
 from spv2llvm.cpu.runtime import machine
+from spv2llvm.entry import select
 from spv2llvm.errors import InvalidModuleError, LaunchError, UnsupportedError
 from spv2llvm.ir.debug import Described
 from spv2llvm.ir.instructions import Alloca, DebugRecord
@@ -72,7 +73,7 @@ def load_module(
 ) -> tuple[Module, str]:
     """The input as verified LLVM IR with its spec constants settled, and the text of that."""
     if not source.is_spirv:
-        text = verifier.canonical(source.content)
+        text = translate.printout(source)
         refused.check(text)
         module = _name_variables(parser.parse(leftovers.mended(text), keeps_records=True))
         # Specialising is the reader's work, so IR with spec constants goes back through it.
@@ -85,6 +86,10 @@ def load_module(
     with suppress(InvalidModuleError, RecursionError):  # the debug information may be at fault
         return _read(source, options)
     return _read(source, options._replace(has_debug_info=False))
+
+
+def _has_entry_point(module: Module, name: str) -> bool:
+    return any(each.name == name for each in Reflection(module).entry_points())
 
 
 def _has_mode(entry: EntryPoint, name: str) -> bool:
@@ -130,5 +135,7 @@ def load(
     checks: tuple[str, ...],
 ) -> Loaded:
     module, text = load_module(source, entry, spec_constants)
+    if entry is not None and not source.is_spirv and not _has_entry_point(module, entry):
+        module, text = load_module(select(source, entry), entry, spec_constants)
     program, *initialisers = pipeline.programs(source_kernels(module, entry, checks))
     return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.types import I1, I8, Type
+from spv2llvm.lazy import lazy_attribute
 from spv2llvm.mapping.declarations import Decl, Decoration, first, has
 from spv2llvm.mapping.storage import EXPLICIT
 from spv2llvm.mapping.types import ValueTypes, element_count
@@ -37,14 +37,14 @@ class Memory:
     def __init__(self, decl: Decl, type: Type, size: int, align: int) -> None:
         self.decl, self.type, self.size, self.align = decl, type, size, align
 
-    @cached_property
+    @lazy_attribute
     def is_unsized(self) -> bool:
         """Whether it ends in a runtime array."""
         if self.members:
             return self.members[-1][1].is_unsized
         return bool(self.element) and not self.count
 
-    @cached_property
+    @lazy_attribute
     def _by_offset(self) -> list[int]:
         return sorted(range(len(self.members)), key=lambda at: (self.members[at][0], -at))
 

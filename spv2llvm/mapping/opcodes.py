@@ -56,6 +56,10 @@ ATOMICS: dict[str, AtomicOperation] = {
     "AtomicOr": "or", "AtomicXor": "xor", "AtomicFAddEXT": "fadd", "AtomicFMinEXT": "fmin",
     "AtomicFMaxEXT": "fmax",
 }  # fmt: skip
+# Those that have no operand, and stand for an operation with 1.
+ATOMICS_WITH_ONE: dict[str, AtomicOperation] = {
+    "AtomicIIncrement": "add", "AtomicIDecrement": "sub", "AtomicFlagTestAndSet": "xchg",
+}  # fmt: skip
 SCOPE, SEMANTICS = table("Scope"), table("MemorySemantics")
 SYNC_SCOPES = {
     SCOPE["CrossDevice"]: "", SCOPE["Device"]: "device", SCOPE["Workgroup"]: "workgroup",

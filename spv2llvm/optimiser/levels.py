@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from spv2llvm import sources, translate
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.native import verifier
-from spv2llvm.ir.native.backend import FOR_GPUS, Job
-from spv2llvm.ir.native.compiler import compile_text
+from spv2llvm.ir.native.backend import FOR_GPUS
 from spv2llvm.ir.text import parser, printer
+from spv2llvm.ir.transforms.by_llvm import simplified
 from spv2llvm.optimiser.idioms import Rewriter
 from spv2llvm.optimiser.shields import Shields
 from spv2llvm.reader.options import Options
@@ -18,7 +18,6 @@ from spv2llvm.spirv.grammar import OP, table
 from spv2llvm.writer.capabilities.requirements import with_implied
 from spv2llvm.writer.target import Target
 
-COSTS = ("x86_64-unknown-linux-gnu", "x86-64", "")  # LLVM wants a CPU. It is the same on all hosts.
 # The second makes no new types or operations.
 LEVELS = (
     (FOR_GPUS,),
@@ -47,8 +46,7 @@ def _at_level(text: str, passes: Sequence[str]) -> str:
     module = parser.parse(text, keeps_records=True)
     for _ in range(2):
         shields = Shields(module)
-        result = compile_text(printer.module_text(module), Job(COSTS, passes, "ir"))
-        module = parser.parse(result.decode(), keeps_records=True)
+        module = simplified(module, passes, keeps_records=True)
         shields.remove(module)
     return printer.module_text(module)
 
@@ -72,7 +70,7 @@ def _results(
     if given.is_spirv or options != Options():
         text = verifier.canonical(translate.read_verified(given, options, keeps_bodies=False)[1])
     else:
-        text = verifier.canonical(given.content)
+        text = translate.printout(given)
     plain = spirv.decode(translate.write(given, target))
     within = _within(target, plain) if given.is_spirv else target
     for passes in LEVELS:

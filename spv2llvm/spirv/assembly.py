@@ -155,7 +155,9 @@ def disassemble(module: Module) -> str:
     lines = ["; SPIR-V", f"; Version: {grammar.version_text(module.version)}"]
     for inst, entry, operands in each(module, context):
         words = [
-            f"%{names.get(value, value)}" if kind.startswith("Id") else _show(kind, value, context)
+            f"%{names.get(value) or value}"
+            if kind.startswith("Id")
+            else _show(kind, value, context)
             for kind, value in operands
         ]
         if operands and operands[-1][0] == "Raw":  # which only assembles after another raw word

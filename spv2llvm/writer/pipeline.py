@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ from spv2llvm.writer.units import Pipeline, Program, Unit
 
 if TYPE_CHECKING:
     from spv2llvm.writer.debug.module import ModuleDebug
+
+GLOBAL_TO_ZERO = re.compile(r"= addrspacecast ptr addrspace\(1\) \S+ to ptr(?! addr)")
 
 
 def _pipeline(triple: str) -> Pipeline:
@@ -118,8 +121,9 @@ class Writer:
             for each in program.module.variables
             if not each.name.startswith("llvm.") and each.section != "llvm.metadata"
         ]
-        out.zero_is_generic = program.flavour.has_addresses and any(
-            not each.addrspace and not built_in_name(each) for each in variables
+        out.zero_is_generic = program.flavour.has_addresses and (
+            any(not each.addrspace and not built_in_name(each) for each in variables)
+            or bool(GLOBAL_TO_ZERO.search(program.parser.text))
         )
         symbols.has_fast_math_default = any(e.mode("FPFastMathDefault") for e in program.entries)
         for decl in list(out.decoder.listed):

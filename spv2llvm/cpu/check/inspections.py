@@ -9,12 +9,12 @@ from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.analysis.cooperation import is_collective
 from spv2llvm.cpu.check import marks
 from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.cpu.library.maths.floats import is_finite
 from spv2llvm.ir import op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Access, Alloca, Call, ExtractElement, Gep, InsertElement
 from spv2llvm.ir.types import I64
 from spv2llvm.ir.values import Inst, Value, Variable
+from spv2llvm.library.maths.floats import is_finite
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.mapping.storage import SPACE
 

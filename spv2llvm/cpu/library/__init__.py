@@ -1,29 +1,25 @@
-"""What each built-in instruction and LLVM intrinsic computes, written on scalars."""
+"""The built-in instructions and LLVM's intrinsics that need more than the shared `library`."""
 
 from __future__ import annotations
 
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import (  # noqa: F401 (importing a family registers its functions)
-    arithmetic,
     atomics,
-    conversions,
     float_controls,
     groups,
-    integers,
     intrinsics,
     memory,
-    signatures,
     stages,
     subgroups,
 )
 from spv2llvm.cpu.library.images import handles, instructions  # noqa: F401 (importing a family registers its functions)
-from spv2llvm.cpu.library.maths import floats, geometry, transcendental  # noqa: F401 (importing a family registers its functions)
 from spv2llvm.cpu.library.registry import FUNCTIONS, Call
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import instructions as ir
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.values import Function
+from spv2llvm.library import signatures
 from spv2llvm.mapping.calls import parse_name
 from spv2llvm.mapping.mangling import demangle
 
@@ -53,5 +49,4 @@ def call(kernel: KernelBuilder, inst: ir.Call, arguments: list[list[Expr]]) -> l
         signatures.check(found, found.entry, inst)
     if kernel.program.has_float_controls and name in float_controls.AFFECTED:
         return float_controls.run(Call(kernel, inst, name), arguments)
-    result = FUNCTIONS[name](Call(kernel, inst, name), *arguments)
-    return [result] if isinstance(result, Expr) else list(result or ())
+    return FUNCTIONS.run(Call(kernel, inst, name), *arguments)

@@ -11,20 +11,16 @@ from spv2llvm.cpu.forms.addressed import Update
 from spv2llvm.cpu.forms.scalar import atomic
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import stages
-from spv2llvm.cpu.library.registry import Call, Vector, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Access, AtomicOperation, CmpXchg, Load
+from spv2llvm.ir.instructions import Access, CmpXchg, Load
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import VOLATILE, Value
-from spv2llvm.mapping.opcodes import ATOMICS, ORDERINGS
+from spv2llvm.library.registry import Vector
+from spv2llvm.mapping.opcodes import ATOMICS, ATOMICS_WITH_ONE, ORDERINGS
 
 ORDERED = sum(set(ORDERINGS.values()))
-WITH_ONE: dict[str, AtomicOperation] = {
-    "AtomicIIncrement": "add",
-    "AtomicIDecrement": "sub",
-    "AtomicFlagTestAndSet": "xchg",
-}
 
 
 @contextmanager
@@ -95,12 +91,12 @@ def update(kernel: KernelBuilder, operation: Update, address: Value, values: Vec
     return _only_if(kernel, _may_write(kernel, address), values[0].type, perform)
 
 
-@whole(" ".join([*ATOMICS, *WITH_ONE]))
+@whole(" ".join([*ATOMICS, *ATOMICS_WITH_ONE]))
 def read_modify_write(
     call: Call, address: Vector, scope: Vector, semantics: Vector, value: Vector | None = None
 ) -> Vector:
     kernel, is_flag = call.kernel, "Flag" in call.name
-    operation = ATOMICS.get(call.name) or WITH_ONE[call.name]
+    operation = ATOMICS.get(call.name) or ATOMICS_WITH_ONE[call.name]
     value = value or [kernel.number(types.I32 if is_flag else call.type, 1)]
     places = [
         kernel.offset(address[0].value, at * lane.width // 8) for at, lane in enumerate(value)

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from spv2llvm.cpu.library import towards_zero
-from spv2llvm.cpu.library.conversions import to_float
-from spv2llvm.cpu.library.maths.floats import least_normal, with_sign
-from spv2llvm.cpu.library.registry import FUNCTIONS, Call, Vector
+from spv2llvm.cpu.library.registry import FUNCTIONS, Call
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, HALF
+from spv2llvm.library.conversions import to_float
+from spv2llvm.library.maths.floats import least_normal, with_sign
+from spv2llvm.library.registry import Vector
 from spv2llvm.mapping.facts import Fact
 
 # They compute on floats. Any other instruction only moves them, or looks at their bits.

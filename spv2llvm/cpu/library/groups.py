@@ -7,18 +7,15 @@ from spv2llvm.cpu.check import copies, marks
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids, subgroups
 from spv2llvm.cpu.library.atomics import meet
-from spv2llvm.cpu.library.registry import Call, Vector, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.values import Value
+from spv2llvm.library import reductions
+from spv2llvm.library.registry import Vector
 from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.storage import SPACE
-
-STEPS = {
-    f"Group{name}" if name in subgroups.FIRST_ARITHMETIC else f"Group{name}KHR": step
-    for name, step in subgroups.ARITHMETIC.items()
-}
 
 
 def _cell(kernel: KernelBuilder, index: Expr | int, x: Expr) -> Value:
@@ -31,7 +28,7 @@ def _exchanged(kernel: KernelBuilder, x: Expr, step: str, index: Expr | int) -> 
     kernel.barrier()
     if step:
         with kernel.b.when(ids.local_index(kernel).eq(0).value):
-            kernel.store_scalar(subgroups.identity(step, x.type), x.type, _cell(kernel, 0, x))
+            kernel.store_scalar(reductions.identity(step, x.type), x.type, _cell(kernel, 0, x))
             with kernel.b.count(constants.i32(0), ids.group_size(kernel)) as at:
                 cells = [_cell(kernel, kernel.expr(at) + k, x) for k in (0, 1)]
                 total = combine(step, *(kernel.read(x.type, cell) for cell in cells))
@@ -42,15 +39,15 @@ def _exchanged(kernel: KernelBuilder, x: Expr, step: str, index: Expr | int) -> 
     return result
 
 
-@whole(" ".join(STEPS))
+@whole(" ".join(reductions.OF_GROUPS))
 def arithmetic(call: Call, scope: Vector, operation: Vector, x: Vector) -> Vector:
-    kernel, scan = call.kernel, call.enumerant(operation, "operation", subgroups.PLAIN_SCANS)
-    step = STEPS[call.name]
+    kernel, scan = call.kernel, call.enumerant(operation, "operation", reductions.PLAIN_SCANS)
+    step = reductions.ARITHMETIC[reductions.OF_GROUPS[call.name]]
     if not call.is_work_group(scope):
         return subgroups.fold(call, step, scan, x, None)
     index: Expr | int = ids.group_size(kernel)
-    if scan != subgroups.REDUCE:
-        index = ids.local_index(kernel) + (scan == subgroups.INCLUSIVE)
+    if scan != reductions.REDUCE:
+        index = ids.local_index(kernel) + (scan == reductions.INCLUSIVE)
     return [_exchanged(kernel, lane, step, index) for lane in x]
 
 

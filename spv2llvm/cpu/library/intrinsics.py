@@ -7,17 +7,7 @@ from functools import reduce
 
 from spv2llvm.cpu.kernel_builder import scalar_type
 from spv2llvm.cpu.library import stages
-from spv2llvm.cpu.library.conversions import convert, to_float
-from spv2llvm.cpu.library.maths.elementary import sincos, sincos_pi
-from spv2llvm.cpu.library.registry import (
-    FUNCTIONS,
-    Call,
-    Vector,
-    formulas,
-    lanewise,
-    whole,
-    widened,
-)
+from spv2llvm.cpu.library.registry import FUNCTIONS, Call, formulas, lanewise, whole
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
@@ -34,6 +24,9 @@ from spv2llvm.ir.intrinsics import (
 )
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import Type
+from spv2llvm.library.conversions import convert, to_float
+from spv2llvm.library.maths.elementary import sincos, sincos_pi
+from spv2llvm.library.registry import Vector, widened
 
 
 @lanewise(

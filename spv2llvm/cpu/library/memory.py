@@ -1,4 +1,4 @@
-"""Instructions on pointers: vector and half loads, copies, descriptors, and printing."""
+"""Instructions on pointers: copies, descriptors, and printing."""
 
 from __future__ import annotations
 
@@ -6,53 +6,18 @@ from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.descriptors import Buffer, BufferArray
 from spv2llvm.cpu.forms.scalar import REPORTS
 from spv2llvm.cpu.library import stages
-from spv2llvm.cpu.library.conversions import to_float
 from spv2llvm.cpu.library.images import handles
-from spv2llvm.cpu.library.registry import Call, Vector, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import HALF, I32, I64, PTR, VOID, Type
+from spv2llvm.ir.types import I32, I64, PTR, VOID, Type
 from spv2llvm.ir.values import VOLATILE, Value, Variable
-from spv2llvm.mapping.opcodes import ROUNDINGS, SEMANTICS
+from spv2llvm.library.registry import Vector
+from spv2llvm.mapping.opcodes import SEMANTICS
 from spv2llvm.spirv.grammar import STORAGE
 
 SPACES = {"Function": 0, "Workgroup": 1, "CrossWorkgroup": 2}  # as `jit.space` numbers them
-
-
-def _places(call: Call, index: Vector, address: Vector, type: Type, count: int) -> list[Value]:
-    kernel, size = call.kernel, call.kernel.layout.size(type)
-    stride = 4 if count == 3 and "a_half" in call.name else count
-    start = kernel.offset(address[0].value, index[0] * (stride * size))
-    return [kernel.offset(start, at * size) for at in range(count)]
-
-
-@whole("ocl_ vloadn vload_half vload_halfn vloada_halfn")
-def vector_load(call: Call, index: Vector, address: Vector, *_: Vector) -> Vector:
-    kernel, type = call.kernel, HALF if "half" in call.name else call.type.scalar
-    places = _places(call, index, address, type, call.type.lanes or 1)
-    return [kernel.read(type, place).to(call.type.scalar) for place in places]
-
-
-@whole(
-    "ocl_ vstoren vstore_half vstore_half_r vstore_halfn vstore_halfn_r "
-    "vstorea_halfn vstorea_halfn_r"
-)
-def vector_store(
-    call: Call, data: Vector, index: Vector, address: Vector, mode: Vector | None = None
-) -> None:
-    if "half" in call.name:
-        rounding = (
-            ROUNDINGS[call.enumerant(mode, "rounding mode", range(len(ROUNDINGS)))] if mode else ""
-        )
-        data = [to_float(lane, HALF, rounding) for lane in data]
-    for lane, place in zip(data, _places(call, index, address, data[0].type, len(data))):
-        call.kernel.store_scalar(lane.value, lane.type, place)
-
-
-@whole("ocl_prefetch UntypedPrefetchKHR")
-def prefetch(call: Call, *_: Vector) -> None:
-    """A hint, which the CPU's own prefetcher makes needless."""
 
 
 @whole("llvm. memcpy memcpy.inline memmove memset memset.inline")

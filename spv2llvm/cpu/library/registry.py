@@ -1,127 +1,15 @@
-"""How library functions are declared."""
+"""The JIT's functions: those of the shared library, and its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
-from functools import reduce
-from typing import Any, TypeVar
-
 from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.errors import InvalidModuleError, UnsupportedError
-from spv2llvm.ir import instructions
-from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import FLOAT
-from spv2llvm.mapping.calls import builtin
-from spv2llvm.mapping.opcodes import SCOPE
+from spv2llvm.library import registry
 
-Vector = list[Expr]  # the scalars of any value
-F = TypeVar("F", bound=Callable[..., Any])
-Library = dict[str, Callable[..., Expr | Sequence[Expr] | None]]
-FUNCTIONS: Library = {}
+FUNCTIONS = registry.Library(registry.FUNCTIONS)
+whole, lanewise, formulas = FUNCTIONS.whole, FUNCTIONS.lanewise, FUNCTIONS.formulas
 
 
-class Call:
-    def __init__(self, kernel: KernelBuilder, inst: instructions.Call, name: str) -> None:
-        self.kernel, self.inst, self.name, self.type = kernel, inst, name, inst.type
-        found = builtin(inst)
-        self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")
-        self.sources = found.encodings("from") if found else []  # of operands that are small floats
-        self.targets = found.encodings("to") if found else []  # of such a result
+class Call(registry.Call):
+    """A call in a kernel that is compiled for the CPU."""
 
-    def literal(self, operand: Vector, what: str) -> int:
-        known = operand[0].value.known
-        if known is None:
-            raise UnsupportedError(f"the {what} of {self.name} is not a constant")
-        return known
-
-    def enumerant(self, operand: Vector, what: str, known: Container[int]) -> int:
-        number = self.literal(operand, what)
-        if number not in known:
-            raise InvalidModuleError(f"{self.name} cannot have the {what} {number}")
-        return number
-
-    def require(self, holds: object, problem: str) -> None:
-        """For a rule on operands that `signatures` has no letter for."""
-        if not holds:
-            raise InvalidModuleError(f"{self.name} {problem}")
-
-    def is_work_group(self, scope: Vector) -> bool:
-        """Of an execution scope. A wider one cannot be run, as groups do not all run at once."""
-        name = SCOPE.name(self.literal(scope, "scope"))
-        if name not in ("Workgroup", "Subgroup", "Invocation"):
-            raise UnsupportedError(f"Op{self.name} with the execution scope {name} cannot be run")
-        return name == "Workgroup"
-
-    def fused(self, x: Expr, y: Expr, addend: Expr) -> Expr:
-        """x * y + addend, in one rounding unless the shader forbids it."""
-        strict = self.kernel.program.is_shader and "contract" not in self.inst.flags
-        return x * y + addend if strict else x.fma(y, addend)
-
-
-def _names(prefixed: str) -> list[str]:
-    """`ocl_ a b` stands for `ocl_a ocl_b`. A word that ends in `_` or `.` is a prefix."""
-    found, prefix = [], ""
-    for word in prefixed.split():
-        if word[-1] in "_.":
-            prefix = word
-        else:
-            found.append(prefix + word)
-    return found
-
-
-def widened(x: Expr) -> Expr:
-    """A half or a bfloat as a float; anything else as it is."""
-    return x.to(FLOAT) if x.is_float and x.width == 16 else x
-
-
-def whole(listed: str, library: Library = FUNCTIONS) -> Callable[[F], F]:
-    """For a function of the call and of each argument's scalars."""
-
-    def register(function: F) -> F:
-        library.update(dict.fromkeys(_names(listed), function))
-        return function
-
-    return register
-
-
-def lanewise(listed: str, widen: bool = False, library: Library = FUNCTIONS) -> Callable[[F], F]:
-    """For a function of the call and one scalar of each argument. `widen` runs halves as floats."""
-
-    def register(function: F) -> F:
-        def each_lane(call: Call, *arguments: Vector) -> Vector:
-            count, found = max(map(len, arguments)), []
-            if any(count % len(argument) for argument in arguments if argument):
-                raise InvalidModuleError(f"the operands of {call.name} differ in their lanes")
-            columns = [argument * (count // len(argument)) for argument in arguments if argument]
-            for row in zip(*columns):
-                if widen and row[0].width == 16:
-                    found.append(function(call, *map(widened, row)).to(row[0].type))
-                else:
-                    found.append(function(call, *row))
-            return found
-
-        whole(listed, library)(each_lane)
-        return function
-
-    return register
-
-
-def formulas(
-    table: dict[str, Callable[..., Expr]], widen: bool = False, library: Library = FUNCTIONS
-) -> None:
-    """For functions of the scalars alone."""
-    for listed, formula in table.items():
-        lanewise(listed, widen, library)(lambda _, *row, formula=formula: formula(*row))
-
-
-def union(values: Iterable[Expr]) -> Expr:
-    """The bitwise or of one or more values."""
-    return reduce(lambda left, right: left | right, values)
-
-
-def pick(choices: Sequence[Expr], index: Expr) -> Expr:
-    """The first, for an index out of range."""
-    chosen = choices[0]
-    for at, choice in enumerate(choices[1 : 1 << index.width], 1):
-        chosen = index.eq(at).select(choice, chosen)
-    return chosen
+    kernel: KernelBuilder

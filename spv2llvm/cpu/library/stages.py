@@ -12,13 +12,14 @@ from contextlib import AbstractContextManager, nullcontext
 from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
-from spv2llvm.cpu.library.registry import Call, Vector, lanewise, whole
+from spv2llvm.cpu.library.registry import Call, lanewise, whole
 from spv2llvm.cpu.program import Slot
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, I1, I8, I32, I64, Type
 from spv2llvm.ir.values import Value
+from spv2llvm.library.registry import Vector
 from spv2llvm.mapping.declarations import has
 from spv2llvm.mapping.storage import SPACE
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 from functools import reduce
@@ -12,38 +11,30 @@ from spv2llvm.cpu.check import marks
 from spv2llvm.cpu.forms.scalar import ACROSS_LANES
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library import ids
-from spv2llvm.cpu.library.integers import limits_of
-from spv2llvm.cpu.library.registry import Call, Vector, pick, union, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir import constants, types
+from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.transforms.loop_form import LOOP_TOKEN
-from spv2llvm.ir.types import I1, I8, I32, Type
-from spv2llvm.ir.values import Value
+from spv2llvm.ir.types import I1, I8, I32
+from spv2llvm.library.reductions import (
+    ARITHMETIC,
+    CLUSTERED,
+    FIRST_ARITHMETIC,
+    INCLUSIVE,
+    PARTITIONED,
+    PLAIN_SCANS,
+    REDUCE,
+    identity,
+)
+from spv2llvm.library.registry import Vector, pick, union
 from spv2llvm.mapping.opcodes import SCOPE
 
-ARITHMETIC = {
-    "IAdd": "add", "FAdd": "fadd", "IMul": "mul", "FMul": "fmul", "SMin": "smin", "UMin": "umin",
-    "FMin": "fmin", "SMax": "smax", "UMax": "umax", "FMax": "fmax", "BitwiseAnd": "and",
-    "BitwiseOr": "or", "BitwiseXor": "xor", "LogicalAnd": "and", "LogicalOr": "or",
-    "LogicalXor": "xor",
-}  # fmt: skip
-# Those that SPIR-V 1.0 has for groups, and AMD's extension too.
-FIRST_ARITHMETIC = [name for name in ARITHMETIC if name.endswith(("Add", "Min", "Max"))]
 STEPS = {f"GroupNonUniform{name}": step for name, step in ARITHMETIC.items()}
 STEPS |= {f"Group{name}NonUniformAMD": ARITHMETIC[name] for name in FIRST_ARITHMETIC}
-REDUCE, INCLUSIVE, CLUSTERED, PARTITIONED = 0, 1, 3, 6  # of GroupOperation
-PLAIN_SCANS = range(CLUSTERED)
 SCANS = ("reduce", "inclusive", "exclusive", "reduce")
-
-
-def identity(step: str, type: Type) -> Value:
-    is_float = type.kind == "float"
-    least, most = (-math.inf, math.inf) if is_float else limits_of(type.width, step[0] == "s")
-    values = {"mul": 1, "and": -1, "min": most, "max": least}
-    return constants.number(type, values.get(step[-3:], 0))
 
 
 def _across(kernel: KernelBuilder, name: str, x: Expr, *others: Expr) -> Expr:

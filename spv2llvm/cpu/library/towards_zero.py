@@ -9,15 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.cpu.library.conversions import to_float
-from spv2llvm.cpu.library.maths import floats
-from spv2llvm.cpu.library.registry import Call, Library, Vector, formulas, lanewise, whole
+from spv2llvm.cpu.library.registry import Call
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, FLOAT, HALF, I32
+from spv2llvm.library.conversions import to_float
+from spv2llvm.library.maths import floats
+from spv2llvm.library.registry import Library, Vector
 
 # These take the place of the library's functions of the same names.
-FUNCTIONS: Library = {}
+FUNCTIONS = Library()
 
 
 def _stepped(nearest: Expr, is_too_large: Expr) -> Expr:
@@ -72,7 +73,7 @@ def _fused(x: Expr, y: Expr, addend: Expr) -> Expr:
     return to_float(add(exact_product, addend.to(DOUBLE)), x.type, "rtz")
 
 
-formulas({
+FUNCTIONS.formulas({
     "FAdd": add,
     "FSub": lambda x, y: add(x, -y),
     "FMul": multiply,
@@ -81,15 +82,15 @@ formulas({
     "ocl_fma llvm.fma": _fused,
     "glsl_Fma ocl_mad llvm.fmuladd": lambda x, y, addend: add(multiply(x, y), addend),
     "glsl_Fract": lambda x: add(x, -x.call("floor")),
-}, library=FUNCTIONS)  # fmt: skip
+})  # fmt: skip
 
 
-@whole("Dot", FUNCTIONS)
+@FUNCTIONS.whole("Dot")
 def _dot(call: Call, x: Vector, y: Vector) -> Expr:
     return reduce(add, map(multiply, x, y))
 
 
-@lanewise("ocl_ldexp glsl_Ldexp llvm.ldexp", library=FUNCTIONS)
+@FUNCTIONS.lanewise("ocl_ldexp glsl_Ldexp llvm.ldexp")
 def _ldexp(call: Call, x: Expr, exponent: Expr) -> Expr:
     exponent = exponent.to(I32) if exponent.width < 32 else exponent
     nearest = floats.ldexp(call, x, exponent)

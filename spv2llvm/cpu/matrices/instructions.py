@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 
 from spv2llvm.cpu import library
 from spv2llvm.cpu.abi import Site
-from spv2llvm.cpu.library import signatures
-from spv2llvm.cpu.library.registry import FUNCTIONS, Call, F, Vector
+from spv2llvm.cpu.library.registry import FUNCTIONS, Call
 from spv2llvm.cpu.matrices import routines
 from spv2llvm.cpu.matrices.expansion import ANYWHERE
 from spv2llvm.cpu.matrices.memory import MatrixMemory
@@ -18,6 +17,8 @@ from spv2llvm.ir.constants import Poison, i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import I8, I64, Type
 from spv2llvm.ir.values import VOLATILE, Flags, Function, Module, Value
+from spv2llvm.library import signatures
+from spv2llvm.library.registry import F, Vector
 from spv2llvm.mapping import calls, facts
 from spv2llvm.spirv.grammar import table
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from spv2llvm.cpu.library import small_floats
 from spv2llvm.cpu.matrices.shapes import Shape
 from spv2llvm.cpu.matrices.transposes import transpose
 from spv2llvm.cpu.targets.target import Target
@@ -19,6 +18,7 @@ from spv2llvm.ir.constants import i64
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I32, I64, Type
 from spv2llvm.ir.values import Value
+from spv2llvm.library import small_floats
 from spv2llvm.mapping.types import SMALL_FLOATS
 
 FLOATS = {each.text: each for each in (types.HALF, types.BFLOAT, FLOAT, DOUBLE)}

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable
 
 from spv2llvm.cpu.forms.source import SourceKernel
 from spv2llvm.cpu.forms.unit import LLVM, Unit
-from spv2llvm.cpu.library import signatures
 from spv2llvm.cpu.matrices import callbacks, tensor_access, tensors
 from spv2llvm.cpu.matrices.expansion import Expansion
 from spv2llvm.cpu.matrices.shapes import Shapes
@@ -25,6 +24,7 @@ from spv2llvm.ir.transforms.loop_form import split_block
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import Function, Global, Inst, Value, Variable
 from spv2llvm.lazy import Lazy
+from spv2llvm.library import signatures
 from spv2llvm.mapping.calls import builtin
 
 EXPANDERS: dict[str, Callable[[Expansion], Value]] = {

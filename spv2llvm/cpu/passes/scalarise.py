@@ -16,9 +16,8 @@ from spv2llvm.cpu.forms.kernel import ScalarKernel
 from spv2llvm.cpu.forms.source import STRAY_CALL, private_label
 from spv2llvm.cpu.forms.unit import REDUCIBLE, SCALAR, Unit
 from spv2llvm.cpu.kernel_builder import KernelBuilder, scalar_type
-from spv2llvm.cpu.library import atomics, conversions, ids, stages
+from spv2llvm.cpu.library import atomics, ids, stages
 from spv2llvm.cpu.library.images import handles
-from spv2llvm.cpu.library.registry import pick
 from spv2llvm.cpu.matrices.values import MatrixValues
 from spv2llvm.cpu.program import variable_label
 from spv2llvm.cpu.targets import target_for
@@ -79,6 +78,8 @@ from spv2llvm.ir.values import (
     Value,
     Variable,
 )
+from spv2llvm.library import conversions
+from spv2llvm.library.registry import pick
 from spv2llvm.mapping import opcodes
 from spv2llvm.mapping.calls import PREFIX, name_of
 from spv2llvm.mapping.storage import SPACE

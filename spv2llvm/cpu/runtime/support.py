@@ -8,7 +8,6 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from spv2llvm.cpu.library.maths.floats import bias, fraction_bits
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.fold import FoldingBuilder
@@ -16,6 +15,7 @@ from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.text.printer import module_text
 from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from spv2llvm.ir.values import Function, Module
+from spv2llvm.library.maths.floats import bias, fraction_bits
 
 I128 = types.integer(128)
 WRITTEN_OUT = types.integer(256)  # for which LLVM makes code of its own, and calls nothing

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.library.subgroups import identity
 from spv2llvm.cpu.vectorise import matrix_calls
 from spv2llvm.cpu.vectorise.context import Context
 from spv2llvm.ir import constants, types
@@ -10,6 +9,7 @@ from spv2llvm.ir.instructions import ExtractElement
 from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.types import I32
 from spv2llvm.ir.values import Value
+from spv2llvm.library.reductions import identity
 
 MATRIX = "lanes.matrix."
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from spv2llvm.compiled import mypyc_attr
 from spv2llvm.ir.values import Block, Function
+from spv2llvm.lazy import lazy_attribute
 
 
 def reverse_postorder(entry: Block) -> list[Block]:
@@ -74,7 +74,7 @@ class Graph:
             for phi in [phi for block in blocks for phi in block.phis]:
                 phi.set_incoming(pair for pair in phi.incoming if pair[1] in index)
 
-    @cached_property
+    @lazy_attribute
     def idom(self) -> dict[Block, Block]:
         """Each block's immediate dominator, by Cooper, Harvey and Kennedy's iteration.
 
@@ -99,7 +99,7 @@ class Graph:
                 parents[at] = common
         return {block: self.order[parent] for block, parent in zip(self.order, parents)}
 
-    @cached_property
+    @lazy_attribute
     def _spans(self) -> dict[Block, tuple[int, int]]:
         sizes = dict.fromkeys(self.order, 1)
         for block in self.order[:0:-1]:
@@ -132,7 +132,7 @@ class Graph:
         index = self.index
         return [(p, b) for b in self.order for p in self.predecessors[b] if index[p] >= index[b]]
 
-    @cached_property
+    @lazy_attribute
     def loop_of(self) -> dict[Block, Loop]:
         """The innermost natural loop of each block that is in one."""
         loops: dict[Block, Loop] = {}
@@ -158,7 +158,7 @@ class Graph:
         _number(list(loops.values()))
         return found
 
-    @cached_property
+    @lazy_attribute
     def loops(self) -> list[Loop]:
         """All the loops, each before those inside it."""
         return [loop for b in self.order if (loop := self.loop_of.get(b)) and loop.header is b]

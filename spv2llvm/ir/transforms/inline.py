@@ -13,7 +13,18 @@ from spv2llvm.ir.instructions import Alloca, Call, DebugRecord, callee_name
 from spv2llvm.ir.layout import DataLayout
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.transforms.loop_form import ENTRY_TOKEN, split_block
-from spv2llvm.ir.values import Block, Branch, Function, Global, Inst, Phi, Return, Value, Variable
+from spv2llvm.ir.values import (
+    Block,
+    Branch,
+    Function,
+    Global,
+    Inst,
+    Module,
+    Phi,
+    Return,
+    Value,
+    Variable,
+)
 
 
 def copy_blocks(blocks: Iterable[Block], into: Function, copies: dict[Value, Value]) -> list[Block]:
@@ -42,8 +53,10 @@ def _callees(function: Function) -> list[Function]:
     return [inst.callee for inst in function.each() if isinstance(inst, Call)]
 
 
-def used_globals(roots: Iterable[Function]) -> set[Global]:
-    """The variables and functions that these functions can reach."""
+def used_globals(
+    roots: Iterable[Value], read_body: Callable[[Function], object] = bool
+) -> set[Global]:
+    """The variables and functions that these can reach. `read_body` is told of each function."""
     seen: set[Value] = set()
     pending: list[Value] = list(roots)
     while pending:
@@ -52,6 +65,7 @@ def used_globals(roots: Iterable[Function]) -> set[Global]:
             continue
         seen.add(value)
         if isinstance(value, Function):
+            read_body(value)
             for inst in value.each():
                 pending += [v for v in inst.operands if v.is_constant and v.known is None]
             pending += _callees(value)
@@ -60,6 +74,25 @@ def used_globals(roots: Iterable[Function]) -> set[Global]:
         else:
             pending += value.operands
     return {value for value in seen if isinstance(value, Global)}
+
+
+def drop_unused(module: Module, roots: Iterable[Value]) -> None:
+    """One that metadata names stays, as a declaration or as a variable that holds nothing."""
+    used = used_globals(roots)
+    nodes = [node for node in module.metadata if "@" in node.text or not node.text]
+    named = {each for node in nodes for each in node.operands if isinstance(each, Global)}
+    module.other_lines = []
+    for value in [each for each in module.globals.values() if each not in used]:
+        if value not in named:
+            del module.globals[value.name]
+        elif isinstance(value, Variable):
+            value.linkage, value.metadata = "internal", {}
+            value.initializer, value.externally_initialized = (
+                constants.Undef(value.value_type),
+                False,
+            )
+        elif isinstance(value, Function):
+            value.linkage, value.metadata, value.blocks, value.has_unread_body = "", {}, [], False
 
 
 def bottom_up(

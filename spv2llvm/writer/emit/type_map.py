@@ -26,7 +26,7 @@ class TypeMap:
         self.layouts = Layouts(self.value_types)
         self.decls: dict[Type, Decl] = {}
         # A kernel's globals cannot be in Function storage. If LLVM has some in address space 0,
-        # that space stands for Generic.
+        # or casts a global pointer to it, that space stands for Generic.
         self.zero_is_generic = False
 
     def _listed_index(self, decl: Decl) -> int:

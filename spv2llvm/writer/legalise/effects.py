@@ -11,6 +11,7 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Binary, Cast
 from spv2llvm.ir.intrinsics import CONSTRAINED, HINTS, MASKED, PASS_THROUGH, TRAPS, constraints
 from spv2llvm.ir.transforms import expansions
+from spv2llvm.ir.transforms.copies import Copy
 from spv2llvm.ir.types import I8, I32, VOID, Type
 from spv2llvm.ir.values import CONTRACT, VOLATILE, Value
 from spv2llvm.mapping import opcodes
@@ -41,32 +42,13 @@ def copy(b: LegalBuilder, name: str, operands: list[Value], align: int) -> None:
         return
     granularity, widest = linear([(size, 1)]).granularity, b.flavour.least_unit.width // 8
     step = min((granularity & -granularity) or widest, widest)
-    unit, align = types.integer(8 * step), min(align, step)
-
-    def fetch(at: Value | int) -> Value:
-        if name == "memset":
-            return (Expr(b, source).to(unit, False) * 0x01010101).value
-        return b.load(unit, b.offset(source, at), align, flags)
-
+    pieces = Copy(target, source, size, step, min(align, step), flags, may_overlap)
     if size.known is not None and size.known <= LONGEST_STRAIGHT_COPY * step and not has_addresses:
-        for at, value in [(at, fetch(at)) for at in range(0, size.known, step)]:
-            b.store(value, b.offset(target, at), align, flags)
-        return
-    if name == "memset" and source.known == 0 and size.known and has_addresses:
+        pieces.unrolled(b, size.known)
+    elif name == "memset" and source.known == 0 and size.known and has_addresses:
         b.store(constants.zero(types.array(I8, size.known)), target, 1, flags)
-        return
-    backwards: Value = constants.FALSE
-    if may_overlap:
-        generic = types.pointer(SPACE["Generic"])
-        ends = [
-            each if len(spaces) == 1 else b.cast(op.ADDRSPACECAST, each, generic)
-            for each in (target, source)
-        ]
-        backwards = b.compare("ugt", *ends)
-    count = Expr(b, size).udiv(step)
-    with b.count(count.lift(0).value, count.value) as index:
-        place = (Expr(b, backwards).select(count - 1 - Expr(b, index), Expr(b, index)) * step).value
-        b.store(fetch(place), b.offset(target, place), align, flags)
+    else:
+        pieces.in_loop(b)
 
 
 def _constrained(b: LegalBuilder, name: str, type: Type, operands: list[Value]) -> Value:

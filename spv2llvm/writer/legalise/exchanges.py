@@ -26,7 +26,7 @@ UPDATES: dict[str, Callable[..., Expr]] = {
     **dict.fromkeys(("add", "fadd"), operator.add),
     **dict.fromkeys(("xchg", "store"), lambda old, x: x),
     "cmpxchg": lambda old, expected, x: old.eq(expected).select(x, old),
-    "sub": operator.sub,
+    **dict.fromkeys(("sub", "fsub"), operator.sub),
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,

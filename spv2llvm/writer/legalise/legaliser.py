@@ -21,6 +21,7 @@ from spv2llvm.ir.instructions import (
 from spv2llvm.ir.intrinsics import base_name
 from spv2llvm.ir.text.printer import describe
 from spv2llvm.ir.transforms import ssa
+from spv2llvm.ir.transforms.rewriting import holds_address
 from spv2llvm.ir.types import I1, I8, I32, TOKEN, VOID, Type
 from spv2llvm.ir.values import (
     Argument,
@@ -30,7 +31,6 @@ from spv2llvm.ir.values import (
     Phi,
     Switch,
     Value,
-    Variable,
 )
 from spv2llvm.lazy import Lazy
 from spv2llvm.mapping import facts
@@ -70,7 +70,7 @@ class Legaliser:
             inst = value.inst
             operands = [self.get(each) for each in inst.operands]
             return self.b.pure(inst.like(inst.type, operands, inst.flags))
-        if isinstance(value, Aggregate) and _holds_address(value):
+        if isinstance(value, Aggregate) and holds_address(value):
             parts = [self.get(each) for each in value.operands]
             if not self.type_rules.is_legal(value.type):
                 return Pieces(value.type, parts)
@@ -160,7 +160,7 @@ class Legaliser:
         for operand in inst.operands:
             if not (takes_bools or is_plain[operand.type]):
                 return False
-            if type(operand) in COMPOUND and _holds_address(operand):
+            if type(operand) in COMPOUND and holds_address(operand):
                 return False
             if operand in values:
                 inst.operands = [values.get(each, each) for each in inst.operands]
@@ -363,9 +363,3 @@ class Legaliser:
             b.out.append(last)
             if b.block is not end:
                 self.ends[source] = b.block
-
-
-def _holds_address(constant: Value) -> bool:
-    return isinstance(constant, (Expression, Variable, Function)) or any(
-        map(_holds_address, constant.operands)
-    )

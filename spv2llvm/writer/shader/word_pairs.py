@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.instructions import Cast, Compare
+from spv2llvm.ir.instructions import Cast, Compare, Predicate
 from spv2llvm.ir.op import Opcode
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import I32, I64
@@ -22,6 +22,9 @@ from spv2llvm.writer.legalise.wide import UNSIGNED
 
 Pair = tuple[Expr, Expr]  # the low word first
 WORDWISE = {op.ADD, op.SUB, op.MUL, *op.BITWISE, op.SELECT}
+EXTREMES: dict[str, Predicate] = {
+    "glsl_UMin": "ult", "glsl_UMax": "ugt", "glsl_SMin": "slt", "glsl_SMax": "sgt",
+}  # fmt: skip
 DEEPEST = 64  # a longer computation is left in 64 bits
 
 
@@ -35,6 +38,30 @@ def _shifted(opcode: Opcode, pair: Pair, count: int) -> Pair:
     if count >= 32:
         return Expr(high.b, high.b.binary(opcode, high.value, count - 32)), fill
     return low.lshr(count) | (high << (32 - count)), high.lshr(count) | (fill << (32 - count))
+
+
+def _divided(opcode: Opcode, x: Pair, y: Pair) -> Pair | None:
+    """Only of a dividend that is seen to have one word, such as an invocation's id."""
+    if x[1].value.known != 0 or (opcode in op.SIGNED and y[1].value.known != 0):
+        return None
+    is_small = y[1].eq(0)
+    divisor = is_small.select(y[0], 1)
+    if opcode in op.REMAINDERS:
+        return is_small.select(x[0].urem(divisor), x[0]), x[1]
+    return is_small.select(x[0].udiv(divisor), 0), x[1]
+
+
+def _compared(predicate: Predicate, x: Pair, y: Pair) -> Expr:
+    b = x[0].b
+    if predicate in ("eq", "ne"):
+        return Expr(b, b.compare(predicate, ((x[0] ^ y[0]) | (x[1] ^ y[1])).value, 0))
+    by_low = Expr(b, b.compare(UNSIGNED.get(predicate, predicate), x[0].value, y[0].value))
+    return x[1].eq(y[1]).select(by_low, Expr(b, b.compare(predicate, x[1].value, y[1].value)))
+
+
+def _extreme(call: Value, x: Pair, y: Pair) -> Pair:
+    is_first = _compared(EXTREMES[name_of(call)], x, y)
+    return is_first.select(x[0], y[0]), is_first.select(x[1], y[1])
 
 
 class WordPairs:
@@ -74,6 +101,10 @@ class WordPairs:
             return self.of(operands[0], depth + 1)
         if opcode in (op.SHL, op.LSHR, op.ASHR) and operands[1].known in range(1, 64):
             return _shifted(opcode, self.of(operands[0], depth + 1), operands[1].known or 0)
+        if opcode in op.DIVISIONS or name_of(value) in EXTREMES:
+            x, y = (self.of(each, depth + 1) for each in operands)
+            found = _divided(opcode, x, y) if opcode in op.DIVISIONS else _extreme(value, x, y)
+            return found or self._words(value)
         if not isinstance(value, Inst) or opcode not in WORDWISE:
             return self._words(value)
         x, y = (self.of(each, depth + 1) for each in operands[-2:])
@@ -106,15 +137,12 @@ class WordPairs:
             return pair if inst.type is WORD_PAIR else b.emit(Cast(op.BITCAST, pair, inst.type))
         if opcode in (op.TRUNC, op.PTRTOINT) and inst.type.width <= 32:
             return self.of(inst.operands[0])[0].to(inst.type).value
+        if opcode in (op.UITOFP, op.SITOFP):
+            low, high = self.of(inst.operands[0])
+            return low.to(inst.type, False).value if high.value.known == 0 else None
         if not isinstance(inst, Compare):
             return None
-        x, y = map(self.of, inst.operands)
-        if inst.predicate in ("eq", "ne"):
-            return b.compare(inst.predicate, ((x[0] ^ y[0]) | (x[1] ^ y[1])).value, 0)
-        by_low = b.compare(UNSIGNED.get(inst.predicate, inst.predicate), x[0].value, y[0].value)
-        return b.select(
-            x[1].eq(y[1]).value, by_low, b.compare(inst.predicate, x[1].value, y[1].value)
-        )
+        return _compared(inst.predicate, *map(self.of, inst.operands)).value
 
 
 def split(function: Function, b: LegalBuilder) -> None:
@@ -139,4 +167,5 @@ def split(function: Function, b: LegalBuilder) -> None:
                 made.add(word.value, source)
             b.out.append(last)
     ssa.replace(function, changes)
-    ssa.remove_dead(function, lambda inst: is_kept(inst) and name_of(inst) != "UMulExtended")
+    unneeded = {"UMulExtended", *EXTREMES}  # calls that are dropped if they are unused
+    ssa.remove_dead(function, lambda inst: is_kept(inst) and name_of(inst) not in unneeded)

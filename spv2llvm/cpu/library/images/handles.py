@@ -14,13 +14,14 @@ from spv2llvm.cpu.abi import Format, Site
 from spv2llvm.cpu.descriptors import Choices, Descriptor, Holder
 from spv2llvm.cpu.kernel_builder import KernelBuilder
 from spv2llvm.cpu.library.images.texels import ImageType, Texels
-from spv2llvm.cpu.library.registry import Call, Vector, union, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.cpu.program import Slot
 from spv2llvm.cpu.resources import Sampler
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import I32, I64, Type
 from spv2llvm.ir.values import Value
+from spv2llvm.library.registry import Vector, union
 
 LOW_HALF = 0xFFFFFFFF
 NOTHING = 0xFFFF  # under robust access, the number of what lies outside an array of descriptors

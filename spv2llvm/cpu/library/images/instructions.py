@@ -13,8 +13,7 @@ from spv2llvm.cpu.library import stages
 from spv2llvm.cpu.library.images.handles import choices, for_each_format, holder
 from spv2llvm.cpu.library.images.sampling import Sampling
 from spv2llvm.cpu.library.images.texels import Texels, complete
-from spv2llvm.cpu.library.integers import limits_of
-from spv2llvm.cpu.library.registry import Call, Vector, union, whole
+from spv2llvm.cpu.library.registry import Call, whole
 from spv2llvm.cpu.resources import Sampler
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import op
@@ -22,6 +21,8 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.transforms import ssa
 from spv2llvm.ir.types import FLOAT, I1, I32, I64, Type
 from spv2llvm.ir.values import VOLATILE, Function, Value
+from spv2llvm.library.integers import limits_of
+from spv2llvm.library.registry import Vector, union
 from spv2llvm.mapping import facts, ignored
 from spv2llvm.mapping.calls import name_of
 from spv2llvm.spirv.grammar import OP, table

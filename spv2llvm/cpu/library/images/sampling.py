@@ -7,12 +7,12 @@ from functools import reduce
 from typing import NamedTuple
 
 from spv2llvm.cpu.library.images.texels import Texels, complete
-from spv2llvm.cpu.library.maths import elementary
-from spv2llvm.cpu.library.registry import Vector, pick, union
 from spv2llvm.cpu.resources import COMPARISONS, Sampler
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, I32, Type
+from spv2llvm.library.maths import elementary
+from spv2llvm.library.registry import Vector, pick, union
 
 
 class Face(NamedTuple):

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.abi import Format
 from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.cpu.library import conversions
-from spv2llvm.cpu.library.integers import saturate
-from spv2llvm.cpu.library.registry import Vector
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, I32, I64, Type
 from spv2llvm.ir.values import Flags, Value
+from spv2llvm.library import conversions
+from spv2llvm.library.integers import saturate
+from spv2llvm.library.registry import Vector
 from spv2llvm.spirv.grammar import table
 
 KINDS = {"f": "float", "i": "int", "u": "uint"}

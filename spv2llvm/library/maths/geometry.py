@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import reduce
 
-from spv2llvm.cpu.library.maths.elementary import rsqrt
-from spv2llvm.cpu.library.maths.floats import INF, bias, with_sign
-from spv2llvm.cpu.library.registry import Call, Vector, union, whole, widened
 from spv2llvm.ir.expr import Expr
+from spv2llvm.library.maths.elementary import rsqrt
+from spv2llvm.library.maths.floats import INF, bias, with_sign
+from spv2llvm.library.registry import Call, Vector, union, whole, widened
 
 
 @whole("Dot")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from spv2llvm.cpu.library import small_floats
-from spv2llvm.cpu.library.registry import Call, Vector, formulas, lanewise, whole, widened
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.values import CONTRACT
+from spv2llvm.library import small_floats
+from spv2llvm.library.registry import Call, Vector, formulas, lanewise, whole, widened
 from spv2llvm.mapping import opcodes
 
 formulas({

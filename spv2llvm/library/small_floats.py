@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I32
+from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I16, I32
 
 
 class Format(NamedTuple):
@@ -42,6 +42,7 @@ class Format(NamedTuple):
 FORMATS = {
     "E4M3": Format(4, 3, "nan"), "E5M2": Format(5, 2, "ieee"), "E2M3": Format(2, 3, "none"),
     "E3M2": Format(3, 2, "none"), "E2M1": Format(2, 1, "none"),
+    "half": Format(5, 10, "ieee"),  # for a shader that has no such type
 }  # fmt: skip
 FRACTION_BITS, BIAS = {FLOAT: 23, DOUBLE: 52}, {FLOAT: 127, DOUBLE: 1023}
 
@@ -94,4 +95,4 @@ def encode(x: Expr, encoding: str, rounding: str = "", saturates: bool = False) 
         limit = (is_cut & (abs(x) < math.inf)).select(limit, format.largest + 1)
     magnitude = x.is_nan.select(format.sign - 1, magnitude.min(limit))
     signed = is_negative.select(magnitude | format.sign, magnitude)
-    return signed.to(I8)
+    return signed.to(I8 if format.sign < 256 else I16)

@@ -32,7 +32,7 @@ def _tanh_term(k: int) -> float:
     return terms[-1]
 
 
-def _erf_term(k: int) -> float:
+def erf_term(k: int) -> float:
     return 2 / math.sqrt(math.pi) * (-1 if k % 2 else 1) / math.factorial(k) / (2 * k + 1)
 
 
@@ -44,15 +44,16 @@ SERIES: dict[str, tuple[Callable[[int], float], int, float, float, float]] = {
     "exp": (lambda k: 1 / math.factorial(k + 1), 16, -0.35, 0.35, 0.5),
     # log(1 + f) = f + f^2 P(f)
     "log1p": (lambda k: (-1) ** (k + 1) / (k + 2), 30, -0.293, 0.415, 0.5),
-    # atanh s = s + s^3 P(s^2), and likewise the next three
+    # atanh s = s + s^3 P(s^2), and likewise the next four
     "atanh": (lambda k: 1 / (2 * k + 3), 14, 0, 0.0295, 0.03),
     "sin": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 3), 10, 0, _QUARTER, 0.7),
     "atan": (lambda k: (-1) ** (k + 1) / (2 * k + 3), 26, 0, 0.1716, 0.2),
+    "asin": (lambda k: math.comb(2 * k + 2, k + 1) / 4 ** (k + 1) / (2 * k + 3), 30, 0, 0.25, 0.3),
     "tanh": (_tanh_term, 14, 0, 0.625**2, 0.5),
     # cos r = 1 + r^2 P(r^2)
     "cos": (lambda k: (-1) ** (k + 1) / math.factorial(2 * k + 2), 10, 0, _QUARTER, 0.9),
     # erf x = x P(x^2)
-    "erf": (_erf_term, 64, 0, 16, 4),
+    "erf": (erf_term, 64, 0, 16, 4),
 }
 
 

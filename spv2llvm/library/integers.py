@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 
-from spv2llvm.cpu.library.registry import Call, Vector, formulas, lanewise, pick, union, whole
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.library.registry import Call, Vector, formulas, lanewise, pick, union, whole
 
 
 def _wide(x: Expr, signed: bool) -> Expr:
@@ -130,9 +130,9 @@ def any_or_all(call: Call, lanes: Vector) -> Expr:
 def _products(call: Call, left: Vector, right: Vector, signs: tuple[bool, bool]) -> Expr:
     """Their sum. An operand with one lane holds four bytes."""
     native = "dot_" + "".join("s" if signed else "u" for signed in signs)
-    if len(left) == 1 and native in call.kernel.target.natives:
+    if len(left) == 1 and native in call.kernel.natives:
         operands = [left[0].value, right[0].value]
-        return call.kernel.pseudo(f"jit.native.{native}", types.I32, operands).to(call.type)
+        return call.kernel.native(native, types.I32, operands).to(call.type)
     sides = []
     for side, signed in zip((left, right), signs):
         lanes = side if len(side) > 1 else [side[0].lshr(at).to(types.I8) for at in range(0, 32, 8)]

@@ -1,7 +1,7 @@
 """The transcendental functions of OpenCL.std and GLSL.std.450, from the elementary ones.
 
-A float's rarer functions are computed in double, where a plain formula is accurate enough. Those of
-a double come from the C library.
+A float's rarer functions are computed in double where that is cheap, as a plain formula is then
+accurate enough. Otherwise they come from the back end's `libm`, as do those of a double.
 """
 
 from __future__ import annotations
@@ -9,19 +9,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from spv2llvm.cpu.kernel_builder import KernelBuilder
-from spv2llvm.cpu.library.maths import elementary
-from spv2llvm.cpu.library.maths.elementary import atan2, exp, log, sincos, sincos_pi
-from spv2llvm.cpu.library.maths.floats import INF, NAN, is_finite, two_results, with_sign
-from spv2llvm.cpu.library.maths.series import coefficients
-from spv2llvm.cpu.library.registry import Call, Vector, lanewise, whole, widened
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, FLOAT, I32
+from spv2llvm.library.emitter import Emitter
+from spv2llvm.library.maths import elementary
+from spv2llvm.library.maths.elementary import atan2, exp, log, sincos, sincos_pi
+from spv2llvm.library.maths.floats import INF, NAN, is_finite, two_results, with_sign
+from spv2llvm.library.maths.series import coefficients
+from spv2llvm.library.registry import Call, Vector, lanewise, whole, widened
 
 BITS = 28  # enough for a float
 
 
-def _tanh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _tanh(kernel: Emitter, x: Expr) -> Expr:
     if x.type is DOUBLE:
         return kernel.libm("tanh", [x])
     far = 1 - 2 / (exp(kernel, abs(x) * 2) + 1)
@@ -32,40 +32,46 @@ def _is_odd(y: Expr) -> Expr:
     return y.call("trunc").eq(y) & (y * 0.5).call("trunc").ne(y * 0.5)
 
 
-def _magnitude_power(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
-    """|x|^y, for a double y."""
+def _magnitude_power(kernel: Emitter, x: Expr, y: Expr, is_root: bool = False) -> Expr:
+    """|x| to the power of y, or of 1 / y. y may be an integer."""
+    if not kernel.has_cheap_doubles:
+        return kernel.libm("rootn" if is_root else "pow" if y.is_float else "pown", [abs(x), y])
+    y = 1 / y.to(DOUBLE) if is_root else y.to(DOUBLE)
     if x.type is DOUBLE:
         return kernel.libm("pow", [abs(x), y])
     return exp(kernel, y * log(kernel, abs(x).to(DOUBLE), "2", BITS + 4), "2", BITS).to(FLOAT)
 
 
-def _pow(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
-    y = y.to(DOUBLE)
-    power = (y.eq(0) | abs(x).eq(1) & (~y.is_nan | (x > 0))).select(
-        1, _magnitude_power(kernel, x, y)
-    )
+def _pow(kernel: Emitter, x: Expr, y: Expr) -> Expr:
+    is_one = y.eq(0) | abs(x).eq(1) & (~y.is_nan | (x > 0))
+    power = is_one.select(1, _magnitude_power(kernel, x, y))
     power = _is_odd(y).select(with_sign(power, x), power)
     return ((x < 0) & is_finite(x) & y.call("trunc").ne(y)).select(NAN, power)
 
 
-def _powr(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
+def _pown(kernel: Emitter, x: Expr, n: Expr) -> Expr:
+    power = (n.eq(0) | abs(x).eq(1)).select(1, _magnitude_power(kernel, x, n))
+    return (n & 1).ne(0).select(with_sign(power, x), power)
+
+
+def _powr(kernel: Emitter, x: Expr, y: Expr) -> Expr:
     undefined = ~(x >= 0) | y.is_nan | y.eq(0) & (x.eq(0) | x.eq(INF)) | x.eq(1) & ~is_finite(y)
-    return undefined.select(NAN, _magnitude_power(kernel, x, y.to(DOUBLE)))
+    return undefined.select(NAN, _magnitude_power(kernel, x, y))
 
 
-def _rootn(kernel: KernelBuilder, x: Expr, n: Expr) -> Expr:
-    count = n.to(DOUBLE)
-    root = _magnitude_power(kernel, x, 1 / count)
-    if x.type is DOUBLE:  # mend what rounding 1 / n lost
+def _rootn(kernel: Emitter, x: Expr, n: Expr) -> Expr:
+    root = _magnitude_power(kernel, x, n, is_root=True)
+    if x.type is DOUBLE and kernel.has_cheap_doubles:  # mend what rounding 1 / n lost
+        count = n.to(DOUBLE)
         lost = (-1 / count).call("fma", count, 1) / count * log(kernel, abs(x))
         root = (is_finite(lost) & is_finite(root)).select(root.fma(lost, root), root)
     odd = (n & 1).ne(0)
     return (n.eq(0) | (x < 0) & ~odd).select(NAN, odd.select(with_sign(root, x), root))
 
 
-def _cbrt(kernel: KernelBuilder, x: Expr) -> Expr:
-    if x.type is FLOAT:
-        return with_sign(_magnitude_power(kernel, x, x.to(DOUBLE).lift(1 / 3)), x)
+def _cbrt(kernel: Emitter, x: Expr) -> Expr:
+    if x.type is FLOAT or not kernel.has_cheap_doubles:
+        return with_sign(_magnitude_power(kernel, x, kernel.number(I32, 3), is_root=True), x)
     root = kernel.libm("cbrt", [x])  # which may be 4 ULP off, so one Newton step follows
     step = (x / (root * root) - root) / 3
     return is_finite(step).select(root + step, root)
@@ -75,36 +81,36 @@ def _tan(sine: Expr, cosine: Expr) -> Expr:
     return sine / cosine
 
 
-def _sinh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _sinh(kernel: Emitter, x: Expr) -> Expr:
     grown = elementary.expm1(kernel, abs(x).lift(100).min(abs(x)), BITS)
     return with_sign((grown + grown / (grown + 1)) * 0.5, x)
 
 
-def _cosh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _cosh(kernel: Emitter, x: Expr) -> Expr:
     grown = exp(kernel, x, "e", BITS)
     return (grown + 1 / grown) * 0.5
 
 
-def _asinh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _asinh(kernel: Emitter, x: Expr) -> Expr:
     far = log(kernel, abs(x) + x.fma(x, 1).call("sqrt"), "e", BITS)
     return (abs(x) < 2.0**-14).select(x, with_sign(far, x))
 
 
-def _acosh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _acosh(kernel: Emitter, x: Expr) -> Expr:
     return (x >= 1).select(log(kernel, x + x.fma(x, -1).call("sqrt"), "e", BITS), NAN)
 
 
-def _atanh(kernel: KernelBuilder, x: Expr) -> Expr:
+def _atanh(kernel: Emitter, x: Expr) -> Expr:
     return with_sign(elementary.log1p(kernel, 2 * abs(x) / (1 - abs(x)), BITS) * 0.5, x)
 
 
-def _erf(kernel: KernelBuilder, x: Expr) -> Expr:
+def _erf(kernel: Emitter, x: Expr) -> Expr:
     return (abs(x) > 4).select(
         with_sign(x.lift(1), x), x * (x * x).polynomial(coefficients("erf", BITS))
     )
 
 
-def _hypot(kernel: KernelBuilder, x: Expr, y: Expr) -> Expr:
+def _hypot(kernel: Emitter, x: Expr, y: Expr) -> Expr:
     return (abs(x).eq(INF) | abs(y).eq(INF)).select(INF, x.fma(x, y * y).call("sqrt"))
 
 
@@ -132,9 +138,9 @@ IN_DOUBLE: dict[str, Function | None] = {
 
 
 def _in_double(name: str) -> Function:
-    def function(kernel: KernelBuilder, *arguments: Expr) -> Expr:
+    def function(kernel: Emitter, *arguments: Expr) -> Expr:
         formula = IN_DOUBLE[name]
-        if arguments[0].type is DOUBLE or not formula:
+        if arguments[0].type is DOUBLE or not (formula and kernel.has_cheap_doubles):
             return kernel.libm(name, arguments)
         return formula(kernel, *(each.to(DOUBLE) for each in arguments)).to(FLOAT)
 
@@ -159,7 +165,7 @@ FUNCTIONS: dict[str, Function] = {
     "atan2": lambda _, y, x: atan2(y, x),
     "tanh": _tanh,
     "pow": _pow,
-    "pown": _pow,
+    "pown": _pown,
     "powr": _powr,
     "rootn": _rootn,
     "cbrt": _cbrt,

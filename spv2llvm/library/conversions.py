@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
-from spv2llvm.cpu.library import small_floats
-from spv2llvm.cpu.library.integers import limits_of, saturate
-from spv2llvm.cpu.library.registry import Call, Vector, lanewise, union, whole, widened
-from spv2llvm.ir import op, types
+from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import FLOAT, HALF, I32, Type
+from spv2llvm.library import small_floats
+from spv2llvm.library.integers import limits_of, saturate
+from spv2llvm.library.maths.floats import fraction_bits
+from spv2llvm.library.registry import Call, Vector, lanewise, union, whole, widened
 
 ROUND = {"rte": "roundeven", "rtp": "ceil", "rtn": "floor"}
 # The least integer that rounds to infinity, from the exponent's range and the precision.
@@ -52,14 +53,35 @@ def _clamped(x: Expr, target: Type, signed: bool) -> Expr:
     return x.is_nan.select(0, high.select(most, low.select(least, convert(x, target, signed))))
 
 
+def _towards(x: Expr, target: Type, rounding: str, signed: bool) -> Expr:
+    """An integer, with the bits that a float or a double cannot hold cut off or rounded up.
+
+    Converting the float back would tell too, but a Vulkan driver may take that to change nothing.
+    """
+    negative = x < 0 if signed else x.ne(x)
+    size = negative.select(-x, x)
+    digits = fraction_bits(Expr(x.b, constants.zero(target))) + 1
+    kept = size & (x.lift(-1) << (max(x.width - digits, 0) - size.count_zeros("ctlz")).max(0))
+    is_outwards = {"rtz": negative.lift(0), "rtp": ~negative, "rtn": negative}[rounding]
+    bits = convert(kept, target, False).bits
+    real = (is_outwards & kept.ne(size)).select(bits + 1, bits).view(target)
+    return negative.select(-real, real)
+
+
 def to_float(x: Expr, target: Type, rounding: str, signed: bool = True) -> Expr:
     """Rounds to nearest, then steps to the neighbour if that went the wrong way."""
     x = widened(x)  # in which a half and a bfloat can be compared
     nearest = x.to(target) if x.is_float else convert(x, target, signed)
     if rounding in ("", "rte"):
         return nearest
+    if not x.is_float and target.width > 16 and 8 <= x.width <= 64:
+        return _towards(x, target, rounding, signed)
     if x.is_float:
-        below, above = nearest.to(x.type) < x, nearest.to(x.type) > x
+        # By its size, as a Vulkan driver may take a conversion there and back to change nothing.
+        size, is_negative = (nearest.bits << 1).lshr(1).view(target).to(x.type), x < 0
+        is_smaller, is_larger = size < abs(x), size > abs(x)
+        below = is_negative.select(is_larger, is_smaller)
+        above = is_negative.select(is_smaller, is_larger)
     else:
         back, (low, high) = _clamped(nearest, x.type, signed), _beyond(nearest, x.type, signed)
         below = low | (back < x if signed else back.below(x))

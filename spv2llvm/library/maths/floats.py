@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from spv2llvm.cpu.library.registry import Call, Vector, formulas, lanewise, whole
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, I32
+from spv2llvm.library.registry import Call, Vector, formulas, lanewise, whole, widened
 
 INF, NAN = math.inf, math.nan
 
@@ -139,7 +139,7 @@ def quiet_nan(call: Call, code: Expr) -> Expr:
 @lanewise("ocl_ldexp glsl_Ldexp llvm.ldexp")
 def ldexp(call: Call, x: Expr, exponent: Expr) -> Expr:
     exponent = (exponent.to(I32) if exponent.width < 32 else exponent).max(-9999).min(9999).to(I32)
-    if x.type is DOUBLE:
+    if x.type is DOUBLE or not call.kernel.has_cheap_doubles:
         return call.kernel.libm("ldexp", [x, exponent])
     wide = x.to(DOUBLE)
     return (wide * power_of_two(wide, exponent.max(-400).min(400))).to(x.type)
@@ -152,8 +152,8 @@ def remainder(call: Call, x: Expr, y: Expr) -> Expr:
 
 def remquo(call: Call, x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """The quotient has its sign and its low seven bits."""
-    size = abs(y).to(DOUBLE)
-    near = call.kernel.libm("fmod", [abs(x).to(DOUBLE), size * 128])
+    size = abs(y).to(DOUBLE) if call.kernel.has_cheap_doubles else widened(abs(y))
+    near = call.kernel.libm("fmod", [abs(x).to(size.type), size * 128])
     turns = (near / size - call.kernel.libm("remainder", [near, size]) / size).call("roundeven")
     count = turns.is_nan.select(0, turns).to(I32) & 127
     return call.kernel.libm("remainder", [x, y]), (x.bits ^ y.bits < 0).select(-count, count)
