@@ -38,7 +38,7 @@ def printout(given: sources.Input) -> str:
 
 
 def _without_hlsl(text: str) -> str:
-    if '"hlsl.shader"=' not in text:
+    if '"hlsl.shader"=' not in text[text.rfind("\n}\n") + 1 :]:  # attributes follow the functions
         return text
     from spv2llvm.vulkan import hlsl
 

@@ -18,7 +18,7 @@ from spv2llvm.ir.instructions import Alloca, DebugRecord
 from spv2llvm.ir.native import verifier
 from spv2llvm.ir.text import parser, printer
 from spv2llvm.ir.values import Module
-from spv2llvm.mapping import linkage, refused
+from spv2llvm.mapping import linkage
 from spv2llvm.mapping.entries import EntryPoint
 from spv2llvm.mapping.opencl import handles, leftovers
 from spv2llvm.mapping.storage import is_shader
@@ -74,7 +74,6 @@ def load_module(
     """The input as verified LLVM IR with its spec constants settled, and the text of that."""
     if not source.is_spirv:
         text = translate.printout(source)
-        refused.check(text)
         module = _name_variables(parser.parse(leftovers.mended(text), keeps_records=True))
         # Specialising is the reader's work, so IR with spec constants goes back through it.
         if not (spec_constants or _has_spec_constants(module)):

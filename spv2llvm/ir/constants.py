@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
+from typing import Final
 
 from spv2llvm import limits
 from spv2llvm.compiled import mypyc_attr
@@ -15,7 +16,7 @@ from spv2llvm.ir.text.names import quote_bytes
 from spv2llvm.ir.types import Type
 from spv2llvm.ir.values import MOST_KEPT, Inst, Integer, Value, integer
 
-FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+FORMATS: Final = {16: "<e", 32: "<f", 64: "<d"}
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -53,7 +54,7 @@ class Float(Const):
 
 
 Number = Integer | Float
-NUMBERS = (Integer, Float)  # for `isinstance`
+NUMBERS: Final = (Integer, Float)  # for `isinstance`
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -153,7 +154,7 @@ class MetadataArgument(Const):
         return self.text
 
 
-LITERALS = (Aggregate, Blank, Bytes)  # the constants that `part` can take apart
+LITERALS: Final = (Aggregate, Blank, Bytes)  # the constants that `part` can take apart
 
 
 def _typed(values: Sequence[Value]) -> str:

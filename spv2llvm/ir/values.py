@@ -23,7 +23,7 @@ Flag = Literal[
 Flags = tuple[Flag, ...]  # in the order in which they are printed
 VOLATILE: Flags = ("volatile",)
 CONTRACT: Flags = ("contract",)
-MOST_KEPT = 1 << 14  # how many constants of one type are kept to be used again
+MOST_KEPT: Final = 1 << 14  # how many constants of one type are kept to be used again
 UNNUMBERED: Final = "%?"  # the text of a local value that has not been printed
 
 # Values share these, so neither may be changed in place.

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import UnsupportedError
-from spv2llvm.ir.text.parser import without_bodies
 
 ON_VALUES = ("inalloca", "preallocated", "swifterror")  # which an instruction may also have
 ATTRIBUTES = (*ON_VALUES, "naked", "returns_twice", "presplitcoroutine")
@@ -49,9 +48,8 @@ def _check_bundles(text: str) -> None:
                 raise UnsupportedError(f'in the module: the operand bundle "{tag}" is not handled')
 
 
-def check(text: str) -> None:
-    """`text` is LLVM's own printout."""
-    outside = without_bodies(text)[0]
+def check(text: str, outside: str) -> None:
+    """`text` is LLVM's own printout, and `outside` is that without the functions' bodies."""
     for clue, pattern, what in ROWS:
         searched = text if clue.strip() in ON_VALUES else outside
         for match in re.finditer(pattern, searched) if clue in searched else ():

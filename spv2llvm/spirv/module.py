@@ -85,7 +85,7 @@ def decode(data: bytes) -> Module:
 
 def encode(module: Module) -> bytes:
     words = array("I", module.header)
-    words.extend(chain.from_iterable(module.instructions))
+    words.fromlist([*chain.from_iterable(module.instructions)])
     if sys.byteorder == "big":
         words.byteswap()
     return words.tobytes()

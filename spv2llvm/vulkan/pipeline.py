@@ -12,7 +12,7 @@ from spv2llvm.ir.transforms.by_llvm import simplified
 from spv2llvm.ir.transforms.inline import inline_calls
 from spv2llvm.ir.transforms.rewriting import expand_constants
 from spv2llvm.ir.verify import verify_function
-from spv2llvm.mapping import linkage, refused, storage
+from spv2llvm.mapping import linkage, storage
 from spv2llvm.mapping.declarations import DECLARATIONS
 from spv2llvm.mapping.opencl import handles, leftovers
 from spv2llvm.mapping.opencl.from_opencl import Rewriter
@@ -122,7 +122,6 @@ def load(given: sources.Input, target: Target) -> Shader | None:
             "ll", translate.read_verified(given, Options(has_debug_info=False), False)[1]
         )
     text = translate.printout(given)
-    refused.check(text)
     module = parser.parse(leftovers.mended(text))
     if storage.is_shader(module.triple):
         return None

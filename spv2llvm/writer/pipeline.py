@@ -11,7 +11,7 @@ from spv2llvm.errors import Error, located
 from spv2llvm.ir.passes import Pass, PassManager
 from spv2llvm.ir.text.parser import Parser
 from spv2llvm.ir.values import Function, Value, Variable, source_name
-from spv2llvm.mapping import linkage, refused, storage
+from spv2llvm.mapping import linkage, storage
 from spv2llvm.mapping.calls import built_in_name
 from spv2llvm.mapping.opencl import leftovers
 from spv2llvm.spirv import module as spirv
@@ -47,7 +47,6 @@ def _debug_info(program: Program) -> ModuleDebug | None:
 
 def load(text: str, target: Target) -> tuple[Program, Pipeline]:
     """`text` is LLVM's own printout."""
-    refused.check(text)
     parser = Parser(leftovers.mended(text))
     module = parser.module
     module.data_layout = module.data_layout or storage.usual_layout(module.triple)
@@ -121,9 +120,12 @@ class Writer:
             for each in program.module.variables
             if not each.name.startswith("llvm.") and each.section != "llvm.metadata"
         ]
+        has_one_entry = (
+            len(program.entries) == 1
+        )  # as after `--entry`, which spares a large module the search
         out.zero_is_generic = program.flavour.has_addresses and (
             any(not each.addrspace and not built_in_name(each) for each in variables)
-            or bool(GLOBAL_TO_ZERO.search(program.parser.text))
+            or (has_one_entry and bool(GLOBAL_TO_ZERO.search(program.parser.text)))
         )
         symbols.has_fast_math_default = any(e.mode("FPFastMathDefault") for e in program.entries)
         for decl in list(out.decoder.listed):

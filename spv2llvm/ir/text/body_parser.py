@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import Final
 
 from spv2llvm.errors import Error, located
 from spv2llvm.ir.text import records
@@ -19,14 +20,14 @@ from spv2llvm.ir.text.templates import Template
 from spv2llvm.ir.values import Block, Function, Inst, Value
 from spv2llvm.lazy import Lazy
 
-LABEL = re.compile(r"\n\n([^:]+):[^\n]*")
-LOCAL = re.compile(r"%([^ ,()\]\n]++)")
+LABEL: Final = re.compile(r"\n\n([^:]+):[^\n]*")
+LOCAL: Final = re.compile(r"%([^ ,()\]\n]++)")
 # A number that ends a line, or the arguments of a call, with the text before and after it.
-LAST_NUMBER = re.compile(r"(.* )(-?\d[\w.+-]*)(\)(?: #\d+)?|)")
+LAST_NUMBER: Final = re.compile(r"(.* )(-?\d[\w.+-]*)(\)(?: #\d+)?|)")
 # In a line with one of these, such a number may be something other than an operand: an alignment,
 # the index of a member, or a part of a type, of a constant expression or of metadata.
-OTHER_NUMBERS = re.compile(r", align |value |target\(| \(|metadata ")
-MOST_SHARED = 4096
+OTHER_NUMBERS: Final = re.compile(r", align |value |target\(| \(|metadata ")
+MOST_SHARED: Final = 4096
 
 _shared: dict[str, Template] = {}  # those that mention nothing of their module
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import chain, count
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from spv2llvm.ir import instructions as shapes
 from spv2llvm.ir.text.names import identifier, quote
@@ -32,10 +32,10 @@ from spv2llvm.ir.values import (
 )
 from spv2llvm.lazy import Lazy
 
-OLDER_SPELLINGS = {"captures(none)": "nocapture"}  # which more versions of LLVM read
-NUMBERED = [f"%{number}" for number in range(512)]
-LONGEST_NAME = 900  # LLVM refuses local names past 1024 characters
-FLAGS = Lazy[Flags, str](lambda flags: "".join(f"{flag} " for flag in flags))
+OLDER_SPELLINGS: Final = {"captures(none)": "nocapture"}  # which more versions of LLVM read
+NUMBERED: Final = [f"%{number}" for number in range(512)]
+LONGEST_NAME: Final = 900  # LLVM refuses local names past 1024 characters
+FLAGS: Final = Lazy[Flags, str](lambda flags: "".join(f"{flag} " for flag in flags))
 
 Format = TypeVar("Format", bound=Callable[[Any], str])
 FORMATS: dict[type[Inst], Callable[[Any], str]] = {}

@@ -111,7 +111,7 @@ def _defined(declaration: re.Match[str]) -> str:
     ).replace("internal ", f"internal {convention}", 1)  # fmt: skip
 
 
-def with_routines(text: str) -> str:
-    """LLVM's printout, with a definition in place of each such declaration."""
-    is_needed = any(f"@{name}(" in text for name in ROUTINES)
+def with_routines(text: str, outside: str) -> str:
+    """LLVM's printout, with a definition in place of each such declaration in `outside`."""
+    is_needed = any(f"@{name}(" in outside for name in ROUTINES)
     return DECLARATION.sub(_defined, text) if is_needed else text

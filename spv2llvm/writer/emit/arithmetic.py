@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op, types
 from spv2llvm.ir.instructions import Compare, MemberAccess, Shuffle
@@ -12,14 +14,17 @@ from spv2llvm.mapping.opcodes import inverse
 from spv2llvm.writer.emit.code import Code, Handlers
 from spv2llvm.writer.instructions import FLOAT_CASTS, PHYSICAL
 
-HANDLERS = Handlers()
-INTEGER = inverse(opcodes.BINARY | opcodes.SHIFTS)
-FLOAT = inverse(opcodes.FLOAT_BINARY) | {op.FNEG: "FNegate"}
-LOGICAL = inverse(opcodes.LOGICAL)
-LOGICAL_COMPARES = {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
-COMPARES = {op.ICMP: inverse(opcodes.INTEGER_COMPARES), op.FCMP: inverse(opcodes.FLOAT_COMPARES)}
-CORE_FAST_MATH = 0xFFFF  # the bits that need no extension
-CONVERSIONS = inverse(opcodes.CASTS) | {
+HANDLERS: Final = Handlers()
+INTEGER: Final = inverse(opcodes.BINARY | opcodes.SHIFTS)
+FLOAT: Final = inverse(opcodes.FLOAT_BINARY) | {op.FNEG: "FNegate"}
+LOGICAL: Final = inverse(opcodes.LOGICAL)
+LOGICAL_COMPARES: Final = {"eq": "LogicalEqual", "ne": "LogicalNotEqual"}
+COMPARES: Final = {
+    op.ICMP: inverse(opcodes.INTEGER_COMPARES),
+    op.FCMP: inverse(opcodes.FLOAT_COMPARES),
+}
+CORE_FAST_MATH: Final = 0xFFFF  # the bits that need no extension
+CONVERSIONS: Final = inverse(opcodes.CASTS) | {
     cast: name for name, casts in opcodes.RESIZES.items() for cast in casts
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import op
@@ -20,17 +20,23 @@ from spv2llvm.writer.emit import call_needs, call_operands, call_types, small_fl
 from spv2llvm.writer.emit.arithmetic import mark_float
 from spv2llvm.writer.emit.code import Code, Handlers
 
-ON_NUMBERS = ("Arithmetic", "Conversion", "Relational_and_Logical", "Derivative", "Non-Uniform")
-STANDARD_SETS = ("OpenCL.std", "GLSL.std.450")
+ON_NUMBERS: Final = (
+    "Arithmetic",
+    "Conversion",
+    "Relational_and_Logical",
+    "Derivative",
+    "Non-Uniform",
+)
+STANDARD_SETS: Final = ("OpenCL.std", "GLSL.std.450")
 # The kinds of operand whose meaning depends on other ids. A call has no way to spell them.
-CONTEXT_KINDS = (
+CONTEXT_KINDS: Final = (
     NUMBER,
     "LiteralExtInstInteger",
     "LiteralSpecConstantOpInteger",
     "PairLiteralIntegerIdRef",
 )
-SATURATED_FLOAT = "SaturatedToLargestFloat8NormalConversionEXT"
-HANDLERS = Handlers()
+SATURATED_FLOAT: Final = "SaturatedToLargestFloat8NormalConversionEXT"
+HANDLERS: Final = Handlers()
 
 
 def _spec_constant(c: Code, inst: Call) -> int:

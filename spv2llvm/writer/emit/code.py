@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import chain
 from operator import itemgetter
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Final, TypeVar
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, types
@@ -21,8 +21,8 @@ from spv2llvm.spirv.grammar import OP
 from spv2llvm.spirv.module import Instruction, instruction
 from spv2llvm.writer.emit.symbols import Symbols, Used
 
-ADDRESSES = "SPV_KHR_physical_storage_buffer"
-OPCODES = {name: entry.number for name, entry in OP.by_name.items()}
+ADDRESSES: Final = "SPV_KHR_physical_storage_buffer"
+OPCODES: Final = {name: entry.number for name, entry in OP.by_name.items()}
 Handler = TypeVar("Handler", bound=Callable[..., int | None])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import op
@@ -28,13 +28,15 @@ from spv2llvm.writer.instructions import PHYSICAL, Construct
 if TYPE_CHECKING:
     from spv2llvm.writer.debug.functions import FunctionDebug
 
-CONTROLS = {word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()}
-OPT_NONE = table("FunctionControl").by_name["OptNoneEXT"]
+CONTROLS: Final = {
+    word: table("FunctionControl")[n] for n, word in opcodes.FUNCTION_CONTROLS.items()
+}
+OPT_NONE: Final = table("FunctionControl").by_name["OptNoneEXT"]
 MOST_PARAMETERS, MOST_CASES = 255, 16383
 LABEL, PHI = (2 << 16) | OP["Label"], OP["Phi"]
 
 # They say nothing about a parameter that is not a pointer, and are not allowed on one.
-ABOUT_MEMORY = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
+ABOUT_MEMORY: Final = {DECORATION[name] for name in ("Restrict", "Aliased", "Volatile", "Coherent")}
 
 
 class FunctionEmitter:

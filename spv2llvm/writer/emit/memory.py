@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.instructions import MemoryInst
 from spv2llvm.ir.values import Value
 from spv2llvm.spirv.grammar import table
 from spv2llvm.writer.emit.code import Code
 
-ACCESS = table("MemoryAccess")
-ALIGNED = ACCESS["Aligned"]
+ACCESS: Final = table("MemoryAccess")
+ALIGNED: Final = ACCESS["Aligned"]
 
 
 def access_operands(inst: MemoryInst) -> tuple[int, ...]:

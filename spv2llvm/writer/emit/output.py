@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Final
 
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import types
@@ -22,8 +22,8 @@ from spv2llvm.writer.emit.type_map import TypeMap
 from spv2llvm.writer.flavour import Flavour
 from spv2llvm.writer.target import Target
 
-WORD_PAIR = types.vector(types.I32, 2)
-SECTIONS = ("imports", "modes", "strings", "names", "decorations", "declarations", "notes")
+WORD_PAIR: Final = types.vector(types.I32, 2)
+SECTIONS: Final = ("imports", "modes", "strings", "names", "decorations", "declarations", "notes")
 
 
 class Listed(Source):

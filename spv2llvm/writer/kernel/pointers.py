@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.constants import Blank
@@ -11,7 +13,7 @@ from spv2llvm.mapping.declarations import Decl
 from spv2llvm.writer.emit.code import Code
 from spv2llvm.writer.kernel.symbols import KernelSymbols, PointerType
 
-CASTABLE = ("Function", "Workgroup", "CrossWorkgroup")  # to and from Generic
+CASTABLE: Final = ("Function", "Workgroup", "CrossWorkgroup")  # to and from Generic
 
 
 class PointerCode(Code):

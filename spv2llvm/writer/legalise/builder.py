@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from typing import Final
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
@@ -33,10 +34,10 @@ from spv2llvm.writer.instructions import CHAIN, FLOAT_CASTS
 from spv2llvm.writer.legalise import wide
 from spv2llvm.writer.legalise.type_rules import TypeRules
 
-ORDER_TESTS = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
+ORDER_TESTS: Final = {"true", "false", "ord", "uno"}  # the float comparisons that a shader lacks
 
 
-DROPPED_IF_UNUSED = op.PURE | {op.PHI, CHAIN}
+DROPPED_IF_UNUSED: Final = op.PURE | {op.PHI, CHAIN}
 
 
 def lacks_bfloat(name: str, used: Sequence[Type]) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from spv2llvm.errors import Error, UnsupportedError, located
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.analysis.cfg import Graph, reverse_postorder
@@ -47,11 +49,11 @@ from spv2llvm.writer.legalise.builder import (
 from spv2llvm.writer.legalise.type_rules import TypeRules
 
 # On plain types, these need no rewriting.
-AS_THEY_ARE = op.BINARY | op.CASTS | {
+AS_THEY_ARE: Final = op.BINARY | op.CASTS | {
     op.FNEG, op.RET, op.SHUFFLEVECTOR, op.EXTRACTVALUE, op.INSERTVALUE,
 }  # fmt: skip
-COMPOUND = {Expression, Aggregate}  # the constants that may hold an address
-COPIED = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
+COMPOUND: Final = {Expression, Aggregate}  # the constants that may hold an address
+COPIED: Final = "spirv.Copied"  # on the pieces of a memcpy, a memmove or a memset
 
 
 class Legaliser:
