@@ -11,7 +11,7 @@ root = Path(__file__).parent
 tools = [str(root / ".tools" / name / "bin") for name in ("vulkan", "opencl")]
 config.name = "spv2llvm"
 config.test_format = lit.formats.ShTest(execute_external=False)
-config.suffixes = [".spvasm", ".spt", ".ll", ".cl", ".comp", ".frag", ".vert", ".test"]
+config.suffixes = [".spvasm", ".spt", ".ll", ".cl", ".comp", ".frag", ".vert", ".hlsl", ".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(root)
 config.test_exec_root = str(root / "build" / "lit")
@@ -25,6 +25,8 @@ config.environment["SPV2LLVM_VERIFY"] = "1"
 config.environment["SPV2LLVM_SKIP_PASSES"] = os.environ.get("SPV2LLVM_SKIP_PASSES", "")
 config.substitutions += [
     ("FileCheck", "filecheck"),
+    ("%python", sys.executable),
+    ("%clang22", str(root / ".tools/hlsl/bin/clang")),
     ("%clang", "clang-19 -target spir64 -cl-std=CL3.0 -emit-llvm -c"),
     ("%llvm-spirv", "llvm-spirv-19"),
     ("%glslang", "glslang -V --quiet --target-env vulkan1.2"),

@@ -6,7 +6,7 @@ import numpy as np
 
 import spv2llvm
 
-reverse = spv2llvm.jit(Path(__file__).with_name("reverse.spvasm"), check=["race"])
+reverse = spv2llvm.jit(Path(__file__).with_name("reverse.comp"), check=["race"])
 try:
     reverse(bindings={"numbers": np.arange(128, dtype=np.float32)}, groups=2)
 except spv2llvm.KernelError as error:

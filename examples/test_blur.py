@@ -7,7 +7,7 @@ import pytest
 
 import spv2llvm
 
-blur = spv2llvm.jit(Path(__file__).with_name("blur.spvasm"))
+blur = spv2llvm.jit(Path(__file__).with_name("blur.comp"))
 
 
 @pytest.mark.parametrize("count", [1, 64, 1000])

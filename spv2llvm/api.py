@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from spv2llvm import sources
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.native import process, versions
+from spv2llvm.languages import Build
 from spv2llvm.reader.options import Options
 from spv2llvm.requests import prepared
 from spv2llvm.translate import (
@@ -40,6 +41,15 @@ if TYPE_CHECKING:
     )
 
 
+def _build(options: Sequence[str], entry: str | None = None) -> Build:
+    """`options` go to the compiler of a source file. A string is split as a shell would."""
+    if isinstance(options, str):
+        import shlex
+
+        options = shlex.split(options)
+    return Build([os.fspath(each) for each in options], entry)
+
+
 def to_llvm(
     source: Source,
     spec_constants: SpecConstants | None = None,
@@ -47,6 +57,7 @@ def to_llvm(
     target_env: str = "SPV-IR",
     llvm_version: int | None = None,
     optimise: bool = False,
+    options: Sequence[str] = (),
 ) -> ir.Module:
     """Translates SPIR-V to LLVM IR that passes LLVM's verifier.
 
@@ -57,19 +68,19 @@ def to_llvm(
     """
     if target_env not in TARGET_ENVS:
         raise UnsupportedError(f"target_env is one of {', '.join(TARGET_ENVS)}, not {target_env!r}")
-    given, version = sources.load(source), versions.checked(llvm_version)
+    given, version = sources.load(source, _build(options)), versions.checked(llvm_version)
     process.start()
     from spv2llvm.ir.text.printer import module_text
     from spv2llvm.ir.to_llvmlite.module import Module
 
     with sources.translating():
-        options = Options(spec_constants or {}, target_env=target_env)
+        reading = Options(spec_constants or {}, target_env=target_env)
         if optimise:
             from spv2llvm.optimiser import levels
 
-            given, options = levels.to_llvm(given, options), Options()
-        if given.is_spirv or options != Options():
-            module, text = read_verified(given, options, keeps_bodies=True)
+            given, reading = levels.to_llvm(given, reading), Options()
+        if given.is_spirv or reading != Options():
+            module, text = read_verified(given, reading, keeps_bodies=True)
         else:
             module = parse(given)
             text = module_text(module)
@@ -85,6 +96,7 @@ def to_spirv(
     optimise: bool = False,
     target: str | None = None,
     entry: str | None = None,
+    options: Sequence[str] = (),
 ) -> bytes:
     """Translates LLVM IR to a SPIR-V binary: a shader if the triple says Vulkan, else a kernel.
 
@@ -95,7 +107,7 @@ def to_spirv(
     """
     if debug_info and debug_info not in DEBUG_INFO:
         raise UnsupportedError(f"debug_info is one of {', '.join(DEBUG_INFO)}, not {debug_info!r}")
-    given = sources.load(source)
+    given = sources.load(source, _build(options, entry))
     allowed = Target.of(max_version, extensions)._replace(debug_info=debug_info or "")
     with sources.translating():
         given = prepared(given, entry, target, allowed)
@@ -106,14 +118,20 @@ def to_spirv(
         return write(given, allowed)
 
 
-def info(source: Source, *, target: str | None = None, entry: str | None = None) -> Info:
+def info(
+    source: Source,
+    *,
+    target: str | None = None,
+    entry: str | None = None,
+    options: Sequence[str] = (),
+) -> Info:
     """Entry points, their arguments and bindings, spec constants and capabilities.
 
     With `target` or `entry`, they are those of what `to_spirv` would write.
     """
     from spv2llvm.reflection import describe
 
-    given = sources.load(source)
+    given = sources.load(source, _build(options, entry))
     with sources.translating():
         given = prepared(given, entry, target, Target())
         return describe(
@@ -129,17 +147,22 @@ def jit(
     bounds: str = "error",
     threads: int | None = None,
     check: bool | str | Iterable[str] | None = None,
+    *,
+    options: Sequence[str] = (),
 ) -> Kernel:
     """An entry point as a function that runs on the CPU. See docs/running.md."""
     process.start()  # so that the helper loads LLVM during the import
+    from spv2llvm.cpu.check.options import kinds
     from spv2llvm.cpu.kernel import Kernel
 
+    checks = kinds(check)
+    build = _build(options, entry)._replace(is_run=True, is_checked=bool(checks))
     return Kernel(
-        sources.load(source),
+        sources.load(source, build),
         entry,
         dict(spec_constants or {}),
         subgroup_size,
         bounds,
         threads,
-        check,
+        checks,
     )

@@ -41,7 +41,8 @@ def _find(module: Module, name: str) -> Function:
 def _as_kernel(function: Function, name: str) -> Function:
     """A kernel that calls it. A pointer in address space 0 becomes a buffer."""
     module = function.parent
-    if function.ftype.return_type is not VOID or function.ftype.var_arg:
+    # Numba gives a null pointer as the result of a function that has none.
+    if function.ftype.return_type not in (VOID, PTR) or function.ftype.var_arg:
         raise UnsupportedError(f"{function.ref} returns a value or is variadic, so it is no kernel")
     arguments = [each.copy() for each in function.args]
     for argument in arguments:

@@ -12,6 +12,10 @@ class InvalidModuleError(Error):
     """The input is not well-formed SPIR-V or LLVM IR."""
 
 
+class CompileError(InvalidModuleError):
+    """The compiler of a source file has refused it. Its own messages follow the first line."""
+
+
 class UnsupportedError(Error):
     """The input is well-formed, and uses something that is not handled."""
 

@@ -19,6 +19,7 @@ from spv2llvm.mapping import entries, metadata
 from spv2llvm.mapping.declarations import Decl, Decoder, first, has
 from spv2llvm.mapping.mangling import c_name
 from spv2llvm.mapping.memory import Layouts, Memory
+from spv2llvm.mapping.opencl.argument_info import stated
 from spv2llvm.mapping.storage import is_shader, storage_class
 from spv2llvm.mapping.types import ValueTypes, element_count
 from spv2llvm.spirv.grammar import table
@@ -103,6 +104,8 @@ class EntryPoint:
     push_constants: Binding | None
     inputs: list[Attribute]
     outputs: list[Attribute]
+    # For each axis of `local_size`: the ids of the spec constants on which it depends.
+    local_size_ids: tuple[tuple[int, ...], ...]
     _function: Function = field(repr=False, compare=False)
 
 
@@ -241,20 +244,20 @@ class Reflection:
         return Binding(group, number, name, kind, count, dtype, variable, memory)
 
     def _parameter(self, function: Function, index: int, argument: Argument) -> Parameter:
-        def stated(key: str) -> str:
-            node = function.metadata.get(f"kernel_arg_{key}")
-            return str(node.operands[index]) if node and index < len(node.operands) else ""
-
         type, dtype = argument.by_value or argument.type, None
         if type.kind == "pointer":
             kind = ARGUMENT_KINDS.get(storage_class(type.addrspace), "other")
         elif type.kind == "target":
             kind = ARGUMENT_KINDS.get(type.name, "other")
         else:
-            signed = not stated("base_type").startswith("u")
+            signed = not stated(function, "base_type", index).startswith("u")
             kind, dtype = "value", _value_dtype(type, self.layouts.data, signed)
-        spelled = stated("type") or ("void*" if type.kind == "pointer" else c_name(type))
-        return Parameter(stated("name") or argument.name, kind, spelled, dtype, type)
+        spelled = stated(function, "type", index) or (
+            "void*" if type.kind == "pointer" else c_name(type)
+        )
+        return Parameter(
+            stated(function, "name", index) or argument.name, kind, spelled, dtype, type
+        )
 
     def _attributes(self, variable: Variable) -> list[Attribute]:
         decl, decorations = self.decoder.type_of(variable), self.decoder.decorations(variable)
@@ -289,17 +292,18 @@ class Reflection:
             entries.MODE.name(mode[0]): [_default(each) for each in mode[1:]]
             for mode in entry.modes
         }
-        size = modes.get("LocalSize") or modes.get("LocalSizeId")
+        axes = entry.mode("LocalSize") or entry.mode("LocalSizeId") or ()
+        size = [_default(each) for each in axes]
         for decl in self.decoder.listed:
             if has(decl.decorations, "BuiltIn") and entry.model not in ("Vertex", "Fragment"):
-                size = _default(decl)
+                axes, size = decl.operands[1:], _default(decl)
         if not isinstance(size, list | None):
             raise InvalidModuleError("the constant that is WorkgroupSize is not a vector")
         return EntryPoint(
             entry.name, entry.model, tuple(size) if size else None, modes, arguments,
             [binding for binding in bindings if binding.kind != "push constants"],
             next((binding for binding in bindings if binding.kind == "push constants"), None),
-            stage["Input"], stage["Output"], function,
+            stage["Input"], stage["Output"], tuple(map(_spec_ids, axes)), function,
         )  # fmt: skip
 
     def entry_points(self) -> list[entries.EntryPoint]:
@@ -345,6 +349,15 @@ def _default(operand: Any) -> Any:
     if operand.op.endswith("Composite"):
         return [_default(part) for part in operand.operands[1:]]
     return Decl(operand.op.removeprefix("Spec"), *operand.operands).known
+
+
+def _spec_ids(operand: Any) -> tuple[int, ...]:
+    """Of the spec constants that it is computed from."""
+    parts = [operand] if isinstance(operand, Decl) else []
+    for part in parts:  # which grows meanwhile
+        parts += [each for each in part.parts if each.is_open and each not in parts]
+    found = [first(each.decorations, "SpecId") for each in parts]
+    return tuple(sorted(each for each in found if each is not None))
 
 
 def describe(module: Module) -> Info:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from spv2llvm import float_mode
 from spv2llvm.errors import Error, InternalError, InvalidModuleError, UnsupportedError
 from spv2llvm.ir.native.helper import BITCODE_MAGIC
+from spv2llvm.languages import Build, is_source
 from spv2llvm.spirv import module as spirv
 from spv2llvm.spirv.grammar import LATEST
 
@@ -19,11 +20,12 @@ FIRST_WORDS = r"(?s)(?:\s++|;[^\n]*+)*+(.{0,200})"
 ASSEMBLY = r"(%\S+\s+=\s+)?Op[A-Z]\w*(\s|$)|!(0x)?[\da-fA-F]+\s+[^=\s]"
 LLVM = r"(target|source_filename|define|declare|attributes|module)\b|[%@!$^]"
 LANGUAGES = (
-    (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "glslang -V in.comp -o out.spv"),
-    (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b", "HLSL", "dxc -spirv -T cs_6_0 in.hlsl -Fo out.spv"),
-    (r"\b(__)?kernel\b|\bget_global_id\b", "OpenCL C", "clang -c -target spir64 -emit-llvm in.cl"),
-    (r"@(compute|vertex|fragment)\b", "WGSL", "naga in.wgsl out.spv"),
+    (r"#\s*version\b|\bgl_[A-Z]|\blayout\s*\(", "GLSL", "name it .comp, .frag or .vert"),
+    (r"\bSV_[A-Z]|\[numthreads|\bcbuffer\b", "HLSL", "name it .hlsl"),
+    (r"\b(__)?kernel\b|\bget_global_id\b", "OpenCL C", "name it .cl"),
+    (r"@(compute|vertex|fragment)\b", "WGSL", "run `naga in.wgsl out.spv` first"),
 )
+PLAIN = Build()
 
 
 class Input(NamedTuple):
@@ -31,6 +33,7 @@ class Input(NamedTuple):
 
     form: str  # spv, spvasm, spt, ll or bc
     content: Any  # bytes for the binary forms, and else text
+    is_compiled: bool = False  # whether it was made from source code just now
 
     @property
     def is_spirv(self) -> bool:
@@ -49,13 +52,14 @@ class Input(NamedTuple):
         )
 
 
-def load(source: Any) -> Input:
-    """`source` is a path, bytes, text or an llvmlite module."""
+def load(source: Any, build: Build = PLAIN) -> Input:
+    """`source` is a path, bytes, text or an llvmlite module. A file of source code is compiled."""
     if isinstance(source, Input):
         return source
     if isinstance(source, os.PathLike):
-        with open(source, "rb") as file:
-            source = file.read()
+        return load_file(os.fspath(source), build)
+    if build.options:
+        raise UnsupportedError("options are for a file of OpenCL C, GLSL or HLSL, and this is none")
     if any(cls.__module__.startswith("llvmlite.") for cls in type(source).__mro__):
         return Input("ll", _llvmlite_text(source))
     if not isinstance(source, str):
@@ -65,6 +69,16 @@ def load(source: Any) -> Input:
         source = data.decode("utf-8-sig", "surrogateescape")
     text = source.removeprefix("\ufeff").replace("\r\n", "\n")
     return Input(_text_form(text), text)
+
+
+def load_file(path: str, build: Build = PLAIN) -> Input:
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+    if not is_source(path) or data.startswith(spirv.MAGIC_BYTES + BITCODE_MAGIC):
+        return load(data, build)
+    from spv2llvm.compilers import compiled
+
+    return load(compiled(path, data, build))._replace(is_compiled=True)
 
 
 def _llvmlite_text(module: Any) -> str:
@@ -87,12 +101,12 @@ def _text_form(text: str) -> str:
         return "spvasm"
     if re.match(LLVM, start) and not re.match(LANGUAGES[-1][0], start):
         return "ll"
-    for pattern, language, command in LANGUAGES:
+    for pattern, language, advice in LANGUAGES:
         if re.search(pattern, text):
             raise InvalidModuleError(
-                f"this looks like {language} source; compile it first: {command}"
+                f"this looks like {language} source; keep it in a file, and {advice}"
             )
-    if re.fullmatch(r"[^\n]+\.(spv|spvasm|spt|ll|bc)", text):
+    if re.fullmatch(r"[^\n]+\.(spv|spvasm|spt|ll|bc|cl|comp|frag|vert|[gh]lsl)", text):
         raise InvalidModuleError(
             f"a str is read as a module's text; for a file, pass pathlib.Path({text!r})"
         )

@@ -20,6 +20,7 @@ def tier(request, monkeypatch):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_tiers: runs with quick code, and with hot code")
+    config.addinivalue_line("markers", "linux: tools/test-systems leaves it out")
 
 
 def pytest_generate_tests(metafunc):

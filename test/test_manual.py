@@ -21,12 +21,14 @@ README = (ROOT / "README.md").read_text()
 def shell(tmp_path_factory):
     source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("user")
     shutil.copytree(ROOT / "spv2llvm", source / "spv2llvm")
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
+    for name in ("pyproject.toml", "README.md", "LICENSE", "setup.py", "tools/build_backend.py"):
+        (source / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
     shutil.copytree(ROOT / "examples", folder / "examples")
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
     subprocess.run([*install, "--target", folder / "site", source], check=True)
-    paths = [str(folder / "site/bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
+    paths = [str(folder / "site/bin"), os.path.dirname(sys.executable), *toolchain.FOLDERS]
+    paths.append(os.environ["PATH"])
     env = os.environ | {"PYTHONPATH": str(folder / "site"), "PATH": os.pathsep.join(paths)}
 
     def run(script, program="bash"):
@@ -54,13 +56,19 @@ def test_the_manual(shell):
     toolchain.validate((shell.folder / "saxpy.spv").read_bytes())
     drawn, shown = (np.array(Image.open(at / "julia.png")) for at in (shell.folder, ROOT / "docs"))
     assert np.median(abs(drawn.astype(int) - shown)) == 0
+    command, message = blocks("console")[0].removeprefix("$ ").splitlines()
+    assert shell(f"! {command} 2>&1").startswith(message)
     assert shell("".join(blocks("python")), "python") == "[1. 3. 5. 7.]\n"
 
     assert "6 passed" in shell("python -m pytest -q -p no:cacheprovider examples/test_blur.py")
-    assert shell("python examples/out_of_bounds.py").startswith("blur.comp:14: invocation (99,")
-    assert shell("python examples/find_race.py").startswith("race (8, 9)\nreverse.comp:")
+    assert shell("python examples/out_of_bounds.py").count("blur.comp:14: invocation (99,")
+    assert re.match(r"race \(8, 9\)\n.*reverse.comp:", shell("python examples/find_race.py"))
+    assert shell("python examples/from_llvmlite.py") == "[0.  0.5 1. ]\n"
+    assert shell("python examples/from_numba.py") == "[10. 26. 34.]\n"
     assert float(shell("python examples/process_pool.py")) == 3999 * 4000
-    shell("spv2llvm -O examples/blur.spvasm -o fast.spv")
+    arguments = "--bind samples=f32:3,6,0 --bind result=f32[3] --push radius=1 --groups 1"
+    assert shell(f"spv2llvm run examples/blur.comp {arguments}") == "result = [4.0, 3.0, 2.0]\n"
+    shell("spv2llvm -O examples/blur.comp -o fast.spv")
     fast = toolchain.validate((shell.folder / "fast.spv").read_bytes(), "vulkan1.3")
     samples, result = np.float32([3, 6, 0]), np.zeros(3, np.float32)
     bindings = {"result": result, "samples": samples}

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import spv2llvm.cpu.opt as cpu
+import spv2llvm.vulkan.opt as vulkan
 import spv2llvm.writer.opt as writer
 
 TESTS = Path(__file__).parents[1] / "test" / "lit"
@@ -22,6 +23,7 @@ def is_missed(folder: Path) -> bool:
 def main() -> int:
     folders = [TESTS / "writer" / name for name in writer.PASSES]
     folders += [TESTS / "cpu" / name for name in cpu.PASSES]
+    folders += [TESTS / "vulkan" / name for name in vulkan.PASSES]
     untested = [folder.name for folder in folders if not is_missed(folder)]
     for name in untested:
         print(f"no test fails without {name}")

@@ -11,8 +11,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
-from spv2llvm.cli.messages import REPORTED, problem
-from spv2llvm.errors import printable
+from spv2llvm.cli.messages import REPORTED, printable_lines, problem
 from spv2llvm.ir.native import process
 
 SUBCOMMANDS = {"info": "info", "run": "launch", "opt": "opt"}
@@ -45,7 +44,9 @@ def run() -> None:
     """Runs `main` and ends the process at once, as freeing its objects would add a tenth."""
     process.may_fork = True
     gc.disable()
-    warnings.formatwarning = lambda text, *_, **__: f"spv2llvm: warning: {printable(str(text))}\n"
+    warnings.formatwarning = lambda text, *_, **__: (
+        f"spv2llvm: warning: {printable_lines(str(text))}\n"
+    )
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115

@@ -14,6 +14,7 @@ from spv2llvm.cli.convert import FORMS, Request, convert
 from spv2llvm.cli.messages import problem
 from spv2llvm.cli.options import Parser
 from spv2llvm.errors import Error, InternalError, printable
+from spv2llvm.languages import is_source
 from spv2llvm.workers import each_result
 
 BAR = 30  # the width of the progress bar
@@ -37,6 +38,8 @@ def _inputs(paths: list[str], output: str) -> Iterator[tuple[str, str]]:
 
 def _is_spirv(path: str) -> bool:
     """A file that cannot be read is judged by its name. Translating it will report the fault."""
+    if is_source(path):
+        return False
     try:
         with open(path, "rb", buffering=0) as file:
             return sources.load(file.read()).is_spirv
@@ -72,7 +75,7 @@ def _translate(request: Request, job: Job) -> str:
     """Translates one file. Gives the message if it fails, and else an empty string."""
     path, output = job
     try:
-        with files.opened(path) as source:
+        with files.opened(path, request.build) as source:
             data = convert(source, request)
         os.makedirs(os.path.dirname(output), exist_ok=True)
         files.write(output, data)

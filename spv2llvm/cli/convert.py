@@ -7,6 +7,7 @@ from typing import NamedTuple
 from spv2llvm import sources, translate
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir.native import process, verifier, versions
+from spv2llvm.languages import Build
 from spv2llvm.reader.options import Options
 from spv2llvm.requests import prepared
 from spv2llvm.spirv import module as spirv
@@ -29,13 +30,14 @@ class Request(NamedTuple):
     optimises: bool = False
     entry: str | None = None
     environment: str | None = None  # of `--target`
+    build: Build = sources.PLAIN
 
     def form_for(self, is_spirv: bool) -> str:
         return self.form or ("ll" if is_spirv and not self.environment else self.spirv_form)
 
 
 def convert(given: sources.Input, request: Request) -> bytes:
-    form = request.form_for(given.is_spirv)
+    form = request.form_for(given.is_spirv and not given.is_compiled)
     if request.needs_spirv and not given.is_spirv:
         raise InvalidModuleError("-r, -to-binary and -to-text take SPIR-V, and this is LLVM IR")
     is_changed = request.optimises or request.entry is not None or request.environment

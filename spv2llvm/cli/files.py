@@ -10,20 +10,19 @@ from contextlib import contextmanager
 
 from spv2llvm import sources
 from spv2llvm.errors import Error, located
+from spv2llvm.languages import Build
 
 STANDARD = "-"
 
 
 @contextmanager
-def opened(path: str) -> Iterator[sources.Input]:
+def opened(path: str, build: Build = sources.PLAIN) -> Iterator[sources.Input]:
     """Loads a file. Any refusal that is raised inside the block gets the file's name."""
     try:
         if path == STANDARD:
-            yield sources.load(sys.stdin.buffer.read())
+            yield sources.load(sys.stdin.buffer.read(), build)
         else:
-            with open(path, "rb", buffering=0) as file:
-                data = file.read()
-            yield sources.load(data)
+            yield sources.load_file(path, build)
     except Error as error:
         raise located(error, "<stdin>" if path == STANDARD else path) from None
 

@@ -68,7 +68,13 @@ def _attribute(direction: str, attribute: Attribute) -> str:
 def _entry_point(entry: EntryPoint) -> Iterator[str]:
     yield f"entry point {entry.name}: {entry.stage}"
     if entry.local_size:
-        yield f"  local size: {' x '.join(str(each or '?') for each in entry.local_size)}"
+        size = " x ".join(str(each or "?") for each in entry.local_size)
+        notes = [
+            f"{axis} is set by spec constant {' and '.join(map(str, ids))}"
+            for axis, ids in zip("xyz", entry.local_size_ids)
+            if ids
+        ]
+        yield f"  local size: {size}" + f" by default ({'; '.join(notes)})" * bool(notes)
     for name, operands in entry.modes.items():
         if name not in ("LocalSize", "LocalSizeId"):
             yield " ".join(["  mode", name, *map(str, operands)])
@@ -107,11 +113,14 @@ def spec_constant_list(info: Info) -> str:
 
 def main(words: list[str]) -> int:
     parser = options.Parser("spv2llvm info", "%(prog)s INPUT [--json]", DESCRIPTION, "")
-    parser.add_argument("input", metavar="INPUT", help="SPIR-V or LLVM IR, or - for standard input")
+    parser.add_argument(
+        "input", metavar="INPUT", help="a module or source code, or - for standard input"
+    )
     parser.add_argument("--json", action="store_true", help="as JSON")
     options.add_choice_of_code(parser)
+    options.add_compiler_options(parser)
     given = parser.parse_args(words)
-    with files.opened(given.input) as source:
+    with files.opened(given.input, options.build_of(given)) as source:
         info = api.info(source, target=given.target, entry=given.entry)
     if given.json:
         print(json.dumps(_plain(info), indent=2))

@@ -13,6 +13,7 @@ import numpy as np
 from spv2llvm import api
 from spv2llvm.cli import files, options, values
 from spv2llvm.cpu.abi import BOUNDS, SUBGROUP_SIZES
+from spv2llvm.cpu.check.options import kinds
 from spv2llvm.cpu.kernel import Kernel
 from spv2llvm.cpu.launch.arguments import Array
 from spv2llvm.cpu.launch.attributes import allocating
@@ -87,6 +88,7 @@ def _parser() -> options.Parser:
     add("-o", "--output", help="a .npy or .png file for the one result, or a folder for all")
     add("--in-place", action="store_true", help="writes changed arrays back to their files")
     add("--emit", choices=("ir", "asm"), help="prints the compiled code instead of results")
+    options.add_compiler_options(parser)
     return parser
 
 
@@ -225,7 +227,8 @@ def main(words: list[str]) -> int:
         if not values.is_file(path):
             parser.error(f"results are saved as .npy or .png, not as {path}")
     gc.enable()
-    with files.opened(given.module) as source:
+    build = options.build_of(given)._replace(is_run=True, is_checked=bool(kinds(given.check)))
+    with files.opened(given.module, build) as source:
         constants = dict(given.spec_const)
         kernel = api.jit(
             source,

@@ -7,6 +7,7 @@ import struct
 from functools import partial
 from typing import Any
 
+from spv2llvm.languages import Build
 from spv2llvm.spirv.module import Typed
 
 FLOAT_BITS = {"f16": "<e", "f32": "<f", "f64": "<d"}
@@ -93,3 +94,14 @@ def add_choice_of_code(parser: Parser) -> None:
     add = parser.add_argument
     add("--target", choices=["vulkan"], help="turns each kernel into a compute shader")
     add("--entry", metavar="NAME", help="keeps only this entry point, which may be any function")
+
+
+def add_compiler_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("-D", action="append", default=[], metavar="NAME[=VALUE]", help="a macro for source code")
+    add("-I", action="append", default=[], metavar="FOLDER", help="where its includes are")
+
+
+def build_of(given: argparse.Namespace) -> Build:
+    words = [*(f"-D{each}" for each in given.D), *(f"-I{each}" for each in given.I)]
+    return Build(words, given.entry)

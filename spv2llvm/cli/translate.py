@@ -22,6 +22,7 @@ EXAMPLES = """examples:
   spv2llvm in.spv -o out.ll         SPIR-V to LLVM IR (.ll or .bc)
   spv2llvm in.bc -o out.spv         LLVM IR to SPIR-V (.spv, .spvasm or .spt)
   spv2llvm in.spvasm -o out.spv     between the forms of SPIR-V
+  spv2llvm k.cl -DN=4 -o k.spv      OpenCL C, GLSL or HLSL, through clang or glslang
   spv2llvm k.cl --target=vulkan     an OpenCL kernel as a compute shader
   spv2llvm in.spv                   the other language, as text on standard output
   spv2llvm a.spv shaders/ -o out/   many files, on all cores
@@ -41,6 +42,7 @@ def _parser() -> options.Parser:
     add("-j", "--jobs", type=options.count, metavar="N", help="processes (default: one a core)")
     add("-O", dest="optimise", action="store_true", help="optimises with LLVM, safely for a GPU")
     options.add_choice_of_code(parser)
+    options.add_compiler_options(parser)
     flags.add(parser)
     flag("version", "show the version", action="version", version=f"spv2llvm {__version__}")
     return parser
@@ -73,6 +75,7 @@ def _request(parser: options.Parser, given: argparse.Namespace, is_batch: bool) 
         given.optimise,
         given.entry,
         given.target,
+        options.build_of(given),
     )
 
 
@@ -91,8 +94,8 @@ def main(words: list[str]) -> int:
         return batch.main(parser, given.inputs, output, request)
     if files.identity(path) and files.identity(path) == files.identity(output):
         parser.error(f"the output would overwrite the input, {path}")
-    with files.opened(path) as source:
-        is_binary = request.form_for(source.is_spirv) in BINARY
+    with files.opened(path, request.build) as source:
+        is_binary = request.form_for(source.is_spirv and not source.is_compiled) in BINARY
         if is_binary and output == files.STANDARD and sys.stdout.isatty():
             parser.error("binary output is not written to a terminal; use -o FILE")
         data = convert(source, request)

@@ -87,8 +87,17 @@ def load_module(
     return _read(source, options._replace(has_debug_info=False))
 
 
-def _has_entry_point(module: Module, name: str) -> bool:
-    return any(each.name == name for each in Reflection(module).entry_points())
+def _load_entry(
+    source: sources.Input, entry: str | None, spec_constants: dict[Any, Any]
+) -> tuple[Module, str]:
+    """In IR, the entry may be any function, and what it does not reach may be anything."""
+    if entry is None or source.is_spirv:
+        return load_module(source, entry, spec_constants)
+    with suppress(UnsupportedError):
+        module, text = load_module(source, entry, spec_constants)
+        if any(each.name == entry for each in Reflection(module).entry_points()):
+            return module, text
+    return load_module(select(source, entry), entry, spec_constants)
 
 
 def _has_mode(entry: EntryPoint, name: str) -> bool:
@@ -133,8 +142,6 @@ def load(
     spec_constants: dict[Any, Any],
     checks: tuple[str, ...],
 ) -> Loaded:
-    module, text = load_module(source, entry, spec_constants)
-    if entry is not None and not source.is_spirv and not _has_entry_point(module, entry):
-        module, text = load_module(select(source, entry), entry, spec_constants)
+    module, text = _load_entry(source, entry, spec_constants)
     program, *initialisers = pipeline.programs(source_kernels(module, entry, checks))
     return Loaded(program, initialisers, hashlib.sha256(text.encode()).hexdigest())

@@ -10,9 +10,10 @@ from spv2llvm.ir.expr import Expr, repacked
 from spv2llvm.ir.instructions import Alloca
 from spv2llvm.ir.layout import round_up
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.types import I1, I8, I32, VOID, Type
-from spv2llvm.ir.values import Argument, Function, Value, Variable
+from spv2llvm.ir.types import FLOAT, I1, I8, I32, VOID, Type
+from spv2llvm.ir.values import Argument, Value, Variable
 from spv2llvm.mapping.declarations import Decl, has
+from spv2llvm.mapping.opencl.argument_info import pointee_scalar, stated
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.vulkan import images
 from spv2llvm.vulkan.kernel import Kernel
@@ -30,16 +31,11 @@ class Member(NamedTuple):
     end: int
 
 
-def _stated(function: Function, key: str, index: int) -> str:
-    node = function.metadata.get(f"kernel_arg_{key}")
-    return str(node.operands[index]) if node and index < len(node.operands) else ""
-
-
 def _alignment(kernel: Kernel, argument: Argument) -> int:
     """As in OpenCL C. Only the attribute knows of a struct that is `aligned` or packed."""
-    stated = [int(each[6:]) for each in argument.attributes if each.startswith("align ")]
-    if argument.by_value and stated:
-        return stated[0]
+    aligns = [int(each[6:]) for each in argument.attributes if each.startswith("align ")]
+    if argument.by_value and aligns:
+        return aligns[0]
     return kernel.layout.align(argument.by_value or argument.type)
 
 
@@ -61,7 +57,7 @@ def _is_plain(member: Member) -> bool:
 def _own_type(kernel: Kernel, member: Member) -> Decl:
     shader, type = kernel.shader, member.type
     if type.lanes in (0, 2, 3, 4):
-        spelled = _stated(kernel.function, "base_type", kernel.function.args.index(member.argument))
+        spelled = stated(kernel.function, "base_type", kernel.function.args.index(member.argument))
         return shader.decl(type) if spelled.startswith("u") else shader.signed(type)
     return shader.laid_out_array(type.scalar, type.lanes)
 
@@ -124,7 +120,7 @@ def _bool(kernel: Kernel, block: Variable, start: int) -> Value:
 def _is_restrict(kernel: Kernel, index: int, argument: Argument) -> bool:
     node = kernel.function.metadata.get("spirv.ParameterDecorations")
     notes = kernel.shader.decoder.decoration_list(node.operands[index]) if node else []
-    is_stated = "restrict" in _stated(kernel.function, "type_qual", index)
+    is_stated = "restrict" in stated(kernel.function, "type_qual", index)
     return is_stated or "noalias" in argument.attributes or has(notes, "Restrict")
 
 
@@ -138,6 +134,8 @@ def _pointer(kernel: Kernel, index: int, argument: Argument) -> Value:
     else:
         region = shader.add_region(root, "buffer", argument.name)
         region.binding, region.is_restrict = index, _is_restrict(kernel, index, argument)
+        pointee = pointee_scalar(kernel.function, index)
+        region.declared = pointee if pointee in (I32, FLOAT) else None
     return root
 
 
@@ -147,7 +145,7 @@ def bind(kernel: Kernel) -> None:
     if function.ftype.return_type is not VOID:
         raise UnsupportedError(f"the entry point {function.ref} returns a value")
     for index, argument in enumerate(function.args):
-        argument.name = _stated(function, "name", index) or argument.name
+        argument.name = stated(function, "name", index) or argument.name
     entry, users = function.blocks[0], ssa.users(function)
     body, entry.instructions = entry.instructions, []
     b.move(entry)

@@ -49,7 +49,7 @@ def flatten_kernels(shader: Shader) -> None:
         inline_calls(entry.function, notes_calls=True)
         Rewriter(shader.module, shader.calls).rewrite(entry.function)
         entry.function.attributes = {"convergent", "nounwind"}
-    shader.load(simplified(shader.module, ["sroa", "simplify_cfg", "sroa"]))
+    shader.load(simplified(shader.module, ["sroa", "sccp", "simplify_cfg", "sroa"]))
     shader.module.named_metadata.pop(DECLARATIONS, None)
 
 

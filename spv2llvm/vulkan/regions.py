@@ -24,6 +24,7 @@ class Region:
     size: int | Decl = 0  # in bytes; a spec constant if the launch decides; 0 for a buffer
     binding: int = 0  # of a buffer
     is_restrict: bool = False  # whether no other buffer can be the same memory
+    declared: Type | None = None  # a buffer's 32-bit scalar, as the kernel's source has it
     source: Variable | None = None  # of data
 
     types: dict[Type, None] = field(default_factory=dict)  # in which it is accessed

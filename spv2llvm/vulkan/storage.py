@@ -77,6 +77,10 @@ class Storage:
         places = {each: at for at, each in enumerate(shader.module.variables)}
         written.sort(key=lambda region: places[region.source] if region.source else 0)
         self._data_bindings = {region: at for at, region in enumerate(written)}
+        for region in shader.regions.values():
+            # So that the interface shows the type of a buffer that is only accessed in others.
+            if region.declared and region.declared not in [each.scalar for each in region.types]:
+                self._buffer(region, region.declared, region.binding, 0)
 
     def array(self, kernel: Kernel, region: Region, type: Type) -> Array:
         """The one through which this type is accessed."""

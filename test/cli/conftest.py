@@ -2,6 +2,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import toolchain
 from toolchain import ROOT
 
 from spv2llvm import cli
@@ -10,8 +11,9 @@ from spv2llvm import cli
 @pytest.fixture
 def command(tmp_path, monkeypatch, capfd):
     """Runs the command in a folder that holds the examples' modules."""
-    for name in ("saxpy", "blur", "julia"):
-        shutil.copy(ROOT / "examples" / f"{name}.spvasm", tmp_path)
+    shutil.copy(ROOT / "examples/saxpy.spvasm", tmp_path)
+    blur = toolchain.glsl((ROOT / "examples/blur.comp").read_text())
+    (tmp_path / "blur.spvasm").write_text(toolchain.disassemble(blur))
     monkeypatch.chdir(tmp_path)
 
     def run(*words, status=0):

@@ -1,6 +1,5 @@
 import itertools
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -103,9 +102,9 @@ def test_spec_constants_are_listed(command):
         (b"\x03\x02\x23\x07\0\0\1", "bad:"),
         (b"BC\xc0\xde\x35\x14\0\0", "bad:"),
         (b"define void @f( {", "line 1"),
-        (b"#version 450\nvoid main() {}", "glslang"),
-        (b"kernel void k() {}", "clang"),
-        (b"[numthreads(1, 1, 1)] void main() {}", "dxc"),
+        (b"#version 450\nvoid main() {}", "name it .comp"),
+        (b"kernel void k() {}", "name it .cl"),
+        (b"[numthreads(1, 1, 1)] void main() {}", "name it .hlsl"),
         (b"\x1b[2J\xff", "neither"),
     ],
 )
@@ -136,7 +135,7 @@ def test_bad_input_gets_one_line_and_the_output_stays(command, content, message)
 )
 def test_wrong_usage(command, words):
     assert "error:" in command(words, status=2).err
-    assert len(os.listdir()) == 3
+    assert len(os.listdir()) == 2
 
 
 def test_missing_files_are_named(command):
@@ -192,10 +191,11 @@ def test_the_jobs_of_a_process_that_dies_are_done_again():
     assert seen[-1] == 5000
 
 
+@pytest.mark.linux
 def test_a_batch_shows_progress_on_a_terminal(command):
     ours, theirs = pty.openpty()
     subprocess.run([*PROGRAM, ".", "-o", "out/"], stderr=theirs, check=True)
-    assert b"] 3/3" in os.read(ours, 4096)
+    assert b"] 2/2" in os.read(ours, 4096)
     os.close(ours), os.close(theirs)
 
 

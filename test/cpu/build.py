@@ -22,7 +22,8 @@ AARCH64 = machine.Machine("aarch64-unknown-linux-gnu", "generic", "+neon")
 TARGETS = {"host": None} | {
     name: target._replace(triple=machine.host().triple)
     for name, target in X86.items()
-    if platform.machine() == "x86_64" and (name == "baseline" or machine.host().has("avx2", "fma"))
+    if platform.machine() in ("x86_64", "AMD64")
+    and (name == "baseline" or machine.host().has("avx2", "fma"))
 }
 
 

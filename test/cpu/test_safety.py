@@ -3,6 +3,7 @@
 import os
 import pickle
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -91,6 +92,7 @@ def test_a_long_loop_runs_all_its_turns():
     assert y[0] == n * (n - 1) // 2 % (1 << 32)
 
 
+@pytest.mark.linux
 def test_ctrl_c_stops_a_kernel_and_no_handler_is_installed():
     script = """
         import os, signal, threading, time
@@ -119,7 +121,7 @@ def test_other_threads_run_during_a_kernel():
 
     def release():
         while not y[1]:
-            os.sched_yield()
+            time.sleep(0)
         y[0] = 1
 
     k, thread = cl(SPIN), threading.Thread(target=release, daemon=True)
@@ -198,6 +200,7 @@ def test_many_threads_call_one_kernel():
         assert all(pool.map(run, range(200)))
 
 
+@pytest.mark.linux
 def test_a_forked_child_runs_and_compiles():
     script = """
         import os
@@ -214,6 +217,7 @@ def test_a_forked_child_runs_and_compiles():
     assert in_a_new_process(script, toolchain.opencl(SCALE)) == "0 True\n"
 
 
+@pytest.mark.linux
 def test_a_dropped_kernel_frees_its_code():
     """SPV2LLVM_TEST_KERNELS sets how many are compiled."""
     count = int(os.environ.get("SPV2LLVM_TEST_KERNELS", 100))
@@ -235,6 +239,7 @@ def test_a_dropped_kernel_frees_its_code():
     assert resident < (1 << 20) + count * 6000  # LLVM itself keeps a little of each compile
 
 
+@pytest.mark.linux
 def test_numba_in_the_same_process():
     script = """
         import numba

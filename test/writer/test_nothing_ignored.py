@@ -76,7 +76,7 @@ REFUSED = {
     "module asm": 'module asm "nop"',
     "prefix": EMPTY.replace("HERE", "prefix i32 1"),
     "prologue": EMPTY.replace("HERE", "prologue i32 1"),
-    "hlsl.shader": EMPTY.replace("HERE", '"hlsl.shader"="compute"'),
+    "HLSL has to be compiled for Vulkan": EMPTY.replace("HERE", '"hlsl.shader"="compute"'),
     "VCFloatControl": EMPTY.replace("HERE", '"VCFloatControl"="48"'),
     "amdgpu_kernel": "define amdgpu_kernel void @f() { ret void }",
     "big-endian": 'target datalayout = "E"',

@@ -14,6 +14,7 @@ from runtimes import driver_variables
 from source import source
 
 ROUTES = ("original", "written", "optimised")
+SHADER = "shader"  # the further route of a kernel
 TIERS = ("quick", "hot", "quick", "hot", "1", "hot", "4", "quick", "16", "hot", "64")
 SUBGROUP_SIZE = 8  # of lavapipe and of Intel's driver
 DRIVERS = {
@@ -47,15 +48,18 @@ def is_beyond_pocl(node):
     return node.op == "waterfall"
 
 
+def lavapipe_lacks(program):
+    """It takes a subgroup barrier for a work-group's, and then loses results or crashes."""
+    return program.uses_subgroups and model.subgroups_wait_apart(program, SUBGROUP_SIZE)
+
+
 def drivers_for(program):
     """The driver that runs it and any that gives a second opinion, each with its subgroup size.
 
-    lavapipe takes a subgroup barrier for a work-group's, and then loses results or crashes.
     PoCL's subgroup is a row of the work-group, so it matches the model's only if there is one row.
     """
     if program.is_shader:
-        is_beyond = program.uses_subgroups and model.subgroups_wait_apart(program, SUBGROUP_SIZE)
-        return {} if is_beyond else {"lavapipe": SUBGROUP_SIZE}
+        return {} if lavapipe_lacks(program) else {"lavapipe": SUBGROUP_SIZE}
     has_rows = program.uses_subgroups and program.local[1] > 1
     if has_rows or any(map(is_beyond_pocl, program.body.walk())):
         return {}
@@ -100,18 +104,24 @@ class Check:
             self.on_jit(route, cpu)
         for route in ROUTES[1:] if is_thorough else [ROUTES[1 + bool((luck >> 8) % 3)]]:
             self.on_drivers(route)
+        self.on_jit(SHADER, cpus()[luck % len(cpus())])
+        self.on_lavapipe()
 
     def repeat(self, failure):
         """Only the step that failed."""
         if failure.route != "original":
             self.translate()
-        if failure.place in DRIVERS:
+        if (failure.route, failure.place) == (SHADER, "lavapipe"):
+            self.on_lavapipe()
+        elif failure.place in DRIVERS:
             self.on_drivers(failure.route)
         elif failure.place.startswith("JIT"):
             self.on_jit(failure.route, failure.place.removeprefix("JIT for "))
 
     def translate(self):
         self.rewrite("written", "steps.read" if self.is_spirv else None, self.modules["original"])
+        if not self.program.is_shader:
+            self.rewrite(SHADER, None, self.modules["original"], "steps.as_shader")
         if spirv := self.modules.get("original" if self.is_spirv else "written"):
             if zlib.crc32(spirv) % 2:
                 self.rewrite("optimised", "steps.optimised_ir", spirv)
@@ -124,7 +134,7 @@ class Check:
                 module = ours()(to_ir, module)
                 self.files[f"{route}.ll"] = module.encode()
             spirv = self.files[f"{route}.spv"] = ours()(write, module)
-            front_ends.validate(spirv, self.program.is_shader)
+            front_ends.validate(spirv, self.program.is_shader or route == SHADER)
             self.modules[route] = spirv
         except RemoteError as error:
             self.failures.append(Failure(route, "translation", str(error)))
@@ -136,8 +146,13 @@ class Check:
             return
         program, module = self.program, self.modules[route]
         options = {"subgroup_size": program.subgroup_size, "bounds": program.bounds}
-        turn = zlib.crc32(program.name.encode()) + (3 * ROUTES.index(route)) + cpus().index(cpu)
+        turn = (
+            zlib.crc32(program.name.encode())
+            + (3 * (*ROUTES, SHADER).index(route))
+            + cpus().index(cpu)
+        )
         options["tier"] = tier = TIERS[turn % len(TIERS)]
+        options["as_shader"] = route == SHADER
         self.counts["JIT runs"] += 1
         if found := problem(program, self.wanted, ours(), "steps.run", module, cpu, **options):
             self.failures.append(Failure(route, f"JIT for {cpu}", f"{found} (tier {tier})"))
@@ -164,6 +179,15 @@ class Check:
             else:
                 failures.append(Failure(route, name, found))
         self.failures += failures
+
+    def on_lavapipe(self):
+        """A kernel as a shader."""
+        program = self.program
+        wanted = model.expected(program, SUBGROUP_SIZE) if SHADER in self.modules else model.TRAP
+        if wanted != model.TRAP and not lavapipe_lacks(program):
+            words = driver("lavapipe"), "drivers.run", self.modules[SHADER]
+            if found := problem(program, wanted, *words, as_shader=True):
+                self.failures.append(Failure(SHADER, "lavapipe", found))
 
     def untouched(self):
         """The program in a form that the driver takes, and that spv2llvm had no part in."""

@@ -10,7 +10,7 @@ from tree import BOUND_SPACES
 
 
 class Failure(NamedTuple):
-    route: str  # which module: original, written or optimised
+    route: str  # which module: original, written, optimised or shader
     place: str  # what failed: translation, spirv-val, a driver, or the JIT for a CPU
     problem: str
 
@@ -47,9 +47,10 @@ def mismatch(program, got, wanted):
     return None
 
 
-def problem(program, wanted, remote, function, *args, **options):
+def problem(program, wanted, remote, function, *args, as_shader=False, **options):
     """What is wrong with a run of the program in another process, if anything is."""
+    launch = launch_of(program).as_shader() if as_shader else launch_of(program)
     try:
-        return mismatch(program, remote(function, launch_of(program), *args, **options), wanted)
+        return mismatch(program, remote(function, launch, *args, **options), wanted)
     except RemoteError as error:
         return str(error)

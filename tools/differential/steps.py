@@ -25,6 +25,10 @@ def optimise(spirv):
     return spv2llvm.to_spirv(spirv, optimise=True)
 
 
+def as_shader(kernel):
+    return spv2llvm.to_spirv(kernel, target="vulkan")
+
+
 @functools.cache
 def _machine():
     binding.initialize_all_targets()

@@ -9,6 +9,8 @@ by the first run, when the arrays have been copied, so that the two can be timed
 import os
 from typing import NamedTuple
 
+import numpy as np
+
 ENTRY = "work"  # a kernel's usual name; a shader's is "main"
 
 
@@ -42,6 +44,7 @@ class Launch(NamedTuple):
     places: tuple = ()  # the resources' places among a kernel's arguments, if they are not first
     constants: tuple = ()  # a shader's spec constants from id 0 on, of 32 bits each
     subgroup_size: int | None = None  # the size that a shader counts on, which a driver must have
+    shader_entry: str = "main"
 
     def arguments(self, memory, local_memory):
         """A kernel's arguments, from a runtime's resources and its type for local memory."""
@@ -49,6 +52,11 @@ class Launch(NamedTuple):
         for at, each in zip(self.places or range(len(memory)), memory):
             given.insert(at, each)
         return given
+
+    def as_shader(self):
+        """The launch of the shader that is made of a kernel, whose resources come first."""
+        constants = tuple(map(np.uint32, (*self.local, 1, 1)[:3]))
+        return self._replace(is_shader=True, constants=constants, shader_entry=self.entry)
 
     @property
     def global_size(self):

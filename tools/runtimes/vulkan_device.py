@@ -86,7 +86,7 @@ class Dispatch(contextlib.ExitStack):
             pMapEntries=entries or None, dataSize=len(values), pData=data
         )
         stage = vk.VkPipelineShaderStageCreateInfo(
-            stage=COMPUTE, module=code, pName="main", pSpecializationInfo=constants
+            stage=COMPUTE, module=code, pName=launch.shader_entry, pSpecializationInfo=constants
         )
         about = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout)
         pipeline = vk.vkCreateComputePipelines(self.handle, None, 1, [about], None)[0]

@@ -6,7 +6,6 @@ taken as raw memory, and signedness does not matter.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,20 +15,13 @@ from spv2llvm.cpu.program import Program, Slot
 from spv2llvm.errors import LaunchError
 from spv2llvm.ir import op, types
 from spv2llvm.ir.transforms import ssa
-from spv2llvm.ir.types import I8, I32, Type
+from spv2llvm.ir.types import I8, Type
 from spv2llvm.ir.values import Inst, Value
 from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.opencl.argument_info import pointee_scalar, stated
 from spv2llvm.reflection import Binding
 
 DType = np.dtype[Any]
-C_TYPES = {
-    "char": I8, "short": types.I16, "int": I32, "long": types.I64,
-    "half": types.HALF, "float": types.FLOAT, "double": types.DOUBLE,
-}  # fmt: skip
-# Such as `uint4*`, `_Atomic(int)*` or `float __attribute__((ext_vector_type(4)))*`.
-C_POINTER = re.compile(
-    rf"(?:_Atomic\(|atomic_)?(?:u|(?:un)?signed )?({'|'.join(C_TYPES)})\d*\)?(?: __attr[^*]*)?\*"
-)
 RAW_BLOCK = "ByteAddressBuffer"  # HLSL's untyped buffer, which is declared as words
 
 
@@ -107,13 +99,12 @@ def _of_argument(program: Program, index: int, users: dict[Value, list[Inst]]) -
 
     Where llvm-spirv has no guess it says `char*`, and a `void*` is written in the same way.
     """
-    node = program.function.metadata.get("kernel_arg_base_type")
-    spelled = str(node.operands[index]) if node and index < len(node.operands) else ""
-    if not (match := C_POINTER.fullmatch(spelled)):
+    if not (declared := pointee_scalar(program.function, index)):
+        spelled = stated(program.function, "base_type", index)
         name = "struct." + spelled.removeprefix("struct ").removesuffix("*")
         struct = program.module.structs.get(name)
         return _in_struct(struct) if struct and spelled.endswith("*") else set()
-    declared, used = C_TYPES[match[1]], _accessed(users, program.function.args[index])
+    used = _accessed(users, program.function.args[index])
     if declared is I8:
         return used if used == {I8} else set()
     return {declared, *(each for each in used if each.width == declared.width)}

@@ -14,6 +14,7 @@ from typing import Any
 
 import llvmlite
 
+from spv2llvm import system
 from spv2llvm.version import __version__
 
 MOST_BYTES = 256 << 20
@@ -25,7 +26,7 @@ def folder() -> Path | None:
     chosen = os.environ.get("SPV2LLVM_CACHE")
     if chosen is not None:
         return Path(chosen) if chosen else None
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "spv2llvm")
+    return Path(system.cache_folder(), "spv2llvm")
 
 
 @cache

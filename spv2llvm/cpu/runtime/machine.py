@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 
+from spv2llvm import system
 from spv2llvm.errors import LaunchError, UnsupportedError
 from spv2llvm.ir.native import backend
 
@@ -47,8 +48,13 @@ def x86_level(name: str, triple: str) -> Machine:
 def host() -> Machine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    features = binding.get_host_cpu_features().flatten()
-    return Machine(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # where LLVM cannot ask, the CPU's name implies them
+        features = ""
+    return Machine(
+        system.jit_triple(binding.get_process_triple()), binding.get_host_cpu_name(), features
+    )
 
 
 @cache
@@ -91,7 +97,7 @@ def verify(text: str) -> None:
 def _linker(generation: int) -> Any:
     """One keeps some kilobytes for each library that it ever had, and lasts as long as they do."""
     host()
-    return binding.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    return binding.create_lljit_compiler(use_jit_link=not system.IS_WINDOWS, suppress_errors=True)
 
 
 def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence[str]) -> Any:
@@ -112,4 +118,4 @@ def link(objects: Sequence[bytes], imports: Mapping[str, int], exports: Sequence
 
 
 # A child must not be forked while another thread is inside LLVM.
-os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
+system.at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)

@@ -1,4 +1,5 @@
 ; The thread pool, and what compiled kernels call. abi.py describes the launch and the worker.
+; posix.ll and windows.ll define the `system` functions and the clock.
 ;
 ; The caller of a launch works on it too. It offers seats to the pool's threads, and afterwards
 ; waits only for those that took one, so a short launch never waits for a thread to wake.
@@ -19,32 +20,9 @@ target datalayout = "$LAYOUT"
 declare ptr @calloc(i64, i64)
 declare ptr @realloc(ptr, i64)
 declare void @free(ptr)
-declare i32 @clock_gettime(i32, ptr)
-declare i32 @usleep(i32)
-declare i32 @sched_yield()
-declare i32 @pthread_create(ptr, ptr, ptr, ptr)
-declare i32 @pthread_attr_init(ptr)
-declare i32 @pthread_attr_setstacksize(ptr, i64)
-declare i32 @pthread_mutex_init(ptr, ptr)
-declare i32 @pthread_mutex_lock(ptr)
-declare i32 @pthread_mutex_unlock(ptr)
-declare i32 @pthread_cond_init(ptr, ptr)
-declare i32 @pthread_cond_wait(ptr, ptr)
-declare i32 @pthread_cond_signal(ptr)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare i32 @PyErr_CheckSignals()
-
-define i64 @spv2llvm_now() nounwind {
-  %time = alloca [2 x i64]
-  call i32 @clock_gettime(i32 $CLOCK, ptr %time)
-  %seconds = load i64, ptr %time
-  %second.word = getelementptr i64, ptr %time, i64 1
-  %rest = load i64, ptr %second.word
-  %whole = mul i64 %seconds, 1000000000
-  %now = add i64 %whole, %rest
-  ret i64 %now
-}
 
 ; The row that a pointer belongs to, by a binary search of the index that table.py describes.
 ; `column` is 1 for reading, and 2 for writing.
@@ -300,23 +278,23 @@ join:
   atomicrmw add ptr %done.word, i64 1 seq_cst
   br label %idle
 linger:
-  call i32 @sched_yield()
+  call void @system.yield()
   %now = call i64 @spv2llvm_now()
   %waited = sub i64 %now, %since
   %tired = icmp sgt i64 %waited, 150000
   br i1 %tired, label %lie.down, label %look
 lie.down:
-  call i32 @pthread_mutex_lock(ptr %mutex)
+  call void @system.lock(ptr %mutex)
   atomicrmw add ptr %sleepers.word, i64 1 seq_cst
   %late = load atomic i64, ptr %seats.word seq_cst, align 8
   %missed = icmp sgt i64 %late, 0
   br i1 %missed, label %get.up, label %sleep
 sleep:
-  call i32 @pthread_cond_wait(ptr %condition, ptr %mutex)
+  call void @system.wait(ptr %condition, ptr %mutex)
   br label %get.up
 get.up:
   atomicrmw sub ptr %sleepers.word, i64 1 seq_cst
-  call i32 @pthread_mutex_unlock(ptr %mutex)
+  call void @system.unlock(ptr %mutex)
   br label %idle
 }
 
@@ -329,9 +307,9 @@ entry:
 signal:
   %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 6
   %condition = getelementptr %Pool, ptr %pool, i64 0, i32 7
-  call i32 @pthread_mutex_lock(ptr %mutex)
-  call i32 @pthread_mutex_unlock(ptr %mutex)
-  call i32 @pthread_cond_signal(ptr %condition)
+  call void @system.lock(ptr %mutex)
+  call void @system.unlock(ptr %mutex)
+  call void @system.signal(ptr %condition)
   br label %done
 done:
   ret void
@@ -340,8 +318,6 @@ done:
 ; Starts threads until the pool has this many, or no more can be had.
 define internal void @grow(ptr %pool, i64 %wanted) nounwind {
 entry:
-  %thread = alloca [4 x i64]
-  %attributes = alloca [16 x i64]
   %threads.word = getelementptr %Pool, ptr %pool, i64 0, i32 4
   br label %count
 count:
@@ -349,10 +325,7 @@ count:
   %short = icmp slt i64 %threads, %wanted
   br i1 %short, label %start, label %done
 start:
-  call i32 @pthread_attr_init(ptr %attributes)
-  call i32 @pthread_attr_setstacksize(ptr %attributes, i64 16777216)
-  %error = call i32 @pthread_create(ptr %thread, ptr %attributes, ptr @serve, ptr %pool)
-  %started = icmp eq i32 %error, 0
+  %started = call i1 @system.start(ptr @serve, ptr %pool, i64 16777216)
   br i1 %started, label %note, label %done
 note:
   %more = add i64 %threads, 1
@@ -366,8 +339,7 @@ define ptr @spv2llvm_new_pool() nounwind {
   %pool = call ptr @calloc(i64 512, i64 1)
   %mutex = getelementptr %Pool, ptr %pool, i64 0, i32 6
   %condition = getelementptr %Pool, ptr %pool, i64 0, i32 7
-  call i32 @pthread_mutex_init(ptr %mutex, ptr null)
-  call i32 @pthread_cond_init(ptr %condition, ptr null)
+  call void @system.prepare(ptr %mutex, ptr %condition)
   ret ptr %pool
 }
 
@@ -433,10 +405,10 @@ pause:
   %is.long = icmp ugt i64 %looks, 4000
   br i1 %is.long, label %doze, label %yield
 yield:
-  call i32 @sched_yield()
+  call void @system.yield()
   br label %wait
 doze:
-  call i32 @usleep(i32 100)
+  call void @system.doze()
   call i32 @spv2llvm_poll(ptr %worker)
   br label %wait
 release:

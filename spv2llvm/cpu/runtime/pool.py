@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import string
 import threading
 import time
@@ -11,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from spv2llvm import limits
+from spv2llvm import limits, system
 from spv2llvm.cpu.check import runtime as checks
 from spv2llvm.cpu.runtime import cache as disk
 from spv2llvm.cpu.runtime import machine, support
@@ -38,18 +37,22 @@ def _compiled(name: str, target: machine.Machine) -> bytes:
     return disk.cached((name, target), build)[0]
 
 
+def _text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
+
+
 def _pool(triple: str, layout: str) -> str:
-    template = string.Template(Path(__file__).with_name("pool.ll").read_text())
+    template = string.Template(_text("pool.ll") + _text(system.RUNTIME))
     return template.substitute(
         TRIPLE=triple,
         LAYOUT=layout,
-        CLOCK=time.CLOCK_MONOTONIC,
+        CLOCK=getattr(time, "CLOCK_MONOTONIC", 0),
         MOST_OUTPUT=limits.PRINTED_BYTES,
     )
 
 
 def _lanes(triple: str, layout: str) -> str:
-    template = string.Template(Path(__file__).with_name("lanes.ll").read_text())
+    template = string.Template(_text("lanes.ll"))
     parts = [f'target triple = "{triple}"', f'target datalayout = "{layout}"']
     for name, (way, bits) in MOVERS.items():
         source, target = ("memory", "vector") if way == "read" else ("vector", "memory")
@@ -78,7 +81,7 @@ class Runtime:
         self.release = ctypes.PYFUNCTYPE(None, ctypes.c_uint64)(library["spv2llvm_release"])
         self._new_pool = ctypes.PYFUNCTYPE(ctypes.c_uint64)(library["spv2llvm_new_pool"])
         self._start_afresh()
-        os.register_at_fork(after_in_child=self._start_afresh)
+        system.at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
         """A forked child has none of its parent's threads."""

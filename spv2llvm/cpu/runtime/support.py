@@ -88,9 +88,19 @@ def needed(code: bytes) -> set[str]:
 
 
 def text(name: str, triple: str, layout: str) -> str:
-    """A module that defines one routine."""
+    """A module that defines one routine.
+
+    On Windows, LLVM passes such a routine an i128 by its address, and takes one back as a vector.
+    """
     module, (result, parameters, body) = Module(triple, layout), ROUTINES[name]
-    function = Function(module, types.function(result, parameters), name)
+    is_windows = "windows" in triple
+    given = [types.PTR if is_windows and each is I128 else each for each in parameters]
+    returned = types.vector(types.I64, 2) if is_windows and result is I128 else result
+    function = Function(module, types.function(returned, given), name)
     b = FoldingBuilder(module, function.append_basic_block())
-    b.ret(body(*(Expr(b, argument) for argument in function.args), result).value)
+    arguments = [
+        each if each.type is type else b.load(type, each, 8)
+        for each, type in zip(function.args, parameters)
+    ]
+    b.ret(b.bitcast(body(*(Expr(b, each) for each in arguments), result).value, returned))
     return module_text(module)

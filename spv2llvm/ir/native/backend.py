@@ -24,14 +24,16 @@ class Job(NamedTuple):
 
 @cache
 def target_machine(triple: str, cpu: str, features: str, effort: int = 2) -> Any:
-    if triple == binding.get_process_triple():
+    if triple.startswith(binding.get_process_triple()):
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
     else:
         binding.initialize_all_targets()
         binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, effort, "pic", "small")
+    # On Windows llvmlite has only the older linker, which may put sections far apart.
+    model = ("static", "large") if "windows" in triple else ("pic", "small")
+    return target.create_target_machine(cpu, features, effort, *model)
 
 
 def _optimise(module: Any, machine: Any, passes: Sequence[str]) -> None:

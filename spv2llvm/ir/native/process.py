@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import os
 import sys
@@ -11,6 +12,7 @@ from contextlib import suppress
 from io import FileIO
 from typing import TYPE_CHECKING
 
+from spv2llvm import system
 from spv2llvm.ir.native import helper
 
 if TYPE_CHECKING:
@@ -61,7 +63,9 @@ def _spawn() -> Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         bufsize=0,
-        start_new_session=True,  # so that Ctrl-C reaches only us
+        # Both keep Ctrl-C from it.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
 
 
@@ -103,8 +107,7 @@ def _forget() -> None:
 
 
 atexit.register(_stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget)
+system.at_fork(after_in_child=_forget)
 
 
 def _exchange(request: bytes, data: bytes) -> tuple[bytes, bytes]:
@@ -115,11 +118,11 @@ def _exchange(request: bytes, data: bytes) -> tuple[bytes, bytes]:
     with open(process.stdout.fileno(), "rb", closefd=False) as replies:
         header = replies.read(helper.HEADER.size)
         if len(header) < helper.HEADER.size:
-            raise BrokenPipeError
+            raise BrokenPipeError(errno.EPIPE, "")
         outcome, size = helper.HEADER.unpack(header)
         answer = replies.read(size)
         if len(answer) < size:
-            raise BrokenPipeError
+            raise BrokenPipeError(errno.EPIPE, "")
         return outcome, answer
 
 
@@ -130,6 +133,7 @@ def ask(request: bytes, data: bytes) -> tuple[bytes, bytes]:
             return _exchange(request, data)
         except BaseException as error:
             _stop()
-            if not isinstance(error, BrokenPipeError):
+            # Windows calls a write to a closed pipe an invalid argument.
+            if not isinstance(error, OSError) or error.errno not in (errno.EPIPE, errno.EINVAL):
                 raise
             return helper.REFUSED, b""

@@ -57,12 +57,11 @@ def fma(x: Expr, y: Expr, addend: Expr) -> Expr:
     head = exact_sum(small * power_of_two(x, gap.max(-2 * count - 8).min(count + 4)), product.high)
     total = exact_sum(head.high, sum_rounded_to_odd(head.low, product.low))
     result = ldexp(total.high, exponent)
-    if x.type is DOUBLE:  # whose subnormal results count, and have just been rounded twice
-        kept = ldexp(result, -exponent)
-        lost = total.high - kept
-        is_tie = (abs(lost) * 2).eq(ldexp(x.lift(1), -1074 - exponent)) & lost.ne(0)
-        is_beyond = is_tie & total.low.ne(0) & (total.low < 0).eq(lost < 0)
-        result = is_beyond.select(ldexp(kept + (lost * 2), exponent), result)
+    kept = ldexp(result, -exponent)  # A subnormal result has just been rounded twice.
+    lost, least = total.high - kept, 2 - bias(x) - count
+    is_tie = (abs(lost) * 2).eq(ldexp(x.lift(1), least - exponent)) & lost.ne(0)
+    is_beyond = is_tie & total.low.ne(0) & (total.low < 0).eq(lost < 0)
+    result = is_beyond.select(ldexp(kept + (lost * 2), exponent), result)
     is_ordinary = is_finite(x) & is_finite(y) & x.ne(0) & y.ne(0)
     is_addend = ~is_finite(addend) | (addend.ne(0) & (gap > count + 3))
     return is_ordinary.select(is_addend.select(addend, result), (x * y) + addend)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.values import Module
+from spv2llvm.mapping.storage import is_shader
 from spv2llvm.spirv.grammar import OP, Entry, just, table, version_text, version_word
 from spv2llvm.writer.target import Target
 
@@ -60,7 +61,7 @@ class Requirements:
     """Collects what is needed as the module is written, and then `resolve`s it."""
 
     def __init__(self, module: Module, target: Target) -> None:
-        self.target = target
+        self.target, self._is_shader = target, is_shader(module.triple)
         self.entries: dict[Entry, str] = {}  # with what to call each in a message
         self.versions: dict[int, str] = {}
         self.extensions: dict[str, str] = {}
@@ -129,6 +130,7 @@ class Requirements:
         return min(
             names,
             key=lambda name: (
+                name == "Kernel" and self._is_shader,
                 name not in self.stated,
                 "KHR" not in name and "EXT" not in name and name[-1].isupper(),
             ),

@@ -15,6 +15,7 @@ from spv2llvm.mapping import mangling, opcodes
 from spv2llvm.mapping.calls import built_in_name
 from spv2llvm.mapping.declarations import Decl, Decoration
 from spv2llvm.mapping.memory import Memory
+from spv2llvm.mapping.opencl import argument_info
 from spv2llvm.mapping.storage import storage_class
 from spv2llvm.spirv.grammar import DECORATION, STORAGE, table
 from spv2llvm.spirv.module import MOST_WORDS
@@ -143,9 +144,8 @@ class KernelSymbols(Symbols):
         return self.out.storage(argument.type), I8
 
     def _by_name(self, function: Function, index: int) -> Type | None:
-        node = function.metadata.get("kernel_arg_base_type")
-        if node and index < len(node.operands):
-            return C_TYPES.get(str(node.operands[index]).removesuffix("*"))
+        if spelled := argument_info.stated(function, "base_type", index):
+            return C_TYPES.get(spelled.removesuffix("*"))
         parameters = mangling.demangle(function.name)[1]
         pointee = parameters[index].pointee if len(parameters) == len(function.args) else None
         return pointee and pointee.type
