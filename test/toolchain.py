@@ -15,7 +15,7 @@ FOLDERS = [str(TOOLS / "bin"), str(TOOLS.with_name("opencl") / "bin")]
 
 
 def recorded(function):
-    """Keeps the results in the folder SPV2LLVM_TEST_RECORDS, for a system that has no such tools."""
+    """Keeps the results in the folder SPV2LLVM_TEST_RECORDS, for a system without the tools."""
     folder = os.environ.get("SPV2LLVM_TEST_RECORDS")
 
     def replayed(*arguments, **options):

@@ -24,6 +24,8 @@ def opened(path: str, build: Build = sources.PLAIN) -> Iterator[sources.Input]:
         else:
             yield sources.load_file(path, build)
     except Error as error:
+        if str(error).startswith(f"{path}:"):  # a line of the source file
+            raise
         raise located(error, "<stdin>" if path == STANDARD else path) from None
 
 

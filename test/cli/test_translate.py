@@ -39,8 +39,9 @@ def test_pipes(command):
     toolchain.validate(data, "vulkan1.3")
 
 
+@pytest.mark.linux
 def test_binary_is_not_written_to_a_terminal(command):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     words = [*PROGRAM, "saxpy.spvasm", "-to-binary"]
     done = subprocess.run(words, stdout=theirs, stderr=subprocess.PIPE, text=True)
     os.close(ours), os.close(theirs)
@@ -193,7 +194,7 @@ def test_the_jobs_of_a_process_that_dies_are_done_again():
 
 @pytest.mark.linux
 def test_a_batch_shows_progress_on_a_terminal(command):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run([*PROGRAM, ".", "-o", "out/"], stderr=theirs, check=True)
     assert b"] 2/2" in os.read(ours, 4096)
     os.close(ours), os.close(theirs)

@@ -92,7 +92,7 @@ def test_a_costly_loop_looks_at_the_clock_after_few_iterations():
     turns = np.zeros(8, np.int32)
     with pytest.raises(KernelError, match="timeout"):
         k(turns, np.ones(8, np.float32), global_size=8, timeout=1e-9)
-    assert 0 < turns.max() < 100
+    assert 0 < turns.max() < 300  # a narrower vector is cheaper, and gets more
 
 
 def test_a_tensor_from_before_dlpack_1_is_writable():
