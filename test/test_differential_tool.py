@@ -21,9 +21,9 @@ def test_random_programs_agree_with_the_model_and_the_drivers():
 
 
 def test_exported_shaders_are_replayed_on_the_vulkan_device(tmp_path, monkeypatch):
-    differential("--export", tmp_path / "shaders.xz", "--count", 5)
+    differential("--export", tmp_path / "shaders.xz", "--count", 6)
     lavapipe = ROOT / ".tools/lavapipe"
     monkeypatch.setenv("LD_LIBRARY_PATH", str(lavapipe / "lib"))
     monkeypatch.setenv("VK_DRIVER_FILES", str(next(lavapipe.glob("share/vulkan/icd.d/lvp*"))))
     summary = differential("--replay", tmp_path / "shaders.xz")
-    assert re.match(r"5 shaders on llvmpipe .*: 5 right", summary)
+    assert re.match(r"([56]) shaders on llvmpipe .*: \1 right", summary)

@@ -92,6 +92,6 @@ def to_llvm(given: sources.Input, options: Options) -> sources.Input:
 
 def to_spirv(given: sources.Input, target: Target) -> sources.Input:
     """The smallest result. LLVM may take apart what one instruction did, such as a large copy."""
-    options = Options(guards_divisions=not given.is_spirv)
+    options = Options(guards_divisions=not given.is_spirv, keeps_remainders=given.is_spirv)
     smallest = min((each for _, each in _results(given, options, target)), key=_size)
     return sources.Input("spv", spirv.encode(smallest))

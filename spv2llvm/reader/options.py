@@ -17,6 +17,7 @@ class Options(NamedTuple):
     keeps_aux_data: bool = False  # whether NonSemantic.AuxData is read
     has_debug_info: bool = True  # otherwise, only lines are read
     guards_divisions: bool = True  # the JIT does that itself, and may report a zero divisor
+    keeps_remainders: bool = False  # OpSMod and OpSRem stay calls, unless the divisor is constant
 
     @property
     def atomics_as_calls(self) -> bool:

@@ -40,7 +40,12 @@ def test_no_capability_is_added(body):
 
 @pytest.mark.parametrize(
     ("guarded", "name"),
-    [("int(v.x)", "ConvertFToS"), ("s[1] / s[2]", "SDiv"), ("ivec2(s[1], 5)[s[2]]", "Dynamic")],
+    [
+        ("int(v.x)", "ConvertFToS"),
+        ("s[1] / s[2]", "SDiv"),
+        ("s[1] % s[2]", "SMod"),
+        ("ivec2(s[1], 5)[s[2]]", "Dynamic"),
+    ],
 )
 def test_nothing_runs_ahead_of_its_guard(guarded, name):
     body = f"vec4 v = v; int s[4] = s, k = 0; if (s[0] != 0) k = {guarded}; u[0] = k;"

@@ -53,7 +53,9 @@ def translated(options, numbers):
         each.translate()
         if each.failures:
             raise SystemExit(f"{each.program.name}: FAILED: {each.failures[0]}")
-        found.append((each.program, each.modules))
+        routes = check.ROUTES if each.program.is_shader else [check.SHADER]
+        if modules := {route: each.modules[route] for route in routes if route in each.modules}:
+            found.append((each.program, modules))
     return found
 
 
@@ -93,7 +95,7 @@ def main():
     add("--keep", type=Path, metavar="FOLDER", help="save the programs that fail")
     add("--shrink", action="store_true", help="print a small form of each program that fails")
     add("--show", action="store_true", help="only print the programs")
-    add("--export", type=Path, metavar="FILE", help="only translate COUNT shaders, for --replay")
+    add("--export", type=Path, metavar="FILE", help="only translate the programs, for --replay")
     add("--replay", type=Path, metavar="FILE", help="run them on the Vulkan device that is present")
     options = parser.parse_args()
     if options.count < 1 or options.jobs < 1:
@@ -106,8 +108,7 @@ def main():
             print(f"// {program.name}: {program.settings}\n{source(program)}")
         return 0
     if options.export:
-        shaders = range(options.first | 1, options.first + (2 * options.count), 2)
-        batches = in_batches(translated, options, shaders)
+        batches = in_batches(translated, options, numbers)
         return replay.export(options.export, [each for batch in batches for each in batch])
     counts = Counter()
     for batch in in_batches(test, options, numbers):

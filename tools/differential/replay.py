@@ -22,8 +22,11 @@ def replay(path):
     shaders = pickle.loads(lzma.decompress(path.read_bytes()))
     for program, modules in shaders:
         wanted, failures = model.expected(program, subgroup_size), []
+        if wanted == model.TRAP:
+            continue
         for route, module in modules.items():
-            if found := problem(program, wanted, device, "drivers.run", module):
+            words = program, wanted, device, "drivers.run", module
+            if found := problem(*words, as_shader=not program.is_shader):
                 failures.append(Failure(route, name, found))
                 if device.process:
                     device.stop()  # the device may be lost
@@ -32,8 +35,8 @@ def replay(path):
         is_drivers = failures and failures[0].route == "original"
         counts["driver" if is_drivers else "ours" if failures else "right"] += 1
     print(
-        f"{len(shaders)} shaders on {name}, with subgroups of {subgroup_size}: "
-        f"{counts['right']} right as original, written and optimised; {counts['ours']} failed; "
+        f"{counts.total()} shaders on {name}, with subgroups of {subgroup_size}: "
+        f"{counts['right']} right by every route; {counts['ours']} failed; "
         f"{counts['driver']} wrong as the original, which is the driver's fault"
     )
     return not counts["ours"]

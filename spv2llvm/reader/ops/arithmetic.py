@@ -45,10 +45,16 @@ def _divisor(r: Body, dividend: Value, divisor: Value, signed: bool) -> Value:
     return undefined.safe_divisor(r.b, dividend, divisor, signed)
 
 
+def _is_kept(r: Body, inst: Instruction) -> bool:
+    """LLVM's form of a signed remainder would be written back as many instructions."""
+    is_asked = r.context.options.keeps_remainders and name_of(inst) in ("SMod", "SRem")
+    return is_asked and not r.value(inst[4], INTEGERS).is_constant
+
+
 @reads(*opcodes.BINARY, *opcodes.LOGICAL)
 def integer_binary(r: Body, inst: Instruction) -> Value:
     head, type_id, id, left, right = inst
-    if r.types[type_id].kind == "target":
+    if r.types[type_id].kind == "target" or _is_kept(r, inst):
         return generic.read(r, inst)
     opcode, type = INTEGER[head & 0xFFFF], r.result_type(type_id, INTEGERS)
     y, x = r.typed(right, type), r.typed(left, type)
@@ -124,6 +130,8 @@ def invert(r: Body, inst: Instruction) -> Value:
 def modulo(r: Body, inst: Instruction) -> Value:
     """The result has the divisor's sign, where LLVM's remainder has the dividend's."""
     _, type_id, id, left, right = inst
+    if _is_kept(r, inst):
+        return generic.read(r, inst)
     type = r.result_type(type_id, FLOATS if name_of(inst) == "FMod" else INTEGERS)
     b, dividend, divisor = r.b, r.typed(left, type), r.typed(right, type)
     if name_of(inst) == "FMod":

@@ -17,7 +17,7 @@ from spv2llvm.writer.emit.symbols import Symbols, Used
 from spv2llvm.writer.flavour import SHADER
 from spv2llvm.writer.instructions import PHYSICAL
 from spv2llvm.writer.legalise.type_rules import TypeRules
-from spv2llvm.writer.shader import chains, inlining, narrow, rounding, structure, word_pairs
+from spv2llvm.writer.shader import blocks, chains, inlining, narrow, rounding, structure, word_pairs
 from spv2llvm.writer.shader.code import ShaderCode
 from spv2llvm.writer.shader.symbols import ShaderSymbols
 from spv2llvm.writer.units import Pipeline, Program, Unit
@@ -29,6 +29,12 @@ def inline_pointers(program: Program) -> None:
     for function in program.parser.bodies:
         program.parser.body(function)
     inlining.inline_where_needed(program.roots(), program.symbols)
+
+
+@as_pass("separate-blocks", forms.MODULE)
+def separate_blocks(program: Program) -> None:
+    """Keeps a read-only buffer from having the type of one that is written."""
+    blocks.separate(program.module, program.out.decoder)
 
 
 @as_pass("access-chains", forms.LEGAL, forms.CHAINS)
@@ -79,7 +85,7 @@ def _emitters(
 
 PIPELINE = Pipeline(
     SHADER,
-    [passes.resolve_linkage, passes.return_at_traps, inline_pointers],
+    [passes.resolve_linkage, passes.return_at_traps, separate_blocks, inline_pointers],
     [
         passes.extended_products,
         passes.legalise,
