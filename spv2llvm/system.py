@@ -9,6 +9,8 @@ from typing import Any
 
 IS_WINDOWS = sys.platform == "win32"
 RUNTIME = "windows.ll" if IS_WINDOWS else "posix.ll"  # the pool's threads, locks and clock
+# Attributes that make a large frame touch each page. On Windows, LLVM always does so.
+STACK_PROBES = () if IS_WINDOWS else ('"probe-stack"="inline-asm"',)
 WINDOWS_MODES = 0x03000300  # _MCW_DN and _MCW_RC: the bits for subnormals and for rounding
 
 

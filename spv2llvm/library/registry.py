@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import instructions
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import FLOAT
+from spv2llvm.ir.types import FLOAT, Type
 from spv2llvm.library.emitter import Emitter
 from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.opcodes import SCOPE
@@ -27,6 +27,12 @@ class Call:
         self.postfixes, self.rounding = (found.postfixes, found.rounding) if found else ((), "")
         self.sources = found.encodings("from") if found else []  # of operands that are small floats
         self.targets = found.encodings("to") if found else []  # of such a result
+
+    def pointee(self, index: int) -> Type | None:
+        """What an operand points to, if the callee's mangled name says."""
+        found = builtin(self.inst)
+        pointee = found.parameters[index].pointee if found and found.parameters[index:] else None
+        return pointee.type if pointee else None
 
     def literal(self, operand: Vector, what: str) -> int:
         known = operand[0].value.known

@@ -10,7 +10,6 @@ from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.types import I1, I8, I32
 from spv2llvm.library import reductions
 from spv2llvm.library.registry import Vector
-from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.opcodes import SCOPE, SEMANTICS
 from spv2llvm.mapping.storage import SPACE
 from spv2llvm.vulkan.built_ins import subgroup_size
@@ -169,9 +168,7 @@ def copy(
     event: Vector,
 ) -> Expr:
     """Done at once, shared among the invocations. The stride is that of global memory."""
-    kernel, found = call.kernel, builtin(call.inst)
-    pointee = found.parameters[1].pointee if found and found.parameters[1:] else None
-    element = pointee.type if pointee and pointee.type else I8
+    kernel, element = call.kernel, call.pointee(1) or I8
     size, to_local = kernel.layout.size(element), target[0].type.addrspace == SPACE["Workgroup"]
     if call.is_work_group(scope):
         start, step = kernel.local_index(), kernel.group_size()

@@ -144,6 +144,7 @@ def test_missing_files_are_named(command):
     assert "absent/a.ll: No such file" in command("saxpy.spvasm -o absent/a.ll", status=1).err
 
 
+@pytest.mark.linux
 def test_an_output_keeps_its_link_and_its_mode(command):
     Path("real.ll").touch(0o600)
     Path("link.ll").symlink_to("real.ll")
@@ -174,6 +175,7 @@ def test_one_bad_file_stops_no_other(command, jobs):
     toolchain.validate(read("out/deep/a.spv"))
 
 
+@pytest.mark.linux
 def test_the_standard_streams_may_be_closed(command):
     subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PROGRAM, ".", "-o", "out/"], check=True)
     assert "@saxpy" in Path("out/saxpy.ll").read_text()

@@ -282,6 +282,7 @@ def test_a_write_past_a_private_array_is_not_optimised_away(index, value):
     assert (y == 5).all()
 
 
+@pytest.mark.linux
 def test_a_buffer_past_four_gigabytes():
     k = cl(f"kernel void k(global int *y, long step) {{ {ID} y[i * step] += i; }}")
     y, step = np.frombuffer(mmap.mmap(-1, 5 << 30, mmap.MAP_PRIVATE), np.int32), 1 << 27

@@ -21,8 +21,12 @@ def test_the_cache_tells_apart_spec_constants_that_print_alike(tmp_path, monkeyp
         assert y[0] == value
 
 
-# By machine: the word of a fenv_t, and bits for flushing subnormals and for rounding up.
-MODES = {"x86_64": (7, 0x8040 | 0x4000), "aarch64": (0, 1 << 24 | 1 << 22)}
+# By machine: the word of a fenv_t, and bits for flushing subnormals and for a directed rounding.
+MODES = {
+    "x86_64": (7, 0x8040 | 0x4000),
+    "AMD64": (0, 0xC0000700),
+    "aarch64": (0, 1 << 24 | 1 << 22),
+}
 
 
 def test_the_callers_floating_point_mode_reaches_neither_constants_nor_threads():
@@ -33,8 +37,8 @@ def test_the_callers_floating_point_mode_reaches_neither_constants_nor_threads()
         import ctypes, platform
         x, y = np.float32([2.0**-126, 1]), np.zeros((1 << 18, 3), "f4")
         tiny = 2.0**-149
-        library, environment = ctypes.CDLL(None), (ctypes.c_uint32 * 16)()
-        word, bits = {MODES}[platform.machine()]
+        library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+        environment, (word, bits) = (ctypes.c_uint32 * 16)(), {MODES}[platform.machine()]
         library.fegetenv(environment)
         environment[word] |= bits
         library.fesetenv(environment)

@@ -14,7 +14,6 @@ from spv2llvm.ir.intrinsics import combine
 from spv2llvm.ir.values import Value
 from spv2llvm.library import reductions
 from spv2llvm.library.registry import Vector
-from spv2llvm.mapping.calls import builtin
 from spv2llvm.mapping.storage import SPACE
 
 
@@ -82,9 +81,7 @@ def copy(
     event: Vector,
 ) -> Vector:
     """Done at once, shared among the invocations. The stride is that of global memory."""
-    kernel, found = call.kernel, builtin(call.inst)
-    pointee = found.parameters[1].pointee if found and found.parameters[1:] else None
-    element = pointee.type if pointee and pointee.type else types.I8
+    kernel, element = call.kernel, call.pointee(1) or types.I8
     size, counter = kernel.layout.size(element), count[0].type
     _, destination, *_ = call.inst.operands
     to_local = destination.type.addrspace == SPACE["Workgroup"]

@@ -1,4 +1,7 @@
-"""What LLVM calls a library for where the CPU has no instruction: small floats, and i128."""
+"""What LLVM calls a library for where the CPU has no instruction: small floats, and i128.
+
+There is also `roundeven`, which the C libraries of Windows and macOS lack.
+"""
 
 from __future__ import annotations
 
@@ -65,8 +68,14 @@ def _to_float(signed: bool, x: Expr, target: Type) -> Expr:
     return x.to(WRITTEN_OUT, signed).to(FLOAT if target is HALF else target, signed).to(target)
 
 
+def _round_to_even(x: Expr, target: Type) -> Expr:
+    """Kernels run in the default rounding mode."""
+    return x.call("rint")
+
+
 def _routines() -> Iterator[tuple[str, Routine]]:
     for wide in (FLOAT, DOUBLE):
+        yield "roundeven" + "f" * (wide is FLOAT), Routine(wide, [wide], _round_to_even)
         yield f"__extendhf{MODES[wide]}2", Routine(wide, [HALF], _widened)
         for narrow in (HALF, BFLOAT):
             yield f"__trunc{MODES[wide]}{MODES[narrow]}2", Routine(narrow, [wide], _narrowed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spv2llvm import system
 from spv2llvm.cpu import abi
 from spv2llvm.cpu.runtime import machine
 from spv2llvm.cpu.runtime.machine import Machine
@@ -19,7 +20,7 @@ from spv2llvm.ir.values import Block, Function, Inst, Module, Phi, Value
 
 ATTRIBUTES = (
     "nounwind", '"prefer-vector-width"="512"', '"min-legal-vector-width"="512"', '"no-builtins"',
-    '"probe-stack"="inline-asm"',
+    *system.STACK_PROBES,
 )  # fmt: skip
 
 
