@@ -12,9 +12,9 @@ from spv2llvm.ir.types import FLOAT, I16
 from spv2llvm.ir.values import Inst, Value
 from spv2llvm.library import registry, small_floats, vectors
 from spv2llvm.library.maths.elementary import rsqrt
+from spv2llvm.library.maths.libm.rounding import sum_rounded_to_odd
 from spv2llvm.library.registry import Vector, widened
 from spv2llvm.vulkan.kernel import Call, Routine, lanewise, whole
-from spv2llvm.vulkan.maths.rounding import sum_rounded_to_odd
 
 # OpenCL leaves the accuracy of these to the device.
 NATIVE = {

@@ -14,11 +14,11 @@ from spv2llvm.ir.types import I32, VOID, Type
 from spv2llvm.ir.values import Function, Value
 from spv2llvm.library import registry
 from spv2llvm.library.emitter import Emitter
+from spv2llvm.library.maths.libm import ROUTINES
 from spv2llvm.mapping.declarations import Decl
 from spv2llvm.mapping.entries import EntryPoint
 from spv2llvm.mapping.opcodes import SCOPE, SEMANTICS
 from spv2llvm.mapping.storage import SPACE
-from spv2llvm.vulkan.maths import ROUTINES
 from spv2llvm.vulkan.shader import Shader
 
 

@@ -49,6 +49,7 @@ def test_binary_is_not_written_to_a_terminal(command):
     assert "terminal" in done.stderr
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize("dashes", ["-", "--"])
 def test_flags_of_llvm_spirv(command, dashes):
     command(f"saxpy.spvasm {dashes}to-binary -o a")
@@ -169,7 +170,7 @@ def test_one_bad_file_stops_no_other(command, jobs):
         [*PROGRAM, "in", "blur.spvasm", "-o", "out/", "-j", jobs], capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "in/bad.spv" in done.stderr
+    assert str(Path("in/bad.spv")) in done.stderr
     assert done.stderr.endswith("1 of 3 files failed\n")
     assert sorted(map(str, Path("out").rglob("*.*"))) == ["out/blur.ll", "out/deep/a.spv"]
     toolchain.validate(read("out/deep/a.spv"))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -27,6 +28,13 @@ def gamma(x):
         return math.gamma(x) if x else math.copysign(math.inf, x)
     except OverflowError:
         return math.copysign(math.inf, x)
+
+
+def fused(x, y):
+    try:
+        return float(Fraction(x) * (Fraction(y) - 1))
+    except OverflowError:
+        return x * y - x
 
 
 def by_python(function):
@@ -63,7 +71,7 @@ OPENCL = {
     "fdim(x, y)": (lambda x, y: np.where(x <= y, 0, x - y), 0.501),
     "logb(x)": (exponent_of, 0),
     "fmin(x, y)": (np.fmin, 0), "copysign(x, y)": (np.copysign, 0),
-    "fma(x, y, -x)": (lambda x, y: np.where(np.isinf(x) | (y > 1e9), x * y - x, x * (y - 1)), 0.51),
+    "fma(x, y, -x)": (by_python(fused), 0.51),
 }  # fmt: skip
 
 
@@ -101,7 +109,8 @@ def errors(found, exact):
     ours, theirs = found.astype(WIDE).clip(-top, top), exact.clip(-top, top)
     exponent = np.frexp(np.maximum(np.abs(theirs), about.tiny))[1].clip(max=about.maxexp)
     distance = np.abs(ours - theirs) / np.ldexp(WIDE(1), exponent - about.nmant - 1)
-    return np.where(np.isnan(ours) & np.isnan(theirs), 0, np.nan_to_num(distance, nan=np.inf))
+    same = (ours == theirs) | np.isnan(ours) & np.isnan(theirs)
+    return np.where(same, 0, np.nan_to_num(distance, nan=np.inf))
 
 
 def check(table, results, x, y):

@@ -53,6 +53,7 @@ def test_text_that_is_embedded_in_ir():
     assert source in str(error_of(kernel, np.zeros(1, np.int32), global_size=1))
 
 
+@pytest.mark.linux
 def test_text_from_the_disk_is_escaped(tmp_path):
     path = tmp_path / "k.cl"
     path.write_text("\nkernel void k(global int *y) { y[9] = 1; } // \x1b[2J\n")

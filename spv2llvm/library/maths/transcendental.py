@@ -15,6 +15,7 @@ from spv2llvm.library.emitter import Emitter
 from spv2llvm.library.maths import elementary
 from spv2llvm.library.maths.elementary import atan2, exp, log, sincos, sincos_pi
 from spv2llvm.library.maths.floats import INF, NAN, is_finite, two_results, with_sign
+from spv2llvm.library.maths.libm import special
 from spv2llvm.library.maths.series import coefficients
 from spv2llvm.library.registry import Call, Vector, lanewise, whole, widened
 
@@ -114,6 +115,11 @@ def _hypot(kernel: Emitter, x: Expr, y: Expr) -> Expr:
     return (abs(x).eq(INF) | abs(y).eq(INF)).select(INF, x.fma(x, y * y).call("sqrt"))
 
 
+def _tgamma(kernel: Emitter, x: Expr) -> Expr:
+    """Windows's C library is not exact enough for a double."""
+    return special.tgamma(x) if x.type is DOUBLE else kernel.libm("tgamma", [x])
+
+
 def _cosine_of(sine: Expr) -> Expr:
     return ((1 - sine) * (1 + sine)).call("sqrt")
 
@@ -132,7 +138,6 @@ IN_DOUBLE: dict[str, Function | None] = {
     "erf": _erf,
     "hypot": _hypot,
     "erfc": None,
-    "tgamma": None,
     "lgamma": None,
 }
 
@@ -164,6 +169,7 @@ FUNCTIONS: dict[str, Function] = {
     "atan": lambda _, x: atan2(x, x.lift(1)),
     "atan2": lambda _, y, x: atan2(y, x),
     "tanh": _tanh,
+    "tgamma": _tgamma,
     "pow": _pow,
     "pown": _pown,
     "powr": _powr,

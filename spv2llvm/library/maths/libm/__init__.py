@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from spv2llvm.ir.expr import Expr
-from spv2llvm.vulkan.maths import angles, exponentials, rounding, special
+from spv2llvm.library.maths.libm import angles, exponentials, rounding, special
 
 ROUTINES: dict[str, Callable[..., Expr]] = {
     **angles.ROUTINES,

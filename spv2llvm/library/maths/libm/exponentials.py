@@ -10,8 +10,8 @@ from functools import partial
 from spv2llvm.ir.expr import Expr
 from spv2llvm.library.maths.elementary import LN2, LOGS
 from spv2llvm.library.maths.floats import INF, NAN, bias, is_finite, power_of_two, with_sign
-from spv2llvm.vulkan.maths.pairs import Pair, digits, exact_product, exact_sum
-from spv2llvm.vulkan.maths.rounding import frexp, is_zero, ldexp, to_integer
+from spv2llvm.library.maths.libm.pairs import Pair, digits, exact_product, exact_sum
+from spv2llvm.library.maths.libm.rounding import frexp, is_zero, ldexp, to_integer
 
 
 def series(x: Expr, term: Callable[[int], float], reach: float, bits: int) -> Expr:

@@ -11,10 +11,10 @@ from spv2llvm.ir.types import I32
 from spv2llvm.ir.values import Variable
 from spv2llvm.library.maths.elementary import HALF_PI, by_quadrant
 from spv2llvm.library.maths.floats import NAN, bias, frexp, is_finite, power_of_two, with_sign
+from spv2llvm.library.maths.libm.pairs import Pair, digits
+from spv2llvm.library.maths.libm.rounding import to_integer
 from spv2llvm.library.maths.series import coefficients
 from spv2llvm.mapping.storage import SPACE
-from spv2llvm.vulkan.maths.pairs import Pair, digits
-from spv2llvm.vulkan.maths.rounding import to_integer
 
 BITS = 12  # in a digit, so that a sum of a few products fits a word
 BASE = 1 << BITS

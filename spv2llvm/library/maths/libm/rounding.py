@@ -8,7 +8,7 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.types import DOUBLE, I32
 from spv2llvm.library.maths import floats
 from spv2llvm.library.maths.floats import NAN, bias, is_finite, power_of_two, with_sign
-from spv2llvm.vulkan.maths.pairs import digits, exact_product, exact_sum
+from spv2llvm.library.maths.libm.pairs import digits, exact_product, exact_sum
 
 
 def is_zero(x: Expr) -> Expr:

@@ -9,9 +9,9 @@ from fractions import Fraction
 from spv2llvm.ir.expr import Expr
 from spv2llvm.library.maths.elementary import HALF_PI, sincos_pi
 from spv2llvm.library.maths.floats import INF, NAN, with_sign
+from spv2llvm.library.maths.libm.exponentials import exp, log, series
+from spv2llvm.library.maths.libm.pairs import Pair, digits, exact_product, exact_sum
 from spv2llvm.library.maths.series import erf_term
-from spv2llvm.vulkan.maths.exponentials import exp, log, series
-from spv2llvm.vulkan.maths.pairs import Pair, digits, exact_product, exact_sum
 
 SMALL = 0.75  # up to which erf's own series is used
 STEP = 0.5  # of the trapezoidal rule, whose error is then below a double's last digit
