@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import platform
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -174,6 +175,18 @@ def test_arrays_need_no_alignment(target):
     x[:] = np.arange(x.size)
     cl(source, target=TARGETS[target])(y, x, global_size=33)
     assert (y == 2 * x).all()
+
+
+@pytest.mark.parametrize("index", ["0", "get_global_id(0) % 2"])
+def test_a_misaligned_atomic_is_done_or_refused(index):
+    k = cl(f"kernel void k(global int *y) {{ atomic_inc(y + {index}); }}")
+    y = np.zeros(16, np.uint8)[1:9].view(np.int32)
+    if platform.machine() in ("aarch64", "arm64"):
+        with pytest.raises(KernelError, match=r"invocation \(0, 0, 0\) .* no multiple of 4"):
+            k(y, global_size=20)
+    else:
+        k(y, global_size=20)
+        assert y.sum() == 20
 
 
 def test_arguments_may_overlap():

@@ -31,6 +31,7 @@ class Target:
     # Memory
     longest_stride = 16  # scalars: up to here, whole vectors are loaded and taken apart
     has_cheap_masks = False  # whether a masked access is as quick as a plain one
+    atomics_need_alignment = False  # whether a misaligned one would end the process
     crossing_cost = 0.0  # as in `moves.Request`
     cache_line = 64
     prefetch_distance = 1024  # bytes

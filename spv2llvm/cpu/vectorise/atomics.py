@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from spv2llvm.cpu.abi import Site
 from spv2llvm.cpu.forms.addressed import Atomic, Update
 from spv2llvm.cpu.forms.scalar import atomic
 from spv2llvm.cpu.vector_builder import Results
 from spv2llvm.cpu.vectorise import collectives
 from spv2llvm.cpu.vectorise.addressing import Addressing
-from spv2llvm.ir import constants
+from spv2llvm.ir import constants, op
 from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.intrinsics import combine
+from spv2llvm.ir.types import I64
 from spv2llvm.ir.values import Value
 
 # The step that makes one operand of those of several lanes.
@@ -44,8 +46,9 @@ class Updater(Addressing):
         index = self.b.freeze(self.b.spread(index))
         results = [self.type] if self.access in ctx.used else []
 
-        def one(_: Expr, start: Value, at: Value, *given: Value) -> Results:
-            old = self._update(self.address(self.b.expr(at), self.positions[0], start), given)
+        def one(lane: Expr, start: Value, at: Value, *given: Value) -> Results:
+            address = self.address(self.b.expr(at), self.positions[0], start)
+            old = self._update(address, given, lane)
             return [old] if results else []
 
         operands, mask = [self.start, index, *values], self.checked(index)
@@ -77,9 +80,26 @@ class Updater(Addressing):
         earlier = collectives.fold(ctx, FOLDABLE[name], "exclusive", ctx.width, values)
         return _applied(name, self.b.expr(old), self.b.expr(earlier)).value
 
-    def _update(self, address: Value, values: Results) -> Value:
+    def _require_alignment(self, address: Value, lane: Expr | None) -> None:
+        ctx, b, size = self.ctx, self.b, self.access.size
+        problem = (
+            f"made an atomic access at an address that is no multiple of {size}, "
+            "which this CPU cannot do"
+        )
+
+        def report() -> None:
+            site = ctx.kernel.add_site(Site(problem, self.access.location, finding="undefined"))
+            bits = b.bits(ctx.mask)
+            ctx.run.fault(b, site, bits.lift(1) << lane.to(bits.type, False) if lane else bits)
+
+        ctx.require((b.expr(b.cast(op.PTRTOINT, address, I64)) & (size - 1)).eq(0).value, report)
+
+    def _update(self, address: Value, values: Results, lane: Expr | None = None) -> Value:
+        """For one lane, or else for all."""
         b, name = self.b, self.access.operation
         if self._is_locked:
+            if self.ctx.target.atomics_need_alignment:
+                self._require_alignment(address, lane)
             return atomic(b, name, address, values)
         old = b.load(self.type, address, 1)
         b.store(_applied(name, *map(self.b.expr, (old, *values))).value, address, 1)
