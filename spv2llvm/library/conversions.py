@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.floats import from_wide_integer, to_wide_integer, widest_converted
 from spv2llvm.ir.types import FLOAT, HALF, I32, Type
 from spv2llvm.library import small_floats
 from spv2llvm.library.integers import limits_of, saturate
@@ -13,31 +12,15 @@ from spv2llvm.library.maths.floats import fraction_bits
 from spv2llvm.library.registry import Call, Vector, lanewise, union, whole, widened
 
 ROUND = {"rte": "roundeven", "rtp": "ceil", "rtn": "floor"}
-# The least integer that rounds to infinity, from the exponent's range and the precision.
-OVERFLOWS = {
-    type: (1 << top) - (1 << top - digits - 1)
-    for type, top, digits in (
-        (HALF, 16, 11), (types.BFLOAT, 128, 8), (FLOAT, 128, 24), (types.DOUBLE, 1024, 53),
-    )
-}  # fmt: skip
-
-
-def _inlined_width(type: Type) -> Type:
-    """LLVM converts i128 by calling a library, and wider integers with code of its own."""
-    return types.integer(192) if 64 < type.width < 192 else type
 
 
 def convert(x: Expr, target: Type, signed: bool) -> Expr:
     """LLVM's casts between integers and floats, with no poison and no library calls."""
     if not x.is_float:
-        x = x.to(_inlined_width(x.type), signed)
-        real = Expr(x.b, x.b.cast(op.SITOFP if signed else op.UITOFP, x.value, target))
-        if x.width <= 64 or OVERFLOWS[target] >> x.width:
-            return real
-        # LLVM's own code does not test for an exponent that is too large.
-        infinity = (x < 0).select(-math.inf, real.lift(math.inf)) if signed else real.lift(math.inf)
-        return (abs(x) if signed else x).below(OVERFLOWS[target]).select(real, infinity)
-    result = x.to(_inlined_width(target), signed).to(target)
+        if x.width > widest_converted(target):
+            return from_wide_integer(x, target, signed)
+        return Expr(x.b, x.b.cast(op.SITOFP if signed else op.UITOFP, x.value, target))
+    result = to_wide_integer(x, target) if target.width > 64 else x.to(target, signed)
     return result if result.value.is_constant else result.frozen()
 
 

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir.expr import Expr
-from spv2llvm.ir.types import DOUBLE, FLOAT, I8, I16, I32
+from spv2llvm.ir.floats import BIAS, FRACTION_BITS
+from spv2llvm.ir.types import FLOAT, I8, I16, I32
 
 
 class Format(NamedTuple):
@@ -44,7 +45,6 @@ FORMATS = {
     "E3M2": Format(3, 2, "none"), "E2M1": Format(2, 1, "none"),
     "half": Format(5, 10, "ieee"),  # for a shader that has no such type
 }  # fmt: skip
-FRACTION_BITS, BIAS = {FLOAT: 23, DOUBLE: 52}, {FLOAT: 127, DOUBLE: 1023}
 
 
 def _format(encoding: str, direction: str) -> Format:

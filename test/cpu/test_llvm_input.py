@@ -92,6 +92,29 @@ def test_wide_integers_and_floats(target):
     assert y.tolist() == [float(quotient(int(each), 4)) for each in x]
 
 
+@pytest.mark.parametrize("bits", [64, 65, 128, 200])
+@pytest.mark.parametrize(("type", "digits"), [("bfloat", 8), ("float", 24), ("double", 53)])
+def test_wide_integers_round_to_the_nearest_float_and_come_back(bits, type, digits):
+    """The numbers lie at and beside the ties."""
+    rng, given, nearest = random.Random(bits), [], []
+    for _ in range(200):
+        shift = rng.randrange(2, min(bits, 128) - digits - 1)
+        top, off = rng.getrandbits(digits) | 1 << digits - 1, rng.choice((-1, 0, 1))
+        sign, is_up = rng.choice((-1, 1)), off > 0 if off else top % 2
+        given.append(sign * ((top << shift) + (1 << shift - 1) + off))
+        nearest.append(sign * (top + is_up << shift))
+    y = bytearray(b"".join(n.to_bytes(32, "little", signed=True) for n in given))
+    llvm(
+        f"""%p = getelementptr i256, gptr %y, i64 %id
+        %n = load i{bits}, gptr %p, align 8
+        %real = sitofp i{bits} %n to {type}
+        %back = fptosi {type} %real to i256
+        store i256 %back, gptr %p, align 8""",
+        "ptr %y",
+    )(y, global_size=len(given))
+    assert y == b"".join(n.to_bytes(32, "little", signed=True) for n in nearest)
+
+
 def test_vectors_of_odd_lengths():
     k = llvm(
         """%p = getelementptr [7 x i32], gptr %x, i64 %id

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 from typing import NamedTuple
 
 from spv2llvm.ir import constants, op, types
@@ -59,15 +58,6 @@ def _divided(opcode: Opcode, x: Expr, y: Expr, target: Type) -> Expr:
     return Expr(x.b, x.b.binary(opcode, left, right)).to(target)
 
 
-def _to_integer(signed: bool, x: Expr, target: Type) -> Expr:
-    return x.to(DOUBLE).to(WRITTEN_OUT, signed).to(target)
-
-
-def _to_float(signed: bool, x: Expr, target: Type) -> Expr:
-    """Every integer that a half can hold is a float, so nothing is rounded twice."""
-    return x.to(WRITTEN_OUT, signed).to(FLOAT if target is HALF else target, signed).to(target)
-
-
 def _round_to_even(x: Expr, target: Type) -> Expr:
     """Kernels run in the default rounding mode."""
     return x.call("rint")
@@ -81,10 +71,6 @@ def _routines() -> Iterator[tuple[str, Routine]]:
             yield f"__trunc{MODES[wide]}{MODES[narrow]}2", Routine(narrow, [wide], _narrowed)
     for name, opcode in {"div": op.SDIV, "udiv": op.UDIV, "mod": op.SREM, "umod": op.UREM}.items():
         yield f"__{name}ti3", Routine(I128, [I128, I128], partial(_divided, opcode))
-    for type, signed in product((HALF, FLOAT, DOUBLE), (True, False)):
-        fix, real = ("fix", "float") if signed else ("fixuns", "floatun")
-        yield f"__{fix}{MODES[type]}ti", Routine(I128, [type], partial(_to_integer, signed))
-        yield f"__{real}ti{MODES[type]}", Routine(type, [I128], partial(_to_float, signed))
 
 
 ROUTINES = dict(_routines())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.floats import BIAS, FRACTION_BITS
 from spv2llvm.ir.types import DOUBLE, I32
 from spv2llvm.library.registry import Call, Vector, formulas, lanewise, whole, widened
 
@@ -14,11 +14,11 @@ INF, NAN = math.inf, math.nan
 
 
 def fraction_bits(x: Expr) -> int:
-    return 7 if x.type is types.BFLOAT else {16: 10, 32: 23, 64: 52}[x.width]
+    return FRACTION_BITS[x.type.scalar]
 
 
 def bias(x: Expr) -> int:
-    return (1 << x.width - fraction_bits(x) - 2) - 1
+    return BIAS[x.type.scalar]
 
 
 def least_normal(x: Expr) -> float:

@@ -14,6 +14,7 @@ from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import constants, op, types
 from spv2llvm.ir.constants import Aggregate, Float, Undefined, Zero
 from spv2llvm.ir.expr import Expr, repacked
+from spv2llvm.ir.floats import from_wide_integer, to_wide_integer
 from spv2llvm.ir.fold import FoldingBuilder
 from spv2llvm.ir.instructions import (
     Compare,
@@ -344,9 +345,8 @@ class LegalBuilder(FoldingBuilder):
             return self.assemble(type, (limb.value for limb in limbs))
         width = type.width if type.kind == "int" else x.width
         if width > 64 and opcode in FLOAT_CASTS:
-            return (
-                wide.from_float(x, type) if x.is_float else wide.to_float(x, type, signed)
-            ).value
+            made = to_wide_integer(x, type) if x.is_float else from_wide_integer(x, type, signed)
+            return made.value
         word = I64 if width > 32 else I32
         if type.kind == "int":
             return self.resize(self.cast(opcode, value, word), type)

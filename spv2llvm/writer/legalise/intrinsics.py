@@ -11,6 +11,7 @@ from functools import reduce
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
 from spv2llvm.ir.expr import Expr
+from spv2llvm.ir.floats import FRACTION_BITS
 from spv2llvm.ir.intrinsics import combine, overflowing
 from spv2llvm.ir.transforms import expansions
 from spv2llvm.ir.types import FLOAT, I32, Type
@@ -18,7 +19,6 @@ from spv2llvm.ir.values import Value
 from spv2llvm.mapping import opcodes
 from spv2llvm.spirv.grammar import OP
 from spv2llvm.writer.legalise.builder import LegalBuilder
-from spv2llvm.writer.legalise.wide import FRACTION_BITS
 
 _SAME_NAME = [
     "sqrt", "floor", "ceil", "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh",

@@ -12,10 +12,9 @@ from spv2llvm.ir.expr import Expr
 from spv2llvm.ir.instructions import Predicate
 from spv2llvm.ir.layout import power_of_two
 from spv2llvm.ir.op import Opcode
-from spv2llvm.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, I64, Type
+from spv2llvm.ir.types import I64, Type
 
 Limbs = list[Expr]
-FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
 UNSIGNED: dict[Predicate, Predicate] = {"slt": "ult", "sle": "ule", "sgt": "ugt", "sge": "uge"}
 
 
@@ -123,27 +122,6 @@ def compare(predicate: Predicate, x: Limbs, y: Limbs, width: int) -> Expr:
 
 
 # The rest is written on whole values, for a builder that takes them apart.
-
-
-def to_float(x: Expr, target: Type, signed: bool) -> Expr:
-    """The top 64 bits, with the lowest one set if any below them is, round as the whole does."""
-    if signed:
-        size = to_float(abs(x), target, False)
-        return (x < 0).select(-size, size)
-    excess = (x.width - 64 - x.count_zeros("ctlz").to(I32)).max(0)
-    top = x.lshr(excess.to(x.type, False))
-    value = (top.to(I64) | (top << excess.to(x.type, False)).ne(x).to(I64)).to(target, False)
-    return Expr(x.b, x.b.intrinsic("ldexp", [value.value, excess.value], target, target, I32))
-
-
-def from_float(x: Expr, target: Type) -> Expr:
-    x = x.to(FLOAT) if x.type is BFLOAT else x  # whose fields are not a half's
-    fraction = FRACTION_BITS[x.type.scalar]
-    bits = abs(x).bits
-    shift = bits.lshr(fraction).to(I32, False) - ((1 << (x.width - fraction - 2)) - 1 + fraction)
-    digits = ((bits & ((1 << fraction) - 1)) | (1 << fraction)).to(target, False)
-    size = (shift > 0).select(digits << shift.to(target), digits.lshr((-shift).min(63).to(target)))
-    return (x < 0).select(-size, size)
 
 
 def on_bools(opcode: Opcode, x: Expr, y: Expr) -> Expr:
