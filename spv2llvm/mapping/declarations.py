@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spv2llvm import limits
-from spv2llvm.compiled import mypyc_attr
 from spv2llvm.errors import InvalidModuleError, UnsupportedError
 from spv2llvm.ir import constants, types
 from spv2llvm.ir.instructions import Alloca
@@ -73,7 +72,6 @@ def alignment(decorations: Iterable[Decoration]) -> int:
     return max([0, *[each[1] & -each[1] for each in decorations if each[0] == stated]])
 
 
-@mypyc_attr(serializable=True)
 class Decl:
     """A type or a constant. `op` is its opcode's name; a constant's first operand is its type."""
 

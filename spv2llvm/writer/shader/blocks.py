@@ -6,7 +6,7 @@ an old value from one that was just written. LLVM merges equal metadata, and so 
 
 from __future__ import annotations
 
-from spv2llvm.compiled import copied
+from spv2llvm.compiled import fields
 from spv2llvm.ir.values import Module, Variable
 from spv2llvm.mapping.declarations import Decl, Decoder, Decoration, Encoder
 from spv2llvm.spirv.grammar import DECORATION
@@ -16,7 +16,9 @@ PROMISES = [(DECORATION[name],) for name in ("NonWritable", "NonReadable", "Rest
 
 def _with_promises(decl: Decl, promises: list[Decoration]) -> Decl:
     """The same block, or array of blocks, with these on each member."""
-    twin = copied(decl)
+    twin = Decl(decl.op, *decl.operands)
+    for name, value in fields(decl).items():
+        setattr(twin, name, value)
     if decl.is_array:
         twin.operands = [_with_promises(decl.element, promises), *decl.operands[1:]]
     else:
