@@ -161,7 +161,7 @@ class Reader:
             return
         function = functions.declare(context, self.sections, source, None)
         context.values[source.id], context.type_ids[source.id] = function, source.head[4]
-        if source.body:
+        if source.has_body:
             self.sources[function] = source
         elif function.linkage:
             raise InvalidModuleError("it has no body, and is not imported")
@@ -202,7 +202,7 @@ class Reader:
             source = sections.functions.get(id) or undefined(id)
             if model not in MODEL.by_number:
                 raise UnsupportedError(f"execution model {model} is not in the SPIR-V grammar")
-            if not source.body or (model == MODEL["Kernel"]) == context.is_shader:
+            if not source.has_body or (model == MODEL["Kernel"]) == context.is_shader:
                 raise InvalidModuleError("its function has no body, or its memory model is another")
             inner = sections.wrapped(source)
             if inner and variables.linkage_of(context.decorations.get(inner.id, ()))[0] == name:
@@ -281,6 +281,7 @@ class Reader:
         if r.loops:
             loops.mark_unrolling(function, r.loops)
         r.close()
+        source.module.release(source.start, source.end)
 
     def _read_body(self, r: Body, body: Sequence[Instruction]) -> None:
         values, types, type_ids, handlers = r.values, r.types, r.type_ids, self.handlers

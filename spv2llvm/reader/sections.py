@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress, count
+from itertools import chain
 from typing import NamedTuple
 
 from spv2llvm.errors import Error, InvalidModuleError, located
@@ -47,8 +47,18 @@ class FunctionSource(NamedTuple):
 
     head: Instruction
     parameters: Sequence[Instruction]
-    body: Sequence[Instruction]
     callees: Sequence[int]
+    module: spirv.Module
+    start: int  # the position of its first label
+    end: int
+
+    @property
+    def has_body(self) -> bool:
+        return self.start < self.end
+
+    @property
+    def body(self) -> Sequence[Instruction]:
+        return self.module.span(self.start, self.end)
 
     @property
     def id(self) -> int:
@@ -59,9 +69,8 @@ class Sections:
     """Sorts a module's instructions into functions, entry points, modes and all the rest."""
 
     def __init__(self, module: spirv.Module) -> None:
-        first_words = [inst[0] for inst in module.instructions]
-        distinct = dict.fromkeys(first_words)
-        check_counts(module, distinct)
+        positions = module.positions()
+        check_counts(module, positions)
         self.module = module
         self.head: list[Instruction] = []  # everything outside functions that is not listed below
         self.entries: list[Instruction] = []
@@ -71,10 +80,10 @@ class Sections:
         self.memory_model: list[int] = []
         self.called_back: dict[int, Instruction] = {}  # by each id that such an instruction takes
 
-        insts, start, inside, callees = module.instructions, 0, False, []
-        marks = {first for first in distinct if (first & 0xFFFF) in FUNCTION_MARKS}
-        for at in compress(count(), map(marks.__contains__, first_words)):
-            inst = insts[at]
+        (start, end), inside, callees = module.extent, False, []
+        marks = (own for first, own in positions.items() if (first & 0xFFFF) in FUNCTION_MARKS)
+        for at in sorted(chain.from_iterable(marks)):
+            (inst,) = module.span(at, module.following(at))
             opcode = inst[0] & 0xFFFF
             if inside == (opcode == FUNCTION):
                 raise InvalidModuleError(f"{module.locate(inst)}: it is out of place")
@@ -83,14 +92,15 @@ class Sections:
             elif opcode in CALL_BACK:
                 callees += self._operand_ids(inst)
             elif opcode == FUNCTION:
-                self._outside(insts[start:at])
+                self._outside(module.span(start, at))
                 start, inside, callees = at, True, []
             else:
-                self._function(insts[start:at], callees)
-                start, inside = at + 1, False
+                self._function(start, at, callees)
+                start, inside = module.following(at), False
+        rest = module.span(start, end)
         if inside:
-            raise InvalidModuleError(f"{module.locate(insts[start])}: the module ends inside it")
-        self._outside(insts[start:])
+            raise InvalidModuleError(f"{module.locate(rest[0])}: the module ends inside it")
+        self._outside(rest)
         if not self.memory_model:
             raise InvalidModuleError("the module has no OpMemoryModel")
         self.call_counts: Counter[int] = Counter(
@@ -121,22 +131,25 @@ class Sections:
                 if opcode == MEMORY_MODEL:
                     self.memory_model = list(inst[1:])
 
-    def _function(self, insts: Sequence[Instruction], callees: list[int]) -> None:
-        start = next(
-            (at for at, inst in enumerate(insts) if (inst[0] & 0xFFFF) == LABEL), len(insts)
-        )
-        parameters = [inst for inst in insts[1:start] if (inst[0] & 0xFFFF) == PARAMETER]
-        for inst in insts[1:start]:
+    def _function(self, start: int, end: int, callees: list[int]) -> None:
+        module, label = self.module, start
+        while label < end and module.opcode(label) != LABEL:
+            label = module.following(label)
+        head, *others = module.span(start, label)
+        parameters = [inst for inst in others if (inst[0] & 0xFFFF) == PARAMETER]
+        for inst in others:
             if (inst[0] & 0xFFFF) not in BEFORE_BLOCKS:
-                raise InvalidModuleError(f"{self.module.locate(inst)}: it is outside every block")
-        if insts[0][2] in self.functions:
-            raise InvalidModuleError(f"{self.module.locate(insts[0])}: its id is defined twice")
-        self.functions[insts[0][2]] = FunctionSource(insts[0], parameters, insts[start:], callees)
+                raise InvalidModuleError(f"{module.locate(inst)}: it is outside every block")
+        if head[2] in self.functions:
+            raise InvalidModuleError(f"{module.locate(head)}: its id is defined twice")
+        self.functions[head[2]] = FunctionSource(head, parameters, callees, module, label, end)
 
     def wrapped(self, source: FunctionSource) -> FunctionSource | None:
         """The function to which this one only passes its arguments, if nothing else calls that."""
-        body = [inst for inst in source.body[:8] if (inst[0] & 0xFFFF) not in LINES]
-        if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN] or len(source.body) > 8:
+        if len(source.callees) != 1:
+            return None
+        body = [inst for inst in source.body if (inst[0] & 0xFFFF) not in LINES]
+        if [inst[0] & 0xFFFF for inst in body] != [LABEL, CALL, RETURN]:
             return None
         same = list(body[1][4:]) == [parameter[-1] for parameter in source.parameters]
         return (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from operator import attrgetter
 
 from spv2llvm.errors import UnsupportedError
 from spv2llvm.ir import types
@@ -21,7 +20,6 @@ from spv2llvm.spirv.grammar import SHADER_DEBUG_SET, table
 from spv2llvm.spirv.module import Instruction
 from spv2llvm.spirv.operands import check_count
 
-TYPE_OF = attrgetter("type")
 WITHOUT_MEANING = re.compile(r"NonSemantic\.|DebugInfo$|OpenCL\.DebugInfo\.|SPIRV\.debug$")
 ON_MATRICES, WITH_OUTPUT = ("glsl_Determinant", "glsl_MatrixInverse"), ("glsl_Modf", "glsl_Frexp")
 EXPANDED = ON_MATRICES + WITH_OUTPUT  # all others become calls of their own names
@@ -77,8 +75,8 @@ def extended(r: Body, inst: Instruction) -> Value | None:
         raise UnsupportedError("FPRoundingMode on an extended instruction has no translation")
     # Maths calls are common, and going by the grammar for each is slow.
     if callee := r.context.extended.get((type_id, set_id, number)):
-        arguments = [*map(r.values.__getitem__, operands)]
-        if tuple(map(TYPE_OF, arguments)) == callee.ftype.fields:
+        arguments = [r.values[each] for each in operands]
+        if tuple([each.type for each in arguments]) == callee.ftype.fields:
             return r.b.call(callee, arguments, r.flags(id, r.types[type_id]))
     imported = r.context.sets.get(set_id) or undefined(set_id)
     if imported not in SETS:
