@@ -9,7 +9,7 @@ from pathlib import Path
 from setuptools import setup
 
 # The last one has subclasses of `Inst`, which have to be compiled with it.
-COMPILED = ["ir", "mapping", "reader", "spirv", "writer", "cpu/forms/addressed.py"]
+COMPILED = ["ir", "lazy.py", "mapping", "reader", "spirv", "writer", "cpu/forms/addressed.py"]
 # These would gain nothing, and take time to build and to load.
 INTERPRETED = ["ir/native", "ir/to_llvmlite", "ir/expr.py", "reader/debug", "writer/debug"]
 

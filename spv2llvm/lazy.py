@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from spv2llvm.compiled import mypyc_attr
+
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 
@@ -25,6 +27,7 @@ def remembered(make: Callable[[Key], Item]) -> Callable[[Key], Item]:
     return Lazy(make).__getitem__
 
 
+@mypyc_attr(native_class=False)
 class lazy_attribute(Generic[Item]):
     """Like `functools.cached_property`, which mypyc would compile to a property with no cache.
 

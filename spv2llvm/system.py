@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 IS_WINDOWS = sys.platform == "win32"
@@ -17,6 +18,17 @@ WINDOWS_MODES = 0x03000300  # _MCW_DN and _MCW_RC: the bits for subnormals and f
 def at_fork(**hooks: Callable[[], object]) -> None:
     if not IS_WINDOWS:
         os.register_at_fork(**hooks)
+
+
+def large_pipe() -> tuple[int, int]:
+    """Its two ends. On Linux it holds a megabyte, so that a large module passes in a few pieces."""
+    ends = os.pipe()
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # the user may have used up their share of large pipes
+            fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, 1 << 20)
+    return ends
 
 
 def cache_folder() -> str:

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 from typing import Generic, TypeVar
 
+from spv2llvm import system
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 MOST_TICKETS = 2048  # of two bytes each, which any pipe holds
@@ -104,7 +106,7 @@ def _child(job: Callable[[], Result]) -> Iterator[Callable[[], Result | None]]:
             return None
         return result
 
-    reading, writing = os.pipe()
+    reading, writing = system.large_pipe()
     with open(reading, "rb") as source:
         with open(writing, "wb") as sink:
             try:

@@ -44,6 +44,7 @@ def run() -> None:
     """Runs `main` and ends the process at once, as freeing its objects would add a tenth."""
     process.may_fork = True
     gc.disable()
+    bytes(30 << 20)  # once it has freed so large a block, glibc reuses such memory: fewer faults
     warnings.formatwarning = lambda text, *_, **__: (
         f"spv2llvm: warning: {printable_lines(str(text))}\n"
     )

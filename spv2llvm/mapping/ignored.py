@@ -33,7 +33,7 @@ ROUND_TRIP: dict[str, Reasons] = {
 }
 
 # LLVM IR that the writer leaves out, by kind.
-# The JIT leaves out the same. "*" stands for any that is not honoured, and not in `refused.py`.
+# The JIT leaves out the same. "*" stands for any that is not honoured, and is not refused.
 WRITER: dict[str, Reasons] = {
     "attribute": _because(
         "It is a promise. Code that is right with it is right without it.",

@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 
 from spv2llvm.errors import UnsupportedError
+from spv2llvm.ir.text.line_parser import REFUSED_ATTRIBUTES
 
-ON_VALUES = ("inalloca", "preallocated", "swifterror")  # which an instruction may also have
-ATTRIBUTES = (*ON_VALUES, "naked", "returns_twice", "presplitcoroutine")
+ATTRIBUTES = (*REFUSED_ATTRIBUTES, "naked", "returns_twice", "presplitcoroutine")
 CONVENTIONS = ("amdgpu_kernel", "ptx_kernel")  # which would not become entry points
 SPECIAL_GLOBALS = (
     "global_ctors", "global_dtors", "used", "compiler.used", "global.annotations", "cmdline",
@@ -32,7 +32,6 @@ ROWS = [
     ("\n@llvm.", rf"\n(@llvm\.(?!(?:{'|'.join(SPECIAL_GLOBALS)})(?:\.\d+)? )\S+)", "the global {}"),
     ('"VCFloatControl"', r'("VCFloatControl")="[1-9]', "the attribute {}"),
 ]
-BUNDLES = re.compile(r'call [^\n]* \[ "[^\n]*')
 
 
 def _is_in_code(text: str, at: int) -> bool:
@@ -40,19 +39,9 @@ def _is_in_code(text: str, at: int) -> bool:
     return not text.count('"', text.rfind("\n", 0, at + 1) + 1, at) % 2
 
 
-def _check_bundles(text: str) -> None:
-    """Those of an `llvm.assume` are promises, and a convergence token is honoured."""
-    for call in BUNDLES.findall(text) if ' [ "' in text else ():
-        for tag in re.findall(r'[\[,] "([^"]*)"\(', call):
-            if tag != "convergencectrl" and "@llvm.assume(" not in call:
-                raise UnsupportedError(f'in the module: the operand bundle "{tag}" is not handled')
-
-
-def check(text: str, outside: str) -> None:
-    """`text` is LLVM's own printout, and `outside` is that without the functions' bodies."""
+def check(outside: str) -> None:
+    """`outside` is LLVM's own printout without the functions' bodies, which the parser checks."""
     for clue, pattern, what in ROWS:
-        searched = text if clue.strip() in ON_VALUES else outside
-        for match in re.finditer(pattern, searched) if clue in searched else ():
-            if _is_in_code(searched, match.start()):
+        for match in re.finditer(pattern, outside) if clue in outside else ():
+            if _is_in_code(outside, match.start()):
                 raise UnsupportedError(f"in the module: {what.format(match[1])} is not handled")
-    _check_bundles(text)

@@ -6,10 +6,11 @@ are then renumbered to follow the earlier shares, without the declarations that 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from spv2llvm import workers
 from spv2llvm.ir.values import Function
@@ -21,7 +22,7 @@ from spv2llvm.writer.units import Program
 
 Write = Callable[[Function], None]  # runs the passes on a function, and emits it
 LEAST_TEXT = 300_000  # characters in a share, below which a fork does not pay
-FIRST_ID = -(1 << 29)
+FIRST_ID: Final = -(1 << 29)
 TYPED = {number for number, entry in OP.by_number.items() if entry.has_type}
 
 
@@ -34,7 +35,7 @@ class Share(NamedTuple):
     ids: dict[str, int]
     new_built_ins: dict[str, tuple[str, str]]  # each variable's BuiltIn, and the text of its type
     references: dict[str, list[str]]
-    bodies: dict[str, list[int]]
+    bodies: dict[str, array[int]]
     unfused: list[str]
     needs: Needs
     spans_workgroup: bool
@@ -69,6 +70,10 @@ def _write(program: Program, write: Write, functions: Sequence[Function]) -> Sha
     )
 
 
+def _renumbered(words: list[int], final: list[int]) -> list[int]:
+    return [final[word - FIRST_ID] if word < 0 else word for word in words]
+
+
 def _take(program: Program, share: Share) -> bool:
     """False if the share does not go with the earlier ones."""
     out, symbols, named = program.out, program.symbols, program.module.globals
@@ -88,15 +93,12 @@ def _take(program: Program, share: Share) -> bool:
         final.append(earlier[id])
     final += out.new_ids(share.id_count - len(final))
 
-    def renumbered(words: Iterable[int]) -> list[int]:
-        return [final[word - FIRST_ID] if word < 0 else word for word in words]
-
     repeated = earlier.keys() - functions  # a function is described where it is written
     for name, insts in share.sections.items():
         kept = [inst for inst in insts if inst[1 + ((inst[0] & 0xFFFF) in TYPED)] not in repeated]
-        out.sections[name].append(renumbered(chain.from_iterable(kept)))
+        out.sections[name].append(_renumbered([*chain.from_iterable(kept)], final))
     for key, id in share.made:
-        parts = [final[each - FIRST_ID] if type(each) is int and each < 0 else each for each in key]
+        parts = [final[n - FIRST_ID] if type(n) is int and n < 0 else n for n in key]
         out.made[tuple(parts)] = final[id - FIRST_ID]
     symbols.ids |= {named[name]: final[id - FIRST_ID] for name, id in share.ids.items()}
     for name, used in share.references.items():
@@ -104,7 +106,7 @@ def _take(program: Program, share: Share) -> bool:
     for name, words in share.bodies.items():
         function = named[name]
         assert isinstance(function, Function)
-        out.bodies[function] = renumbered(words)
+        out.bodies[function] = array("I", _renumbered(words.tolist(), final))
     program.symbols.unfused.update(named[name] for name in share.unfused)
     out.needs.add(share.needs)
     out.spans_workgroup |= share.spans_workgroup

@@ -69,6 +69,19 @@ def test_attribute(name):
         assert spv2llvm.to_spirv(text) == spv2llvm.to_spirv(plain)
 
 
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("%a = alloca inalloca i32", "attribute inalloca"),
+        ("%a = alloca swifterror ptr", "attribute swifterror"),
+        ('call void @g() ["deopt"(i32 %n)]', 'operand bundle "deopt"'),
+    ],
+)
+def test_what_an_instruction_alone_says_is_refused(line, name):
+    with pytest.raises(spv2llvm.UnsupportedError, match=f"in @.* the {name} is not handled"):
+        spv2llvm.to_spirv(KERNEL + in_function(line))
+
+
 EMPTY = "define void @f() HERE { ret void }"
 REFUSED = {
     "thread_local": "@g = thread_local addrspace(1) global i32 0",

@@ -4,6 +4,7 @@ LLVM ends its process on damaged bitcode, on a broken module that has debug info
 valid IR trips one of its assertions.
 """
 
+import gc
 import io
 import os
 import struct
@@ -75,8 +76,11 @@ def _compile(job: bytes, module: "binding.ModuleRef") -> bytes:
 
 
 def serve() -> None:
+    gc.disable()  # an import leaves no garbage to look for
     from llvmlite import binding
 
+    gc.freeze()
+    gc.enable()
     requests, replies = io.BufferedReader(io.FileIO(0)), io.BufferedWriter(io.FileIO(1, "w"))
     skips_checks = False
     while header := requests.read(HEADER.size):
@@ -100,6 +104,8 @@ def serve() -> None:
         _limit(0)
         replies.writelines([HEADER.pack(outcome, len(answer)), answer])
         replies.flush()
+        if request == TEXT and size > LARGE:
+            requests.peek()  # freeing waits, as the writer now needs every core
         if module:
             module.close()
         context.close()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import errno
-import gc
 import os
 import sys
 import threading
@@ -23,7 +22,7 @@ class Fork:
     """A copy of this process as the helper, with as much of `Popen` as is needed."""
 
     def __init__(self) -> None:
-        (source, requests), (replies, sink) = os.pipe(), os.pipe()
+        (source, requests), (replies, sink) = system.large_pipe(), system.large_pipe()
         self.pid = os.fork()
         if not self.pid:
             try:
@@ -31,7 +30,6 @@ class Fork:
                 for number, file in enumerate((source, sink, os.open(os.devnull, os.O_WRONLY))):
                     os.dup2(file, number)
                 os.closerange(3, 1 << 16)
-                gc.enable()
                 helper.serve()
             finally:
                 os._exit(0)

@@ -56,7 +56,7 @@ class BodyParser:
         found: list[records.Found] = []
         if "#dbg" in text:
             text, found = records.cut_out(text, self.keeps_records)
-        if "[\n" in text:  # a switch is put on one line
+        if "  switch i" in text:  # a switch is put on one line
             text = text.replace("\n    ", ", ").replace("\n  ]", "")
         _, *pieces = LABEL.split("\n\n" + text)
         labels, bodies = pieces[::2], pieces[1::2]

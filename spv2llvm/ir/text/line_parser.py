@@ -39,6 +39,8 @@ LOCAL = re.compile(r"%(\d+)")
 WORD = re.compile(r"%\d+|-?\d[\w.+-]*")  # a local name or a number
 MAX_ERROR = re.compile(r'"fpbuiltin-max-error"="(\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)')
 BUNDLE = re.compile(r'"convergencectrl"\(token (%[^)]+)\)')
+REFUSED_ATTRIBUTES = ("inalloca", "preallocated", "swifterror")  # of an argument or an `alloca`
+REFUSED = re.compile(rf" ({'|'.join(REFUSED_ATTRIBUTES)})[ ,()]")
 
 
 def split(text: str) -> list[str]:
@@ -85,6 +87,8 @@ class LineParser:
         opcode = op.CALL if name in ("tail", "musttail", "notail") else op.BY_NAME.get(name)
         if not opcode:
             raise UnsupportedError(f"the instruction {name} is not handled")
+        if refused := REFUSED.search(line):
+            raise UnsupportedError(f"the attribute {refused[1]} is not handled")
         return PARSERS[opcode](self, opcode, rest)
 
     def _type_name(self, local: re.Match[str]) -> str:
@@ -229,6 +233,10 @@ def _call(parser: LineParser, opcode: Opcode, rest: str) -> Inst:
         raise UnsupportedError(f"{what} is not handled")
     head, ref = rest[1 : match.start()], match[1]
     rest, _, bundles = rest[match.end() :].partition(' [ "')
+    if bundles and ref != "@llvm.assume":  # whose bundles are only promises
+        for tag in re.findall(r'"([^"]*)"\(', '"' + bundles):
+            if tag != "convergencectrl":
+                raise UnsupportedError(f'the operand bundle "{tag}" is not handled')
     listed = rest[: rest.rfind(")")]
     arguments = [parser.typed(piece) for piece in split(listed)] if listed else []
     flags, type = _flags(head)[0], parser.type(head)

@@ -53,7 +53,8 @@ def without_bodies(text: str) -> tuple[str, list[slice]]:
     while (start := text.find("\ndefine ", end)) >= 0:
         start = text.index(" {\n", start)
         outside.append(text[end:start])
-        end = text.index("\n}\n", start) + 2
+        # One character is found far more quickly than three, and most bodies have no other brace.
+        end = text.index("\n}\n", text.index("}", start) - 1) + 2
         places.append(slice(start + 3, end - 2))
     return "".join([*outside, text[end:]]), places
 

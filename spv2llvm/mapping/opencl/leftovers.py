@@ -25,5 +25,5 @@ def _without_block_addresses(text: str, outside: str) -> str:
 def mended(text: str) -> str:
     """LLVM's printout, in the same form. What cannot be translated at all is refused."""
     outside = without_bodies(text)[0]  # which is much quicker to search
-    refused.check(text, outside)
+    refused.check(outside)
     return c_library.with_routines(_without_block_addresses(text, outside), outside)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable
-from itertools import chain
 from operator import itemgetter
 from typing import ClassVar, Final, TypeVar
 
@@ -66,12 +66,15 @@ class Code:
             raise UnsupportedError("a value is used where its definition does not reach")
         return self.symbols.numbers.get(value) or self.symbols.constant(value, self.used)
 
-    def finish(self) -> list[int]:
-        """All the words."""
+    def finish(self) -> array[int]:
+        """All the words. They are wide and signed while ids are negative: see `shares`."""
         insts = self.words
         self.out.needs.heads.update(map(itemgetter(0), insts))
         self.ids = Lazy(_finished)  # the old one refers back here, and the collector is paused
-        return [*chain.from_iterable(insts)]
+        words: list[int] = []
+        for inst in insts:
+            words += inst
+        return array("I" if self.out.bound > 0 else "q", words)
 
     def op(self, name: str, type: int, *operands: int) -> int:
         out = self.out

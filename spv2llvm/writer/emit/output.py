@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
@@ -52,7 +53,7 @@ class Output(TypeMap):
             flavour.marks_each_contraction and "FloatControls2" in self.needs.stated
         )
         self.sections: dict[str, list[Instruction]] = {name: [] for name in SECTIONS}
-        self.bodies: dict[Function, list[int]] = {}
+        self.bodies: dict[Function, array[int]] = {}
         self.processes: list[str] = []  # for OpModuleProcessed, if the version has it
         self.bound = 1
         self.opcodes = Lazy(self._opcode)
