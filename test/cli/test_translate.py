@@ -172,7 +172,7 @@ def test_one_bad_file_stops_no_other(command, jobs):
     assert done.returncode == 1
     assert str(Path("in/bad.spv")) in done.stderr
     assert done.stderr.endswith("1 of 3 files failed\n")
-    assert sorted(map(str, Path("out").rglob("*.*"))) == ["out/blur.ll", "out/deep/a.spv"]
+    assert sorted(Path("out").rglob("*.*")) == [Path("out/blur.ll"), Path("out/deep/a.spv")]
     toolchain.validate(read("out/deep/a.spv"))
 
 
